@@ -1,0 +1,77 @@
+"""Fits one peer on one table, inside that peer's own environment, and saves its predictions."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def flaml(train, test, target, task, metric, seconds):
+    from flaml import AutoML
+
+    automl = AutoML()
+    automl.fit(
+        train.drop(columns=target),
+        train[target],
+        task="regression" if task == "regression" else "classification",
+        metric=metric,
+        time_budget=seconds,
+        n_jobs=2,
+        verbose=0,
+    )
+    own = 1 - automl.best_loss if metric == "roc_auc" else automl.best_loss
+    return own, automl.predict(test) if task == "regression" else automl.predict_proba(test)
+
+
+def autogluon(train, test, target, task, metric, seconds):
+    from autogluon.tabular import TabularPredictor
+
+    predictor = TabularPredictor(target, problem_type=task, eval_metric=metric, verbosity=0)
+    predictor.fit(
+        train,
+        presets="best_quality",
+        time_limit=seconds,
+        dynamic_stacking=False,
+        num_cpus=2,
+        ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+    )
+    own = abs(predictor.leaderboard().set_index("model").score_val[predictor.model_best])
+    if task == "regression":
+        return own, predictor.predict(test)
+    return own, predictor.predict_proba(test)[sorted(train[target].unique())]
+
+
+def mljar(train, test, target, task, metric, seconds):
+    from supervised import AutoML
+
+    automl = AutoML(
+        mode="Compete",
+        total_time_limit=seconds,
+        eval_metric={"roc_auc": "auc", "log_loss": "logloss"}.get(metric, metric),
+        ml_task=task if task == "regression" else f"{task}_classification",
+        n_jobs=2,
+        verbose=0,
+    )
+    automl.fit(train.drop(columns=target), train[target])
+    values = automl.get_leaderboard(original_metric_values=True).metric_value
+    own = values.max() if metric == "roc_auc" else values.min()
+    return own, automl.predict(test) if task == "regression" else automl.predict_proba(test)
+
+
+def main():
+    from contextlib import chdir
+
+    peer, folder, target, task, metric, seconds, result = sys.argv[1:]
+    train = pd.read_csv(Path(folder, "train.csv"))
+    test = pd.read_csv(Path(folder, "test.csv")).drop(columns=target)
+    fit = {"flaml": flaml, "autogluon": autogluon, "mljar": mljar}[peer]
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        own, predictions = fit(train, test, target, task, metric, int(seconds))
+    Path(result).write_text(json.dumps({"own": float(own), "values": np.asarray(predictions).tolist()}))
+
+
+if __name__ == "__main__":
+    main()

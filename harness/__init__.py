@@ -1,0 +1,20 @@
+"""Which model should I use on this table, and what will it really score?"""
+
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import InputError, NoModelError
+
+if TYPE_CHECKING:
+    from harness.api import Run, compare, load
+
+__all__ = ["InputError", "NoModelError", "Run", "compare", "load"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `--help` and starting workers do not wait for scikit-learn.
+    if name not in __all__:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    from harness import api
+
+    return getattr(api, name)

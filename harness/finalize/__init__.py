@@ -1,0 +1,1 @@
+"""Turns the ranking into fitted models and submissions."""

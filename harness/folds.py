@@ -1,0 +1,146 @@
+"""Splits rows into folds: stratified, grouped or time-ordered, and repeated."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from harness.errors import InputError, count
+from harness.metrics import Array, Goal, Truth
+
+MOST_BLOCKS = 400
+_MOST_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The training rows without their features: all that scoring stored predictions needs."""
+
+    goal: Goal
+    y: Array
+    folds: Array  # By repeat and row, the fold that predicts the row; -1 if none does.
+    weights: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
+
+    def splits(self) -> Iterator[tuple[Array, Array]]:
+        """The rows fitted on and the rows predicted, for each fold of each repeat."""
+        for assigned in self.folds:
+            for fold in range(assigned.max() + 1):
+                usable = assigned != fold if self.times is None else assigned < fold
+                if self.groups is not None:
+                    usable &= ~np.isin(self.groups, self.groups[assigned == fold])
+                yield np.flatnonzero(usable), np.flatnonzero(assigned == fold)
+
+    @cached_property
+    def predicted(self) -> Array:
+        """The row behind each stored prediction: fold after fold, as `splits` gives them."""
+        return np.concatenate([held_out for _, held_out in self.splits()])
+
+    @cached_property
+    def truth(self) -> Truth:
+        fold = np.concatenate([np.full(len(rows), number) for number, (_, rows) in enumerate(self.splits())])
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        rows, block = self.predicted, self._blocks()
+        return Truth(self.goal, self.y[rows], weights[rows], fold, block, int(block.max()) + 1)
+
+    def _blocks(self) -> Array:
+        """What a resample draws whole. The run's seed plays no part, so two runs can be paired."""
+        rows = self.predicted
+        if self.groups is None and self.times is not None:
+            # Neighbours in time resemble each other, so they stay together.
+            moment = np.searchsorted(np.sort(self.times[rows]), self.times[rows])
+            stretches = int(np.clip(np.sqrt(len(rows)), 20, MOST_BLOCKS))
+            return np.unique(moment * stretches // len(rows), return_inverse=True)[1]
+        unit = np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)[1]
+        return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % MOST_BLOCKS)
+
+    def inner(self, rows: Array, seed: int) -> "InnerFolds":
+        groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
+        return InnerFolds(self.goal.classifies, seed, groups, times)
+
+
+@dataclass
+class InnerFolds:
+    """A scikit-learn splitter for use inside one fit. It keeps groups whole, as the outer folds do."""
+
+    stratify: bool
+    seed: int
+    groups: Array | None = None
+    times: Array | None = None
+
+    def __deepcopy__(self, memo: Any) -> "InnerFolds":
+        return self  # Clones share it, so that `forget_rows` reaches them all.
+
+    def forget_rows(self) -> None:
+        """Lets the fitted model be cloned and fitted on other rows."""
+        self.groups = self.times = None
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return 5 if self.groups is None else max(2, min(5, len(np.unique(self.groups))))
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        assigned = self._assign(np.asarray(y), self.get_n_splits())
+        for fold in np.unique(assigned):
+            yield np.flatnonzero(assigned != fold), np.flatnonzero(assigned == fold)
+
+    def holdout(self, y: Array) -> Array:
+        """A mask of the tenth of the rows that early stopping watches: the latest, if time matters."""
+        if self.times is not None and self.groups is None:
+            return np.asarray(self.times > np.quantile(self.times, 0.9))
+        return np.asarray(self._assign(y, 10) == 0)
+
+    def _assign(self, y: Array, folds: int) -> Array:
+        # A single group cannot be split, and cross-fitting has to split something.
+        groups = self.groups if self.groups is not None and np.ptp(self.groups) else None
+        units = len(y) if groups is None else len(np.unique(groups))
+        return _shuffled(y, self.stratify, groups, min(folds, units), self.seed)
+
+
+def assign_folds(
+    y: Array, stratify: bool, groups: Array | None, times: Array | None, folds: int, repeats: int, seed: int
+) -> Array:
+    if times is not None:
+        if repeats > 1:
+            raise InputError("Time order allows only one way to split. Leave out --repeats.")
+        return _forward(times, folds)[None]
+    units, noun = (len(y), "row") if groups is None else (len(np.unique(groups)), "group")
+    if units < folds:
+        raise InputError(
+            f"The table has {count(units, noun)}, fewer than the {folds} folds. Add data, or lower --folds."
+        )
+    return np.stack([_shuffled(y, stratify, groups, folds, seed + repeat) for repeat in range(repeats)])
+
+
+def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: int) -> Array:
+    stratify = stratify and np.unique(y, return_counts=True)[1].max() >= folds
+    if groups is None:
+        splitter = StratifiedKFold if stratify else KFold
+    else:
+        few = len(np.unique(groups)) <= _MOST_STRATIFIED_GROUPS
+        splitter = StratifiedGroupKFold if stratify and few else GroupKFold
+    assigned = np.zeros(len(y), dtype=np.int8)
+    with warnings.catch_warnings(action="ignore"):  # Rare classes get a warning of our own.
+        for fold, (_, rows) in enumerate(splitter(folds, shuffle=True, random_state=seed).split(y, y, groups)):
+            assigned[rows] = fold
+    if len(np.unique(assigned)) < folds:  # Stratifying a few uneven groups can leave a fold empty.
+        return _shuffled(y, False, groups, folds, seed)
+    return assigned
+
+
+def _forward(times: Array, folds: int) -> Array:
+    """Cuts time into one stretch more than there are folds. Rows of one moment are never parted."""
+    moments, moment = np.unique(times, return_inverse=True)
+    if len(moments) <= folds:
+        raise InputError(
+            f"The time column has {count(len(moments), 'distinct value')}, and {folds} folds need "
+            f"{folds + 1}. Lower --folds."
+        )
+    stretch = np.searchsorted(np.sort(moment), moment) * (folds + 1) // len(times)
+    if len(np.unique(stretch)) <= folds:
+        stretch = moment * (folds + 1) // len(moments)
+    return np.asarray(stretch - 1, dtype=np.int8)

@@ -1,0 +1,1 @@
+"""Declared preprocessing, compiled to a ColumnTransformer."""

@@ -1,0 +1,1 @@
+"""Summarises a stored run, then renders it."""

@@ -1,0 +1,1 @@
+"""Decides what to try next, and keeps the workers busy."""

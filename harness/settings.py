@@ -1,0 +1,108 @@
+"""Everything a user can set: the keys of a dataset file, and the flags that steer a search."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from harness.errors import nearest
+from harness.toml_files import Declared, checked, parse_toml, read_source
+
+FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "date", "text")
+FILE_KEYS = ("train", "test", "test_labels", "sample_submission", "features", "checks")
+Task = Literal["binary", "multiclass", "regression"]
+
+
+def _keyword(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) or hasattr(value, "dtype") else value
+
+
+def _items(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | Path) else value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Texts = Annotated[list[Text], BeforeValidator(_items)]
+
+
+class ColumnSetting(Declared):
+    role: Annotated[str, BeforeValidator(_keyword)] = ""
+    ordered: list[Text] | None = None
+    date: Literal["day-first", "month-first"] | None = None
+
+    @model_validator(mode="after")
+    def _known_role(self) -> "ColumnSetting":
+        roles = (*FEATURE_ROLES, "drop")
+        if self.role not in roles and (self.role or not (self.ordered or self.date)):
+            raise ValueError(f"unknown role {self.role!r}. {nearest(self.role, roles)}")
+        return self
+
+    @property
+    def implied_role(self) -> str:
+        return self.role or ("discrete" if self.ordered else "date")
+
+
+def _role_only(value: Any) -> Any:
+    return {"role": value} if isinstance(value, str) else value
+
+
+class Dialect(Declared):
+    """How the files are written, where that cannot be inferred."""
+
+    missing: Texts = Field(default_factory=list)
+    sheet: Text | None = None
+    encoding: str | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class DataSettings(Dialect):
+    train: Path | None = None
+    test: Path | None = None
+    test_labels: Path | None = None
+    sample_submission: Path | None = None
+    features: Path | None = None
+    checks: Path | None = None
+    target: Text | None = None
+    id: Text | None = None
+    drop: Texts = Field(default_factory=list)
+    weight: Text | None = None
+    group: Text | None = None
+    time_column: Text | None = None
+    task: Annotated[Task | None, BeforeValidator(_keyword)] = None
+    metric: Annotated[str | None, BeforeValidator(_keyword)] = None
+    positive: Text | None = None
+    folds: int = Field(5, ge=2, le=100)
+    repeats: int = Field(1, ge=1, le=100)
+    seed: int = Field(0, ge=0, lt=2**31)
+    columns: dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]] = Field(default_factory=dict)
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(**self.model_dump(include=set(Dialect.model_fields)))
+
+
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Settings(DataSettings):
+    models: Texts | None = None
+    spaces: Path | None = None
+    trials: Annotated[int, Field(ge=1)] | None = None
+    time: Seconds | None = None
+    trial_timeout: Seconds | None = None
+
+    def stated(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def read_dataset_file(path: Path) -> dict[str, Any]:
+    """The file's keys, with its paths made usable from the working directory."""
+    keys = parse_toml(read_source(path), path)
+    keys = {key.lower().replace("-", "_"): value for key, value in keys.items()}
+    stated = checked(DataSettings, keys, path).model_dump(exclude_unset=True)
+    return {key: path.parent / val.expanduser() if key in FILE_KEYS else val for key, val in stated.items()}

@@ -1,0 +1,1 @@
+"""Model families, each declared by one search-space file."""

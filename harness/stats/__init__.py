@@ -1,0 +1,1 @@
+"""Estimates, intervals and ties, from stored predictions alone."""

@@ -1,0 +1,1 @@
+"""A run's folder. Only the coordinator writes it."""

@@ -1,0 +1,1 @@
+"""The Titanic case, and the two studies made on it."""

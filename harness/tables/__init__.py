@@ -1,0 +1,1 @@
+"""Reads tables, decides what their cells mean, and validates them."""

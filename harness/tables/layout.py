@@ -1,0 +1,150 @@
+"""Finds the table among a file's records: its header, its rows, and what is neither."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harness.errors import InputError, count
+from harness.tables import limits
+from harness.tables.cells import GAP_WORDS, Cells, is_text, name_key
+from harness.tables.records import Record
+
+BATCH_CELLS = 600_000
+_NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
+
+
+def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, ...]]:
+    """A name for every column, and the names that had to be made up."""
+    limits.refuse_past(limits.COLUMNS, len(header), "columns", source)
+    names = ["" if re.fullmatch(r"Unnamed: \d+", name) else " ".join(name.split("\n")).strip() for name in header]
+    for name, times in Counter(names).items():
+        if name and times > 1:
+            raise InputError(f"{source}: {times} columns have the header {name!r}. Rename or remove one.")
+    filled = [name or f"(column {position})" for position, name in enumerate(names, 1)]
+    return filled, tuple(new for new, old in zip(filled, names, strict=True) if not old)
+
+
+def batches(records: Iterator[Record], start: Cells, expected: Iterable[str]) -> Iterator[Cells]:
+    """The rows below the header, a batch at a time. `expected` names columns that mark the header."""
+    records = (record for record in records if any(record[1]) and "".join(record[1]).strip())
+    head = list(islice(records, 200))
+    if not head:
+        raise InputError(f"{start.source} is empty. Give a table with a header and rows.")
+    position = _header_position([fields for _, fields in head], {name_key(name) for name in expected})
+    (header_line, header), body = head[position], head[position + 1 :]
+    if not body:
+        raise InputError(f"{start.source} has a header but no rows. Give a table with data in it.")
+    if position:
+        start.notes.append(f"{start.source}: the text above {start.unit} {header_line} was skipped as a title.")
+    named = max(number for number, name in enumerate(header, 1) if name.strip())
+    is_sheet = start.separator is None  # A sheet's cells cannot shift, so its rows may end anywhere.
+    lengths = Counter(len(fields) for _, fields in body)
+    width = max(named, *lengths) if is_sheet else _width(lengths, named, len(header))
+    names, nameless = name_columns((header + [""] * width)[:width], start.source)
+    start = replace(start, nameless=nameless)
+
+    lines: list[int] = []
+    flat: list[str] = []
+    for line, fields in chain(body, records):
+        if is_sheet:
+            fields = (fields + [""] * width)[:width]
+        elif len(fields) != width or (width > len(header) and "".join(fields[len(header) :]).strip()):
+            raise InputError(
+                f"{start.source}, line {line}: {count(len(fields), 'field')}, where the header on line "
+                f"{header_line} has {len(header)}. Quote any cell that holds {start.separator!r}, and give "
+                f"every row the same number of fields. The row starts {fields[0][:40]!r}."
+            )
+        if fields == header:
+            start.notes.append(f"{start.source}: {start.unit} {line} repeats the header, and was skipped.")
+            continue
+        if len(flat) >= BATCH_CELLS:
+            yield replace(start, frame=_frame(flat, lines, names))
+            lines, flat = [], []
+        lines.append(line)
+        flat += fields
+    yield replace(start, frame=_frame(flat, lines, names))
+
+
+def _width(lengths: Counter[int], named: int, header: int) -> int:
+    """Rows may all have a trailing separator that the header lacks, or the reverse."""
+    usual = lengths.most_common(1)[0][0]
+    return usual if usual >= named and header not in lengths else header
+
+
+def _header_position(rows: list[list[str]], expected: set[str]) -> int:
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    known = [len(expected & {name_key(cell) for cell in cells}) for cells in filled[:50]]
+    usual = float(np.median([len(cells) for cells in filled[len(rows) // 2 :]]))
+    wide = [number for number, cells in enumerate(filled[:50]) if len(cells) > usual / 2] or [0]
+    # The last of equals, because export details such as "Target: price" stand above the header.
+    best = max(wide, key=lambda number: (known[number], len(filled[number]), -number))
+    if known[best]:
+        return best
+    return next((number for number in wide if len(filled[number]) >= usual - 1), wide[0])
+
+
+def _frame(flat: list[str], lines: list[int], names: list[str]) -> pd.DataFrame:
+    cells = pc.utf8_trim_whitespace(pa.array(flat, pa.large_string()))
+    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    starts = np.arange(len(lines)) * len(names)
+    columns = {name: pd.array(cells.take(starts + number), dtype="str") for number, name in enumerate(names)}
+    return pd.DataFrame(columns, index=pd.Index(np.array(lines, dtype=int)))
+
+
+def data_rows(cells: Cells, is_first: bool, is_last: bool) -> Cells:
+    """Leaves out rows that hold no data, and refuses a row of units."""
+    frame = cells.frame
+    empty = np.arange(len(frame))
+    for name in frame.columns.difference(cells.nameless):
+        values = frame[name].iloc[empty]
+        empty = empty[values.isna() | (values.str.lower().isin(GAP_WORDS) if is_text(values) else False)]
+        if not len(empty):
+            break
+    # From a typed source every row is meant, and gets its prediction.
+    if len(empty) and not cells.typed and frame.shape[1] > 1 and frame.iloc[empty].notna().any(axis=None):
+        first = f"{cells.unit} {frame.index[empty[0]]}"
+        cells.notes.append(f"{cells.source}: left out {count(len(empty), 'row')} with no values ({first}).")
+        frame = frame.drop(index=frame.index[empty])
+    if cells.typed or len(frame) < 4:
+        return replace(cells, frame=frame)
+    if is_first:
+        _refuse_units(replace(cells, frame=frame.iloc[:100]))
+    if is_last and _is_total(frame.iloc[-100:]):
+        cells.notes.append(f"{cells.source}: {cells.unit} {frame.index[-1]} is a total, and was left out.")
+        frame = frame.iloc[:-1]
+    return replace(cells, frame=frame)
+
+
+def _number_columns(frame: pd.DataFrame) -> list[str]:
+    def holds_numbers(values: list[str]) -> bool:
+        filled = [value for value in values if isinstance(value, str) and value.lower() not in GAP_WORDS]
+        return bool(filled) and all(re.fullmatch(_NUMBER, value) for value in filled)
+
+    return [name for name in frame.columns[:200] if holds_numbers(frame[name].tolist())]
+
+
+def _refuse_units(cells: Cells) -> None:
+    numbers = _number_columns(cells.frame.iloc[1:])
+    row = cells.frame.iloc[0].dropna()
+    words = [name for name in numbers if name in row and row[name].lower() not in GAP_WORDS]
+    if not words or any(re.search(r"^\W*\d", row[name]) for name in words):
+        return
+    if len(words) > 1 or len(row) <= cells.frame.shape[1] / 2 or len(numbers) > 1:
+        raise InputError(
+            f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} stands above numbers, so this "
+            f"looks like a row of units or a second header. Delete that {cells.unit}, leaving one header row."
+        )
+
+
+def _is_total(frame: pd.DataFrame) -> bool:
+    row = frame.iloc[-1].dropna()
+    words = [name for name in row.index if not re.search(r"\d", row[name])]
+    return len(words) == 1 and bool(_TOTAL.fullmatch(row[words[0]])) and (frame[words[0]] == row[words[0]]).sum() == 1

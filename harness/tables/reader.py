@@ -1,0 +1,76 @@
+"""Turns new rows into model features, exactly as the training table was."""
+
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from harness.errors import InputError, listing
+from harness.settings import Dialect
+from harness.tables import schema
+from harness.tables.cells import Cells, as_text
+from harness.tables.columns import Column
+from harness.tables.derive import derive
+from harness.tables.roles import cast
+from harness.usercode import Code
+
+
+@dataclass(frozen=True, repr=False)
+class Reader:
+    target: str
+    id: str | None
+    columns: list[Column]  # What is parsed; never the target.
+    dialect: Dialect
+    features: Code | None = None
+    checks: Code | None = None
+    roles: dict[str, str] = field(default_factory=dict)  # The model's columns, in its order.
+    id_is_number: bool = False
+    # A few training rows ride along through `derive`, where common pandas code fails on a lone blank row.
+    company: pd.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        return f"Reader({len(self.roles)} features)"
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def ids(self, cells: Cells) -> pd.Series | None:
+        name = self.id and cells.find(self.id)
+        return as_text(cells.frame[name]).fillna("") if name else None
+
+    def parse(self, cells: Cells, warnings: list[str], training: bool = False) -> pd.DataFrame:
+        present = [column for column in self.columns if cells.find(column.name)]
+        values = {
+            column.name: column.read(cells, self.dialect.decimal, warnings, training and column.kind == "ordered")
+            for column in present
+        }
+        table = pd.DataFrame(values, index=cells.frame.index, copy=False)
+        schema.validate(table, schema.inferred_schema(present), cells, {})
+        if self.id_is_number and self.id in table:
+            table[self.id] = pd.to_numeric(table[self.id], errors="coerce")
+        return table
+
+    def read(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
+        if self.checks:
+            unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
+            optional = [self.target, self.id or ""]
+            schema.check_written(unlabelled, schema.written_schema(self.checks), self.dialect.decimal, optional)
+        schema.require_columns(cells, [name for name in self.names if name in self.roles])
+        table = self.parse(cells, warnings)
+        return self.select(self._derived(table, cells) if self.features else table)
+
+    def _derived(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
+        assert self.features and self.company is not None
+        try:
+            result = derive(self.features, pd.concat([table, self.company[table.columns]])).iloc[: len(table)]
+        except InputError:
+            schema.require_columns(cells, self.names)
+            raise
+        absent = [repr(name) for name in self.roles if name not in result]
+        if absent:
+            raise InputError(f"{self.features.path}: derive made no column {listing(absent)} for {cells.source}.")
+        return result
+
+    def select(self, table: pd.DataFrame) -> pd.DataFrame:
+        columns = {name: cast(table[name], role, name) for name, role in self.roles.items()}
+        return pd.DataFrame(columns, copy=False).reset_index(drop=True)

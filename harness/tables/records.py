@@ -1,0 +1,129 @@
+"""Turns delimited text and workbooks into numbered records."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+import clevercsv
+
+from harness.errors import InputError, describe, listing
+from harness.settings import Dialect
+from harness.tables import limits
+
+Record = tuple[int, list[str]]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS += ["gb18030", "cp932", "cp949", "big5"]
+_BLOCK = 1 << 20
+
+
+def text_records(path: Path, dialect: Dialect, notes: list[str]) -> tuple[Iterator[Record], str]:
+    """The file's records, each with the line it starts on, and its separator."""
+    sample = _survey(path)
+    guess = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"]
+    encoding = dialect.encoding or guess or "utf-8"
+    if not encoding.lower().startswith("utf") and not sample.isascii():
+        notes.append(f"{path.name} was read as {encoding}; if letters look wrong, set `encoding`.")
+    lines = _lines(path, encoding)
+    head = list(islice(lines, 100))
+    stated = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE) if head else None
+    if stated:
+        head[0] = "\n"
+    separator = dialect.separator or (stated and stated[1]) or _separator(head)
+    return _records(chain(head, lines), separator, path), separator
+
+
+def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _survey(path: Path) -> bytes:
+    """Checks the limits without holding the file, and returns the first lines that are not ASCII."""
+    limits.refuse_past(limits.BYTES, path.stat().st_size, "bytes", path)
+    size = lines = 0
+    telling = b""
+    with _open(path) as stream:
+        while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
+            if not telling and (not block.isascii() or b"\0,\0" in block):
+                early = re.search(rb"[\x00\x80-\xff]", block)
+                telling = block[block.rfind(b"\n", 0, early.start() if early else 0) + 1 :]
+            size, lines = size + len(block), lines + block.count(b"\n")
+            limits.refuse_past(limits.BYTES, size, "bytes when unpacked", path)
+            limits.refuse_past(limits.ROWS, lines - 1, "rows", path)
+    return telling
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with io.TextIOWrapper(_open(path), encoding=encoding, newline=None) as text:
+            while line := text.readline(limits.LINE_CHARACTERS + 1):
+                if len(line) > limits.LINE_CHARACTERS:
+                    limits.refuse_past(limits.LINE_CHARACTERS, len(line), "characters on a line", path)
+                yield line.replace("\0", "")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{path} is not {encoding} text ({describe(error)[:120]}). Save it as UTF-8 CSV, "
+            "or set `encoding` in a dataset file."
+        ) from None
+
+
+def _separator(head: list[str]) -> str:
+    sample = "".join(head[: max(5, 20_000 // max(map(len, head), default=1))])[:200_000]
+    found = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
+    return (found and found.delimiter) or ","
+
+
+def _records(lines: Iterator[str], separator: str, path: Path) -> Iterator[Record]:
+    # The last line is a sentinel: a quote that is never closed swallows it, and so gives itself away.
+    reader = csv.reader(chain(lines, ["\0"]), delimiter=separator, skipinitialspace=separator != " ")
+    line = 1
+    try:
+        for fields in reader:
+            if fields and fields[-1][-1:] == "\0":
+                if fields != ["\0"]:
+                    raise csv.Error("a quote is opened and never closed")
+                return
+            yield line, fields
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}. Check the quotes on that line.") from None
+
+
+def workbook_records(path: Path, dialect: Dialect, notes: list[str]) -> Iterator[Record]:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    limits.refuse_past(limits.WORKBOOK_BYTES, size, "bytes when unpacked", path)
+    with path.open("rb") as stream:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        sheets: dict[str, Any] = {sheet.title: sheet for sheet in book.worksheets}
+        for sheet in sheets.values():
+            sheet.reset_dimensions()  # Programs often write a wrong size, which would cut rows off.
+        name = _choose_sheet(sheets, dialect.sheet, path)
+        if len(sheets) > 1:
+            notes.append(
+                f"{path.name} has the sheets {listing(sheets)}; {name!r} was read. "
+                "To choose another, pass --sheet NAME or set `sheet` in a dataset file."
+            )
+        for number, row in enumerate(sheets[name].iter_rows(values_only=True), 1):
+            yield number, ["" if cell is None else str(cell) for cell in row]
+
+
+def _choose_sheet(sheets: dict[str, Any], wanted: str | None, path: Path) -> str:
+    for name, sheet in sheets.items():
+        if wanted is None:
+            rows = islice(sheet.iter_rows(values_only=True), 50)
+            if sum(sum(cell is not None for cell in row) > 1 for row in rows) > 1:
+                return name
+        elif name.casefold() == wanted.casefold():
+            return name
+    if wanted is not None and len(sheets) > 1:
+        raise InputError(f"{path} has no sheet {wanted!r}. Choose from: {listing(sheets, 30)}.")
+    return next(iter(sheets))
