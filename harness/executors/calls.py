@@ -1,0 +1,39 @@
+"""The small interface between the coordinator and its executors."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Call:
+    """`function(workspace, *arguments)`, in a worker."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    limit: float  # Seconds from the start of the fit; past them the outcome is "timeout".
+    allowance: float = float("inf")  # Seconds of the run's budget; past them the outcome is "late".
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str  # "ok", "failed", "timeout", "crashed" or "late"
+    value: Any = None
+    reason: str = ""
+    seconds: float = 0.0
+
+
+class Executor(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many calls can run at once."""
+
+    def share(self, folder: Path) -> None:
+        """Makes the problem saved in this folder the one that calls work on."""
+
+    def submit(self, call: Call) -> Future[Outcome]: ...
+
+    def close(self) -> None:
+        """Stops every call at once."""

@@ -1,0 +1,155 @@
+"""Runs calls on a Dask cluster. Each Dask worker keeps local workers, so limits and crashes work alike."""
+
+import shutil
+import tempfile
+import sys
+import time
+import uuid
+from concurrent.futures import Future
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from harness import __version__
+from harness.errors import InputError, describe, listing
+from harness.executors.calls import Call, Outcome
+from harness.executors.local import Pool
+
+_CONNECT_SECONDS = 5
+_WORKER_WAIT_SECONDS = 30
+_PACKAGES = ("scikit-learn", "pandas", "numpy", "distributed", "lightgbm", "catboost")
+_dask: Any = distributed  # Its functions carry no annotations.
+
+
+class _Host(distributed.WorkerPlugin):
+    """Carries the problem to every Dask worker, also to those that join later."""
+
+    def __init__(self, name: str, files: dict[str, bytes], versions: dict[str, str]) -> None:
+        self.name, self.files, self.versions = name, files, versions
+
+    def setup(self, worker: Any) -> None:
+        self.mismatch = _mismatch(self.versions, _versions())
+        self.folder = Path(tempfile.mkdtemp(prefix="harness-", dir=worker.local_directory))
+        for name, content in self.files.items():
+            (self.folder / name).write_bytes(content)
+        self.files = {}
+        self.pool = Pool(worker.state.nthreads)
+
+    def teardown(self, worker: Any) -> None:
+        self.pool.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class _Janitor(distributed.SchedulerPlugin):
+    """Removes the problem from the cluster when its coordinator goes, even by being killed."""
+
+    def __init__(self, name: str, client: str) -> None:
+        self.name, self.client = name, client
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.client:
+            scheduler.loop.add_callback(self._clear, scheduler)
+
+    async def _clear(self, scheduler: Any) -> None:
+        scheduler.remove_plugin(self.name)
+        with suppress(ValueError):
+            await scheduler.unregister_worker_plugin(None, self.name)
+
+
+def _versions() -> dict[str, str]:
+    found = {package.name.lower(): package.version for package in metadata.distributions()}
+    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": __version__} | {name: found.get(name, "none") for name in _PACKAGES}
+
+
+def _mismatch(ours: dict[str, str], theirs: dict[str, str]) -> str:
+    return listing(f"{name} {theirs[name]} there, {ours[name]} here" for name in ours if ours[name] != theirs[name])
+
+
+def _run(name: str, call: Call) -> Outcome:
+    worker = _dask.get_worker()
+    host: _Host = worker.plugins[name]
+    if host.mismatch:
+        raise InputError(_mismatch_message(worker.address, host.mismatch))
+    return host.pool.run(host.folder, call)
+
+
+def _mismatch_message(worker: str, mismatch: str) -> str:
+    return f"The Dask worker {worker} has other versions: {mismatch}. Install the same ones on every worker."
+
+
+class ClusterExecutor:
+    def __init__(self, address: str) -> None:
+        self._address, self._name = address, f"harness-{uuid.uuid4().hex}"
+        self._pending: set[Any] = set()
+        try:
+            self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {address} ({describe(error)}). Start one with `dask scheduler`, "
+                "or correct the address."
+            ) from None
+        try:
+            self._check_workers()
+        except BaseException:
+            self.close()
+            raise
+
+    def _check_workers(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+            found = self._client.run(_versions)
+        except TimeoutError:
+            raise InputError(f"The scheduler at {self._address} has no workers. Run: dask worker {self._address}") from None
+        except Exception as error:
+            raise InputError(_mismatch_message("pool", f"harness cannot be imported ({describe(error)})")) from None
+        for worker, versions in found.items():
+            if mismatch := _mismatch(_versions(), versions):
+                raise InputError(_mismatch_message(worker, mismatch))
+        self._counted = (0.0, 1)
+
+    @property
+    def slots(self) -> int:
+        if time.monotonic() - self._counted[0] > 2:
+            try:
+                self._counted = (time.monotonic(), max(1, sum(self._client.nthreads().values())))
+            except Exception as error:
+                raise self._lost(error) from None
+        return self._counted[1]
+
+    def _lost(self, error: BaseException) -> InputError:
+        return InputError(
+            f"Lost the Dask scheduler at {self._address} ({describe(error)}). Finished trials are kept: "
+            "start it again, and repeat the command."
+        )
+
+    def share(self, folder: Path) -> None:
+        files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        self._client.register_plugin(_Janitor(self._name, self._client.id))
+        self._client.register_plugin(_Host(self._name, files, _versions()))
+
+    def submit(self, call: Call) -> Future[Outcome]:
+        result: Future[Outcome] = Future()
+
+        def finish(remote: Any) -> None:
+            self._pending.discard(remote)
+            try:
+                result.set_result(remote.result())
+            except _dask.KilledWorker:
+                result.set_result(Outcome("crashed", reason="every Dask worker that tried it died"))
+            except BaseException as error:
+                result.set_exception(error if isinstance(error, InputError) else self._lost(error))
+
+        try:
+            remote = self._client.submit(_run, self._name, call, pure=False)
+        except Exception as error:
+            raise self._lost(error) from None
+        self._pending.add(remote)  # Dask forgets a task that nobody holds.
+        remote.add_done_callback(finish)
+        return result
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._client.close(timeout=1)

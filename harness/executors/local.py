@@ -1,0 +1,153 @@
+"""Worker processes on this machine. Each can be killed alone, and none imports the user's `__main__`."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from harness.executors.calls import Call, Outcome
+from harness.resources import usable_memory
+
+_SETUP_SECONDS = 120  # For imports and loading the problem, before a call's own clock starts.
+_GRACE_SECONDS = 0.5  # A late call usually stops by itself, which saves starting a new worker.
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT")
+
+
+class Worker:
+    """One process, started again whenever it has to be killed."""
+
+    def __init__(self, memory: float) -> None:
+        self._memory = memory
+        self._closed = False
+        self._lock = threading.Lock()
+        self._start()
+
+    def _start(self) -> None:
+        paths = [*map(os.path.abspath, sys.path), str(Path(__file__).resolve().parents[2])]
+        environment = {**os.environ, **dict.fromkeys(_THREAD_LIMITS, "1"), "PYTHONHASHSEED": "0"}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "harness.executors.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**environment, "PYTHONPATH": os.pathsep.join(paths)},
+            start_new_session=True,  # Ctrl-C is for the coordinator to handle.
+        )
+        self._answers: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=_relay, args=(self._process, self._answers), daemon=True).start()
+
+    def run(self, folder: Path, call: Call) -> Outcome:
+        if self._process.poll() is not None:
+            self._restart()
+        assert self._process.stdin
+        began = started = time.monotonic()
+        limit = call.limit + _SETUP_SECONDS
+        with suppress(OSError, ValueError):  # A dead process shows below, as the end of its answers.
+            pickle.dump((str(folder), pickle.dumps(call), time.time() + call.allowance), self._process.stdin)
+            self._process.stdin.flush()
+        while True:
+            with suppress(queue.Empty):
+                answer = self._answers.get(timeout=0.05)
+                if answer is None:
+                    ending = Outcome("crashed", reason=f"its process died with status {self._process.wait()}")
+                    break
+                message = pickle.loads(answer)
+                if isinstance(message, Outcome):
+                    return replace(message, seconds=time.monotonic() - started)
+                started, limit = time.monotonic(), call.limit
+            now = time.monotonic()
+            if now - started > limit:
+                ending = Outcome("timeout", reason=f"it passed the time limit of {call.limit:g} s")
+                break
+            if now - began > call.allowance + _GRACE_SECONDS:
+                ending = Outcome("late")
+                break
+            if self._own_memory() > self._memory:
+                ending = Outcome("crashed", reason=f"it used more than {self._memory / 1e9:.1f} GB of memory")
+                break
+        self._restart()
+        return replace(ending, seconds=time.monotonic() - started)
+
+    def _own_memory(self) -> int:
+        try:
+            use = psutil.Process(self._process.pid).memory_info()
+        except psutil.Error:
+            return 0
+        return int(use.rss - getattr(use, "shared", 0))
+
+    def _restart(self) -> None:
+        with self._lock:
+            self._kill()
+            if not self._closed:
+                self._start()
+
+    def _kill(self) -> None:
+        if self._process.poll() is None:
+            with suppress(psutil.Error):
+                for child in psutil.Process(self._process.pid).children(recursive=True):
+                    child.kill()
+            self._process.kill()
+            self._process.wait()
+        with suppress(OSError):
+            assert self._process.stdin
+            self._process.stdin.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._kill()
+
+
+def _relay(process: subprocess.Popen[bytes], answers: queue.SimpleQueue[bytes | None]) -> None:
+    assert process.stdout
+    with process.stdout, suppress(EOFError, pickle.UnpicklingError, OSError):
+        while True:
+            answers.put(pickle.load(process.stdout))
+    answers.put(None)
+
+
+class Pool:
+    """Workers that any thread can borrow for one call."""
+
+    def __init__(self, size: int, memory: float | None = None) -> None:
+        self._workers = [Worker((memory or 0.8 * usable_memory()) / size) for _ in range(size)]
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def run(self, folder: Path, call: Call) -> Outcome:
+        worker = self._idle.get()
+        try:
+            return worker.run(folder, call)
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+
+
+class LocalExecutor:
+    def __init__(self, slots: int, memory: float | None = None) -> None:
+        self.slots = slots
+        self._pool = Pool(slots, memory)
+        self._threads = ThreadPoolExecutor(slots)
+
+    def share(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+
+    def submit(self, call: Call) -> Future[Outcome]:
+        return self._threads.submit(self._pool.run, self._folder, call)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._pool.close()
+        self._threads.shutdown()

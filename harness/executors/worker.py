@@ -1,0 +1,68 @@
+"""A worker process: reads calls from stdin and answers on stdout, until its coordinator goes."""
+
+import ctypes
+import gc
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+import warnings
+from pathlib import Path
+from typing import IO, Any
+
+from harness.errors import describe
+from harness.executors.calls import Outcome
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _listen(requests: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    if sys.platform == "linux":  # A fit stuck in C code never lets `_listen` see the pipe close.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    silence = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):  # What a model reads or prints must not touch the pipes.
+        os.dup2(silence, stream)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    warnings.simplefilter("ignore")
+
+    gc.disable()  # Collecting while modules load only costs time.
+    import harness.fitting.final  # noqa: F401
+    from harness.fitting.workspace import Workspace
+
+    gc.freeze()
+    gc.enable()
+
+    def send(message: object) -> None:
+        pickle.dump(pickle.dumps(message, protocol=5), answers, protocol=5)
+        answers.flush()
+
+    workspace = None
+    while True:
+        folder, request, deadline = inbox.get()
+        try:
+            if workspace is None or workspace.folder != Path(folder):
+                workspace = Workspace(Path(folder), lambda: send("started"))
+            call = pickle.loads(request)
+            workspace.deadline = time.monotonic() + deadline - time.time()
+            send(Outcome("ok", call.function(workspace, *call.arguments)))
+        except MemoryError as error:
+            send(Outcome("crashed", reason=f"it ran out of memory ({describe(error)})"))
+        except BaseException as error:
+            send(Outcome("failed", reason=describe(error)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Turns the class names and parameters of a declared file into objects."""
+
+import importlib
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, describe, nearest
+from harness.usercode import Code
+
+Modules = Mapping[str, Code]
+
+
+class MissingPackage(InputError):
+    """A named class lives in a package that cannot be imported here."""
+
+
+def used_names(value: Any) -> Iterator[str]:
+    """Every class that a value names through `use`, however deeply."""
+    if isinstance(value, dict) and isinstance(value.get("use"), str):
+        yield value["use"]
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from used_names(item)
+
+
+def local_modules(names: Iterable[str], folder: Path) -> dict[str, Code]:
+    files = {name.partition(".")[0]: folder / f"{name.partition('.')[0]}.py" for name in names}
+    return {module: Code.read(file) for module, file in files.items() if file.is_file()}
+
+
+def resolve(name: str, modules: Modules) -> Any:
+    module, _, attribute = name.rpartition(".")
+    if module in modules:
+        return modules[module].attribute(attribute)
+    try:
+        found = importlib.import_module(module)
+    except (ImportError, OSError, ValueError, TypeError) as error:
+        raise MissingPackage(
+            f"cannot import {name!r} ({describe(error)}). Check the spelling, install the package, "
+            "or put the .py file beside the space file."
+        ) from None
+    if not hasattr(found, attribute):
+        public = [known for known in dir(found) if not known.startswith("_")]
+        raise InputError(f"{module} has no {attribute!r}. {nearest(attribute, public)}")
+    return getattr(found, attribute)
+
+
+def parameters(made_by: Any) -> dict[str, Any]:
+    """A constructor's parameters and defaults, with those that it hands on to its parent classes."""
+    found: dict[str, Any] = {}
+    for maker in inspect.getmro(made_by) if inspect.isclass(made_by) else [made_by]:
+        try:
+            listed = inspect.signature(maker).parameters.values()
+        except (TypeError, ValueError):
+            break
+        named = {p.name: p.default for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+        found = named | found
+        if not any(p.kind == p.VAR_KEYWORD for p in listed):
+            break
+    return found
+
+
+def check_parameters(name: str, given: Iterable[str], valid: Iterable[str]) -> None:
+    known = list(valid)
+    for key in given:
+        if key not in known:
+            raise InputError(f"{name.rpartition('.')[2]} has no parameter {key!r}. {nearest(key, known)}")
+
+
+def check_uses(value: Any, modules: Modules) -> None:
+    if isinstance(value, dict) and "use" in value:
+        name = str(value["use"])
+        check_parameters(name, value.keys() - {"use"}, parameters(resolve(name, modules)))
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            check_uses(item, modules)
+
+
+def build(value: Any, modules: Modules, offered: Mapping[str, Any]) -> Any:
+    """The Python value. An object also gets those `offered` parameters that it takes and was not given."""
+    if isinstance(value, list):
+        return tuple(build(item, modules, offered) for item in value)
+    if not isinstance(value, dict):
+        return None if value == "None" else value
+    given = {key: build(item, modules, offered) for key, item in value.items() if key != "use"}
+    if "use" not in value:
+        return given
+    made_by = resolve(value["use"], modules)
+    if not inspect.isclass(made_by) and not given:
+        return made_by  # A function that is passed on, such as `score_func`.
+    takes = parameters(made_by)
+    return made_by(**({key: item for key, item in offered.items() if key in takes} | given))

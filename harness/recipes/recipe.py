@@ -1,0 +1,101 @@
+"""Reads a recipe file, and compiles it to scikit-learn steps."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from harness.errors import InputError, nearest
+from harness.recipes.objects import build, check_uses, local_modules, used_names
+from harness.recipes.steps import DateParts, DenseColumns, SparseColumns
+from harness.settings import FEATURE_ROLES
+from harness.toml_files import Declared, checked, parse_toml, read_source
+from harness.usercode import Code
+
+Steps = list[dict[str, Any]]
+_SCALE = {"use": "sklearn.preprocessing.StandardScaler"}
+_NUMBERS: Steps = [{"use": "sklearn.impute.SimpleImputer", "keep_empty_features": True}, _SCALE]
+_ONE_HOT = {"use": "sklearn.preprocessing.OneHotEncoder", "handle_unknown": "ignore", "max_categories": 100}
+_DEFAULTS: dict[str, Steps] = {
+    "continuous": _NUMBERS,
+    "discrete": _NUMBERS,
+    "categorical": [_ONE_HOT],
+    "high_cardinality": [{"use": "sklearn.preprocessing.TargetEncoder"}, _SCALE],
+    "date": _NUMBERS,
+    "text": [{"use": "harness.recipes.steps.TextVectors"}],
+}
+_FRAME_DEFAULTS = {
+    **_DEFAULTS,
+    **{role: [{"use": "harness.recipes.steps.KeepNumbers"}] for role in ("continuous", "discrete", "date")},
+    "categorical": [{"use": "harness.recipes.steps.KeepCategories"}],
+}
+
+
+class RecipeFile(Declared):
+    output: Literal["dense", "sparse", "frame"] = "dense"
+    continuous: Steps | Literal["drop"] | None = None
+    discrete: Steps | Literal["drop"] | None = None
+    categorical: Steps | Literal["drop"] | None = None
+    high_cardinality: Steps | Literal["drop"] | None = None
+    date: Steps | Literal["drop"] | None = None
+    text: Steps | Literal["drop"] | None = None
+    then: Steps = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    text: str
+    declared: RecipeFile
+    modules: dict[str, Code]
+
+    def compile(self, roles: dict[str, str], offered: dict[str, Any]) -> Pipeline:
+        """An unfitted ColumnTransformer, followed by the `then` steps."""
+        parts: list[tuple[str, Any, Any]] = []
+        for role in FEATURE_ROLES:
+            columns = [name for name, its_role in roles.items() if its_role == role]
+            if role == "text":  # Vectorisers take one column at a time.
+                parts += [(f"text{n}", self._role_steps(role, offered), name) for n, name in enumerate(columns)]
+            elif columns:
+                parts.append((role, self._role_steps(role, offered), columns))
+        output = self.declared.output
+        if output == "frame":
+            transformer = ColumnTransformer(parts).set_output(transform="pandas")
+        else:
+            transformer = SparseColumns(parts, sparse_threshold=1) if output == "sparse" else DenseColumns(parts, sparse_threshold=0)
+        then = [(f"then{n}", build(step, self.modules, offered)) for n, step in enumerate(self.declared.then)]
+        return Pipeline([("columns", transformer), *then])
+
+    def _role_steps(self, role: str, offered: dict[str, Any]) -> Any:
+        is_frame = self.declared.output == "frame"
+        declared = getattr(self.declared, role)
+        if declared == "drop":
+            return "drop"
+        if declared is None or (is_frame and not declared):
+            declared = (_FRAME_DEFAULTS if is_frame else _DEFAULTS)[role]
+        steps = [DateParts()] * (role == "date") + [build(step, self.modules, offered) for step in declared]
+        for step in steps if is_frame else ():
+            if hasattr(step, "sparse_output"):
+                step.sparse_output = False
+        return make_pipeline(*steps) if steps else "passthrough"
+
+
+def load_recipe(name: str, folders: list[Path]) -> Recipe:
+    files = {file.stem: file for folder in folders for file in sorted(folder.glob("recipes/*.toml"))}
+    if name not in files:
+        raise InputError(f"there is no recipe {name!r}. {nearest(name, files)}")
+    path = files[name]
+    text = read_source(path)
+    keys = parse_toml(text, path)
+    declared = checked(RecipeFile, keys, path)
+    try:
+        for key, steps in keys.items():
+            if isinstance(steps, list) and not all("use" in step for step in steps):
+                raise InputError(f'every step of {key!r} needs a key `use`, as in {{ use = "module.Class" }}.')
+        modules = local_modules(used_names(keys), path.parent.parent)
+        check_uses(keys, modules)
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+    return Recipe(text, declared, modules)

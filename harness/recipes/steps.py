@@ -1,0 +1,114 @@
+"""The few preprocessing steps that scikit-learn lacks."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils.extmath import randomized_svd
+
+from harness.metrics import Array
+
+
+class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    def _remember(self, table: pd.DataFrame) -> Self:
+        self.feature_names_in_ = np.asarray(table.columns, dtype=object)
+        self.n_features_in_ = table.shape[1]
+        return self
+
+
+class KeepNumbers(OneToOneFeatureMixin, Step):  # type: ignore[misc]
+    """Leaves gaps to the model, except in a column with nothing else, which some boosters cannot bin."""
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.fills_ = {name: 0.0 for name, filled in X.count().items() if filled < 3}
+        return self._remember(X)
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.fillna(self.fills_)
+
+
+class KeepCategories(OneToOneFeatureMixin, Step):  # type: ignore[misc]
+    """Numbers the fold's commonest levels. A gap is level 0, and so is a level that the fold lacks."""
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        counts = {name: values.astype("str").value_counts() for name, values in X.items()}
+        self.levels_ = {name: found.index[:250].sort_values() for name, found in counts.items()}
+        return self._remember(X)
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        columns = {
+            name: pd.Categorical.from_codes(levels.get_indexer(X[name].astype("str")) + 1, range(len(levels) + 1))
+            for name, levels in self.levels_.items()
+        }
+        return pd.DataFrame(columns, index=X.index)
+
+
+class DateParts(Step):
+    """Each date as a point in time, and its place in the year, the month, the week and the day."""
+
+    _PARTS = ("days", "month", "day", "weekday", "hour", "year_sine", "year_cosine")
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        return self._remember(X)
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        parts = []
+        for _, dates in X.items():
+            days = (dates - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
+            angle = 2 * np.pi * dates.dt.dayofyear / 365.25
+            parts += [days, dates.dt.month, dates.dt.day, dates.dt.weekday, days % 1 * 24, np.sin(angle), np.cos(angle)]
+        return pd.DataFrame(np.column_stack(parts).astype(float), X.index, self.get_feature_names_out())
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array([f"{name}_{part}" for name in self.feature_names_in_ for part in self._PARTS], dtype=object)
+
+
+class TextVectors(Step):
+    """One text column as the leading directions of its TF-IDF matrix, with unit total variance each."""
+
+    def __init__(self, directions: int = 40, random_state: int = 0) -> None:
+        self.directions = directions
+        self.random_state = random_state
+
+    def fit(self, X: pd.Series, y: Any = None) -> Self:
+        self.words_ = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True, min_df=2, max_features=30_000)
+        # Two spare documents keep the vocabulary from being empty, which the vectoriser refuses.
+        matrix = self.words_.fit_transform([*X, "_", "_"])
+        basis = randomized_svd(matrix, min(self.directions, *matrix.shape), random_state=self.random_state)[2].T
+        self.basis_ = basis / max(np.sqrt((matrix @ basis).var(axis=0).mean()), 1e-9)
+        return self
+
+    def transform(self, X: pd.Series) -> Array:
+        return np.asarray(self.words_.transform(X) @ self.basis_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        name = "text" if input_features is None else input_features[0]
+        return np.array([f"{name}_{number}" for number in range(self.basis_.shape[1])], dtype=object)
+
+
+class DenseColumns(ColumnTransformer):  # type: ignore[misc]
+    """Gives a DataFrame with named columns, also where a step's own output is sparse or unnamed."""
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        return self._finish(super().fit_transform(X, y, **params))
+
+    def transform(self, X: Any, **params: Any) -> Any:
+        return self._finish(super().transform(X, **params))
+
+    def _finish(self, matrix: Any) -> Any:
+        try:
+            names = list(self.get_feature_names_out())
+        except (AttributeError, ValueError):  # A user's step need not name its output.
+            names = []
+        if len(set(names)) != matrix.shape[1]:
+            names = [f"x{number}" for number in range(matrix.shape[1])]
+        return pd.DataFrame(matrix, columns=names, copy=False)
+
+
+class SparseColumns(DenseColumns):
+    def _finish(self, matrix: Any) -> Any:
+        return sparse.csr_matrix(matrix)

@@ -1,0 +1,121 @@
+"""A space as it applies to one table: its dimensions, first configurations and likely cost."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from harness.folds import Rows
+from harness.recipes.objects import parameters, used_names
+from harness.recipes.recipe import Recipe, RecipeFile
+from harness.settings import FEATURE_ROLES
+from harness.spaces.space import Space, Unavailable, check_space, in_order
+from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
+from harness.toml_files import parse_toml
+
+
+@dataclass(frozen=True)
+class Family:
+    space: Space
+    estimator: str
+    fixed: dict[str, Any]
+    dimensions: dict[str, Dimension]
+    starts: list[Config]
+    stopping: EarlyStopping | None
+    takes_weights: bool
+    first_trial_seconds: float  # Expected from the file's [cost] and the table's size, never from a clock.
+
+    @property
+    def name(self) -> str:
+        return self.space.name
+
+    @property
+    def libraries(self) -> list[str]:
+        steps = [recipe.declared.model_dump() for recipe in self.space.recipes.values()]
+        names = [self.estimator, *used_names([self.fixed, steps]), *self.space.declared.requires, "sklearn"]
+        return sorted({name.partition(".")[0] for name in names} - self.space.code.keys() - {"harness"})
+
+    def work(self, config: Config) -> float:
+        """A configuration's cost, as a multiple of the first one's."""
+        first, powers = self.fixed | self.starts[0], self.space.declared.cost.powers
+        ratios = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
+        return float(math.prod((value / first[name]) ** powers[name] for name, value in ratios.items() if value))
+
+
+def config_key(config: Config) -> str:
+    return json.dumps(config, sort_keys=True, default=str)
+
+
+def make_family(space: Space, rows: Rows, columns: int) -> Family:
+    goal, declared, size = rows.goal, space.declared, len(rows.y)
+    if declared.max_rows is not None and size > declared.max_rows:
+        raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
+    made_by = check_space(space, goal.task)
+    scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
+    if goal.metric.needs == "probabilities" and isinstance(made_by, type) and not scores:
+        raise Unavailable(f"it gives labels only, and {goal.metric_name} needs probabilities or decision scores")
+    section = declared.for_task(goal.task)
+    stopping = declared.early_stopping if declared.early_stopping and size >= declared.early_stopping.from_rows else None
+    taken = stopping.set if stopping else {}
+    dimensions = {"preprocess": Dimension(choices=section.preprocess)}
+    if not goal.classifies:
+        dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target)))
+    dimensions |= {name: dimension for name, dimension in in_order(section.search).items() if name not in taken}
+    defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
+    suited = [start for start in section.start if start.get("min_rows", 0) <= size <= start.get("max_rows", size)]
+    starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
+    cost = declared.cost
+    fitting = cost.seconds * (0.25 + 0.75 * (size / 1_000) ** cost.growth * (0.3 + 0.7 * columns / 20))
+    if cost.per_class and goal.task == "multiclass":
+        fitting *= len(goal.labels) * 0.7
+    fits = len(rows.folds) * (int(rows.folds.max()) + 1)
+    return Family(
+        space,
+        str(declared.estimator_for(goal.task)),
+        section.fixed,
+        dimensions,
+        list({config_key(start): start for start in starts}.values()),
+        stopping,
+        not isinstance(made_by, type) or has_fit_parameter(made_by, "sample_weight"),
+        fitting * fits,
+    )
+
+
+def _target_forms(rows: Rows, declared: list[str]) -> list[str]:
+    if rows.goal.metric_name == "rmsle":
+        return ["log1p"]
+    is_skewed = rows.y.min() >= 0 and np.mean(((rows.y - rows.y.mean()) / rows.y.std()) ** 3) > 0.75
+    return [form for form in declared if form == "plain" or is_skewed] or ["plain"]
+
+
+def _declared_form(default: Any) -> Any:
+    return "None" if default is None else list(default) if isinstance(default, tuple) else default
+
+
+def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config, taken: Config) -> Config:
+    """Fills in what a start leaves out: the estimator's default if the space holds it, else a middle value."""
+    config = {name: value for name, value in start.items() if name not in ("min_rows", "max_rows", "target", *taken)}
+    for name, dimension in dimensions.items():
+        wanted = start.get(name, defaults.get(name))
+        if name not in config and dimension.applies(config):
+            config[name] = wanted if dimension.holds(wanted) else dimension.middle()
+        if name in config and dimension.holds(config[name]):  # So that 1 and 1.0 are one configuration.
+            choices = dimension.choices
+            config[name] = choices[choices.index(config[name])] if choices else (int if dimension.is_whole else float)(config[name])
+    return config
+
+
+def baseline_space(metric: str) -> Space:
+    """The row with no skill. It goes through the same folds, store and final fit as any family."""
+    text = f"""preprocess = ["nothing"]
+estimator = {{ classification = "sklearn.dummy.DummyClassifier", regression = "sklearn.dummy.DummyRegressor" }}
+regression.fixed.strategy = "{"median" if metric == "mae" else "mean"}"
+cost.seconds = 0.0001
+"""
+    nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)
+    recipe = Recipe(nothing, RecipeFile(**parse_toml(nothing, "")), {})
+    return Space("baseline", Path("baseline"), text, SpaceFile(**parse_toml(text, "")), {"nothing": recipe}, {})

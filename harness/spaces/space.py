@@ -1,0 +1,136 @@
+"""Finds search-space files, loads them, and checks them against the classes that they name."""
+
+import importlib
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, describe, nearest
+from harness.recipes.objects import MissingPackage, check_parameters, check_uses, local_modules, parameters, resolve, used_names
+from harness.recipes.recipe import Recipe, load_recipe
+from harness.resources import bundled
+from harness.spaces.syntax import Dimension, Section, SpaceFile
+from harness.toml_files import checked, parse_toml, read_source
+from harness.usercode import Code
+
+TASKS = ("binary", "multiclass", "regression")
+BUILT_IN_ROWS = ("baseline", "ensemble")
+START_KEYS = ("preprocess", "target", "min_rows", "max_rows")
+
+
+class Unavailable(Exception):
+    """The file is sound, but its family cannot run here or on this table."""
+
+
+@dataclass(frozen=True)
+class Space:
+    name: str
+    path: Path
+    text: str
+    declared: SpaceFile
+    recipes: dict[str, Recipe]
+    modules: dict[str, Code]
+
+    @property
+    def tasks(self) -> list[str]:
+        return [task for task in TASKS if self.declared.estimator_for(task)]
+
+    @property
+    def code(self) -> dict[str, Code]:
+        return {name: code for recipe in self.recipes.values() for name, code in recipe.modules.items()} | self.modules
+
+    @property
+    def files(self) -> dict[str, str]:
+        """Everything that defines the family, laid out as a folder of spaces."""
+        recipes = {f"recipes/{name}.toml": recipe.text for name, recipe in self.recipes.items()}
+        return {f"{self.name}.toml": self.text, **recipes, **{f"{n}.py": code.source for n, code in self.code.items()}}
+
+
+def space_folders(extra: Path | None) -> list[Path]:
+    if extra is not None and not extra.is_dir():
+        raise InputError(f"--spaces {extra} is not a folder. Name the folder that holds your search-space files.")
+    folders = [bundled("search_spaces"), Path("search_spaces"), *([extra] if extra else [])]
+    return [folder.resolve() for folder in folders if folder.is_dir()]
+
+
+def space_files(folders: list[Path]) -> dict[str, Path]:
+    """By family name. A later folder wins."""
+    found = (file for folder in folders for file in sorted(folder.iterdir()) if file.suffix.lower() == ".toml")
+    return dict(sorted({file.stem: file for file in found if not file.name.startswith(".")}.items()))
+
+
+def load_space(path: Path, folders: list[Path]) -> Space:
+    text = read_source(path)
+    keys = parse_toml(text, path)
+    declared = checked(SpaceFile, keys, path)
+    estimators = [name for name in declared.estimator.model_dump().values() if name]
+    try:
+        if not estimators:
+            raise InputError("[estimator] needs `classification`, `regression` or both.")
+        if path.stem in BUILT_IN_ROWS:
+            raise InputError(f"{path.stem!r} is a row of the leaderboard. Give the file another name.")
+        sections = [declared.for_task(task) for task in TASKS]
+        recipes = {name: load_recipe(name, folders) for section in sections for name in section.preprocess or ()}
+        modules = local_modules([*estimators, *used_names(keys)], path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Space(path.stem, path, text, declared, recipes, modules)
+
+
+def check_space(space: Space, task: str) -> Any:
+    """Imports the family's estimator class for the task, checks the file against it, and returns it."""
+    declared = space.declared
+    name = declared.estimator_for(task)
+    if name is None:
+        raise Unavailable(f"it has no estimator for {task}")
+    for package in declared.requires:
+        try:
+            importlib.import_module(package)
+        except (ImportError, OSError) as error:
+            raise Unavailable(f"it needs the package {package}: install it ({describe(error)})") from None
+    section = declared.for_task(task)
+    try:
+        made_by = resolve(name, space.modules)
+        if not callable(made_by) or (inspect.isclass(made_by) and not hasattr(made_by, "fit")):
+            raise InputError(f"{name} has no `fit` method. Name a scikit-learn style estimator.")
+        valid = [*parameters(made_by), *declared.kwargs]
+        stopping = declared.early_stopping
+        check_parameters(name, [*section.fixed, *section.search, *([stopping.rounds, *stopping.set] if stopping else [])], valid)
+        check_parameters(name, [key for start in section.start for key in start], [*valid, *START_KEYS])
+        check_uses([section.fixed, section.start, [d.choices for d in section.search.values()]], space.modules)
+        _check_section(section)
+    except MissingPackage as error:
+        raise Unavailable(f"{space.path}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{space.path}: {error}") from None
+    return made_by
+
+
+def _check_section(section: Section) -> None:
+    for name in section.fixed.keys() & section.search.keys():
+        raise InputError(f"{name!r} is in both [fixed] and [search]. Keep one.")
+    for start in section.start:
+        if start.get("preprocess") not in [None, *(section.preprocess or ())]:
+            raise InputError(f"a [[start]] uses the recipe {start['preprocess']!r}. Add it to `preprocess`.")
+    known = {"preprocess": Dimension(choices=section.preprocess), **section.search}
+    for name, dimension in section.search.items():
+        for other, values in dimension.when.items():
+            if other not in known or other == name:
+                raise InputError(f"search.{name}: `when` names {other!r}, which is not searched. {nearest(other, known)}")
+            for value in values:
+                if not known[other].holds(value):
+                    hint = nearest(str(value), map(str, known[other].choices or ["a value in its range"]))
+                    raise InputError(f"search.{name}: `when` waits for {other} = {value!r}, which never comes. {hint}")
+    in_order(section.search)
+
+
+def in_order(search: dict[str, Dimension]) -> dict[str, Dimension]:
+    """By name, but each dimension after those that its `when` names."""
+    ordered: dict[str, Dimension] = {}
+    while waiting := sorted(search.keys() - ordered.keys()):
+        ready = [name for name in waiting if not search[name].when.keys() & set(waiting)]
+        if not ready:
+            raise InputError(f"the `when` conditions of {', '.join(waiting)} wait for each other. Remove one.")
+        ordered |= {name: search[name] for name in ready}
+    return ordered

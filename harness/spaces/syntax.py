@@ -1,0 +1,136 @@
+"""The keys of a search-space file."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from harness.settings import Texts
+from harness.toml_files import Declared
+
+Config = dict[str, Any]  # Parameters, with the recipe under "preprocess" and the target's form under "target".
+_MOST_LISTED = 5_000
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+class Dimension(Declared):
+    choices: Annotated[list[Any], Field(min_length=1)] | None = None
+    low: Any = None
+    high: Any = None
+    log: bool = False
+    when: dict[str, Annotated[list[Any], BeforeValidator(_listed)]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_form(self) -> "Dimension":
+        if self.choices is not None:
+            if self.low is not None or self.high is not None or self.log:
+                raise ValueError("give either `choices`, or `low` and `high`")
+        elif not all(type(end) in (int, float) and math.isfinite(end) for end in (self.low, self.high)):
+            raise ValueError("give `choices`, or two numbers `low` and `high`")
+        elif self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError(f"`low` ({self.low}) must be below `high` ({self.high}), and above 0 with `log`")
+        return self
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
+    def applies(self, config: Config) -> bool:
+        return all(name in config and config[name] in values for name, values in self.when.items())
+
+    def holds(self, value: Any) -> bool:
+        if self.choices is not None:
+            return value in self.choices
+        return type(value) in ((int,) if self.is_whole else (int, float)) and self.low <= value <= self.high
+
+    def middle(self) -> Any:
+        if self.choices is not None:
+            return self.choices[0]
+        middle = math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2
+        return round(middle) if self.is_whole else middle
+
+    def values(self) -> list[Any] | None:
+        """Every value, if they can be listed."""
+        if self.choices is not None or self.low == self.high:
+            return self.choices or [self.low]
+        return list(range(self.low, self.high + 1)) if self.is_whole and self.high - self.low < _MOST_LISTED else None
+
+
+def every_config(dimensions: dict[str, Dimension]) -> list[Config] | None:
+    """The whole space, if it is finite and small enough to list."""
+    configs: list[Config] = [{}]
+    for name, dimension in dimensions.items():
+        values = dimension.values()
+        active = sum(map(dimension.applies, configs))
+        if active and (values is None or active * len(values) > _MOST_LISTED):
+            return None
+        configs = [
+            extended
+            for config in configs
+            for extended in ([{**config, name: value} for value in values or ()] if dimension.applies(config) else [config])
+        ]
+    return configs
+
+
+class Section(Declared):
+    """What a file may state for every task, or for one."""
+
+    preprocess: Annotated[Texts, Field(min_length=1)] | None = None
+    fixed: dict[str, Any] = Field(default_factory=dict)
+    search: dict[str, Dimension] = Field(default_factory=dict)
+    start: list[Config] = Field(default_factory=list)
+
+
+class Estimators(Declared):
+    classification: str | None = None
+    regression: str | None = None
+
+
+class EarlyStopping(Declared):
+    rounds: str
+    best: str
+    watch: Annotated[Texts, Field(min_length=1, max_length=2)]
+    set: dict[str, Any] = Field(default_factory=dict)
+    from_rows: int = 0
+
+
+class Cost(Declared):
+    seconds: float = Field(0.2, gt=0)
+    growth: float = 1.0
+    per_class: bool = False
+    powers: dict[str, float] = Field(default_factory=dict)
+    promise: float = Field(1.0, gt=0)
+
+
+class SpaceFile(Section):
+    estimator: Estimators
+    classification: Section = Section()
+    binary: Section = Section()
+    multiclass: Section = Section()
+    regression: Section = Section()
+    target: Annotated[list[Literal["plain", "log"]], BeforeValidator(_listed), Field(min_length=1)] = ["plain"]  # noqa: RUF012
+    scale_target: bool = False
+    max_rows: int | None = None
+    requires: Texts = Field(default_factory=list)
+    kwargs: Texts = Field(default_factory=list)
+    categories: str | None = None
+    early_stopping: EarlyStopping | None = None
+    cost: Cost = Cost()
+
+    def estimator_for(self, task: str) -> str | None:
+        return self.estimator.regression if task == "regression" else self.estimator.classification
+
+    def for_task(self, task: str) -> Section:
+        """The general keys with the task's own laid over them."""
+        layers: list[Section] = [self, *([] if task == "regression" else [self.classification]), getattr(self, task)]
+        fixed: dict[str, Any] = {}
+        search: dict[str, Dimension] = {}
+        for layer in layers:
+            fixed = {name: value for name, value in fixed.items() if name not in layer.search} | layer.fixed
+            search = {name: value for name, value in search.items() if name not in layer.fixed} | layer.search
+        preprocess = next((layer.preprocess for layer in reversed(layers) if layer.preprocess), ["scaled"])
+        start = next((layer.start for layer in reversed(layers) if layer.start), [])
+        return Section(preprocess=preprocess, fixed=fixed, search=search, start=start)

@@ -1,0 +1,133 @@
+"""The folder itself: claiming it, locking it, and writing files whole or not at all."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from harness.errors import InputError
+from harness.metrics import Array
+
+_PAGES = ("leaderboard.md", "leaderboard.csv", "summary.json", "submission.csv", "submissions", "models", "pictures")
+DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def store(self) -> Path:
+        return self.path / "store"
+
+    @property
+    def manifest(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def scratch(self) -> Path:
+        return self.store / "scratch"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self._claim()
+        lock = FileLock(self.store / "lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.path} is in use by another harness process. Wait for it, or pass another --out.") from None
+        try:
+            yield
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            lock.release()
+
+    def _claim(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"--out {self.path} is a file. Name a folder.")
+        marker = self.store / "harness"
+        if not marker.exists():
+            for name in (*_PAGES, "run.json", "store"):
+                found = self.path / name
+                if found.is_file() or (found.is_dir() and any(found.iterdir())):
+                    raise InputError(f"{found} is not from a harness run, and could be overwritten. Pass another --out.")
+            self.store.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+
+    def keep(self, source: Path | bytes, name: str) -> str:
+        """Copies an input under its content's hash, so that the manifest never names a half-replaced file."""
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
+            copy = self.store / "inputs" / hashlib.file_digest(stream, "sha256").hexdigest()[:12] / name
+            stream.seek(0)
+            with replacing(copy) as partial, partial.open("wb") as target:
+                shutil.copyfileobj(stream, target)
+        return copy.relative_to(self.path).as_posix()
+
+    def drop_inputs_except(self, kept: Iterable[str]) -> None:
+        used = {(self.path / name).parent for name in kept}
+        for folder in set((self.store / "inputs").iterdir()) - used:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def publish(self, pages: Mapping[str, bytes]) -> None:
+        """Writes the pages, and removes those written earlier that are not among them. Nothing else."""
+        listed = self.store / "pages.txt"
+        earlier = set(listed.read_text("utf-8").splitlines()) if listed.exists() else set()
+        write(listed, "\n".join(sorted(earlier | pages.keys())).encode())
+        for name, content in pages.items():
+            write(self.path / name, content)
+        for name in earlier - pages.keys():
+            if Path(name).parts[0] in _PAGES and ".." not in Path(name).parts:
+                (self.path / name).unlink(missing_ok=True)
+        write(listed, "\n".join(sorted(pages)).encode())
+
+    def start_over(self) -> None:
+        self.publish({})
+        for name in ("families", "models"):
+            shutil.rmtree(self.store / name, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes, durable: bool = False) -> None:
+    """`durable` is for what cannot be made again, and so must survive a power cut."""
+    with replacing(path) as partial, partial.open("wb") as stream:
+        stream.write(content)
+        if durable:
+            stream.flush()
+            os.fsync(stream.fileno())
+
+
+def pack(facts: Mapping[str, Any]) -> bytes:
+    """An .npz archive, with no pickles: the arrays, and the rest as JSON. Its checksums reveal damage."""
+    arrays: dict[str, Any] = {name: value for name, value in facts.items() if isinstance(value, np.ndarray)}
+    rest = json.dumps({name: value for name, value in facts.items() if name not in arrays}, default=str)
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, facts=np.frombuffer(rest.encode(), np.uint8), **arrays)
+    return buffer.getvalue()
+
+
+def unpack(path: Path) -> dict[str, Any]:
+    with path.open("rb") as stream, np.load(stream) as archive:
+        arrays: dict[str, Array] = dict(archive)
+    facts: dict[str, Any] = json.loads(arrays.pop("facts").tobytes())
+    return facts | arrays

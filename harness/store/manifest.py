@@ -1,0 +1,102 @@
+"""`run.json`: what a run is about, and where its stored parts are."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from harness.errors import InputError
+from harness.folds import Rows
+from harness.metrics import Array, Goal
+from harness.spaces.syntax import Dimension
+from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.tables.roles import Role
+from harness.tables.submission import Form
+
+FORMAT = 1
+
+
+class FamilyRecord(BaseModel):
+    origin: str  # The space file's path when it was searched.
+    folder: str | None = None  # Under store/families: its trials, and a copy of its files.
+    parts: dict[str, str] = Field(default_factory=dict)  # What its trials depend on, each hashed.
+    libraries: dict[str, str] = Field(default_factory=dict)
+    estimator: str = ""
+    fixed: dict[str, Any] = Field(default_factory=dict)
+    dimensions: dict[str, Dimension] = Field(default_factory=dict)
+    status: str = "ok"  # Or "skipped", or "failed" for a broken file.
+    reason: str = ""
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    command: str
+    settings: dict[str, Any]  # As stated, with absolute paths.
+    copies: dict[str, str]  # By setting, the run's own copy of the file; and the arrays.
+    identity: dict[str, Any]  # What must stay the same for a run to go on.
+    data_hash: str
+    goal: Goal
+    target: str
+    label_type: str
+    task_reason: str
+    roles: dict[str, Role]
+    form: Form | None
+    warnings: list[str]
+    label_warnings: list[str]
+    notes: list[str]
+    versions: dict[str, str]
+    families: dict[str, FamilyRecord]
+
+    def save(self, folder: Folder) -> None:
+        write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)
+        folder.drop_inputs_except(self.copies.values())
+
+
+def load_manifest(folder: Folder) -> Manifest:
+    if not folder.manifest.is_file():
+        raise InputError(f"{folder.path} holds no run. Make one with `harness all`, or name its folder with --out.")
+    try:
+        keys = json.loads(folder.manifest.read_bytes())
+        if keys["format"] <= FORMAT:
+            return Manifest.model_validate(keys)
+    except DAMAGE:
+        raise InputError(f"{folder.manifest} is damaged. Run again with the table's flags and --fresh.") from None
+    raise InputError(f"{folder.path} has format {keys['format']}, from a newer harness. Upgrade harness to open it.")
+
+
+@dataclass(frozen=True)
+class TestRows:
+    """The test rows without their features."""
+
+    ids: Array  # In the test file's order.
+    submitted_ids: Array  # In the submission's order.
+    order: Array  # The test row behind each row of the submission.
+
+
+def keep_arrays(folder: Folder, name: str, facts: dict[str, Any]) -> str:
+    plain = {key: value.tolist() if getattr(value, "dtype", None) == np.dtype(object) else value for key, value in facts.items()}
+    return folder.keep(pack(plain), f"{name}.npz")
+
+
+def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any] | None:
+    if name not in manifest.copies:
+        return None
+    path = folder.path / manifest.copies[name]
+    try:
+        facts = unpack(path)
+    except DAMAGE:
+        raise InputError(f"{path} is damaged or gone. To make it again, run: harness search --out {folder.path}") from None
+    return {key: np.array(value, dtype=object) if isinstance(value, list) else value for key, value in facts.items()}
+
+
+def row_arrays(rows: Rows, ids: Array | None) -> dict[str, Any]:
+    return {"ids": ids} | {name: getattr(rows, name) for name in ("y", "folds", "weights", "groups", "times")}
+
+
+def load_rows(folder: Folder, manifest: Manifest) -> tuple[Rows, Array | None]:
+    """The training rows, and their ids."""
+    arrays = load_arrays(folder, manifest, "rows") or {}
+    ids = arrays.pop("ids")
+    return Rows(manifest.goal, **arrays), ids

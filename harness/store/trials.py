@@ -1,0 +1,46 @@
+"""Stored trials: one file each, in a folder named after everything that they depend on."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.fitting.trial import Trial
+from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.store.manifest import FamilyRecord
+
+
+def family_folder(folder: Folder, record: FamilyRecord) -> Path:
+    assert record.folder
+    return folder.store / "families" / record.folder
+
+
+def keep_space(folder: Folder, record: FamilyRecord, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        write(family_folder(folder, record) / "space" / name, text.encode())
+
+
+def drop_families_except(folder: Folder, records: list[FamilyRecord]) -> None:
+    kept = {family_folder(folder, record) for record in records if record.folder}
+    for stale in set((folder.store / "families").glob("*")) - kept:
+        shutil.rmtree(stale, ignore_errors=True)
+
+
+def save_trial(folder: Folder, record: FamilyRecord, trial: Trial) -> None:
+    write(family_folder(folder, record) / "trials" / f"{trial.number:05}.npz", pack(vars(trial)))
+
+
+def trial_files(folder: Folder, record: FamilyRecord) -> list[Path]:
+    return sorted((family_folder(folder, record) / "trials").glob("[0-9]*.npz")) if record.folder else []
+
+
+def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]) -> dict[int, Trial]:
+    trials = {}
+    for file in trial_files(folder, record):
+        try:
+            trial = Trial(**unpack(file))
+            if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
+                raise ValueError
+            trials[trial.number] = trial
+        except DAMAGE:
+            say(f"The trial file {file} is damaged. It is left out, and a search runs it again.")
+    return trials
