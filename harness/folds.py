@@ -125,7 +125,9 @@ def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: 
         splitter = StratifiedGroupKFold if stratify and few else GroupKFold
     assigned = np.zeros(len(y), dtype=np.int8)
     with warnings.catch_warnings(action="ignore"):  # Rare classes get a warning of our own.
-        for fold, (_, rows) in enumerate(splitter(folds, shuffle=True, random_state=seed).split(y, y, groups)):
+        for fold, (_, rows) in enumerate(
+            splitter(folds, shuffle=True, random_state=seed).split(y, y, groups)
+        ):
             assigned[rows] = fold
     if len(np.unique(assigned)) < folds:  # Stratifying a few uneven groups can leave a fold empty.
         return _shuffled(y, False, groups, folds, seed)

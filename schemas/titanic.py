@@ -20,7 +20,15 @@ SCHEMA = pa.DataFrameSchema(
     }
 )
 
-_TITLES = {"Mr": "Mr", "Mrs": "Mrs", "Mme": "Mrs", "Miss": "Miss", "Mlle": "Miss", "Ms": "Miss", "Master": "Master"}
+_TITLES = {
+    "Mr": "Mr",
+    "Mrs": "Mrs",
+    "Mme": "Mrs",
+    "Miss": "Miss",
+    "Mlle": "Miss",
+    "Ms": "Miss",
+    "Master": "Master",
+}
 
 
 def derive(table: pd.DataFrame) -> pd.DataFrame:

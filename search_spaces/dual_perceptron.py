@@ -42,7 +42,9 @@ class DualPerceptron(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         if len(y) > self.max_rows:
-            raise ValueError(f"{len(y):,} rows are past max_rows={self.max_rows:,}; the Gram matrix is too large.")
+            raise ValueError(
+                f"{len(y):,} rows are past max_rows={self.max_rows:,}; the Gram matrix is too large."
+            )
         self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
             raise ValueError("The rows hold one class, and two are needed.")
@@ -81,10 +83,15 @@ class DualPerceptron(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
-        parts = [self._kernel(X[rows], self.support_vectors_) @ self.dual_coef_.T for rows in gen_batches(len(X), 2_000)]
+        parts = [
+            self._kernel(X[rows], self.support_vectors_) @ self.dual_coef_.T
+            for rows in gen_batches(len(X), 2_000)
+        ]
         scores: Array = np.concatenate(parts) + self.intercept_
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
-        return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
+        return np.asarray(
+            self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        )

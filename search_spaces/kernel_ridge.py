@@ -25,7 +25,12 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
     """`bandwidth` is in units of the typical distance between rows. `rounds` times the metric is learned anew."""
 
     def __init__(
-        self, alpha: float = 0.1, bandwidth: float = 2.0, rounds: int = 1, diagonal: bool = True, smooth: bool = False
+        self,
+        alpha: float = 0.1,
+        bandwidth: float = 2.0,
+        rounds: int = 1,
+        diagonal: bool = True,
+        smooth: bool = False,
     ) -> None:
         self.alpha = alpha
         self.bandwidth = bandwidth
@@ -58,15 +63,23 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         distances = _distances(self.rows_, self.rows_)
         kernel = self._kernel(distances)
         kernel[np.diag_indices(len(X))] += self.alpha / weights
-        self.dual_ = linalg.cho_solve(linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False), targets)
+        self.dual_ = linalg.cho_solve(
+            linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False), targets
+        )
         return distances
 
     def _learned_map(self, distances: Array) -> Array:
         """The square root of the mean outer product of the fitted function's gradients."""
-        pull = np.exp(-distances) if self.smooth else np.exp(-distances) / np.where(distances > 1e-6, distances, np.inf)
+        pull = (
+            np.exp(-distances)
+            if self.smooth
+            else np.exp(-distances) / np.where(distances > 1e-6, distances, np.inf)
+        )
         outer = np.zeros_like(self.map_)
         for dual in self.dual_.T:
-            gradients = (pull @ (dual[:, None] * self.rows_) - (pull @ dual)[:, None] * self.rows_) @ self.map_.T
+            gradients = (
+                pull @ (dual[:, None] * self.rows_) - (pull @ dual)[:, None] * self.rows_
+            ) @ self.map_.T
             outer += gradients.T @ gradients
         outer /= np.trace(outer) or 1.0
         if self.diagonal:
@@ -76,7 +89,10 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, X: Any) -> Array:
         mapped = (np.asarray(X, float) - self.centre_) @ self.map_
-        parts = [self._kernel(_distances(mapped[rows], self.rows_)) @ self.dual_ for rows in gen_batches(len(mapped), 256)]
+        parts = [
+            self._kernel(_distances(mapped[rows], self.rows_)) @ self.dual_
+            for rows in gen_batches(len(mapped), 256)
+        ]
         return np.asarray(np.concatenate(parts) + self.mean_)
 
 
@@ -92,7 +108,9 @@ class KernelRidgeClassifier(ClassifierMixin, _KernelRidge):  # type: ignore[misc
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
-        return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
+        return np.asarray(
+            self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        )
 
 
 class KernelRidgeRegressor(RegressorMixin, _KernelRidge):  # type: ignore[misc]

@@ -56,20 +56,31 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         shapes = list(pairwise(self.sizes_))
         ends = np.cumsum([self.sizes_[0], *(rows * columns for rows, columns in shapes), *self.sizes_[1:]])
         scale, *parts = np.split(flat, ends[:-1])
-        return scale, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)], parts[len(shapes) :]
+        return (
+            scale,
+            [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)],
+            parts[len(shapes) :],
+        )
 
     def _train(self, X: Array, targets: Array, weights: Array, generator: np.random.Generator) -> Array:
         size = self.sizes_[0] + sum((rows + 1) * columns for rows, columns in pairwise(self.sizes_))
         flat, gradient, mean, square = np.zeros((4, size), np.float32)
-        (scale, matrices, biases), (d_scale, d_matrices, d_biases) = self._layers(flat), self._layers(gradient)
+        (scale, matrices, biases), (d_scale, d_matrices, d_biases) = (
+            self._layers(flat),
+            self._layers(gradient),
+        )
         scale += 1
         for matrix in matrices:
-            matrix += generator.normal(0, (0.1 if matrix is matrices[-1] else 1) / np.sqrt(len(matrix)), matrix.shape)
+            matrix += generator.normal(
+                0, (0.1 if matrix is matrices[-1] else 1) / np.sqrt(len(matrix)), matrix.shape
+            )
         batch = min(len(X), int(np.clip(2.5 * np.sqrt(len(X)), 32, 512)))
         per_epoch = len(X) // batch
         # Past 20,000 rows, more rows stand in for more passes.
         steps = max(100, int(self.epochs * per_epoch * min(1.0, (20_000 / len(X)) ** 0.7)))
-        keep = ((generator.random((batch + 4096, self.width)) >= self.dropout) / (1 - self.dropout)).astype(np.float32)
+        keep = ((generator.random((batch + 4096, self.width)) >= self.dropout) / (1 - self.dropout)).astype(
+            np.float32
+        )
         offsets = generator.integers(4096, size=(steps, self.depth)).tolist()
         for step in range(steps):
             if step % per_epoch == 0:
@@ -81,7 +92,9 @@ class _Network(BaseEstimator):  # type: ignore[misc]
                 activated, slope = _activate(layers[-1] @ matrix + bias)
                 layers.append(activated * keep[offset : offset + batch])
                 slopes.append(slope * keep[offset : offset + batch])
-            error = (self._link(layers[-1] @ matrices[-1] + biases[-1]) - targets[rows]) * (weights[rows, None] / batch)
+            error = (self._link(layers[-1] @ matrices[-1] + biases[-1]) - targets[rows]) * (
+                weights[rows, None] / batch
+            )
             for number in range(self.depth, -1, -1):
                 np.matmul(layers[number].T, error, out=d_matrices[number])
                 error.sum(axis=0, out=d_biases[number])
@@ -118,7 +131,9 @@ class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         # A little smoothing keeps the network from certainty that the rows do not support.
-        return self._fit(X, np.eye(len(self.classes_))[codes] * 0.995 + 0.005 / len(self.classes_), sample_weight)
+        return self._fit(
+            X, np.eye(len(self.classes_))[codes] * 0.995 + 0.005 / len(self.classes_), sample_weight
+        )
 
     def predict_proba(self, X: Any) -> Array:
         return self._outputs(X)

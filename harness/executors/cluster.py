@@ -1,8 +1,8 @@
 """Runs calls on a Dask cluster. Each Dask worker keeps local workers, so limits and crashes work alike."""
 
 import shutil
-import tempfile
 import sys
+import tempfile
 import time
 import uuid
 from concurrent.futures import Future
@@ -61,11 +61,15 @@ class _Janitor(distributed.SchedulerPlugin):
 
 def _versions() -> dict[str, str]:
     found = {package.name.lower(): package.version for package in metadata.distributions()}
-    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": __version__} | {name: found.get(name, "none") for name in _PACKAGES}
+    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": __version__} | {
+        name: found.get(name, "none") for name in _PACKAGES
+    }
 
 
 def _mismatch(ours: dict[str, str], theirs: dict[str, str]) -> str:
-    return listing(f"{name} {theirs[name]} there, {ours[name]} here" for name in ours if ours[name] != theirs[name])
+    return listing(
+        f"{name} {theirs[name]} there, {ours[name]} here" for name in ours if ours[name] != theirs[name]
+    )
 
 
 def _run(name: str, call: Call) -> Outcome:
@@ -102,9 +106,13 @@ class ClusterExecutor:
             self._client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
             found = self._client.run(_versions)
         except TimeoutError:
-            raise InputError(f"The scheduler at {self._address} has no workers. Run: dask worker {self._address}") from None
+            raise InputError(
+                f"The scheduler at {self._address} has no workers. Run: dask worker {self._address}"
+            ) from None
         except Exception as error:
-            raise InputError(_mismatch_message("pool", f"harness cannot be imported ({describe(error)})")) from None
+            raise InputError(
+                _mismatch_message("pool", f"harness cannot be imported ({describe(error)})")
+            ) from None
         for worker, versions in found.items():
             if mismatch := _mismatch(_versions(), versions):
                 raise InputError(_mismatch_message(worker, mismatch))

@@ -19,7 +19,13 @@ from harness.resources import usable_memory
 
 _SETUP_SECONDS = 120  # For imports and loading the problem, before a call's own clock starts.
 _GRACE_SECONDS = 0.5  # A late call usually stops by itself, which saves starting a new worker.
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT")
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
 
 
 class Worker:

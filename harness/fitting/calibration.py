@@ -69,7 +69,9 @@ def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
     chances = np.empty_like(scores)
     for fold in np.unique(truth.fold):
         rest = truth.fold != fold
-        chances[~rest] = calibrated(scores[~rest], fit_calibration(scores[rest], truth.y[rest], truth.weights[rest], True))
+        chances[~rest] = calibrated(
+            scores[~rest], fit_calibration(scores[rest], truth.y[rest], truth.weights[rest], True)
+        )
     return chances, overall
 
 
@@ -83,11 +85,15 @@ def from_blend_scale(goal: Goal, mixed: Array, sharpness: float) -> Array:
     return mixed if sharpness == 1 else softmax(sharpness * np.log(mixed + _FLOOR))
 
 
-def blend(goal: Goal, predictions: Sequence[Array], weights: Sequence[float], sharpness: float = 1.0) -> Array:
+def blend(
+    goal: Goal, predictions: Sequence[Array], weights: Sequence[float], sharpness: float = 1.0
+) -> Array:
     """The weighted mean. Averaged probabilities are too timid, which a sharpness above 1 corrects."""
     if len(predictions) == 1 and sharpness == 1:
         return predictions[0]
-    mixed = sum(weight * to_blend_scale(goal, part) for part, weight in zip(predictions, weights, strict=True))
+    mixed = sum(
+        weight * to_blend_scale(goal, part) for part, weight in zip(predictions, weights, strict=True)
+    )
     return from_blend_scale(goal, np.asarray(mixed) / sum(weights), sharpness)
 
 

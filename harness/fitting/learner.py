@@ -58,7 +58,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             arguments[self.family.space.declared.categories] = list(X.select_dtypes("category"))
         if stopping and watched is not None:
             pair = (X[watched], y[watched])
-            arguments |= dict(zip(stopping.watch, pair if len(stopping.watch) == 2 else [[pair]], strict=True))
+            arguments |= dict(
+                zip(stopping.watch, pair if len(stopping.watch) == 2 else [[pair]], strict=True)
+            )
             X, y = X[~watched], y[~watched]
             sample_weight = None if sample_weight is None else sample_weight[~watched]
         if sample_weight is not None and has_fit_parameter(self.estimator_, "sample_weight"):
@@ -72,7 +74,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _estimator(self, watching: bool) -> Any:
-        given = self.family.fixed | {k: v for k, v in self.config.items() if k not in ("preprocess", "target")}
+        given = self.family.fixed | {
+            k: v for k, v in self.config.items() if k not in ("preprocess", "target")
+        }
         if self.family.stopping and watching:
             given |= self.family.stopping.set
         elif self.family.stopping and self.rounds:
@@ -107,7 +111,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         self.shift_ = None if form == "plain" else float(form == "log1p" or y.min() <= 0)
         y = y.astype(float) if self.shift_ is None else np.log(y + self.shift_)
         self.range_ = (y.min() - 0.05 * np.ptp(y), y.max() + 0.05 * np.ptp(y))
-        self.centre_, self.scale_ = (y.mean(), y.std() or 1.0) if self.family.space.declared.scale_target else (0.0, 1.0)
+        self.centre_, self.scale_ = (
+            (y.mean(), y.std() or 1.0) if self.family.space.declared.scale_target else (0.0, 1.0)
+        )
         return np.asarray((y - self.centre_) / self.scale_)
 
     def raw(self, X: Any) -> Array:

@@ -40,7 +40,9 @@ class Problem:
 
     def preprocessor(self, recipe: Recipe, inner: InnerFolds) -> Pipeline:
         target_type = "auto" if self.rows.goal.classifies else "continuous"
-        return recipe.compile(self.roles, {"random_state": self.seed, "cv": inner, "target_type": target_type})
+        return recipe.compile(
+            self.roles, {"random_state": self.seed, "cv": inner, "target_type": target_type}
+        )
 
     def weights(self, rows: Array) -> Array | None:
         return None if self.rows.weights is None else self.rows.weights[rows]
@@ -82,7 +84,9 @@ class Workspace:
         """The fold's training and predicted rows, ready for an estimator."""
         file = self._file(recipe, fold)
         # Copy-on-write: workers share the pages, and a model that changes its input harms only itself.
-        fitted_on, predicted = joblib.load(file, mmap_mode="c") if file.exists() else self.preprocess(recipe, fold)[1:]
+        fitted_on, predicted = (
+            joblib.load(file, mmap_mode="c") if file.exists() else self.preprocess(recipe, fold)[1:]
+        )
         return fitted_on, predicted
 
     def preprocess(self, recipe: Recipe, fold: int) -> tuple[Pipeline, Any, Any]:

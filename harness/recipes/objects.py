@@ -50,7 +50,8 @@ def resolve(name: str, modules: Modules) -> Any:
 def parameters(made_by: Any) -> dict[str, Any]:
     """A constructor's parameters and defaults, with those that it hands on to its parent classes."""
     found: dict[str, Any] = {}
-    for maker in inspect.getmro(made_by) if inspect.isclass(made_by) else [made_by]:
+    lineage = inspect.getmro(made_by) if inspect.isclass(made_by) else ()
+    for maker in [parent for parent in lineage if "__init__" in vars(parent)] or [made_by]:
         try:
             listed = inspect.signature(maker).parameters.values()
         except (TypeError, ValueError):

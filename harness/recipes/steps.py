@@ -41,7 +41,9 @@ class KeepCategories(OneToOneFeatureMixin, Step):  # type: ignore[misc]
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         columns = {
-            name: pd.Categorical.from_codes(levels.get_indexer(X[name].astype("str")) + 1, range(len(levels) + 1))
+            name: pd.Categorical.from_codes(
+                levels.get_indexer(X[name].astype("str")) + 1, range(len(levels) + 1)
+            )
             for name, levels in self.levels_.items()
         }
         return pd.DataFrame(columns, index=X.index)
@@ -60,11 +62,21 @@ class DateParts(Step):
         for _, dates in X.items():
             days = (dates - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
             angle = 2 * np.pi * dates.dt.dayofyear / 365.25
-            parts += [days, dates.dt.month, dates.dt.day, dates.dt.weekday, days % 1 * 24, np.sin(angle), np.cos(angle)]
+            parts += [
+                days,
+                dates.dt.month,
+                dates.dt.day,
+                dates.dt.weekday,
+                days % 1 * 24,
+                np.sin(angle),
+                np.cos(angle),
+            ]
         return pd.DataFrame(np.column_stack(parts).astype(float), X.index, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        return np.array([f"{name}_{part}" for name in self.feature_names_in_ for part in self._PARTS], dtype=object)
+        return np.array(
+            [f"{name}_{part}" for name in self.feature_names_in_ for part in self._PARTS], dtype=object
+        )
 
 
 class TextVectors(Step):
@@ -78,7 +90,9 @@ class TextVectors(Step):
         self.words_ = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True, min_df=2, max_features=30_000)
         # Two spare documents keep the vocabulary from being empty, which the vectoriser refuses.
         matrix = self.words_.fit_transform([*X, "_", "_"])
-        basis = randomized_svd(matrix, min(self.directions, *matrix.shape), random_state=self.random_state)[2].T
+        basis = randomized_svd(matrix, min(self.directions, *matrix.shape), random_state=self.random_state)[
+            2
+        ].T
         self.basis_ = basis / max(np.sqrt((matrix @ basis).var(axis=0).mean()), 1e-9)
         return self
 

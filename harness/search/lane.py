@@ -7,7 +7,9 @@ from harness.spaces.syntax import Config
 
 
 class Lane:
-    def __init__(self, family: Family, trials: dict[int, Trial], most: int | None, seed: int, sign: int) -> None:
+    def __init__(
+        self, family: Family, trials: dict[int, Trial], most: int | None, seed: int, sign: int
+    ) -> None:
         self.family = family
         self.trials = trials
         self.running: set[int] = set()
@@ -30,7 +32,11 @@ class Lane:
         """None if nothing can start now."""
         while self._number in self.trials or self._number in self.running:
             self._number += 1
-        if self._given_up or self._number >= self.most or not self.proposer.is_ready(self._number, self.trials):
+        if (
+            self._given_up
+            or self._number >= self.most
+            or not self.proposer.is_ready(self._number, self.trials)
+        ):
             return None
         return self._number
 

@@ -115,7 +115,9 @@ class ByPayoff:
         needed = {trial.key: refit_seconds(trial, rows) for trial, _ in self._members}
         winners = [max(lane.successes, key=lambda trial: sign * trial.cv) for lane in lanes if lane.successes]
         others = sum(refit_seconds(trial, rows) for trial in winners if trial.key not in needed)
-        fits = max(sum(needed.values()) / slots, *needed.values(), 0.0) + min(others / slots, 0.02 * self._total)
+        fits = max(sum(needed.values()) / slots, *needed.values(), 0.0) + min(
+            others / slots, 0.02 * self._total
+        )
         values = len(rows.predicted) * max(2, len(rows.goal.labels))
         ranking = 0.5 + min(values, 12_000) * 4e-5 + trials * (0.002 + values * 1.2e-7)
         return fits + ranking + 0.015 * self._total + report_seconds(rows)
@@ -123,11 +125,15 @@ class ByPayoff:
     def _shares(self, lanes: list[Lane]) -> dict[Lane, float]:
         promised = sum(lane.family.space.declared.cost.promise for lane in lanes)
         # The blend's word counts for more as the promising families get their chance.
-        heard = sum(lane.family.space.declared.cost.promise for lane in lanes if len(lane.trials) > 1) / promised
+        heard = (
+            sum(lane.family.space.declared.cost.promise for lane in lanes if len(lane.trials) > 1) / promised
+        )
         shares = {}
         for lane in lanes:
             weight = sum(weight for trial, weight in self._members if trial.family == lane.family.name)
-            useful = max((trial.number for trial, _ in self._members if trial.family == lane.family.name), default=0)
+            useful = max(
+                (trial.number for trial, _ in self._members if trial.family == lane.family.name), default=0
+            )
             fruitless = max(0, len(lane.trials) - max(useful, len(lane.family.starts)))
             prior = lane.family.space.declared.cost.promise / promised
             shares[lane] = (prior * (1 - 0.6 * heard) + weight * 0.6 * heard) / (1 + fruitless / 6)
@@ -146,7 +152,11 @@ class ByPayoff:
     def _cost(self, lane: Lane, trial: Trial | None) -> float:
         """Likely seconds: declared at first, then scaled from the family's own trials."""
         family = lane.family
-        rates = [done.seconds / family.work(done.config) for done in lane.trials.values() if done.status != "failed"]
+        rates = [
+            done.seconds / family.work(done.config)
+            for done in lane.trials.values()
+            if done.status != "failed"
+        ]
         rate = float(np.percentile(rates, 70)) if rates else family.first_trial_seconds
         if trial is None:
             return rate

@@ -39,7 +39,9 @@ class Proposer:
         if number < len(self._family.starts):
             return self._family.starts[number]
         seen = set(map(config_key, earlier))
-        return next((config for config in self._candidates(number, trials) if config_key(config) not in seen), None)
+        return next(
+            (config for config in self._candidates(number, trials) if config_key(config) not in seen), None
+        )
 
     def _candidates(self, number: int, trials: dict[int, Trial]) -> Iterator[Config]:
         if self._adapts(number):
@@ -58,18 +60,26 @@ class Proposer:
             self._told += 1
         seed = int(np.random.default_rng([*self._seed, number, attempt]).integers(2**31))
         if attempt < _ATTEMPTS - 1:
-            self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=5, constant_liar=False)
+            self._study.sampler = optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=5, constant_liar=False
+            )
         else:
             self._study.sampler = optuna.samplers.RandomSampler(seed)
         asked = self._study.ask()
         config: Config = {}
         for name, dimension in self._family.dimensions.items():
             if dimension.choices and dimension.applies(config):
-                config[name] = dimension.choices[asked.suggest_categorical(name, range(len(dimension.choices)))]
+                config[name] = dimension.choices[
+                    asked.suggest_categorical(name, range(len(dimension.choices)))
+                ]
             elif dimension.applies(config):
                 suggest = asked.suggest_int if dimension.is_whole else asked.suggest_float
                 value = suggest(name, dimension.low, dimension.high, log=dimension.log)
-                config[name] = value if dimension.is_whole else float(np.clip(float(f"{value:.4g}"), dimension.low, dimension.high))
+                config[name] = (
+                    value
+                    if dimension.is_whole
+                    else float(np.clip(float(f"{value:.4g}"), dimension.low, dimension.high))
+                )
         # The study learns from `_tell` alone, so a resumed one is the same as an unbroken one.
         self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
         return config
@@ -77,12 +87,21 @@ class Proposer:
     def _tell(self, trial: Trial) -> None:
         import optuna
 
-        known = {name: d for name, d in self._family.dimensions.items() if name in trial.config and d.holds(trial.config[name])}
-        params = {name: d.choices.index(trial.config[name]) if d.choices else trial.config[name] for name, d in known.items()}
+        known = {
+            name: d
+            for name, d in self._family.dimensions.items()
+            if name in trial.config and d.holds(trial.config[name])
+        }
+        params = {
+            name: d.choices.index(trial.config[name]) if d.choices else trial.config[name]
+            for name, d in known.items()
+        }
         # A failure counts as the worst score there is, so that the sampler steers away from it.
         value = self._sign * trial.cv if np.isfinite(trial.cv) else -np.inf
         distributions = {name: _distribution(dimension) for name, dimension in known.items()}
-        self._study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=value))
+        self._study.add_trial(
+            optuna.trial.create_trial(params=params, distributions=distributions, value=value)
+        )
 
 
 def _distribution(dimension: Dimension) -> Any:

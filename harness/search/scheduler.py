@@ -14,13 +14,20 @@ from harness.search.policy import Policy
 
 
 def run_search(
-    lanes: list[Lane], policy: Policy, executor: Executor, limit: float, save: Callable[[Trial], None], total: int | None
+    lanes: list[Lane],
+    policy: Policy,
+    executor: Executor,
+    limit: float,
+    save: Callable[[Trial], None],
+    total: int | None,
 ) -> None:
     """`limit` is the seconds for one trial; `total` the trials to come, if the progress bar can know."""
     running: dict[Future[Outcome], tuple[Lane, Trial]] = {}
     # In a log file or a notebook, a line now and then is enough.
     interval = 0.1 if sys.stderr.isatty() else 10
-    with tqdm(total=total, desc="Searching", unit=" trials", mininterval=interval, disable=total == 0) as progress:
+    with tqdm(
+        total=total, desc="Searching", unit=" trials", mininterval=interval, disable=total == 0
+    ) as progress:
         while True:
             slots = executor.slots
             while len(running) < slots * policy.queued and (picked := policy.pick(lanes, slots)):
@@ -45,4 +52,10 @@ def _finished(trial: Trial, outcome: Outcome, limit: float) -> Trial:
         done: Trial = outcome.value
         return done
     timed_out = outcome.status == "timeout"
-    return replace(trial, status=outcome.status, reason=outcome.reason, seconds=outcome.seconds, limit=limit if timed_out else None)
+    return replace(
+        trial,
+        status=outcome.status,
+        reason=outcome.reason,
+        seconds=outcome.seconds,
+        limit=limit if timed_out else None,
+    )

@@ -43,7 +43,9 @@ class Family:
         """A configuration's cost, as a multiple of the first one's."""
         first, powers = self.fixed | self.starts[0], self.space.declared.cost.powers
         ratios = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
-        return float(math.prod((value / first[name]) ** powers[name] for name, value in ratios.items() if value))
+        return float(
+            math.prod((value / first[name]) ** powers[name] for name, value in ratios.items() if value)
+        )
 
 
 def config_key(config: Config) -> str:
@@ -57,16 +59,26 @@ def make_family(space: Space, rows: Rows, columns: int) -> Family:
     made_by = check_space(space, goal.task)
     scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
     if goal.metric.needs == "probabilities" and isinstance(made_by, type) and not scores:
-        raise Unavailable(f"it gives labels only, and {goal.metric_name} needs probabilities or decision scores")
+        raise Unavailable(
+            f"it gives labels only, and {goal.metric_name} needs probabilities or decision scores"
+        )
     section = declared.for_task(goal.task)
-    stopping = declared.early_stopping if declared.early_stopping and size >= declared.early_stopping.from_rows else None
+    stopping = (
+        declared.early_stopping
+        if declared.early_stopping and size >= declared.early_stopping.from_rows
+        else None
+    )
     taken = stopping.set if stopping else {}
     dimensions = {"preprocess": Dimension(choices=section.preprocess)}
     if not goal.classifies:
         dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target)))
-    dimensions |= {name: dimension for name, dimension in in_order(section.search).items() if name not in taken}
+    dimensions |= {
+        name: dimension for name, dimension in in_order(section.search).items() if name not in taken
+    }
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
-    suited = [start for start in section.start if start.get("min_rows", 0) <= size <= start.get("max_rows", size)]
+    suited = [
+        start for start in section.start if start.get("min_rows", 0) <= size <= start.get("max_rows", size)
+    ]
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
     cost = declared.cost
     fitting = cost.seconds * (0.25 + 0.75 * (size / 1_000) ** cost.growth * (0.3 + 0.7 * columns / 20))
@@ -98,14 +110,20 @@ def _declared_form(default: Any) -> Any:
 
 def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config, taken: Config) -> Config:
     """Fills in what a start leaves out: the estimator's default if the space holds it, else a middle value."""
-    config = {name: value for name, value in start.items() if name not in ("min_rows", "max_rows", "target", *taken)}
+    config = {
+        name: value for name, value in start.items() if name not in ("min_rows", "max_rows", "target", *taken)
+    }
     for name, dimension in dimensions.items():
         wanted = start.get(name, defaults.get(name))
         if name not in config and dimension.applies(config):
             config[name] = wanted if dimension.holds(wanted) else dimension.middle()
         if name in config and dimension.holds(config[name]):  # So that 1 and 1.0 are one configuration.
             choices = dimension.choices
-            config[name] = choices[choices.index(config[name])] if choices else (int if dimension.is_whole else float)(config[name])
+            config[name] = (
+                choices[choices.index(config[name])]
+                if choices
+                else (int if dimension.is_whole else float)(config[name])
+            )
     return config
 
 
@@ -118,4 +136,6 @@ cost.seconds = 0.0001
 """
     nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)
     recipe = Recipe(nothing, RecipeFile(**parse_toml(nothing, "")), {})
-    return Space("baseline", Path("baseline"), text, SpaceFile(**parse_toml(text, "")), {"nothing": recipe}, {})
+    return Space(
+        "baseline", Path("baseline"), text, SpaceFile(**parse_toml(text, "")), {"nothing": recipe}, {}
+    )

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, describe, nearest
-from harness.recipes.objects import MissingPackage, check_parameters, check_uses, local_modules, parameters, resolve, used_names
+from harness.recipes.objects import (
+    MissingPackage,
+    check_parameters,
+    check_uses,
+    local_modules,
+    parameters,
+    resolve,
+    used_names,
+)
 from harness.recipes.recipe import Recipe, load_recipe
 from harness.resources import bundled
 from harness.spaces.syntax import Dimension, Section, SpaceFile
@@ -38,25 +46,35 @@ class Space:
 
     @property
     def code(self) -> dict[str, Code]:
-        return {name: code for recipe in self.recipes.values() for name, code in recipe.modules.items()} | self.modules
+        return {
+            name: code for recipe in self.recipes.values() for name, code in recipe.modules.items()
+        } | self.modules
 
     @property
     def files(self) -> dict[str, str]:
         """Everything that defines the family, laid out as a folder of spaces."""
         recipes = {f"recipes/{name}.toml": recipe.text for name, recipe in self.recipes.items()}
-        return {f"{self.name}.toml": self.text, **recipes, **{f"{n}.py": code.source for n, code in self.code.items()}}
+        return {
+            f"{self.name}.toml": self.text,
+            **recipes,
+            **{f"{n}.py": code.source for n, code in self.code.items()},
+        }
 
 
 def space_folders(extra: Path | None) -> list[Path]:
     if extra is not None and not extra.is_dir():
-        raise InputError(f"--spaces {extra} is not a folder. Name the folder that holds your search-space files.")
+        raise InputError(
+            f"--spaces {extra} is not a folder. Name the folder that holds your search-space files."
+        )
     folders = [bundled("search_spaces"), Path("search_spaces"), *([extra] if extra else [])]
     return [folder.resolve() for folder in folders if folder.is_dir()]
 
 
 def space_files(folders: list[Path]) -> dict[str, Path]:
     """By family name. A later folder wins."""
-    found = (file for folder in folders for file in sorted(folder.iterdir()) if file.suffix.lower() == ".toml")
+    found = (
+        file for folder in folders for file in sorted(folder.iterdir()) if file.suffix.lower() == ".toml"
+    )
     return dict(sorted({file.stem: file for file in found if not file.name.startswith(".")}.items()))
 
 
@@ -71,7 +89,9 @@ def load_space(path: Path, folders: list[Path]) -> Space:
         if path.stem in BUILT_IN_ROWS:
             raise InputError(f"{path.stem!r} is a row of the leaderboard. Give the file another name.")
         sections = [declared.for_task(task) for task in TASKS]
-        recipes = {name: load_recipe(name, folders) for section in sections for name in section.preprocess or ()}
+        recipes = {
+            name: load_recipe(name, folders) for section in sections for name in section.preprocess or ()
+        }
         modules = local_modules([*estimators, *used_names(keys)], path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -96,9 +116,15 @@ def check_space(space: Space, task: str) -> Any:
             raise InputError(f"{name} has no `fit` method. Name a scikit-learn style estimator.")
         valid = [*parameters(made_by), *declared.kwargs]
         stopping = declared.early_stopping
-        check_parameters(name, [*section.fixed, *section.search, *([stopping.rounds, *stopping.set] if stopping else [])], valid)
+        check_parameters(
+            name,
+            [*section.fixed, *section.search, *([stopping.rounds, *stopping.set] if stopping else [])],
+            valid,
+        )
         check_parameters(name, [key for start in section.start for key in start], [*valid, *START_KEYS])
-        check_uses([section.fixed, section.start, [d.choices for d in section.search.values()]], space.modules)
+        check_uses(
+            [section.fixed, section.start, [d.choices for d in section.search.values()]], space.modules
+        )
         _check_section(section)
     except MissingPackage as error:
         raise Unavailable(f"{space.path}: {error}") from None
@@ -117,11 +143,15 @@ def _check_section(section: Section) -> None:
     for name, dimension in section.search.items():
         for other, values in dimension.when.items():
             if other not in known or other == name:
-                raise InputError(f"search.{name}: `when` names {other!r}, which is not searched. {nearest(other, known)}")
+                raise InputError(
+                    f"search.{name}: `when` names {other!r}, which is not searched. {nearest(other, known)}"
+                )
             for value in values:
                 if not known[other].holds(value):
                     hint = nearest(str(value), map(str, known[other].choices or ["a value in its range"]))
-                    raise InputError(f"search.{name}: `when` waits for {other} = {value!r}, which never comes. {hint}")
+                    raise InputError(
+                        f"search.{name}: `when` waits for {other} = {value!r}, which never comes. {hint}"
+                    )
     in_order(section.search)
 
 
@@ -131,6 +161,8 @@ def in_order(search: dict[str, Dimension]) -> dict[str, Dimension]:
     while waiting := sorted(search.keys() - ordered.keys()):
         ready = [name for name in waiting if not search[name].when.keys() & set(waiting)]
         if not ready:
-            raise InputError(f"the `when` conditions of {', '.join(waiting)} wait for each other. Remove one.")
+            raise InputError(
+                f"the `when` conditions of {', '.join(waiting)} wait for each other. Remove one."
+            )
         ordered |= {name: search[name] for name in ready}
     return ordered

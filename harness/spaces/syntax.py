@@ -8,7 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from harness.settings import Texts
 from harness.toml_files import Declared
 
-Config = dict[str, Any]  # Parameters, with the recipe under "preprocess" and the target's form under "target".
+Config = dict[
+    str, Any
+]  # Parameters, with the recipe under "preprocess" and the target's form under "target".
 _MOST_LISTED = 5_000
 
 
@@ -56,7 +58,11 @@ class Dimension(Declared):
         """Every value, if they can be listed."""
         if self.choices is not None or self.low == self.high:
             return self.choices or [self.low]
-        return list(range(self.low, self.high + 1)) if self.is_whole and self.high - self.low < _MOST_LISTED else None
+        return (
+            list(range(self.low, self.high + 1))
+            if self.is_whole and self.high - self.low < _MOST_LISTED
+            else None
+        )
 
 
 def every_config(dimensions: dict[str, Dimension]) -> list[Config] | None:
@@ -70,7 +76,9 @@ def every_config(dimensions: dict[str, Dimension]) -> list[Config] | None:
         configs = [
             extended
             for config in configs
-            for extended in ([{**config, name: value} for value in values or ()] if dimension.applies(config) else [config])
+            for extended in (
+                [{**config, name: value} for value in values or ()] if dimension.applies(config) else [config]
+            )
         ]
     return configs
 
@@ -111,7 +119,9 @@ class SpaceFile(Section):
     binary: Section = Section()
     multiclass: Section = Section()
     regression: Section = Section()
-    target: Annotated[list[Literal["plain", "log"]], BeforeValidator(_listed), Field(min_length=1)] = ["plain"]  # noqa: RUF012
+    target: Annotated[tuple[Literal["plain", "log"], ...], BeforeValidator(_listed), Field(min_length=1)] = (
+        "plain",
+    )
     scale_target: bool = False
     max_rows: int | None = None
     requires: Texts = Field(default_factory=list)
@@ -125,7 +135,11 @@ class SpaceFile(Section):
 
     def for_task(self, task: str) -> Section:
         """The general keys with the task's own laid over them."""
-        layers: list[Section] = [self, *([] if task == "regression" else [self.classification]), getattr(self, task)]
+        layers: list[Section] = [
+            self,
+            *([] if task == "regression" else [self.classification]),
+            getattr(self, task),
+        ]
         fixed: dict[str, Any] = {}
         search: dict[str, Dimension] = {}
         for layer in layers:

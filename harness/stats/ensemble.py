@@ -37,14 +37,21 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     truth, drawn = resamples.truth, resamples.drawn
     order = np.argsort(truth.block, kind="stable")
     by_block = truth.take(order)
-    errors = np.stack([np.bincount(truth.block, (_residuals(t.predictions, truth) ** 2).sum(1)) for t in trials])
+    errors = np.stack(
+        [np.bincount(truth.block, (_residuals(t.predictions, truth) ** 2).sum(1)) for t in trials]
+    )
     allowed = _leaders(drawn @ errors.T, [trial.family for trial in trials])
     votes = allowed.sum(axis=0)
     kept = np.sort(np.argsort(-votes, kind="stable")[: min(_MOST_CANDIDATES, np.count_nonzero(votes))])
     candidates, allowed = [trials[n] for n in kept], allowed[:, kept]
 
     unit = np.sqrt(errors.sum(axis=1).min()) or 1.0  # Keeps single precision in range.
-    residuals = np.stack([(_residuals(t.predictions[order], by_block) / unit).clip(-1e9, 1e9).astype(np.float32) for t in candidates])
+    residuals = np.stack(
+        [
+            (_residuals(t.predictions[order], by_block) / unit).clip(-1e9, 1e9).astype(np.float32)
+            for t in candidates
+        ]
+    )
     blocks = np.split(residuals, np.searchsorted(by_block.block, np.arange(1, truth.blocks)), axis=1)
     flat = [block.reshape(len(candidates), -1) for block in blocks]
     gram = np.tensordot(drawn.astype(np.float32), np.stack([block @ block.T for block in flat]), 1)
@@ -100,9 +107,13 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampl
     for number, (drawn, left) in enumerate(zip(resamples.drawn, resamples.left, strict=True)):
         used = np.flatnonzero(selection.weights[number])
         own = np.tensordot(selection.weights[number, used], stack[used], 1)
-        own_sharpness = fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
+        own_sharpness = (
+            fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
+        )
         tallies = sample.options(from_blend_scale(goal, own, own_sharpness))[1]
-        shifts[:, number] = _scores(sample, tallies, drawn, left) - _scores(sample, final_tallies, drawn, left)
+        shifts[:, number] = _scores(sample, tallies, drawn, left) - _scores(
+            sample, final_tallies, drawn, left
+        )
     inside, outside = np.nan_to_num(shifts)
     return sharpness, Resampled(fixed.cv, fixed.threshold, fixed.inside + inside, fixed.outside + outside)
 

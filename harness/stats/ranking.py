@@ -29,7 +29,9 @@ class Standing:
     tied: bool = True
 
     def combine(self, goal: Goal, predictions: Mapping[str, Array]) -> Array:
-        return blend(goal, [predictions[key] for key in self.members], list(self.members.values()), self.sharpness)
+        return blend(
+            goal, [predictions[key] for key in self.members], list(self.members.values()), self.sharpness
+        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
 
     def add(name: str, members: dict[str, float], sharpness: float, result: Resampled) -> None:
         results[name] = result
-        standings.append(Standing(name, members, sharpness, result.threshold, result.cv, *estimate(result, truth, units)))
+        standings.append(
+            Standing(name, members, sharpness, result.threshold, result.cv, *estimate(result, truth, units))
+        )
 
     # Among equals the earlier row wins: the baseline before any model, and any model before the blend.
     names = sorted((name for name in trials if trials[name]), key=lambda name: (name != "baseline", name))
@@ -68,12 +72,20 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     pool = [trial for name in names if name != "baseline" for trial in trials[name]]
     if len(pool) > 1:
         selection = ensemble.select(pool, resamples)
-        add("ensemble", {trial.key: weight for trial, weight in selection.members}, *ensemble.evaluate(selection, resamples))
+        add(
+            "ensemble",
+            {trial.key: weight for trial, weight in selection.members},
+            *ensemble.evaluate(selection, resamples),
+        )
 
     standings.sort(key=lambda standing: -sign * float(f"{standing.estimate:.12g}"))
     first = standings[0]
-    standings = [replace(s, tied=not differs(results[s.name].outside, results[first.name].outside)) for s in standings]
+    standings = [
+        replace(s, tied=not differs(results[s.name].outside, results[first.name].outside)) for s in standings
+    ]
     verdict = best_of(list(results.values()), sign)[1]
     baseline = next((standing for standing in standings if standing.name == "baseline"), None)
     beats = baseline is None or not baseline.tied
-    return Ranking(standings, *estimate(verdict, truth, units, first.estimate), beats, verdict.outside.tolist())
+    return Ranking(
+        standings, *estimate(verdict, truth, units, first.estimate), beats, verdict.outside.tolist()
+    )

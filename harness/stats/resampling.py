@@ -26,7 +26,9 @@ class Resamples:
     def __init__(self, truth: Truth, number: int = RESAMPLES) -> None:
         self.truth = truth
         # The seed is fixed, so that two runs on the same rows are resampled alike and can be paired.
-        drawn = np.random.default_rng(0).multinomial(truth.blocks, np.full(truth.blocks, 1 / truth.blocks), 4 * number)
+        drawn = np.random.default_rng(0).multinomial(
+            truth.blocks, np.full(truth.blocks, 1 / truth.blocks), 4 * number
+        )
         self.drawn: Array = drawn[(drawn == 0).any(axis=1)][:number].astype(float)
         self.left: Array = (self.drawn == 0).astype(float)
 
@@ -39,7 +41,11 @@ class Resamples:
         inside, outside = (np.where(np.isfinite(scores), scores, cv) for scores in (inside, outside))
         # With nothing to choose, the mean would be `cv` but for sampling noise and the metric's curvature.
         outside += cv - outside.mean(axis=0)
-        best, chosen, each = int(np.argmax(cv * sign)), np.argmax(inside * sign, axis=1), np.arange(len(inside))
+        best, chosen, each = (
+            int(np.argmax(cv * sign)),
+            np.argmax(inside * sign, axis=1),
+            np.arange(len(inside)),
+        )
         return Resampled(float(cv[best]), thresholds[best], inside[each, chosen], outside[each, chosen])
 
 
@@ -50,13 +56,19 @@ def best_of(candidates: Sequence[Resampled], sign: int) -> tuple[int, Resampled]
     # Rounding lets the first of equal scores win, whatever the order of summation was.
     best = int(np.argmax([float(f"{candidate.cv * sign:.12g}") for candidate in candidates]))
     chosen, each = np.argmax(inside * sign, axis=0), np.arange(inside.shape[1])
-    return best, Resampled(candidates[best].cv, candidates[best].threshold, inside[chosen, each], outside[chosen, each])
+    return best, Resampled(
+        candidates[best].cv, candidates[best].threshold, inside[chosen, each], outside[chosen, each]
+    )
 
 
-def estimate(result: Resampled, truth: Truth, rows: int, ceiling: float | None = None) -> tuple[float, float, float]:
+def estimate(
+    result: Resampled, truth: Truth, rows: int, ceiling: float | None = None
+) -> tuple[float, float, float]:
     """The corrected score, never better than `cv` or the ceiling, and its 95% interval."""
     metric = truth.goal.metric
-    value = metric.sign * min(metric.sign * x for x in (result.outside.mean(), result.cv, ceiling) if x is not None)
+    value = metric.sign * min(
+        metric.sign * x for x in (result.outside.mean(), result.cv, ceiling) if x is not None
+    )
     low, high = np.percentile(result.outside, [2.5, 97.5])
     if (metric.low, metric.high) in ((0, 1), (-1, 1)):
         # Near a perfect score every resample agrees, which is no proof of certainty.

@@ -18,7 +18,15 @@ from filelock import FileLock, Timeout
 from harness.errors import InputError
 from harness.metrics import Array
 
-_PAGES = ("leaderboard.md", "leaderboard.csv", "summary.json", "submission.csv", "submissions", "models", "pictures")
+_PAGES = (
+    "leaderboard.md",
+    "leaderboard.csv",
+    "summary.json",
+    "submission.csv",
+    "submissions",
+    "models",
+    "pictures",
+)
 DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -45,7 +53,9 @@ class Folder:
         try:
             lock.acquire()
         except Timeout:
-            raise InputError(f"{self.path} is in use by another harness process. Wait for it, or pass another --out.") from None
+            raise InputError(
+                f"{self.path} is in use by another harness process. Wait for it, or pass another --out."
+            ) from None
         try:
             yield
         finally:
@@ -60,7 +70,9 @@ class Folder:
             for name in (*_PAGES, "run.json", "store"):
                 found = self.path / name
                 if found.is_file() or (found.is_dir() and any(found.iterdir())):
-                    raise InputError(f"{found} is not from a harness run, and could be overwritten. Pass another --out.")
+                    raise InputError(
+                        f"{found} is not from a harness run, and could be overwritten. Pass another --out."
+                    )
             self.store.mkdir(parents=True, exist_ok=True)
             marker.touch()
 

@@ -20,6 +20,7 @@ FORMAT = 1
 
 class FamilyRecord(BaseModel):
     origin: str  # The space file's path when it was searched.
+    is_bundled: bool = False
     folder: str | None = None  # Under store/families: its trials, and a copy of its files.
     parts: dict[str, str] = Field(default_factory=dict)  # What its trials depend on, each hashed.
     libraries: dict[str, str] = Field(default_factory=dict)
@@ -40,11 +41,10 @@ class Manifest(BaseModel):
     goal: Goal
     target: str
     label_type: str
-    task_reason: str
     roles: dict[str, Role]
     form: Form | None
     warnings: list[str]
-    label_warnings: list[str]
+    labels_origin: str  # Where the test labels came from, in words.
     notes: list[str]
     versions: dict[str, str]
     families: dict[str, FamilyRecord]
@@ -56,14 +56,20 @@ class Manifest(BaseModel):
 
 def load_manifest(folder: Folder) -> Manifest:
     if not folder.manifest.is_file():
-        raise InputError(f"{folder.path} holds no run. Make one with `harness all`, or name its folder with --out.")
+        raise InputError(
+            f"{folder.path} holds no run. Make one with `harness all`, or name its folder with --out."
+        )
     try:
         keys = json.loads(folder.manifest.read_bytes())
         if keys["format"] <= FORMAT:
             return Manifest.model_validate(keys)
     except DAMAGE:
-        raise InputError(f"{folder.manifest} is damaged. Run again with the table's flags and --fresh.") from None
-    raise InputError(f"{folder.path} has format {keys['format']}, from a newer harness. Upgrade harness to open it.")
+        raise InputError(
+            f"{folder.manifest} is damaged. Run again with the table's flags and --fresh."
+        ) from None
+    raise InputError(
+        f"{folder.path} has format {keys['format']}, from a newer harness. Upgrade harness to open it."
+    )
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,10 @@ class TestRows:
 
 
 def keep_arrays(folder: Folder, name: str, facts: dict[str, Any]) -> str:
-    plain = {key: value.tolist() if getattr(value, "dtype", None) == np.dtype(object) else value for key, value in facts.items()}
+    plain = {
+        key: value.tolist() if getattr(value, "dtype", None) == np.dtype(object) else value
+        for key, value in facts.items()
+    }
     return folder.keep(pack(plain), f"{name}.npz")
 
 
@@ -87,8 +96,13 @@ def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any]
     try:
         facts = unpack(path)
     except DAMAGE:
-        raise InputError(f"{path} is damaged or gone. To make it again, run: harness search --out {folder.path}") from None
-    return {key: np.array(value, dtype=object) if isinstance(value, list) else value for key, value in facts.items()}
+        raise InputError(
+            f"{path} is damaged or gone. To make it again, run: harness search --out {folder.path}"
+        ) from None
+    return {
+        key: np.array(value, dtype=object) if isinstance(value, list) else value
+        for key, value in facts.items()
+    }
 
 
 def row_arrays(rows: Rows, ids: Array | None) -> dict[str, Any]:

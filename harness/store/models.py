@@ -32,7 +32,10 @@ def save_model(folder: Folder, manifest: Manifest, key: str, pickled: bytes) -> 
     versions = _versions(["harness", *_PICKLED_LIBRARIES, *(family.libraries if family else ())])
     stem = _stem(folder, manifest, key)
     write(Path(stem + ".pkl"), pickled)
-    write(Path(stem + ".json"), json.dumps({"versions": versions, "sha256": hashlib.sha256(pickled).hexdigest()}).encode())
+    write(
+        Path(stem + ".json"),
+        json.dumps({"versions": versions, "sha256": hashlib.sha256(pickled).hexdigest()}).encode(),
+    )
 
 
 def checked_model(folder: Folder, manifest: Manifest, key: str) -> bytes:
@@ -45,10 +48,16 @@ def checked_model(folder: Folder, manifest: Manifest, key: str) -> bytes:
             raise ValueError
         now = _versions(list(saved["versions"]))
     except DAMAGE:
-        raise InputError(f"The model {key.partition('#')[0]} is not saved, or its file is damaged. {remedy}") from None
-    changed = [f"{name} {then} (now {now[name]})" for name, then in saved["versions"].items() if then != now[name]]
+        raise InputError(
+            f"The model {key.partition('#')[0]} is not saved, or its file is damaged. {remedy}"
+        ) from None
+    changed = [
+        f"{name} {then} (now {now[name]})" for name, then in saved["versions"].items() if then != now[name]
+    ]
     if changed:
-        raise InputError(f"The model was saved with another version: {listing(changed).replace('sklearn', 'scikit-learn')}. {remedy}")
+        raise InputError(
+            f"The model was saved with another version: {listing(changed).replace('sklearn', 'scikit-learn')}. {remedy}"
+        )
     return pickled
 
 
@@ -57,7 +66,10 @@ def load_model(folder: Folder, manifest: Manifest, key: str) -> Any:
 
 
 def save_final(folder: Folder, manifest: Manifest, key: str, final: Final) -> None:
-    write(Path(_stem(folder, manifest, key) + ".npz"), pack({**vars(final), "made_for": manifest.copies.get("test_rows")}))
+    write(
+        Path(_stem(folder, manifest, key) + ".npz"),
+        pack({**vars(final), "made_for": manifest.copies.get("test_rows")}),
+    )
 
 
 def load_final(folder: Folder, manifest: Manifest, key: str) -> Final | None:

@@ -93,7 +93,9 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
         return Column(name, "boolean")
     if not is_text(values) or role in ("continuous", "discrete"):
         return Column(name, "number", decimal_mark(values))
-    if holds_numbers(values) and (role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()):
+    if holds_numbers(values) and (
+        role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()
+    ):
         return Column(name, "number", decimal_mark(values))
     if role == "text" or values.nunique() > _MOST_SPELLINGS:
         return Column(name, "text")

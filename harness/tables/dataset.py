@@ -23,6 +23,7 @@ from harness.usercode import Code
 class Dataset:
     reader: Reader
     target: Target
+    header: list[str]
     raw: pd.DataFrame  # The parsed columns, before the features file.
     features: pd.DataFrame
     roles: dict[str, Role]  # Every column, used or not.
@@ -57,16 +58,26 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_chances: boo
     id_name = next((name for name, role in fixed.items() if role.name == "id"), None)
     declared = _declared(settings, list(cells.frame.columns), None)
     features = Code.read(settings.features) if settings.features else None
-    wanted = [find_name(name, cells.frame.columns) for name in (settings.time_column, settings.weight) if name]
+    wanted = [
+        find_name(name, cells.frame.columns) for name in (settings.time_column, settings.weight) if name
+    ]
     columns = [
-        Column(name, "verbatim") if name == id_name and name not in wanted else infer_column(cells, name, declared.get(name), notes)
+        Column(name, "verbatim")
+        if name == id_name and name not in wanted
+        else infer_column(cells, name, declared.get(name), notes)
         for name in cells.frame.columns
         if name != target_name and name not in cells.nameless
-        if features or name in wanted or name not in declared or declared[name].role != "drop" or name in fixed
+        if features
+        or name in wanted
+        or name not in declared
+        or declared[name].role != "drop"
+        or name in fixed
     ]
     ids = as_text(cells.frame[id_name]) if id_name and features else None
     id_is_number = ids is not None and bool(ids.str.fullmatch(r"0|[1-9]\d{0,14}").all())
-    reader = Reader(target_name, id_name, columns, settings.dialect, features, checks, id_is_number=id_is_number)
+    reader = Reader(
+        target_name, id_name, columns, settings.dialect, features, checks, id_is_number=id_is_number
+    )
     table = raw = reader.parse(cells, warnings, training=True)
     if features:
         derived = derive(features, raw)
@@ -77,15 +88,20 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_chances: boo
         reader = replace(reader, company=raw.loc[raw.count(axis=1).nlargest(5).index])
 
     roles = _all_roles(cells, table, reader, settings, fixed)
-    used = {name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in FEATURE_ROLES}
+    used = {
+        name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in FEATURE_ROLES
+    }
     if not used:
         reasons = listing(f"{name} ({role.reason})" for name, role in roles.items() if name != target_name)
-        raise InputError(f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one.")
+        raise InputError(
+            f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one."
+        )
     if not features:
         reader = replace(reader, columns=[column for column in columns if column.name in used])
     reader = replace(reader, roles=used)
     special = _special(cells, raw.assign(**table) if features else table, settings)
-    return Dataset(reader, target, raw, reader.select(table), roles, *special, warnings, notes)
+    header = [name for name in cells.frame.columns if name not in cells.nameless]
+    return Dataset(reader, target, header, raw, reader.select(table), roles, *special, warnings, notes)
 
 
 def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
@@ -99,11 +115,20 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
             f"this one has {listing(cells.frame.columns, 20)}."
         )
     schema.check_written(cells, written, settings.decimal, [])
-    named = [settings.target, settings.id, settings.group, settings.weight, settings.time_column, *settings.drop]
+    named = [
+        settings.target,
+        settings.id,
+        settings.group,
+        settings.weight,
+        settings.time_column,
+        *settings.drop,
+    ]
     kept = {cells.find(name) for name in [*named, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
     if extra:
-        cells.notes.append(f"Ignored {count(len(extra), 'extra column')}, not in the schema: {listing(extra)}.")
+        cells.notes.append(
+            f"Ignored {count(len(extra), 'extra column')}, not in the schema: {listing(extra)}."
+        )
     return replace(cells, frame=cells.frame.drop(columns=extra).rename(columns=found), nameless=())
 
 
@@ -120,7 +145,7 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
     ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
     hinted = [name for name in map(cells.find, id_hints) if name and name != target][:1]
     if settings.id:
-        ids = {require_name(settings.id, names, "the id", cells.source): "named by --id"}  | {
+        ids = {require_name(settings.id, names, "the id", cells.source): "named by --id"} | {
             name: reason for name, reason in ids.items() if name != cells.find(settings.id)
         }
     elif hinted:
@@ -135,7 +160,9 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
 def _declared(settings: DataSettings, names: list[str], source: str | None) -> dict[str, ColumnSetting]:
     """Declared columns by their real name. With a `source` to blame, an unknown name is an error."""
     # A comma separates names, unless the whole is a column's name.
-    drops = [part for item in settings.drop for part in ([item] if find_name(item, names) else item.split(","))]
+    drops = [
+        part for item in settings.drop for part in ([item] if find_name(item, names) else item.split(","))
+    ]
     declared = {}
     for name, setting in [*settings.columns.items(), *((name, None) for name in drops if name.strip())]:
         purpose = "a column in the dataset file" if setting else "a column to drop"
@@ -156,7 +183,9 @@ def _all_roles(
         if stated := getattr(settings, flag):
             name = require_name(stated, names, f"the {flag.replace('_', ' ')}", cells.source)
             if name == reader.target:
-                raise InputError(f"The target {name!r} cannot also be the {flag.replace('_', ' ')}. Name another.")
+                raise InputError(
+                    f"The target {name!r} cannot also be the {flag.replace('_', ' ')}. Name another."
+                )
             if flag != "time_column":
                 fixed.setdefault(name, Role(flag, f"named by --{flag}"))
     booleans = {column.name for column in reader.columns if column.kind == "boolean"}
@@ -174,7 +203,9 @@ def _all_roles(
     return roles
 
 
-def _special(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> tuple[Array | None, Array | None, Array | None]:
+def _special(
+    cells: Cells, table: pd.DataFrame, settings: DataSettings
+) -> tuple[Array | None, Array | None, Array | None]:
     """The weights, the groups and the order in time."""
 
     def column(stated: str, must_be: str, numeric: bool) -> pd.Series:
@@ -184,7 +215,9 @@ def _special(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> tuple
         if stated == settings.weight and not is_text(values):
             bad |= (values < 0) | (values.sum() == 0)
         if bad.any():
-            raise InputError(f"{cells.place(bad.idxmax(), name)}: every row needs {must_be}. Correct it, or remove the row.")
+            raise InputError(
+                f"{cells.place(bad.idxmax(), name)}: every row needs {must_be}. Correct it, or remove the row."
+            )
         return values
 
     weights = groups = times = None
@@ -194,8 +227,12 @@ def _special(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> tuple
         name = cells.find(settings.group)
         values = column(settings.group, "a group", False)
         # Long numeric ids lose digits as floats, so the cells themselves decide where they can.
-        codes, distinct = pd.factorize(as_text(cells.frame[name] if name and not settings.features else values))
-        groups = pd.factorize(np.array([value_key(group) for group in distinct.tolist()], dtype=object))[0][codes]
+        codes, distinct = pd.factorize(
+            as_text(cells.frame[name] if name and not settings.features else values)
+        )
+        groups = pd.factorize(np.array([value_key(group) for group in distinct.tolist()], dtype=object))[0][
+            codes
+        ]
     if settings.time_column:
         times = pd.factorize(column(settings.time_column, "a date or a number", True), sort=True)[0]
     return weights, groups, times

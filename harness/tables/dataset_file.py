@@ -22,10 +22,17 @@ _COLUMNS = f"""
 
 def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
     goal = data.target.goal
-    keys = settings.model_dump(include=set(DataSettings.model_fields) - {"columns", "drop"}, exclude_defaults=True)
+    keys = settings.model_dump(
+        include=set(DataSettings.model_fields) - {"columns", "drop"}, exclude_defaults=True
+    )
     for key in keys.keys() & FILE_KEYS:
         keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
-    keys |= {"target": data.reader.target, "task": goal.task, "metric": goal.metric_name, "folds": settings.folds}
+    keys |= {
+        "target": data.reader.target,
+        "task": goal.task,
+        "metric": goal.metric_name,
+        "folds": settings.folds,
+    }
     comments = {"task": data.target.reason}
     if data.reader.id:
         keys["id"], comments["id"] = data.reader.id, data.roles[data.reader.id].reason

@@ -15,7 +15,8 @@ _YEAR_LAST = re.compile(
     r"(?P<first>\d{1,2})(?P<mark>[-/.])(?P<second>\d{1,2})(?P=mark)(?P<year>\d{4}|\d\d)" + _TIME, re.I
 )
 _NAMED = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- ]{_MONTH}[-, ]+(?:\d\d){{1,2}}|{_MONTH} (?:{_DAY},? )?\d{{4}})" + _TIME,
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- ]{_MONTH}[-, ]+(?:\d\d){{1,2}}|{_MONTH} (?:{_DAY},? )?\d{{4}})"
+    + _TIME,
     re.I,
 )
 

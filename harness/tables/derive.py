@@ -21,7 +21,11 @@ def derive(code: Code, table: pd.DataFrame) -> pd.DataFrame:
             f"{code.path}: derive failed with {describe(error)}. It is given the columns "
             f"{listing(table.columns, 30)}; never the target."
         ) from None
-    if not isinstance(result, pd.DataFrame) or not result.index.equals(given.index) or not result.columns.is_unique:
+    if (
+        not isinstance(result, pd.DataFrame)
+        or not result.index.equals(given.index)
+        or not result.columns.is_unique
+    ):
         raise InputError(
             f"{code.path}: derive must return a DataFrame with the rows it was given, in their order, "
             "and no column name twice."
@@ -60,7 +64,9 @@ def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> No
             if len(rows) >= size:
                 raise
             continue
-        differing = [name for name in whole if name not in part or not _same(part[name], whole[name].iloc[rows])]
+        differing = [
+            name for name in whole if name not in part or not _same(part[name], whole[name].iloc[rows])
+        ]
         if differing and (len(rows) >= size or all(name in part for name in differing)):
             raise InputError(
                 f"{code.path}: the column {listing(map(repr, differing))} comes out differently on a part of the "

@@ -26,13 +26,18 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     for name, role in data.roles.items():
         if role.name == "high_cardinality" and named_like_id(name) and data.groups is None:
             yield f"{name!r} looks like an id that repeats. If new rows will have new ones, pass it as --group."
-    dropped = [f"{name!r} ({role.reason})" for name, role in data.roles.items() if role.name == "drop" and role.reason != "declared"]
+    dropped = [
+        f"{name!r} ({role.reason})"
+        for name, role in data.roles.items()
+        if role.name == "drop" and role.reason != "declared"
+    ]
     if dropped:
         yield f"Ignored, not used as features: {listing(dropped)}."
 
 
-def test_findings(data: Dataset, test: pd.DataFrame) -> Iterator[str]:
-    shared = int(_hashes(test).isin(_hashes(data.features)).sum())
+def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Iterator[str]:
+    names = [name for name in raw if name != data.reader.id]
+    shared = names and int(_hashes(raw[names]).isin(_hashes(data.raw[names])).sum())
     if shared:
         yield (
             f"{count(shared, 'test row')} of {len(test):,} also stand in the training table, with the same "
@@ -45,7 +50,11 @@ def test_findings(data: Dataset, test: pd.DataFrame) -> Iterator[str]:
     if any(unseen.values()):
         cells = (f"{name!r} ({count(rows, 'row')})" for name, rows in unseen.items() if rows)
         yield f"The test file has unseen categories, which are predicted as unknown: {listing(cells, 20)}."
-    blank = [repr(name) for name in test if not test[name].count() and data.features[name].count() and len(test) > 9]
+    blank = [
+        repr(name)
+        for name in test
+        if not test[name].count() and data.features[name].count() and len(test) > 9
+    ]
     if blank:
         yield f"Filled in training but empty in the test file: {listing(blank)}. Expect a worse score."
 
@@ -55,7 +64,8 @@ def _hashes(table: pd.DataFrame) -> pd.Series:
 
 
 def _repeated_rows(data: Dataset) -> int:
-    return int(pd.DataFrame({"row": _hashes(data.features), "y": data.y}).duplicated().sum())
+    table = data.raw[[name for name in data.reader.names if name != data.reader.id] or data.reader.names]
+    return int(pd.DataFrame({"row": _hashes(table), "y": data.y}).duplicated().sum())
 
 
 def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
@@ -63,7 +73,11 @@ def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
     if not goal.classifies:
         return
     sizes = np.bincount(data.y)
-    rare = [f"{goal.labels[c]!r} ({count(sizes[c], 'row')})" for c in np.argsort(sizes) if sizes[c] < _FEW_OF_A_CLASS]
+    rare = [
+        f"{goal.labels[c]!r} ({count(sizes[c], 'row')})"
+        for c in np.argsort(sizes)
+        if sizes[c] < _FEW_OF_A_CLASS
+    ]
     if rare:
         lacking = f" Some of the {folds} folds hold none of it." if sizes.min() < folds else ""
         yield f"Rare class: {listing(rare)}.{lacking} With under {_FEW_OF_A_CLASS} rows of a class, intervals are wide."
@@ -83,13 +97,17 @@ def _give_aways(data: Dataset) -> Iterator[str]:
     advice = "It is kept. If it is not known at prediction time, pass it to --drop."
     for name, values in data.features.iloc[rows].items():
         ordered = data.reader.roles[name] in ("continuous", "discrete", "date")
-        gaps = (values.isna() if ordered else as_text(values).str.lower().fillna("").isin(GAP_WORDS | {""})).to_numpy()
+        gaps = (
+            values.isna() if ordered else as_text(values).str.lower().fillna("").isin(GAP_WORDS | {""})
+        ).to_numpy()
         if gaps.any() and _explained(gaps.astype(int), outcome) >= enough:
             yield f"{name!r} gives the target away by where it is missing: a likely leak. {advice}"
             continue
         binned = ordered and values.nunique() > 64
         levels = values.rank(pct=True) * min(64, len(rows) / 8) // 1 if binned else values
-        if _explained(pd.factorize(levels)[0] + 1, outcome) >= enough or (ordered and _sorts(values, y, ranks, goal.task)):
+        if _explained(pd.factorize(levels)[0] + 1, outcome) >= enough or (
+            ordered and _sorts(values, y, ranks, goal.task)
+        ):
             yield f"{name!r} alone gives the target away: a likely leak. {advice}"
 
 

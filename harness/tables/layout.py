@@ -24,7 +24,10 @@ _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
 def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, ...]]:
     """A name for every column, and the names that had to be made up."""
     limits.refuse_past(limits.COLUMNS, len(header), "columns", source)
-    names = ["" if re.fullmatch(r"Unnamed: \d+", name) else " ".join(name.split("\n")).strip() for name in header]
+    names = [
+        "" if re.fullmatch(r"Unnamed: \d+", name) else name.replace("\n", " ").strip("\ufeff").strip()
+        for name in header
+    ]
     for name, times in Counter(names).items():
         if name and times > 1:
             raise InputError(f"{source}: {times} columns have the header {name!r}. Rename or remove one.")
@@ -43,7 +46,9 @@ def batches(records: Iterator[Record], start: Cells, expected: Iterable[str]) ->
     if not body:
         raise InputError(f"{start.source} has a header but no rows. Give a table with data in it.")
     if position:
-        start.notes.append(f"{start.source}: the text above {start.unit} {header_line} was skipped as a title.")
+        start.notes.append(
+            f"{start.source}: the text above {start.unit} {header_line} was skipped as a title."
+        )
     named = max(number for number, name in enumerate(header, 1) if name.strip())
     is_sheet = start.separator is None  # A sheet's cells cannot shift, so its rows may end anywhere.
     lengths = Counter(len(fields) for _, fields in body)
@@ -147,4 +152,8 @@ def _refuse_units(cells: Cells) -> None:
 def _is_total(frame: pd.DataFrame) -> bool:
     row = frame.iloc[-1].dropna()
     words = [name for name in row.index if not re.search(r"\d", row[name])]
-    return len(words) == 1 and bool(_TOTAL.fullmatch(row[words[0]])) and (frame[words[0]] == row[words[0]]).sum() == 1
+    return (
+        len(words) == 1
+        and bool(_TOTAL.fullmatch(row[words[0]]))
+        and (frame[words[0]] == row[words[0]]).sum() == 1
+    )

@@ -18,7 +18,9 @@ _DRESSED = re.compile(
     rf"(?P<before>[-+]?) ?{_SIGN}? ?(?P<inner>[-+]?)(?P<digits>[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?)"
     rf"(?P<after>-?) ?(?:%|{_SIGN}|(?P<unit>(?<= )[^\W\d][\w/]{{0,7}}|°[CF]?))?"
 )
-_GROUPED = r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}' ]\d{{3}})+|[1-9]\d?(?:{0}\d\d)+{0}\d{{3}})(?:{1}\d*)?(?:[eE][-+]?\d+)?"
+_GROUPED = (
+    r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}' ]\d{{3}})+|[1-9]\d?(?:{0}\d\d)+{0}\d{{3}})(?:{1}\d*)?(?:[eE][-+]?\d+)?"
+)
 _VALID = {".": re.compile(_GROUPED.format(",", r"\.")), ",": re.compile(_GROUPED.format(r"\.", ","))}
 _UNUSABLE = ERROR_CELLS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
 
@@ -93,7 +95,9 @@ def file_decimal_mark(cells: Cells) -> str | None:
     return "." if cells.separator == "," else None
 
 
-def to_numbers(cells: Cells, name: str, stated: str | None, usual: str | None = None) -> tuple[pd.Series, pd.Series]:
+def to_numbers(
+    cells: Cells, name: str, stated: str | None, usual: str | None = None
+) -> tuple[pd.Series, pd.Series]:
     """The column as numbers, and the cells that are neither a number nor a gap.
 
     `stated` is the user's decimal mark; `usual` is the one that this column had in training.
@@ -126,7 +130,9 @@ def _may_be_grouped(values: pd.Series) -> bool:
     return bool(pointed) and not any(_read(cell).mark for cell in pointed)
 
 
-def _dressed_numbers(cells: Cells, name: str, values: pd.Series, stated: str | None, usual: str | None) -> pd.Series:
+def _dressed_numbers(
+    cells: Cells, name: str, values: pd.Series, stated: str | None, usual: str | None
+) -> pd.Series:
     codes, distinct = pd.factorize(values)
     texts = pd.Series(distinct)
     # Cells that are plain and can be read one way only need no pattern matching.

@@ -18,7 +18,19 @@ from harness.tables import layout, limits
 from harness.tables.cells import Cells, as_text, is_text
 from harness.tables.records import text_records, workbook_records
 
-_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".bz2", ".xz", ".json", ".jsonl", ".pkl", ".feather", ".pdf")
+_OTHER_FORMATS = (
+    ".xls",
+    ".xlsb",
+    ".ods",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".json",
+    ".jsonl",
+    ".pkl",
+    ".feather",
+    ".pdf",
+)
 _DAMAGE = (EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -32,7 +44,9 @@ def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable
     return replace(cells, frame=cells.frame.drop(columns=blank), nameless=nameless)
 
 
-def read_batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable[str] = ()) -> Iterator[Cells]:
+def read_batches(
+    source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable[str] = ()
+) -> Iterator[Cells]:
     rows = 0
     try:
         for cells, following in pairwise(chain(_batches(source, dialect, expected), [None])):
@@ -43,7 +57,9 @@ def read_batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterab
             cells = layout.data_rows(cells, is_first, following is None)
             yield _with_gaps(cells, dialect.missing)
     except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror or error}. Check the path and the file.") from None
+        raise InputError(
+            f"Cannot read {source}: {error.strerror or error}. Check the path and the file."
+        ) from None
     except _DAMAGE as error:
         raise InputError(
             f"{source} is damaged, or is not what its extension says ({describe(error)}). Export it again."
@@ -60,7 +76,9 @@ def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable[s
         return _parquet_batches(source)
     start = Cells(pd.DataFrame(), str(source))
     if suffix in (".xlsx", ".xlsm"):
-        return layout.batches(workbook_records(source, dialect, start.notes), replace(start, unit="row"), expected)
+        return layout.batches(
+            workbook_records(source, dialect, start.notes), replace(start, unit="row"), expected
+        )
     records, separator = text_records(source, dialect, start.notes)
     return layout.batches(records, replace(start, separator=separator), expected)
 
@@ -78,7 +96,9 @@ def _parquet_batches(path: Path) -> Iterator[Cells]:
         for batch in file.iter_batches(max(1, layout.BATCH_CELLS // max(1, columns))):
             size += batch.nbytes  # The stated size leaves out what dictionary encoding saved.
             limits.refuse_past(2 * limits.BYTES, size, "bytes in memory", path)
-            yield frame_cells(batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get), str(path), first)
+            yield frame_cells(
+                batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get), str(path), first
+            )
             first += batch.num_rows
 
 
@@ -112,5 +132,8 @@ def _with_gaps(cells: Cells, missing: list[str]) -> Cells:
     numbers = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
     spelt = [*missing, *as_text(pd.Series(numbers, dtype=float))]
     spelt += [f"{word}{mark}{zeros}" for word in spelt for mark in ".," for zeros in ("0", "00")]
-    columns = {name: values.mask(values.isin(spelt if is_text(values) else numbers)) for name, values in cells.frame.items()}
+    columns = {
+        name: values.mask(values.isin(spelt if is_text(values) else numbers))
+        for name, values in cells.frame.items()
+    }
     return replace(cells, frame=pd.DataFrame(columns))

@@ -41,7 +41,9 @@ class Reader:
     def parse(self, cells: Cells, warnings: list[str], training: bool = False) -> pd.DataFrame:
         present = [column for column in self.columns if cells.find(column.name)]
         values = {
-            column.name: column.read(cells, self.dialect.decimal, warnings, training and column.kind == "ordered")
+            column.name: column.read(
+                cells, self.dialect.decimal, warnings, training and column.kind == "ordered"
+            )
             for column in present
         }
         table = pd.DataFrame(values, index=cells.frame.index, copy=False)
@@ -51,12 +53,19 @@ class Reader:
         return table
 
     def read(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
+        return self.features_of(self.validated(cells, warnings), cells)
+
+    def validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
         if self.checks:
             unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
             optional = [self.target, self.id or ""]
-            schema.check_written(unlabelled, schema.written_schema(self.checks), self.dialect.decimal, optional)
+            schema.check_written(
+                unlabelled, schema.written_schema(self.checks), self.dialect.decimal, optional
+            )
         schema.require_columns(cells, [name for name in self.names if name in self.roles])
-        table = self.parse(cells, warnings)
+        return self.parse(cells, warnings)
+
+    def features_of(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         return self.select(self._derived(table, cells) if self.features else table)
 
     def _derived(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
@@ -68,7 +77,9 @@ class Reader:
             raise
         absent = [repr(name) for name in self.roles if name not in result]
         if absent:
-            raise InputError(f"{self.features.path}: derive made no column {listing(absent)} for {cells.source}.")
+            raise InputError(
+                f"{self.features.path}: derive made no column {listing(absent)} for {cells.source}."
+            )
         return result
 
     def select(self, table: pd.DataFrame) -> pd.DataFrame:

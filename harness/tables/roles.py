@@ -34,7 +34,10 @@ def infer_ids(cells: Cells, candidates: list[str]) -> dict[str, str]:
         if not (named_like_id(name) or is_first):
             continue
         values = cells.frame[name]
-        if values.nunique() < 0.9 * len(values) or as_text(spread_sample(values)).str.fullmatch(r"-?\d+[.,]\d*[1-9]\d*").any():
+        if (
+            values.nunique() < 0.9 * len(values)
+            or as_text(spread_sample(values)).str.fullmatch(r"-?\d+[.,]\d*[1-9]\d*").any()
+        ):
             continue
         if named_like_id(name):
             found[name] = "named like an id, and (nearly) every row has its own"

@@ -12,7 +12,10 @@ from harness.tables.columns import Column
 from harness.usercode import Code
 
 _MOST_FAULTS = 50
-_RULES = {"not_nullable": "is blank, but must be filled", "field_uniqueness": "stands twice, but must be unique"}
+_RULES = {
+    "not_nullable": "is blank, but must be filled",
+    "field_uniqueness": "stands twice, but must be unique",
+}
 _TYPES: dict[str, Any] = {"text": str, "verbatim": str, "date": "datetime64[us]"}
 
 
@@ -47,7 +50,10 @@ def check_written(cells: Cells, schema: pa.DataFrameSchema, decimal: str | None,
                 faults[0, name] = "is missing from the header"
             continue
         table[name], unread = _reading(name, declared).parse(cells, decimal)
-        faults |= {(line, name): f"is not a valid {str(declared.dtype).rstrip('0123456789')}" for line in unread.index}
+        faults |= {
+            (line, name): f"is not a valid {str(declared.dtype).rstrip('0123456789')}"
+            for line in unread.index
+        }
     # Cells are parsed above, never coerced by pandera, which would turn 1.7 into 1.
     present = pa.DataFrameSchema({name: _uncoerced(schema.columns[name]) for name in table})
     validate(pd.DataFrame(table), present, cells, faults)
@@ -66,10 +72,14 @@ def _reading(name: str, declared: pa.Column) -> Column:
 def _uncoerced(declared: pa.Column) -> pa.Column:
     whole = [pa.Check(lambda values: values % 1 == 0, error="a whole number")]
     checks = [*(whole if str(declared.dtype).lower().startswith("int") else []), *declared.checks]
-    return pa.Column(None, checks, nullable=declared.nullable, unique=declared.unique, report_duplicates="exclude_first")
+    return pa.Column(
+        None, checks, nullable=declared.nullable, unique=declared.unique, report_duplicates="exclude_first"
+    )
 
 
-def validate(table: pd.DataFrame, schema: pa.DataFrameSchema, cells: Cells, faults: dict[tuple[int, str], str]) -> None:
+def validate(
+    table: pd.DataFrame, schema: pa.DataFrameSchema, cells: Cells, faults: dict[tuple[int, str], str]
+) -> None:
     try:
         schema.validate(table, lazy=True, inplace=True)
     except SchemaErrors as errors:

@@ -61,18 +61,24 @@ def sample_form(
         warnings.append(f"{sample.source} has stray cells in columns with no header. They are ignored.")
     keys = pd.Index(_id_keys(ids))
     if id_name:
-        header = sample.find(id_name) or max(frame.columns, key=lambda name: _id_keys(frame[name]).isin(keys).sum())
+        header = sample.find(id_name) or max(
+            frame.columns, key=lambda name: _id_keys(frame[name]).isin(keys).sum()
+        )
         order = _row_order(sample, header, keys)
         ordered_ids = ids.to_numpy(object)[order]
     else:
         header, order = frame.columns[0], np.arange(len(ids))
         ordered_ids = as_text(frame[header]).to_numpy(object)
         if len(frame) != len(ids):
-            raise InputError(f"{sample.source} has {len(frame):,} rows, the test file {len(ids):,}. Give the matching sample.")
+            raise InputError(
+                f"{sample.source} has {len(frame):,} rows, the test file {len(ids):,}. Give the matching sample."
+            )
         warnings.append(f"The test file has no id, so its rows are matched to {sample.source} in order.")
     values = [name for name in frame.columns if name != header]
     if not values:
-        raise InputError(f"{sample.source} needs an id column and a prediction column. Give the competition's own file.")
+        raise InputError(
+            f"{sample.source} needs an id column and a prediction column. Give the competition's own file."
+        )
     labels = goal.labels
     if len(values) > 1:
         holds = _probability_columns(sample, values, goal)
@@ -82,9 +88,13 @@ def sample_form(
     id_header = header
     if id_name and sample.find(id_name) is None and name_key(id_name) in name_key(header):
         id_header = id_name
-        warnings.append(f"{sample.source}: the header {header!r} looks like a typo, and is written as {id_name!r}.")
+        warnings.append(
+            f"{sample.source}: the header {header!r} looks like a typo, and is written as {id_name!r}."
+        )
     if frame.columns[0] != header:
-        warnings.append(f"{sample.source} has its id column {header!r} after the prediction. That order is kept.")
+        warnings.append(
+            f"{sample.source} has its id column {header!r} after the prediction. That order is kept."
+        )
     columns = dict((id_header, "id") if name == header else (name, holds[name]) for name in frame.columns)
     return Form(columns, labels), ordered_ids, order
 
@@ -108,10 +118,14 @@ def _row_order(sample: Cells, header: str, keys: pd.Index) -> Array:
     remedy = "Give the sample that belongs to this test file."
     if (order < 0).any():
         line = wanted.index[np.argmax(order < 0)]
-        raise InputError(f"{sample.place(line, header)}: the id {wanted[line]!r} is not in the test file. {remedy}")
+        raise InputError(
+            f"{sample.place(line, header)}: the id {wanted[line]!r} is not in the test file. {remedy}"
+        )
     if len(order) < len(keys):
         absent = keys.delete(order)
-        raise InputError(f"{sample.source} lacks {count(len(absent), 'test id')} ({listing(absent, 3)}). {remedy}")
+        raise InputError(
+            f"{sample.source} lacks {count(len(absent), 'test id')} ({listing(absent, 3)}). {remedy}"
+        )
     return order
 
 
@@ -119,12 +133,18 @@ def _probability_columns(sample: Cells, headers: list[str], goal: Goal) -> dict[
     holds = {}
     for header in headers:
         key = value_key(header)
-        ends = [label for label in goal.labels if re.search(rf"(^|[\W_]|(?<=\D)(?=\d)){re.escape(label_key(label))}$", key)]
+        ends = [
+            label
+            for label in goal.labels
+            if re.search(rf"(^|[\W_]|(?<=\D)(?=\d)){re.escape(label_key(label))}$", key)
+        ]
         if ends:
             holds[header] = str(goal.labels.index(max(ends, key=len)))
     if len(set(holds.values())) != len(headers) or len(headers) != len(goal.labels):
         wanted = f"one, or one for each class ({listing(goal.labels)})" if goal.classifies else "one"
-        raise InputError(f"{sample.source} has the prediction columns {listing(headers)}, but this task needs {wanted}.")
+        raise InputError(
+            f"{sample.source} has the prediction columns {listing(headers)}, but this task needs {wanted}."
+        )
     return holds
 
 
@@ -134,7 +154,9 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
     shown = as_text(sample.frame[header]).dropna().unique().tolist()
     keys = [label_key(label) for label in goal.labels]
     # A sample of all zeros is a placeholder: it says "a number", and the metric says which.
-    placeholder = {label_key(cell) for cell in shown} in ({"0"}, {"1"}, set()) or any("." in cell for cell in shown)
+    placeholder = {label_key(cell) for cell in shown} in ({"0"}, {"1"}, set()) or any(
+        "." in cell for cell in shown
+    )
     fractions = _fractions(sample.frame[header]) and not all(label_key(cell) in keys for cell in shown)
     if goal.task == "binary" and (fractions or (placeholder and goal.metric.needs == "probabilities")):
         return str(goal.positive), goal.labels
@@ -143,11 +165,15 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
             example = next(cell for cell in shown if cell not in goal.labels)
             if label_key(example) == example.lower():
                 return "label", _respelt(goal.labels, keys, shown)
-            warnings.append(f"{sample.source} writes labels like {example!r}; ours are written as in training.")
+            warnings.append(
+                f"{sample.source} writes labels like {example!r}; ours are written as in training."
+            )
         return "label", goal.labels
     meanings = [_SYNONYMS.get(key, key) for key in keys]
     for pair in (("0", "1"), ("False", "True"), ("No", "Yes")):
-        if sorted(meanings) == ["0", "1"] and {label_key(cell) for cell in shown} <= {word.lower() for word in pair}:
+        if sorted(meanings) == ["0", "1"] and {label_key(cell) for cell in shown} <= {
+            word.lower() for word in pair
+        }:
             labels = tuple(pair[int(meaning)] for meaning in meanings)
             return "label", _respelt(labels, [label.lower() for label in labels], shown)
     stray = next(cell for cell in shown if label_key(cell) not in keys)

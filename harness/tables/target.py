@@ -38,17 +38,27 @@ def label_cells(cells: Cells, name: str) -> pd.Series:
 
 def label_key(label: str) -> str:
     key = value_key(label)
-    return repr(float(key)).removesuffix(".0") if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d+|-?\d+\.\d+", key) else key
+    return (
+        repr(float(key)).removesuffix(".0")
+        if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d+|-?\d+\.\d+", key)
+        else key
+    )
 
 
-def read_target(cells: Cells, name: str, settings: DataSettings, warnings: list[str], wants_chances: bool) -> Target:
+def read_target(
+    cells: Cells, name: str, settings: DataSettings, warnings: list[str], wants_chances: bool
+) -> Target:
     values = cells.frame[name]
     if not values.count():
-        raise InputError(f"{cells.source}: the target {name!r} is blank on every row. Give rows with a known target.")
+        raise InputError(
+            f"{cells.source}: the target {name!r} is blank on every row. Give rows with a known target."
+        )
     numeric = holds_numbers(values) if is_text(values) else not pd.api.types.is_bool_dtype(values)
     needs = find_metric(settings.metric).needs if settings.metric else None
     if settings.task and needs and (settings.task == "regression") != (needs == "numbers"):
-        raise InputError(f"The metric {settings.metric} does not suit a {settings.task} task. Change one of them.")
+        raise InputError(
+            f"The metric {settings.metric} does not suit a {settings.task} task. Change one of them."
+        )
     reason = "set by --task" if settings.task else f"the metric is {settings.metric}"
     regress = settings.task == "regression" or needs == "numbers"
     if regress or (numeric and not settings.task and not needs):
@@ -58,21 +68,31 @@ def read_target(cells: Cells, name: str, settings: DataSettings, warnings: list[
         few = distinct <= min(_MOST_INFERRED_CLASSES, len(numbers) / 3) and (numbers % 1 == 0).all()
         if regress or (distinct > 2 and not few):
             warnings += said
-            return _regression(cells, name, numbers, settings, reason if regress else "the target is a measurement")
+            return _regression(
+                cells, name, numbers, settings, reason if regress else "the target is a measurement"
+            )
     labels = label_cells(cells, name)
     if numeric and is_text(values) and labels.nunique() > 2:
-        labels = labels.loc[labels.index.intersection(Column(name, "number").read(cells, settings.decimal, warnings).dropna().index)]
+        labels = labels.loc[
+            labels.index.intersection(
+                Column(name, "number").read(cells, settings.decimal, warnings).dropna().index
+            )
+        ]
     return _classification(cells, name, labels, settings, warnings, wants_chances)
 
 
 def _regression(cells: Cells, name: str, numbers: pd.Series, settings: DataSettings, reason: str) -> Target:
     if numbers.nunique() < 2:
-        raise InputError(f"{cells.source}: the target {name!r} has one value only, so there is nothing to predict.")
+        raise InputError(
+            f"{cells.source}: the target {name!r} has one value only, so there is nothing to predict."
+        )
     if settings.positive is not None:
         raise InputError("--positive names a class, but this is a regression. Leave it out, or pass --task.")
     if settings.metric == "rmsle" and numbers.min() < 0:
         place = cells.place(numbers.idxmin(), name)
-        raise InputError(f"{place}: {numbers.min():g} is negative, which rmsle cannot score. Use rmse or mae.")
+        raise InputError(
+            f"{place}: {numbers.min():g} is negative, which rmsle cannot score. Use rmse or mae."
+        )
     return Target(Goal("regression", settings.metric or "rmse"), numbers, "float", reason)
 
 
@@ -80,12 +100,17 @@ def _classification(
     cells: Cells, name: str, text: pd.Series, settings: DataSettings, warnings: list[str], wants_chances: bool
 ) -> Target:
     remedy = "Name another --target or, if it is a measurement, pass --task regression."
-    if text.nunique() > 10 * limits.CLASSES or len({label_key(label) for label in text.unique()}) > limits.CLASSES:
+    if (
+        text.nunique() > 10 * limits.CLASSES
+        or len({label_key(label) for label in text.unique()}) > limits.CLASSES
+    ):
         raise InputError(f"{cells.source}: {name!r} is past the limit of {limits.CLASSES} classes. {remedy}")
     spelt: dict[str, str] = {}
     for label in spellings(text)[0].values():
         spelt.setdefault(label_key(label), label)
-    merged = [f"{other!r} as {spelt[label_key(other)]!r}" for other in text.unique() if other not in spelt.values()]
+    merged = [
+        f"{other!r} as {spelt[label_key(other)]!r}" for other in text.unique() if other not in spelt.values()
+    ]
     if merged:
         warnings.append(f"In the target {name!r}, spellings of one class were merged: {listing(merged, 5)}.")
     is_number = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", key) for key in spelt)
@@ -94,11 +119,15 @@ def _classification(
     keys = sorted(spelt, key=lambda key: (float(key), "") if by_number else (0.0, spelt[key]))
     labels = tuple(spelt[key] for key in keys)
     if len(labels) < 2:
-        raise InputError(f"{cells.source}: the target {name!r} has one class only ({listing(labels)}). Give rows of two.")
+        raise InputError(
+            f"{cells.source}: the target {name!r} has one class only ({listing(labels)}). Give rows of two."
+        )
     if len(labels) == len(text) > 2:
         raise InputError(f"{cells.source}: every row of {name!r} is a class of its own. {remedy}")
     task = "binary" if len(labels) == 2 else "multiclass"
-    if (settings.task == "binary" or settings.metric == "f1" or settings.positive is not None) and task != "binary":
+    if (
+        settings.task == "binary" or settings.metric == "f1" or settings.positive is not None
+    ) and task != "binary":
         raise InputError(
             f"{cells.source}: {name!r} has {len(labels)} classes ({listing(labels)}), but --task binary, --metric f1 "
             "and --positive need two. Correct the labels, or leave those out (f1_macro takes any number)."
@@ -131,4 +160,8 @@ def typed_labels(labels: tuple[str, ...], label_type: str) -> Array:
     if label_type == "str":
         return np.array(labels, dtype=object)
     keys = [label_key(label) for label in labels]
-    return np.array([key == "true" for key in keys]) if label_type == "bool" else np.array(keys).astype(label_type)
+    return (
+        np.array([key == "true" for key in keys])
+        if label_type == "bool"
+        else np.array(keys).astype(label_type)
+    )

@@ -1,0 +1,203 @@
+"""Renders one model's page: what was chosen, and how it errs on rows that it had not seen."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.errors import listing
+from harness.fitting.trial import Trial
+from harness.metrics import Array, Goal, Truth
+from harness.report.leaderboard import direction, score
+from harness.report.summary import Entry, Summary
+from harness.report.text import bullets, escape, fenced, link, number, page, table
+from harness.spaces.syntax import Dimension
+from harness.store.finish import Importance
+from harness.store.trials import family_folder
+
+_MOST_CLASSES = 15
+_EDGE = 0.04
+
+
+def model_page(summary: Summary, entry: Entry) -> str:
+    goal, standing = summary.goal, entry.standing
+    parts = [f"# {escape(entry.name)}", link("Back to the leaderboard", "../leaderboard.md")]
+    if entry.reason:
+        parts.append(f"Status {entry.status}: {escape(entry.reason)}")
+    if standing:
+        ends = f"{score(goal, standing.low)} to {score(goal, standing.high)}"
+        parts.append(
+            f"Estimate **{score(goal, standing.estimate)}** ({ends}); cv {score(goal, standing.cv)}. Scores are {direction(goal)}."
+        )
+        if standing.threshold is not None:
+            parts.append(
+                f"It predicts {escape(goal.labels[goal.positive])} from a probability of {standing.threshold:.4f}."
+            )
+        parts += _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
+        if entry is summary.entries[0] and entry.name != "baseline":
+            parts += _importance(goal, summary.finish.importance)
+        truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
+        parts += _folds(truth, predictions, standing.threshold)
+        if goal.classifies:
+            parts += [*_confusion(truth, predictions, standing.threshold), *_calibration(truth, predictions)]
+        else:
+            parts += _residuals(truth, predictions)
+    return page([*parts, *_failures(entry.trials)])
+
+
+def _members(summary: Summary, entry: Entry) -> Iterator[str]:
+    assert entry.standing
+    weights, goal = entry.standing.members, summary.goal
+    yield "## Members and weights"
+    yield table(
+        ["model", "trial", "weight", "cv", "parameters"],
+        (
+            [
+                escape(t.family),
+                t.number,
+                number(weights[t.key]),
+                score(goal, t.cv),
+                escape(", ".join(f"{k}={v}" for k, v in t.config.items())),
+            ]
+            for t in entry.members
+        ),
+        (0, 4),
+    )
+    if entry.standing.sharpness != 1:
+        yield f"The averaged probabilities are raised to the power {entry.standing.sharpness:.2f}, then rescaled."
+
+
+def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
+    record, trial = summary.manifest.families[entry.name], entry.members[0]
+    lines = [
+        [escape(name), escape(value), "searched"]
+        for name, value in trial.config.items()
+        if name != "preprocess"
+    ]
+    lines += [
+        [escape(name), escape(value), "fixed"]
+        for name, value in record.fixed.items()
+        if name not in trial.config
+    ]
+    yield "## Parameters"
+    yield f"{escape(record.estimator)}, from trial {trial.number} of {len(entry.trials)}, counted from 0."
+    if lines:
+        yield table(["parameter", "value", "how"], lines, (0, 1, 2))
+    notes = [
+        f"{escape(name)} = {value:g} is at the {end} edge of its range ({d.low:g} to {d.high:g}). A wider range may do better."
+        for name, value in trial.config.items()
+        if (d := record.dimensions.get(name)) and (end := _edge(d, value))
+    ]
+    if trial.rounds:
+        notes.append(f"Early stopping ended after {trial.rounds} rounds on average.")
+    if trial.kind == "decision":
+        notes.append("It gives decision scores; its probabilities are calibrated from them.")
+    if entry.final and entry.final.weights:
+        notes.append(f"{entry.final.zero_weights} of its {entry.final.weights} weights are zero.")
+    yield bullets(notes)
+    recipe = (
+        family_folder(summary.folder, record) / "space" / "recipes" / f"{trial.config['preprocess']}.toml"
+    )
+    yield f"## Recipe: {escape(recipe.stem)}"
+    if recipe.is_file():
+        yield fenced(recipe.read_text("utf-8"), "toml")
+
+
+def _edge(dimension: Dimension, value: float) -> str | None:
+    if dimension.choices or not dimension.holds(value) or dimension.low == dimension.high:
+        return None
+    low, at, high = (np.log if dimension.log else np.array)([dimension.low, value, dimension.high])
+    place = (at - low) / (high - low)
+    return "lower" if place <= _EDGE else "upper" if place >= 1 - _EDGE else None
+
+
+def _importance(goal: Goal, importance: Importance | None) -> Iterator[str]:
+    yield "## Permutation importance"
+    if importance is None:
+        yield "Not measured: time ran out, the search was stopped, or the table has too many columns."
+        return
+    share = sum(importance.of[key] for key in importance.measured_on)
+    members = "" if share > 0.999 else f" Measured on the heaviest members, with {share:.0%} of the weight."
+    yield f"How much worse {goal.metric.title} gets when one column is shuffled, on {importance.rows:,} held-out rows.{members}"
+    top = max(*importance.losses.values(), 1e-300)
+    lines = (
+        [escape(name), score(goal, loss), "█" * round(20 * max(loss, 0) / top)]
+        for name, loss in importance.losses.items()
+    )
+    yield table(["column", "loss", "size"], list(lines)[:40], (0, 2))
+
+
+def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
+    folds = [np.flatnonzero(truth.fold == fold) for fold in np.unique(truth.fold)]
+    scores = [score(truth.goal, truth.take(rows).score(predictions[rows], threshold)) for rows in folds]
+    yield "## Fold scores"
+    yield table(
+        ["fold", "rows", "score"], ([n + 1, len(rows), scores[n]] for n, rows in enumerate(folds)), ()
+    )
+
+
+def _confusion(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
+    labels = truth.goal.labels
+    cell = truth.y * len(labels) + truth.goal.decide(predictions, threshold)
+    counts = np.bincount(cell, minlength=len(labels) ** 2).reshape(len(labels), -1)
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+    yield "## Confusion matrix, out of fold"
+    yield "A row is a true class, a column a predicted one." + (
+        f" The {len(shown)} largest classes." if len(shown) < len(labels) else ""
+    )
+    yield table(
+        ["true", *(escape(labels[c]) for c in shown)], ([escape(labels[c]), *counts[c, shown]] for c in shown)
+    )
+
+
+def _calibration(truth: Truth, predictions: Array) -> Iterator[str]:
+    goal = truth.goal
+    label = np.full(len(truth.y), goal.positive) if goal.task == "binary" else predictions.argmax(axis=1)
+    chance, happened = predictions[np.arange(len(label)), label], truth.y == label
+    band = np.minimum(chance * 10, 9).astype(int)
+    of = escape(goal.labels[goal.positive]) if goal.task == "binary" else "the likeliest class"
+    yield "## Calibration, out of fold"
+    yield f"Rows by the probability given to {of}. If it can be trusted, the last two columns agree."
+    yield table(
+        ["probability", "rows", "mean given", "happened"],
+        (
+            [
+                f"{b / 10:.1f} to {(b + 1) / 10:.1f}",
+                (band == b).sum(),
+                number(chance[band == b].mean()),
+                number(happened[band == b].mean()),
+            ]
+            for b in np.unique(band)
+        ),
+    )
+
+
+def _residuals(truth: Truth, predictions: Array) -> Iterator[str]:
+    residuals = truth.y - predictions
+    lines = [
+        [
+            number(value, True)
+            for value in (
+                predictions[rows].mean(),
+                residuals[rows].mean(),
+                *np.percentile(residuals[rows], [5, 95]),
+            )
+        ]
+        for rows in np.array_split(np.argsort(predictions), min(10, len(predictions)))
+    ]
+    yield "## Residuals, out of fold"
+    yield "True minus predicted, for each tenth of the rows by prediction. A mean far from 0 is a bias."
+    yield table(["predicted", "mean residual", "5th percentile", "95th percentile"], lines, ())
+
+
+def _failures(trials: list[Trial]) -> Iterator[str]:
+    failed = defaultdict(list)
+    for trial in trials:
+        if trial.status != "ok":
+            failed[trial.status, trial.reason].append(trial)
+    if failed:
+        yield "## Failed trials"
+        yield bullets(
+            f"Trial {listing(t.number for t in alike)} ({status}): {escape(reason)}. First with {escape(alike[0].config)}."
+            for (status, reason), alike in failed.items()
+        )

@@ -1,0 +1,103 @@
+"""Draws the two pictures. Their background is opaque, so they read on light and dark pages alike."""
+
+import io
+import warnings
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from harness.report.leaderboard import direction
+from harness.report.summary import Summary
+from harness.report.text import plain
+
+_BLUE, _GREY, _ORANGE = "#1565c0", "#6e7781", "#d95f02"
+_LINES = 8
+
+
+def pictures(summary: Summary) -> dict[str, bytes]:
+    if not summary.ranked:
+        return {}
+    with warnings.catch_warnings(action="ignore"):  # A family's name may have letters that the font lacks.
+        return {"pictures/estimates.png": _estimates(summary), "pictures/search.png": _progress(summary)}
+
+
+def _axes(height: float, left: float, right: float) -> Axes:
+    # Fixed margins: an automatic layout would draw everything twice.
+    figure = Figure(figsize=(8, height), dpi=110, facecolor="white")
+    axes = figure.add_axes((left, 0.6 / height, right - left, 1 - 1.1 / height))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e6e6e6")
+    axes.set_axisbelow(True)
+    return axes
+
+
+def _png(axes: Axes) -> bytes:
+    buffer, figure = io.BytesIO(), axes.get_figure(root=True)
+    assert figure
+    figure.savefig(buffer, format="png", facecolor="white", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def _name(name: str) -> str:
+    return plain(name)[:24].replace("$", r"\$")
+
+
+def _estimates(summary: Summary) -> bytes:
+    entries, standings = zip(*summary.ranked, strict=True)
+    axes, places = _axes(1.4 + 0.28 * len(entries), 0.24, 0.97), np.arange(len(entries))
+    tied = np.array([standing.tied for standing in standings])
+    estimate, low, high = np.array([(s.estimate, s.low, s.high) for s in standings]).T
+    for rows, colour, label in ((tied, _BLUE, "estimate, tied with best"), (~tied, _GREY, "estimate, worse")):
+        if rows.any():
+            axes.hlines(places[rows], low[rows], high[rows], colour, linewidth=2)
+            axes.plot(estimate[rows], places[rows], "o", color=colour, label=label)
+    for name, marker, colour in (("train", "x", "black"), ("test", "D", _ORANGE)):
+        values = np.array([getattr(entry, name) for entry in entries], dtype=float)
+        if np.isfinite(values).any():
+            axes.plot(values, places, marker, color=colour, markersize=5, label=name)
+    if summary.baseline and summary.goal.metric.sign < 0 and high.max() > 2 * summary.baseline:
+        axes.set_xlim(0, 1.5 * summary.baseline)  # One wild model would squeeze the rest into a corner.
+    axes.set_yticks(places, [_name(entry.name) for entry in entries])
+    axes.set_ylim(len(entries) - 0.5, -0.5)
+    axes.set_xlabel(f"{direction(summary.goal)} (bars: 95% interval)")
+    axes.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.42, 1),
+        ncols=4,
+        frameon=False,
+        columnspacing=1,
+        handletextpad=0.1,
+    )
+    return _png(axes)
+
+
+def _progress(summary: Summary) -> bytes:
+    axes, sign = _axes(4, 0.11, 0.7), summary.goal.metric.sign
+    searched = [entry for entry, _ in summary.ranked if entry.name not in ("baseline", "ensemble")][:_LINES]
+    lines = [
+        axes.step(
+            np.arange(1, len(entry.trials) + 1),
+            sign * np.fmax.accumulate([sign * trial.cv for trial in entry.trials]),
+            ".-",
+            where="post",
+            color=colormaps["tab10"](place),
+        )[0]
+        for place, entry in enumerate(searched)
+    ]
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlabel("trials")
+    axes.set_title(
+        f"Best cv so far, for the leading families ({direction(summary.goal)})", loc="left", fontsize=11
+    )
+    if lines:
+        axes.legend(
+            lines,
+            [_name(entry.name) for entry in searched],
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+        )
+    return _png(axes)

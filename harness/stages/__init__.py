@@ -1,0 +1,1 @@
+"""The stages of a run, shared by the command line and Python."""

@@ -1,0 +1,120 @@
+"""Computes the published Titanic table again: with its two flaws, and with them mended."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics import precision_recall_fscore_support
+from sklearn.model_selection import ParameterGrid
+
+from harness.metrics import Array
+from harness.report.text import bullets, page, table
+from harness.scoring import Labels
+from harness.studies.titanic import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
+
+_HEADER = ["train accuracy", "train precision", "train recall", "test accuracy"]
+
+
+@dataclass(frozen=True)
+class Searched:
+    parameters: dict[str, Any]
+    fitted: Any
+    preprocessor: Any
+    train: list[float]  # Accuracy, precision and recall.
+
+    @property
+    def settings(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.parameters.items()) or "defaults"
+
+
+def fold_matrices(
+    model: str, train: pd.DataFrame, y: Array, inside: bool
+) -> list[tuple[Any, Array, Any, Array]]:
+    folds = []
+    for fit, held_out in FOLDS.split(train, y):
+        steps = published_preprocessor(model).fit(train.iloc[fit] if inside else train)
+        folds.append(
+            (steps.transform(train.iloc[fit]), y[fit], steps.transform(train.iloc[held_out]), y[held_out])
+        )
+    return folds
+
+
+def best_parameters(model: str, folds: list[tuple[Any, Array, Any, Array]]) -> dict[str, Any]:
+    """The first best of the published grid, by mean accuracy."""
+    estimator, grid = MODELS[model]
+
+    def accuracy(parameters: dict[str, Any]) -> float:
+        configured = clone(estimator).set_params(**parameters)
+        return float(
+            np.mean([np.mean(configured.fit(X, y).predict(rest) == truth) for X, y, rest, truth in folds])
+        )
+
+    with warnings.catch_warnings(action="ignore"):  # Parts of the published grid do not converge.
+        best: dict[str, Any] = max(ParameterGrid(grid), key=accuracy)
+    return best
+
+
+def refit(model: str, parameters: dict[str, Any], train: pd.DataFrame, y: Array) -> Searched:
+    steps = published_preprocessor(model)
+    matrix = steps.fit_transform(train)
+    with warnings.catch_warnings(action="ignore"):
+        fitted = clone(MODELS[model][0]).set_params(**parameters).fit(matrix, y)
+    decided = fitted.predict(matrix)
+    precision, recall, *_ = precision_recall_fscore_support(y, decided, average="binary", zero_division=0)
+    return Searched(parameters, fitted, steps, [float(np.mean(decided == y)), precision, recall])
+
+
+def reproduce(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, labels: Labels | None) -> str:
+    train, test = published_columns(raw), None if raw_test is None else published_columns(raw_test)
+
+    def figures(found: Searched, refit_on_test: bool) -> list[float]:
+        if test is None or labels is None:
+            return found.train
+        matrix = (
+            clone(found.preprocessor).fit_transform(test)
+            if refit_on_test
+            else found.preprocessor.transform(test)
+        )
+        return [*found.train, float(np.mean(found.fitted.predict(matrix)[labels.rows] == labels.y))]
+
+    def cells(values: list[float]) -> list[str]:
+        return [f"{value:.6f}" for value in values] + [""] * (4 - len(values))
+
+    flawed, mended, verdicts = [], [], []
+    for model, published in PUBLISHED.items():
+        outside, inside = (
+            refit(model, best_parameters(model, fold_matrices(model, train, y, way)), train, y)
+            for way in (False, True)
+        )
+        now = figures(outside, refit_on_test=True)
+        flawed += [
+            [model, "published", *(f"{value:.3f}" for value in published)],
+            [model, "now", *cells(now)],
+        ]
+        mended.append([model, *cells(figures(inside, refit_on_test=False)), inside.settings])
+        off = [
+            name
+            for name, then, value in zip(_HEADER, published, now, strict=False)
+            if abs(value - then) > 0.0005
+        ]
+        verdict = f"does not match in {', '.join(off)}" if off else "matches to every published digit"
+        verdicts.append(f"{model} ({outside.settings}): {verdict}.")
+    remarks = (
+        "The grids of naive Bayes and logistic regression were not published, so their settings are set, not searched.\n"
+        "The published test accuracy is Kaggle's; the one computed now uses the test labels given here."
+    )
+    return page(
+        [
+            f"# The published table, and its recipe run now on {len(y):,} rows",
+            "Flaw 1: preprocessing is fitted on all training rows before the folds are cut.\nFlaw 2: it is fitted again on the test file.",
+            table(["model", "source", *_HEADER], flawed, (0, 1)),
+            bullets(verdicts),
+            remarks,
+            "# With both flaws mended",
+            "Preprocessing is fitted inside each fold, and never on the test file.",
+            table(["model", *_HEADER, "chosen"], mended, (0, 5)),
+        ]
+    )
