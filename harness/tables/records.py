@@ -18,7 +18,8 @@ from harness.settings import Dialect
 from harness.tables import limits
 
 Record = tuple[int, list[str]]
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251"]
+# One Latin code page only: detection cannot tell them apart, and might read two files of a run differently.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]
 _ENCODINGS += ["gb18030", "cp932", "cp949", "big5"]
 _BLOCK = 1 << 20
 

@@ -1,0 +1,88 @@
+import json
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import InputError, executors
+from harness.executors import cluster
+from tests.support import COMMAND, own_model, process, results
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def dask(tmp_path_factory):
+    """A scheduler's address, and a function that starts a worker in a folder of its own."""
+    started = []
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        started.append(
+            subprocess.Popen(command, cwd=tmp_path_factory.mktemp("dask"), stderr=subprocess.DEVNULL)
+        )
+        return started[-1]
+
+    file = Path("scheduler.json").resolve()
+    try:
+        start("scheduler", "--port", "0", "--scheduler-file", str(file))
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        yield address, lambda: start("worker", address, "--nthreads", "1", "--no-nanny")
+    finally:
+        for each in started:
+            each.kill()
+            each.wait()
+
+
+def test_a_cluster_that_loses_a_worker_and_gains_one_gives_the_local_results(dask, mine):
+    address, add_worker = dask
+    doomed, survivor = add_worker(), add_worker()
+    log = Path("fits.log").resolve()
+    own_model(
+        "own",
+        f"open({str(log)!r}, 'a').write(f'{{os.getppid()}} '); time.sleep(0.1)",
+        "C = { low = 0.01, high = 9.0 }",
+    )
+    flags = f"all {mine} --spaces spaces --models own,rbf_svm --trials 12".split()
+
+    def has_fitted(worker):
+        return log.exists() and str(worker.pid) in log.read_text().split()
+
+    with subprocess.Popen(
+        [*COMMAND, *flags, "--scheduler", address], stderr=subprocess.PIPE, text=True
+    ) as run:
+        wait_until(lambda: has_fitted(doomed) or run.poll() is not None)
+        doomed.kill()
+        survivor.kill()  # Only a worker that joins later can finish the run.
+        late = add_worker()
+        error = run.communicate(timeout=200)[1]
+    assert run.returncode == 0 and has_fitted(late), error
+    assert process(*flags, "--out", "local").returncode == 0
+    assert results("run") == results("local")
+
+
+def test_a_version_mismatch_is_refused(dask, monkeypatch):
+    address, add_worker = dask
+    add_worker()
+    monkeypatch.setattr(cluster, "__version__", "0.0.0")
+    with pytest.raises(InputError, match=r"harness \S+ there, 0\.0\.0 here"):
+        executors.start(None, address)
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.5)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):
+            executors.start(None, f"tcp://127.0.0.1:{unused.getsockname()[1]}")

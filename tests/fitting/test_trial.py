@@ -1,0 +1,122 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+import harness
+from harness.fitting.calibration import calibrated, fit_calibration, softmax
+from tests.support import make_table, save
+
+SPY = """
+import json
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+def log(event, X):
+    with open("spy.log", "a") as stream:
+        print(json.dumps([event, np.asarray(X)[:, 0].tolist()]), file=stream)
+
+class Step(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        log("step", X)
+        self.seen_ = True
+        return self
+    def transform(self, X):
+        return np.asarray(X)
+
+class Model(BaseEstimator):
+    def __init__(self, rounds=1):
+        self.rounds = rounds
+    def fit(self, X, y, X_val=None, y_val=None):
+        log("model", X if X_val is None else np.vstack([X, X_val]))
+        self.best_, self.watched_ = 5, X_val is not None
+        log("watched", X[:0] if X_val is None else X_val)
+        return self
+    def predict_proba(self, X):
+        return np.full((len(X), 2), 0.5)
+"""
+
+
+def test_no_validation_or_test_row_reaches_any_fit(inline):
+    save("s/spy.py", SPY)
+    save("s/recipes/spied.toml", 'continuous = [{ use = "spy.Step" }]')
+    stopping = 'early_stopping = { rounds = "rounds", best = "best_", watch = ["X_val", "y_val"] }'
+    save("s/m.toml", f'preprocess = ["spied"]\nestimator.classification = "spy.Model"\n{stopping}')
+    train, test = make_table(100).assign(a=np.arange(100) + 0.5), make_table(30, seed=1).assign(a=-1.5)
+    folds = harness.compare(train, "y", test=test, spaces="s", models="m").oof("m").fold
+    events = [json.loads(line) for line in Path("spy.log").read_text().splitlines()]
+    allowed = sorted([sorted(train.a[folds != fold]) for fold in range(5)] + [sorted(train.a)])
+    for kind in ("step", "model"):
+        assert sorted(sorted(rows) for event, rows in events if event == kind) == allowed
+    assert [len(rows) for event, rows in events if event == "watched"] == [8] * 5 + [0]
+
+
+def reference(estimator, table, folds, method):
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    columns = make_column_transformer((numbers, ["a", "b"]), (OneHotEncoder(), ["colour"]))
+    return cross_val_predict(
+        make_pipeline(columns, estimator), table, table.y, cv=PredefinedSplit(folds), method=method
+    )
+
+
+def test_ready_matrices_score_exactly_as_a_pipeline_in_cross_val_predict(inline):
+    table = make_table()
+    table.loc[::7, "a"] = np.nan
+    run = harness.compare(table, "y", models=["logistic_regression", "rbf_svm"], trials=1)
+    oof = run.oof("logistic_regression")
+    expected = reference(LogisticRegression(), table, oof.fold, "predict_proba")
+    np.testing.assert_allclose(oof[["y_no", "y_yes"]], expected, atol=1e-12)
+    assert run.oof("rbf_svm").prediction.tolist() == reference(SVC(), table, oof.fold, "predict").tolist()
+
+
+def test_roc_auc_comes_from_decision_scores_where_there_are_no_probabilities(inline):
+    table = make_table()
+    run = harness.compare(table, "y", models="rbf_svm", trials=1, metric="roc_auc")
+    folds = run.oof("rbf_svm").fold
+    scores = reference(SVC(), table, folds, "decision_function")
+    expected = np.mean([roc_auc_score(table.y[folds == fold], scores[folds == fold]) for fold in range(5)])
+    assert run.leaderboard.set_index("model").cv["rbf_svm"] == pytest.approx(expected)
+
+
+def test_calibration_recovers_the_true_probabilities():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(6_000, 3)) * 40
+    chances = softmax(scores / 20 + [1, 0, -1])
+    y = (chances.cumsum(axis=1) < random.random((6_000, 1))).sum(axis=1)
+    assert np.abs(calibrated(scores, fit_calibration(scores, y, np.ones(6_000), True)) - chances).max() < 0.04
+
+
+def test_weights_reach_fits_and_metrics_and_a_family_without_them_says_so(inline):
+    table = make_table(200)
+    flipped = table.assign(id=table.id + "f", y=table.y.map({"yes": "no", "no": "yes"}), w=1)
+    both = pd.concat([table.assign(w=50), flipped])
+    run = harness.compare(both, "y", weight="w", models=["logistic_regression", "knn"], trials=1)
+    assert run.leaderboard.set_index("model").cv["logistic_regression"] > 0.75
+    assert any("Cannot take weights" in warning and "knn" in warning for warning in run.summary["warnings"])
+
+
+def test_rmsle_is_fitted_on_the_log_scale_and_never_extrapolates_wildly(inline):
+    table = make_table(200, "regression")
+    table["y"] = np.expm1(table.y - 10)
+    run = harness.compare(table, "y", models="ridge", trials=1, metric="rmsle")
+    assert run.summary["estimate"] < 1.2
+    assert run.predict(table[:1].assign(a=500.0))[0] < 3 * table.y.max()
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "catboost", "xgboost", "hist_gradient_boosting"])
+def test_boosters_stop_early_on_larger_tables_even_with_a_very_rare_class(inline, name):
+    table = make_table(2_500)
+    table.loc[:1, "y"] = "odd"
+    run = harness.compare(table, "y", models=name, trials=1, folds=2)
+    trial = next(entry for entry in run._summary.entries if entry.name == name).trials[0]
+    assert trial.status == "ok" and 1 < trial.rounds < 900 and trial.cv > 0.8, trial.reason

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import harness
+from harness.recipes.recipe import load_recipe
+from harness.resources import bundled
+from tests.support import make_table, save
+
+BUNDLED = [file.stem for file in sorted(bundled("search_spaces").glob("recipes/*.toml"))]
+EXAMPLE = """
+output = "{}"
+continuous = [
+  {{ use = "sklearn.impute.SimpleImputer", strategy = "median", add_indicator = true }},
+  {{ use = "sklearn.preprocessing.StandardScaler" }},
+]
+categorical = [{{ use = "sklearn.preprocessing.OneHotEncoder", handle_unknown = "ignore" }}]
+"""
+
+
+def every_role(seed):
+    table, n = make_table(150, seed=seed), np.arange(150)
+    extra = {
+        "count": n % 4,
+        "city": [f"c{k % 60 + seed}" for k in n],
+        "day": [f"2020-01-{k % 28 + 1:02}" for k in n],
+    }
+    extra["review"] = [f"it was very {word} indeed {k}" for k, word in enumerate(table.y)]
+    table = table.assign(**extra, rare=np.where(n == 9, 1.5, np.nan))
+    return table.mask((n % 11 == 0)[:, None] & ~table.columns.isin(["id", "y"]))
+
+
+@pytest.mark.parametrize("recipe", [*BUNDLED, "dense", "sparse", "frame"])
+def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(inline, recipe):
+    if recipe not in BUNDLED:
+        save(f"s/recipes/{recipe}.toml", EXAMPLE.format(recipe))
+    model = "ensemble.HistGradientBoosting" if recipe in ("native", "frame") else "ensemble.ExtraTrees"
+    save("s/m.toml", f'preprocess = ["{recipe}"]\nestimator.classification = "sklearn.{model}Classifier"')
+    run = harness.compare(every_role(0), "y", test=every_role(1), spaces="s", models="m")
+    assert run.leaderboard.set_index("model").test["m"] > 0.8, run.leaderboard.reason.tolist()
+
+
+def test_a_misspelt_parameter_names_the_file_and_the_nearest():
+    save("s/recipes/r.toml", 'continuous = [{ use = "sklearn.impute.SimpleImputer", stratgy = "mean" }]')
+    with pytest.raises(
+        harness.InputError, match=r"r\.toml: SimpleImputer has no parameter 'stratgy'.*'strategy'"
+    ):
+        load_recipe("r", [Path("s")])

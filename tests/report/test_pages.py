@@ -1,0 +1,124 @@
+import html
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+from harness.report.text import escape, table
+from tests.support import board, make_table, own_model, results, save
+
+AWKWARD = ["a|b", "<b>", "$x$", "=1+1", "*i* `c` [l](u) _u_ \\ &lt;", "# h", "~~s~~"]
+COLUMNS = "rank,model,status,metric,train,train_precision,train_recall,cv,estimate,estimate_low,estimate_high,tied_with_best,test,kaggle,trials,seconds"
+
+
+def render(markdown):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown)
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_users_text_renders_as_itself(text):
+    cells = re.findall(r"<td[^>]*>(.*)</td>", render(table(["x", "y"], [[escape(text), 1]])))
+    assert [html.unescape(cell) for cell in cells] == [text, "1"] and "<" not in cells[0]
+
+
+def test_awkward_names_stay_text_on_every_page_and_exact_in_the_submission(cli):
+    rows = (
+        make_table()
+        .rename(columns={"a": "a|b", "b": "$x$", "y": "<b>"})
+        .replace({"yes": "=1+1", "no": "<i>"})
+    )
+    save("t.csv", rows)
+    own_model("own", "pass")
+    Path("spaces/own.toml").rename("spaces/=$x^$.toml")
+    cli("all --train t.csv --test t.csv --target <b> --spaces spaces --models =$x^$ --out run")
+    for page in Path("run").glob("**/*.md"):
+        assert not re.search("<[bi]>", render(page.read_text()))
+    assert ">a|b</td>" in render(Path("run/models/=$x^$.md").read_text())
+    assert "'=$x^$" in board().index
+    assert set(pd.read_csv("run/submission.csv")["<b>"]) == {"=1+1", "<i>"}
+
+
+def test_the_folder_holds_what_the_contract_names_and_report_rebuilds_it(cli, mine):
+    own_model(
+        "edge",
+        "assert self.mode == 'fine'",
+        "C = { low = 1, high = 3 }\nmode = { choices = ['fine', 'bad'] }",
+    )
+    out = cli(f"all {mine} --spaces spaces --models linear_svm,edge --trials 6").out
+    assert Path("run/leaderboard.csv").read_text().startswith(COLUMNS)
+    verdict, first = json.loads(Path("run/summary.json").read_text()), board().index[0]
+    assert list(verdict)[:7] == [
+        "model",
+        "metric",
+        "estimate",
+        "estimate_low",
+        "estimate_high",
+        "baseline",
+        "warnings",
+    ]
+    assert verdict["model"] == first and f"Use {first}." in out
+    assert Path("run/submission.csv").read_bytes() == Path(f"run/submissions/{first}.csv").read_bytes()
+    page = Path("run/leaderboard.md").read_text()
+    assert "weights are zero" in page and "On 60 test rows, expect" in page
+    assert all(Path("run", link).exists() for link in re.findall(r"\]\((.*?)\)", page))
+    assert max(len(line) for line in page.splitlines() if line.startswith("|")) <= 100
+    edge = Path("run/models/edge.md").read_text()
+    assert all(
+        words in edge
+        for words in ("edge of its range", "Failed trials", "Confusion", "Calibration", "Fold scores")
+    )
+    assert re.search(
+        r"Permutation importance[^|]*(\|.*\n){2}\| a ", Path(f"run/models/{first}.md").read_text()
+    )
+    before = results("run")
+    Path("run/leaderboard.md").unlink()
+    cli(f"report {mine}")
+    assert results("run") == before and Path("run/leaderboard.md").read_text() == page
+    assert "another --metric" in cli(f"report {mine} --metric f1", 2).err
+
+
+def test_losses_are_positive_and_marked_and_a_shifted_test_file_is_noticed(cli):
+    rows = make_table(300, "regression")
+    rows.loc[:1, "y"] += 60
+    save("t.csv", rows)
+    save("u.csv", rows.assign(y=rows.y + 50))
+    cli("all --train t.csv --test u.csv --target y --models ridge --trials 1 --out run")
+    page = Path("run/leaderboard.md").read_text()
+    assert (
+        all(words in page for words in ("lower is better", "**outside**", "heavy-tailed"))
+        and (board().cv > 0).all()
+    )
+    assert "Residuals" in Path("run/models/ridge.md").read_text()
+
+
+def test_a_recorded_score_shows_only_while_its_submission_is_unchanged(cli, mine):
+    flags = f"all {mine} --models ridge --trials 1"
+    cli(flags)
+    assert board().kaggle.isna().all()
+    assert "not a possible" in cli("record ridge 77.5 --out run", 2).err
+    assert "Did you mean 'ridge'" in cli("record rigde 0.7 --out run", 2).err
+    cli("record ridge 0.77511 --out run")
+    assert board().kaggle.dropna().to_dict() == {"ridge": 0.77511}
+    cli(f"{flags} --drop a --fresh")
+    assert board().kaggle.isna().all()
+    cli(f"{flags} --fresh")
+    assert board().kaggle["ridge"] == 0.77511
+
+
+def test_diff_tells_a_real_change_from_none_and_refuses_other_rows(cli, mine):
+    save("other.csv", make_table(seed=3))
+    changes = {
+        "full": "",
+        "less": "--drop a",
+        "seed": "--seed 1",
+        "auc": "--metric roc_auc",
+        "rows": "--train other.csv",
+    }
+    for name, change in changes.items():
+        cli(f"search {mine} --models ridge --trials 1 {change} --out {name}")
+    assert "B is better" in cli("diff less full").out and "B is worse" in cli("diff full less").out
+    assert "No clear difference" in cli("diff full seed").out
+    assert "metrics differ" in cli("diff full auc", 2).err and "rows differ" in cli("diff full rows", 2).err

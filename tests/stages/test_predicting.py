@@ -1,0 +1,87 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+
+import harness
+from harness.tables import layout
+from tests.support import board, make_table, own_model, process, save
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str)
+
+
+@pytest.mark.parametrize(
+    ("task", "metric"),
+    [("binary", "f1"), ("binary", "roc_auc"), ("multiclass", "log_loss"), ("regression", "rmsle")],
+)
+def test_predict_gives_the_submissions_values_for_every_model(cli, task, metric):
+    save("train.csv", make_table(task=task))
+    save("test.csv", make_table(40, task, seed=1))
+    cli(
+        f"all --train train.csv --test test.csv --target y --out run --metric {metric} --models ridge,knn,rbf_svm --trials 2"
+    )
+    assert len(board()) == 5
+    for model in board().index:
+        cli(f"predict test.csv --to scored.csv --out run --model {model}")
+        scored, submitted = read("scored.csv"), read(f"run/submissions/{model}.csv")
+        scored = scored.assign(y=scored.y_yes) if metric == "roc_auc" else scored
+        pd.testing.assert_frame_equal(scored[submitted.columns], submitted)
+
+
+def test_a_copied_folder_predicts_in_a_new_process_with_the_users_files_gone(cli, mine):
+    own_model("own", "pass")
+    save("f.py", "def derive(t): return t.assign(c=t.a * t.b)")
+    cli(f"all {mine} --spaces spaces --features f.py --models own")
+    shutil.move("run", "moved")
+    shutil.rmtree("spaces")
+    Path("f.py").unlink()
+    Path("train.csv").unlink()
+    assert process("predict", "test.csv", "--to", "scored.csv", "--out", "moved").returncode == 0
+    assert list(read("scored.csv")) == ["id", "y", "y_no", "y_yes"]
+    assert read("scored.csv").y.equals(read("moved/submission.csv").y)
+
+
+def test_columns_are_matched_by_name_and_a_row_scores_alike_alone_or_in_any_batch(cli, mine, monkeypatch):
+    cli(f"all {mine} --models ridge,knn --trials 2")
+    rows, command = make_table(60, seed=1), "predict new.csv --to scored.csv --out run --model ensemble"
+    rows.loc[7, ["a", "colour"]] = [np.nan, "mauve"]
+
+    def scored(table):
+        save("new.csv", table)
+        cli(command)
+        return pd.read_csv("scored.csv")
+
+    whole = scored(rows)
+    pd.testing.assert_frame_equal(scored(rows[7:8]), whole[7:8].reset_index(drop=True))
+    monkeypatch.setattr(layout, "BATCH_CELLS", 40)
+    pd.testing.assert_frame_equal(scored(rows.iloc[:, ::-1].assign(extra=1)), whole)
+    save("new.csv", rows.drop(columns="a"))
+    assert "lacks the column 'a'" in cli(command, 2).err
+    pd.testing.assert_frame_equal(pd.read_csv("scored.csv"), whole)
+    assert "overwrite an input" in cli("predict test.csv --to test.csv --out run", 2).err
+
+
+def test_a_model_from_another_library_version_is_detected_before_loading(cli, mine, monkeypatch):
+    cli(f"all {mine} --models ridge --trials 2")
+    monkeypatch.setattr(sklearn, "__version__", "99")
+    with monkeypatch.context() as patch:
+        patch.setattr("pickle.loads", pytest.fail)
+        error = cli("predict test.csv --to scored.csv --out run", 2).err
+    assert "scikit-learn" in error and "harness search --out run" in error
+    cli("search --out run")
+    cli("predict test.csv --to scored.csv --out run")
+
+
+def test_with_few_positives_the_tuned_threshold_is_saved_with_the_model(inline):
+    table = make_table(800, "regression")
+    table["y"] = (table.y + 3 * table.b > np.quantile(table.y + 3 * table.b, 0.95)).astype(int)
+    harness.compare(table, "y", drop="b", metric="f1", models="logistic_regression", trials=1, out="run")
+    run = harness.load("run")
+    threshold = run.summary["threshold"]
+    assert threshold < 0.4
+    assert (run.predict(table) == (run.predict_proba(table)[:, 1] >= threshold)).all()

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.fitting.trial import Trial
+from harness.folds import Rows, assign_folds
+from harness.metrics import METRICS, Goal
+from harness.stats.ranking import rank
+from tests.support import make_table
+
+
+def rows_of(y, metric="accuracy", groups=None, repeats=1):
+    goal = Goal("regression", metric) if y.dtype == float else Goal("binary", metric, ("a", "b"))
+    return Rows(goal, y, assign_folds(y, goal.classifies, groups, None, 5, repeats, 0), groups=groups)
+
+
+def ranked(rows, **families):
+    def values(by_row):
+        return (np.column_stack([1 - by_row, by_row]) if rows.goal.classifies else by_row)[rows.predicted]
+
+    trials = {
+        name: [Trial(name, n, {}, values=values(v)) for n, v in enumerate(each)]
+        for name, each in families.items()
+    }
+    ranking = rank(trials, rows)
+    return ranking, {standing.name: standing for standing in ranking.standings}
+
+
+@pytest.mark.parametrize(
+    ("metric", "chance"), [("accuracy", 0.5), ("roc_auc", 0.5), ("mcc", 0.0), ("balanced_accuracy", 0.5)]
+)
+def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, chance):
+    found = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        rows = rows_of(random.permutation(200) % 2, metric)
+        ranking, by = ranked(rows, **{name: random.random((8, 200)) for name in "abcd"})
+        found.append([max(s.cv for s in by.values()), ranking.estimate, by["ensemble"].estimate])
+    cv, verdict, ensemble = (np.mean(found, axis=0) - chance) / (1 - chance) / 2
+    assert cv > 0.06 and abs(verdict) < 0.025 and abs(ensemble) < 0.025
+
+
+def test_a_tuned_threshold_counts_as_a_choice_and_one_fixed_model_needs_no_correction():
+    random = np.random.default_rng(0)
+    y = (random.random(400) < 0.1).astype(int)
+    chance = (0.1 + 0.05 * y + 0.05 * random.normal(size=400)).clip(0, 1)
+    tuned, plain = (ranked(rows_of(y, metric), m=[chance])[1]["m"] for metric in ("f1", "roc_auc"))
+    assert tuned.threshold < 0.3 and tuned.estimate < tuned.cv - 0.01
+    assert plain.estimate == pytest.approx(plain.cv)
+
+
+def test_ties_are_paired_so_a_small_steady_gap_is_not_one():
+    random = np.random.default_rng(0)
+    y, error = random.normal(size=(2, 500))
+    by = ranked(rows_of(y, "rmse"), good=[y + error], steady=[y + 1.02 * error], same=[y + error])[1]
+    assert by["steady"].low < by["good"].estimate < by["steady"].high
+    assert not by["steady"].tied and by["same"].tied
+
+
+def test_groups_are_drawn_whole_and_repeats_add_no_certainty():
+    y, error = np.random.default_rng(0).normal(size=(2, 40)).repeat(10, axis=1)
+
+    def width(**how):
+        ranking = ranked(rows_of(y, "mae", **how), m=[y + error])[0]
+        return ranking.high - ranking.low
+
+    assert width(groups=np.arange(400) // 10) > 2.5 * width()
+    assert width(repeats=3) == pytest.approx(width())
+
+
+def test_a_perfect_score_keeps_wilsons_interval():
+    y = np.arange(100) % 2
+    assert ranked(rows_of(y), m=[y * 1.0])[0].low == pytest.approx(0.963, abs=0.001)
+
+
+def test_the_ensemble_blends_independent_errors_and_leaves_out_junk():
+    y, *errors = np.random.default_rng(0).normal(size=(4, 600))
+    ranking, by = ranked(rows_of(y, "rmse"), a=[y + errors[0]], b=[y + errors[1]], junk=[y + 30 * errors[2]])
+    assert ranking.standings[0].name == "ensemble" and ranking.estimate < 0.76
+    assert by["ensemble"].members == pytest.approx({"a#0": 0.5, "b#0": 0.5}, abs=0.06)
+
+
+def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chance(inline):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(1_000, 20))).assign(
+        level=[f"l{n}" for n in random.integers(500, size=1_000)]
+    )
+    run = harness.compare(
+        table.assign(y=random.permutation(1_000) % 2), "y", models=["ridge", "knn"], trials=3
+    )
+    verdict = run.summary
+    assert verdict["estimate_low"] < 0.5 < verdict["estimate_high"]
+    assert verdict["warnings"][0].startswith("Nothing beats the baseline")
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_every_metric_ranks_in_its_own_direction_with_time_order(inline, metric):
+    task = (
+        "regression" if METRICS[metric].needs == "numbers" else "binary" if metric == "f1" else "multiclass"
+    )
+    table = make_table(240, task).assign(day=np.arange(240) // 4)
+    rows = harness.compare(table, "y", metric=metric, models="ridge", trials=2, time_column="day").leaderboard
+    assert (
+        rows.model.iloc[-1] == "baseline"
+        and (rows.estimate * METRICS[metric].sign).round(9).is_monotonic_decreasing
+    )
+    assert ((rows.estimate_low <= rows.estimate) & (rows.estimate <= rows.estimate_high)).all()
+    assert (rows.estimate[:-1] > 0).all()

@@ -1,0 +1,117 @@
+"""Tables, spaces and an in-process executor that the tests share."""
+
+import subprocess
+import sys
+import textwrap
+import warnings
+from concurrent.futures import Future
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import describe
+from harness.executors.calls import Outcome
+from harness.fitting.workspace import Workspace
+from harness.settings import Settings
+from harness.stages.inputs import read_inputs
+
+ROOT = Path(__file__).resolve().parents[1]
+TITANIC = ROOT / "data" / "titanic"
+COMMAND = [sys.executable, "-m", "harness.run"]
+
+
+class Inline:
+    """Runs calls in this process, which saves starting workers where they are not what is tested."""
+
+    slots = 1
+
+    def share(self, folder):
+        self.workspace = Workspace(folder)
+
+    def submit(self, call):
+        future = Future()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                future.set_result(Outcome("ok", call.function(self.workspace, *call.arguments)))
+        except Exception as error:
+            future.set_result(Outcome("failed", reason=describe(error)))
+        return future
+
+    def close(self):
+        pass
+
+
+def make_table(rows=150, task="binary", seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"id": [f"{seed}_{n:04}" for n in range(rows)]})
+    table["a"], table["b"] = random.normal(size=(2, rows)).round(4)
+    table["colour"] = random.choice(["red", "green", "blue"], rows)
+    signal = 2 * table.a + (table.colour == "red") + random.normal(size=rows)
+    if task == "regression":
+        return table.assign(y=(signal + 20).round(4))
+    cuts, labels = ([0.3], ["no", "yes"]) if task == "binary" else ([-0.7, 1.3], ["low", "mid", "top"])
+    return table.assign(y=np.array(labels)[np.searchsorted(cuts, signal)])
+
+
+def save(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, pd.DataFrame):
+        content.to_csv(path, index=False)
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+    return path
+
+
+def inputs_of(train, target="y", **settings):
+    files = {
+        key: save(f"{key}.csv", value) for key, value in settings.items() if isinstance(value, pd.DataFrame)
+    }
+    train = train if isinstance(train, Path) else save("train.csv", train)
+    return read_inputs(Settings(train=train, target=target, **(settings | files)))
+
+
+def said(inputs):
+    return "\n".join([*inputs.warnings, *inputs.notes])
+
+
+def board(folder="run"):
+    return pd.read_csv(Path(folder, "leaderboard.csv"), index_col="model")
+
+
+def results(folder):
+    """Everything that must be the same between two runs."""
+    files = {file.name: file.read_bytes() for file in Path(folder).glob("submissions/*")}
+    return board(folder).drop(columns="seconds").to_csv(), files
+
+
+def process(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options
+    )
+
+
+def own_model(name, body, search="", folder="spaces"):
+    """A space file with a class of its own: logistic regression with parameters `C` and `mode`."""
+    source = f"""\
+import os, time
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+
+class Model(ClassifierMixin, BaseEstimator):
+    def __init__(self, C=1.0, mode="fine"):
+        self.C, self.mode = C, mode
+
+    def fit(self, X, y):
+        self.spoil_ = 0.0
+{textwrap.indent(textwrap.dedent(body), " " * 8)}
+        self.inner_ = LogisticRegression(C=self.C).fit(X, y)
+        return self
+
+    def predict_proba(self, X):
+        return self.inner_.predict_proba(X) + self.spoil_
+"""
+    save(f"{folder}/{name}_code.py", source)
+    save(f"{folder}/{name}.toml", f'[estimator]\nclassification = "{name}_code.Model"\n[search]\n{search}\n')

@@ -1,0 +1,101 @@
+import logging
+import pickle
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import cross_val_score
+
+import harness
+from tests.support import make_table, own_model, save
+
+
+def test_compare_leaves_frames_logging_random_state_and_the_disk_alone(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))
+    table = make_table()
+
+    def state():
+        return (
+            random.getstate(),
+            np.random.get_state()[1].tolist(),
+            logging.root.level,
+            list(logging.root.handlers),
+        )
+
+    before = state()
+    run = harness.compare(table, target="y", models=["knn"], trials=8)
+    assert state() == before and table.equals(make_table()) and not list(Path().iterdir())
+    assert (run.predict(table) == table.y).mean() > 0.75
+    assert "<table" in run._repr_html_() and "knn" in repr(run)
+    oof = run.oof("knn")
+    assert (oof.prediction == table.y).mean() == pytest.approx(run.leaderboard.set_index("model").cv["knn"])
+
+
+@pytest.mark.parametrize("labels", [(2, 10), (False, True), ("0", "1"), (0.5, 1.5), ("Left", "stayed")])
+def test_predictions_are_the_targets_own_labels(inline, labels):
+    table = make_table()
+    table["y"] = table.y.map(dict(zip(["no", "yes"], labels, strict=True)))
+    run = harness.compare(table, "y", models="logistic_regression", trials=1)
+    found = run.predict(table).tolist()
+    assert set(found) == set(labels) and type(found[0]) is type(labels[0])
+    assert np.array(labels)[run.predict_proba(table).argmax(axis=1)].tolist() == found
+
+
+@pytest.mark.parametrize("model", ["rbf_svm", "ensemble"])
+def test_a_pipeline_clones_and_refits_on_other_rows(inline, model):
+    table = make_table().assign(city=[f"c{n % 60}" for n in range(150)], patient=np.arange(150) // 3)
+    run = harness.compare(table, "y", models="rbf_svm,ridge", trials=2, group="patient")
+    pipeline, rows = run.pipeline(model), table.drop(columns="y")
+    assert is_classifier(pipeline) and (pipeline.predict(rows) == run.predict(rows, model)).all()
+    assert (
+        cross_val_score(clone(pipeline), rows, table.y, scoring="roc_auc", cv=3, error_score="raise").mean()
+        > 0.8
+    )
+
+
+def test_a_pipelines_first_steps_give_the_named_matrix(inline):
+    table = make_table()
+    steps = harness.compare(table, "y", models="ridge", trials=1).pipeline("ridge")[:-1]
+    matrix = steps.transform(table)
+    assert list(matrix) == list(steps.get_feature_names_out()) and "categorical__colour_red" in matrix
+    assert matrix["continuous__a"].std(ddof=0) == pytest.approx(1)
+
+
+def test_a_pickled_pipeline_carries_the_users_code(inline):
+    own_model("own", "pass")
+    table = make_table()
+    pipeline = harness.compare(table, "y", spaces="spaces", models="own").pipeline()
+    Path("spaces/own_code.py").unlink()
+    save("saved.pkl", pickle.dumps((pipeline, table)))
+    script = "import pickle; p, t = pickle.load(open('saved.pkl', 'rb')); print(*p.predict(t))"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True).split()
+        == pipeline.predict(table).tolist()
+    )
+
+
+def test_bad_input_raises_input_error(inline):
+    with pytest.raises(harness.InputError, match="The train DataFrame has no column 'z'"):
+        harness.compare(make_table(), "z")
+    with pytest.raises(harness.InputError, match="trials"):
+        harness.compare(make_table(), "y", trials=0)
+    with pytest.raises(harness.InputError, match="holds no run"):
+        harness.load("nowhere")
+
+
+def test_frames_of_any_column_types_match_their_file(inline):
+    table = make_table().assign(
+        day=pd.date_range("2020-01-01", periods=150, tz="Asia/Tokyo"), flag=[True, False, None] * 50
+    )
+    typed = table.astype({"colour": "category", "flag": "boolean", "b": "Float64"}).set_index("id")
+    runs = [
+        harness.compare(each, "y", models="ridge", trials=1, metric="log_loss")
+        for each in (typed, save("t.csv", table))
+    ]
+    np.testing.assert_allclose(runs[0].predict_proba("t.csv"), runs[1].predict_proba(typed))

@@ -1,0 +1,40 @@
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import harness
+from harness.run import cli as commands
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_every_commands_help_gives_an_example(cli, name):
+    assert f"Example: harness {name}" in cli(f"{name} --help").out
+
+
+def test_the_command_line_loads_no_heavy_library_before_it_needs_one():
+    script = "import sys, harness.run; print({'numpy', 'pandas', 'sklearn', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_every_flag_is_a_keyword_of_compare():
+    assert {option.name for option in commands.commands["all"].params} <= set(
+        inspect.signature(harness.compare).parameters
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("all --trails 3", "--trials"),
+        ("all --models rbf", "no model family 'rbf'"),
+        ("all --folds 1", "folds"),
+        ("all --time nan", "time"),
+        ("all --train gone.csv --target y", "Cannot read gone.csv"),
+        ("all --spaces gone", "not a folder"),
+        ("report", "holds no run"),
+    ],
+)
+def test_bad_usage_exits_with_2_and_one_message(cli, line, words):
+    assert words in cli(line, 2).err
