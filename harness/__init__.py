@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import InputError, NoModelError
+from harness.resources import VERSION
 
 if TYPE_CHECKING:
     from harness.api import Run, compare, load
 
 __all__ = ["InputError", "NoModelError", "Run", "compare", "load"]
-__version__ = "0.1.0"
+__version__ = VERSION
 
 
 def __getattr__(name: str) -> Any:

@@ -127,7 +127,8 @@ class Run:
         headline = html.escape(repr(self).partition("\n\n")[0])
         warnings = "".join(f"<li>{html.escape(warning)}</li>" for warning in self._summary.warnings)
         table = self.leaderboard.loc[:, :"seconds"].dropna(axis=1, how="all")
-        return f"<p>{headline}</p><ul>{warnings}</ul>{table.to_html(index=False, na_rep='', float_format='{:.4g}'.format)}"
+        rendered = table.to_html(index=False, na_rep="", float_format="{:.4g}".format)
+        return f"<p>{headline}</p><ul>{warnings}</ul>{rendered}"
 
 
 def compare(

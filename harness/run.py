@@ -11,8 +11,9 @@ from typing import Any
 
 import click
 
-from harness import __version__, executors
+from harness import executors
 from harness.errors import InputError, NoModelError
+from harness.resources import VERSION
 
 Function = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
@@ -56,8 +57,8 @@ _data = _options(
         "--metric",
         str,
         "METRIC",
-        "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, rmse, rmsle, mae "
-        "or r2. Default: accuracy or rmse.",
+        "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, rmse, "
+        "rmsle, mae or r2. Default: accuracy or rmse.",
     ),
     ("--positive", str, "LABEL", "The positive class. Default: inferred."),
     ("--sample-submission", _PATH, "FILE", "The competition's sample, which shapes the submission."),
@@ -88,7 +89,7 @@ _fresh = click.option(
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__)
+@click.version_option(VERSION)
 def cli() -> None:
     """Which model should I use on this table, and what will it really score?
 
@@ -122,7 +123,8 @@ def all_stages(**flags: Any) -> None:
 
 @cli.command()
 @_data
-def validate(**flags: Any) -> None:
+@_effort
+def validate(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     """Check the inputs, and print how they were read. Fits nothing.
 
     Example: harness validate --train mine.csv --target y
@@ -148,7 +150,7 @@ def search(**flags: Any) -> None:
 @_data
 @_effort
 def report(**flags: Any) -> None:
-    """Rebuild the pages from what is stored. It accepts the flags of `search`, and changes nothing by them.
+    """Rebuild the pages from what is stored. The flags of `search` only find the run.
 
     Example: harness report --out reports/titanic
     """

@@ -52,7 +52,8 @@ def read_labels(
     if name is None or not len(label_cells(cells, name)):
         if settings.test_labels:
             raise InputError(
-                f"{cells.source} has no labels in a column {data.reader.target!r}. Give the id and the target."
+                f"{cells.source} has no labels in a column {data.reader.target!r}. Give the id and the "
+                "target."
             )
         return None
     if goal.classifies:
@@ -75,8 +76,8 @@ def read_labels(
         )
     if goal.classifies and (copied := _copied_column(features.iloc[rows], y, data)):
         warnings.append(
-            f"The test labels only copy the column {copied!r}, which the training labels do not. They look like a "
-            "sample submission, not true labels, so the `test` scores mean nothing."
+            f"The test labels only copy the column {copied!r}, which the training labels do not. They look "
+            "like a sample submission, not true labels, so the `test` scores mean nothing."
         )
     return Labels(rows, y, _weights(settings, test, rows, warnings))
 
@@ -97,8 +98,8 @@ def _labels_file(path: Path, settings: Settings, data: Dataset, test: Cells) -> 
         )
     if len(cells.frame) != len(test.frame):
         raise InputError(
-            f"{path} has {count(len(cells.frame), 'row')} and the test file {len(test.frame):,}, with no id to match "
-            "them by. Give both an id column, and name it with --id."
+            f"{path} has {count(len(cells.frame), 'row')} and the test file {len(test.frame):,}, with no id "
+            "to match them by. Give both an id column, and name it with --id."
         )
     return cells, np.arange(len(test.frame))
 
@@ -110,8 +111,8 @@ def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Ser
     values = map_values(text, lambda label: codes[label_key(label)]).astype(int)
     if values.min() >= len(keys):
         raise InputError(
-            f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(goal.labels)}), and no "
-            "other test label is. Spell them as in the training table."
+            f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(goal.labels)}), "
+            "and no other test label is. Spell them as in the training table."
         )
     if unseen:
         effect = (
@@ -144,7 +145,7 @@ def _copied_column(features: pd.DataFrame, y: Array, data: Dataset) -> str | Non
 
     if len(y) < 30 or np.sort(np.bincount(y))[:-1].sum() < 8:
         return None
-    few = [name for name, values in features.items() if values.iloc[:1_000].nunique() <= min(10, len(y) / 10)]
+    few = [name for name in features.columns if features[name].iloc[:1_000].nunique() <= min(10, len(y) / 10)]
     return next(
         (name for name in few if decides(features[name], y) and not decides(data.features[name], data.y)),
         None,

@@ -22,7 +22,7 @@ def _distances(left: Array, right: Array) -> Array:
 
 
 class _KernelRidge(BaseEstimator):  # type: ignore[misc]
-    """`bandwidth` is in units of the typical distance between rows. `rounds` times the metric is learned anew."""
+    """`bandwidth` is in typical distances between rows. The metric is learned anew `rounds` times."""
 
     def __init__(
         self,

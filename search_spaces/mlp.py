@@ -110,7 +110,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             if step % 64 == 0:  # Numbers that decay towards zero become denormal, and very slow.
                 mean[np.abs(mean) < 1e-20] = 0
                 flat[np.abs(flat) < 1e-12] = 0
-        return flat.astype(float)
+        return np.asarray(flat, float)
 
     def _outputs(self, X: Any) -> Array:
         X = np.asarray(X, float)

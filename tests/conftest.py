@@ -2,6 +2,7 @@ import signal
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from harness import executors
 from harness.run import main
@@ -17,6 +18,8 @@ def empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def inline(monkeypatch):
     monkeypatch.setattr(executors, "start", lambda jobs, scheduler: Inline())
+    with threadpool_limits(1):  # As in a worker.
+        yield
 
 
 @pytest.fixture

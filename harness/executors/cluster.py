@@ -13,10 +13,10 @@ from typing import Any
 
 import distributed
 
-from harness import __version__
 from harness.errors import InputError, describe, listing
 from harness.executors.calls import Call, Outcome
 from harness.executors.local import Pool
+from harness.resources import VERSION
 
 _CONNECT_SECONDS = 5
 _WORKER_WAIT_SECONDS = 30
@@ -61,7 +61,7 @@ class _Janitor(distributed.SchedulerPlugin):
 
 def _versions() -> dict[str, str]:
     found = {package.name.lower(): package.version for package in metadata.distributions()}
-    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": __version__} | {
+    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": VERSION} | {
         name: found.get(name, "none") for name in _PACKAGES
     }
 
@@ -92,8 +92,8 @@ class ClusterExecutor:
             self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"Cannot reach a Dask scheduler at {address} ({describe(error)}). Start one with `dask scheduler`, "
-                "or correct the address."
+                f"Cannot reach a Dask scheduler at {address} ({describe(error)}). Start one with `dask "
+                "scheduler`, or correct the address."
             ) from None
         try:
             self._check_workers()

@@ -13,7 +13,7 @@ MOST_MEMBERS = 3
 
 
 def held_out_sample(rows: Rows, columns: int, predictions: int) -> tuple[Array, int]:
-    """Positions in `rows.truth` from the last fold, and how often to shuffle, for about so many predictions."""
+    """Positions in `rows.truth` from the last fold, and the shuffles that make about so many predictions."""
     last = np.flatnonzero(rows.truth.fold == rows.truth.fold.max())
     size = int(np.clip(predictions // columns, 100, 2_000))
     chosen = np.sort(np.random.default_rng(0).permutation(last)[:size])

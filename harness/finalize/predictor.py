@@ -54,7 +54,7 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class _Blend(BaseEstimator):  # type: ignore[misc]
-    """One model or several. A clone refits the members, and keeps the weights and threshold that the run chose."""
+    """One model or several. A clone refits the members, and keeps the run's weights and threshold."""
 
     def __init__(self, members: list[Any], standing: Standing, goal: Goal, label_type: str) -> None:
         self.members = members
@@ -93,7 +93,7 @@ class Classifier(ClassifierMixin, _Blend):  # type: ignore[misc]
 
     def _coded(self, y: Any) -> Array:
         keys = pd.Index([label_key(label) for label in self.goal.labels])
-        codes = keys.get_indexer(as_text(pd.Series(np.asarray(y))).fillna("").map(label_key))
+        codes = keys.get_indexer(pd.Index(as_text(pd.Series(np.asarray(y))).fillna("").map(label_key)))
         if (codes < 0).any():
             raise InputError(
                 f"y holds a label that is none of the run's classes ({listing(self.goal.labels)})."

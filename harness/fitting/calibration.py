@@ -60,7 +60,7 @@ def fit_calibration(scores: Array, y: Array, weights: Array, offsets: bool) -> l
 
 
 def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
-    """Out-of-fold probabilities, each fold calibrated on the others; and the calibration for a final model."""
+    """Out-of-fold probabilities, each fold calibrated on the others; and a final model's calibration."""
     # Where labels are scored as they are, there are no offsets, so the model's own label stays the likeliest.
     offsets = truth.goal.metric.needs == "probabilities" or truth.goal.tunes_threshold
     overall = fit_calibration(scores, truth.y, truth.weights, offsets)

@@ -112,7 +112,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         y = y.astype(float) if self.shift_ is None else np.log(y + self.shift_)
         self.range_ = (y.min() - 0.05 * np.ptp(y), y.max() + 0.05 * np.ptp(y))
         self.centre_, self.scale_ = (
-            (y.mean(), y.std() or 1.0) if self.family.space.declared.scale_target else (0.0, 1.0)
+            (float(y.mean()), float(y.std()) or 1.0)
+            if self.family.space.declared.scale_target
+            else (0.0, 1.0)
         )
         return np.asarray((y - self.centre_) / self.scale_)
 

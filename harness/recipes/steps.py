@@ -42,7 +42,7 @@ class KeepCategories(OneToOneFeatureMixin, Step):  # type: ignore[misc]
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         columns = {
             name: pd.Categorical.from_codes(
-                levels.get_indexer(X[name].astype("str")) + 1, range(len(levels) + 1)
+                levels.get_indexer(pd.Index(X[name].astype("str"))) + 1, pd.RangeIndex(len(levels) + 1)
             )
             for name, levels in self.levels_.items()
         }

@@ -22,12 +22,18 @@ def diff(first: Summary, second: Summary) -> str:
     if not differs(after, before):
         verdict = "No clear difference: the interval includes 0, so the gap could be chance."
     else:
-        verdict = f"B is {'better' if mean * goal.metric.sign > 0 else 'worse'} than A: the change {'helped' if mean * goal.metric.sign > 0 else 'hurt'}."
+        helped = mean * goal.metric.sign > 0
+        verdict = (
+            "B is better than A: the change helped." if helped else "B is worse than A: the change hurt."
+        )
     lines = [
         ["A", names[0], plain(first.entries[0].name), score(goal, first.ranking.estimate)],
         ["B", names[1], plain(second.entries[0].name), score(goal, second.ranking.estimate)],
     ]
-    paired = f"Paired difference, B minus A: {mean:+.4g} (95% interval {low:+.4g} to {high:+.4g}), in {direction(goal)}."
+    paired = (
+        f"Paired difference, B minus A: {mean:+.4g} (95% interval {low:+.4g} to {high:+.4g}), in "
+        f"{direction(goal)}."
+    )
     return page(
         [table(["run", "folder", "first model", "estimate"], lines, (0, 1, 2)), f"{paired}\n{verdict}"]
     )

@@ -45,30 +45,39 @@ def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[s
         return
     expectation = (
         f"Expect {goal.metric.title} {bold}{score(goal, ranking.estimate)}{bold} on new rows (95% interval "
-        f"{score(goal, ranking.low)} to {score(goal, ranking.high)}{'; lower is better' if goal.metric.sign < 0 else ''})."
+        f"{score(goal, ranking.low)} to "
+        f"{score(goal, ranking.high)}{'; lower is better' if goal.metric.sign < 0 else ''})."
     )
     if ranking.beats_baseline:
         yield f"{bold}Use {text(first.name)}.{bold} {expectation}"
     else:
-        yield f"{bold}NOTHING BEATS THE BASELINE. Rely on none of these models.{bold}\nFirst is {text(first.name)}. {expectation}"
+        yield (
+            f"{bold}NOTHING BEATS THE BASELINE. Rely on none of these models.{bold}\nFirst is "
+            f"{text(first.name)}. {expectation}"
+        )
     ties = [entry.name for entry, standing in summary.ranked[1:] if standing.tied]
     facts = ["No other model ties with it."]
     if ties and summary.cheapest_tie:
         facts = [
-            f"Tied with it: {text(listing(ties, 5))}.\n  The cheapest of the tied models is {text(summary.cheapest_tie.name)}."
+            f"Tied with it: {text(listing(ties, 5))}.\n  The cheapest of the tied models is "
+            f"{text(summary.cheapest_tie.name)}."
         ]
     if summary.baseline is not None:
         facts.append(f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}.")
     if first.standing and first.standing.threshold is not None:
         facts.append(
-            f"It predicts {text(goal.labels[goal.positive])} from a probability of {first.standing.threshold:.3f}, a tuned threshold."
+            f"It predicts {text(goal.labels[goal.positive])} from a probability of "
+            f"{first.standing.threshold:.3f}, a tuned threshold."
         )
     if span := summary.test_range:
         rows = len(summary.labels.rows) if summary.labels else summary.test_rows
         line = f"On {count(rows, 'test row')}, expect {score(goal, span[0])} to {score(goal, span[1])}."
         if first.test is not None:
             inside = span[0] - 1e-9 <= first.test <= span[1] + 1e-9
-            line += f" It scored {score(goal, first.test)}, {'inside' if inside else f'{bold}outside{bold}'} that range."
+            line += (
+                f" It scored {score(goal, first.test)}, {'inside' if inside else f'{bold}outside{bold}'} "
+                "that range."
+            )
         facts.append(line)
     if first.submission and upload:
         facts.append(f"The file to upload is {upload}.")
@@ -198,8 +207,9 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
     ]
     if summary.ranked:
         columns = [
-            "`estimate`: what to expect on new rows. It is `cv`, corrected for having kept the best of many trials.\n"
-            "  The headline also allows for the choice among models, so it can differ from the first row's.",
+            "`estimate`: what to expect on new rows. It is `cv`, corrected for having kept the best of "
+            "many trials.\n  The headline also allows for the choice among models, so it can differ from "
+            "the first row's.",
             "`95% interval`: where the true score plausibly lies.",
             "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
             "`cv`: the best trial's out-of-fold score. The search has inflated it.",

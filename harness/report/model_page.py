@@ -27,11 +27,13 @@ def model_page(summary: Summary, entry: Entry) -> str:
     if standing:
         ends = f"{score(goal, standing.low)} to {score(goal, standing.high)}"
         parts.append(
-            f"Estimate **{score(goal, standing.estimate)}** ({ends}); cv {score(goal, standing.cv)}. Scores are {direction(goal)}."
+            f"Estimate **{score(goal, standing.estimate)}** ({ends}); cv {score(goal, standing.cv)}. Scores "
+            f"are {direction(goal)}."
         )
         if standing.threshold is not None:
             parts.append(
-                f"It predicts {escape(goal.labels[goal.positive])} from a probability of {standing.threshold:.4f}."
+                f"It predicts {escape(goal.labels[goal.positive])} from a probability of "
+                f"{standing.threshold:.4f}."
             )
         parts += _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
         if entry is summary.entries[0] and entry.name != "baseline":
@@ -64,7 +66,10 @@ def _members(summary: Summary, entry: Entry) -> Iterator[str]:
         (0, 4),
     )
     if entry.standing.sharpness != 1:
-        yield f"The averaged probabilities are raised to the power {entry.standing.sharpness:.2f}, then rescaled."
+        yield (
+            f"The averaged probabilities are raised to the power {entry.standing.sharpness:.2f}, then "
+            "rescaled."
+        )
 
 
 def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
@@ -84,7 +89,8 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
     if lines:
         yield table(["parameter", "value", "how"], lines, (0, 1, 2))
     notes = [
-        f"{escape(name)} = {value:g} is at the {end} edge of its range ({d.low:g} to {d.high:g}). A wider range may do better."
+        f"{escape(name)} = {value:g} is at the {end} edge of its range ({d.low:g} to {d.high:g}). A wider "
+        "range may do better."
         for name, value in trial.config.items()
         if (d := record.dimensions.get(name)) and (end := _edge(d, value))
     ]
@@ -118,7 +124,10 @@ def _importance(goal: Goal, importance: Importance | None) -> Iterator[str]:
         return
     share = sum(importance.of[key] for key in importance.measured_on)
     members = "" if share > 0.999 else f" Measured on the heaviest members, with {share:.0%} of the weight."
-    yield f"How much worse {goal.metric.title} gets when one column is shuffled, on {importance.rows:,} held-out rows.{members}"
+    yield (
+        f"How much worse {goal.metric.title} gets when one column is shuffled, on {importance.rows:,} "
+        f"held-out rows.{members}"
+    )
     top = max(*importance.losses.values(), 1e-300)
     lines = (
         [escape(name), score(goal, loss), "█" * round(20 * max(loss, 0) / top)]
@@ -198,6 +207,7 @@ def _failures(trials: list[Trial]) -> Iterator[str]:
     if failed:
         yield "## Failed trials"
         yield bullets(
-            f"Trial {listing(t.number for t in alike)} ({status}): {escape(reason)}. First with {escape(alike[0].config)}."
+            f"Trial {listing(t.number for t in alike)} ({status}): {escape(reason)}. First with "
+            f"{escape(alike[0].config)}."
             for (status, reason), alike in failed.items()
         )

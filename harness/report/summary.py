@@ -111,18 +111,24 @@ class Summary:
         if not self.has_model:
             yield "No model could be fitted."
         elif self.ranking and not self.ranking.beats_baseline:
-            yield "Nothing beats the baseline: no model is measurably better than one that ignores every column."
+            yield (
+                "Nothing beats the baseline: no model is measurably better than one that ignores every "
+                "column."
+            )
         span, test = self.test_range, self.entries[0].test
         if span and test is not None and not span[0] - 1e-9 <= test <= span[1] + 1e-9:
-            yield "The test score is outside the expected range. The test rows may differ from the training rows."
+            yield (
+                "The test score is outside the expected range. The test rows may differ from the training "
+                "rows."
+            )
         if self.ranked and self.goal.metric_name in ("rmse", "r2"):
             truth = self.rows.truth
             squares = np.sort(truth.weights * (self.entries[0].out_of_fold(self.goal) - truth.y) ** 2)
             worst = squares[-max(2, len(squares) // 100) :].sum() / (squares.sum() or 1)
             if worst > 0.3 and len(squares) >= 50:
                 yield (
-                    f"Errors are heavy-tailed: the worst few rows make {worst:.0%} of the squared error, so the "
-                    "interval may be too narrow. --metric mae is steadier."
+                    f"Errors are heavy-tailed: the worst few rows make {worst:.0%} of the squared error, so "
+                    "the interval may be too narrow. --metric mae is steadier."
                 )
         if self.rows.groups is not None and (groups := len(np.unique(self.rows.groups))) < 20:
             yield f"There are only {groups} groups, so the interval may be too narrow."
@@ -137,7 +143,7 @@ class Summary:
     def table(self) -> pd.DataFrame:
         """The content of leaderboard.csv."""
         table = pd.DataFrame([self._line(place, entry) for place, entry in enumerate(self.entries, 1)])
-        types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"], float)
+        types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"].columns, float)
         return table.astype(
             types | {"rank": "Int64", "trials": "Int64", "tied_with_best": "boolean", "zero_weights": "Int64"}
         )

@@ -109,7 +109,7 @@ def _declared_form(default: Any) -> Any:
 
 
 def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config, taken: Config) -> Config:
-    """Fills in what a start leaves out: the estimator's default if the space holds it, else a middle value."""
+    """Fills a start's gaps with the estimator's default if the space holds it, else with a middle value."""
     config = {
         name: value for name, value in start.items() if name not in ("min_rows", "max_rows", "target", *taken)
     }
@@ -130,7 +130,8 @@ def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config
 def baseline_space(metric: str) -> Space:
     """The row with no skill. It goes through the same folds, store and final fit as any family."""
     text = f"""preprocess = ["nothing"]
-estimator = {{ classification = "sklearn.dummy.DummyClassifier", regression = "sklearn.dummy.DummyRegressor" }}
+estimator.classification = "sklearn.dummy.DummyClassifier"
+estimator.regression = "sklearn.dummy.DummyRegressor"
 regression.fixed.strategy = "{"median" if metric == "mae" else "mean"}"
 cost.seconds = 0.0001
 """

@@ -106,11 +106,11 @@ class EarlyStopping(Declared):
 
 
 class Cost(Declared):
-    seconds: float = Field(0.2, gt=0)
+    seconds: float = Field(default=0.2, gt=0)
     growth: float = 1.0
     per_class: bool = False
     powers: dict[str, float] = Field(default_factory=dict)
-    promise: float = Field(1.0, gt=0)
+    promise: float = Field(default=1.0, gt=0)
 
 
 class SpaceFile(Section):

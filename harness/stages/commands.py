@@ -16,7 +16,7 @@ from harness.report.pages import pages
 from harness.report.summary import Summary, summarise
 from harness.report.text import plain
 from harness.stages import searching
-from harness.stages.families import plan_families
+from harness.stages.families import Plan, plan_families
 from harness.stages.inputs import read_inputs
 from harness.stages.request import run_folder, settle, table_name
 from harness.store.folder import Folder, write
@@ -48,14 +48,18 @@ def writing(place: Path) -> Iterator[None]:
 
 
 def validate(flags: Flags) -> str:
-    return read_inputs(settle(flags).settings).describe()
+    request = settle(flags)
+    inputs = read_inputs(request.settings)
+    if request.settings.models or request.settings.spaces:
+        inputs.warnings.extend(plan_families(request, inputs, None).warnings)
+    return inputs.describe()
 
 
 def search(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
     request = settle(flags)
     inputs, folder = read_inputs(request.settings), request.folder
 
-    def planned() -> Any:
+    def planned() -> Plan:
         return plan_families(request, inputs, searching.earlier_run(request, inputs, fresh))
 
     # Bad input leaves no folder behind; and a folder that exists is read only under its lock.
@@ -64,7 +68,8 @@ def search(flags: Flags, executor: Executor, started: float, fresh: bool, then_r
         plan = planned() if plan is None or folder.manifest.exists() else plan
         goal = inputs.rows.goal
         say(
-            f"{len(inputs.rows.y):,} rows. Task: {task_line(goal, inputs.data.reader.target, plain)}. Metric: {goal.metric_name}."
+            f"{len(inputs.rows.y):,} rows. Task: {task_line(goal, inputs.data.reader.target, plain)}. "
+            f"Metric: {goal.metric_name}."
         )
         for message in [
             *inputs.notes,
@@ -86,7 +91,7 @@ def search(flags: Flags, executor: Executor, started: float, fresh: bool, then_r
 
 
 def report(flags: Flags) -> Summary:
-    """It takes the flags of `all`, so that one command line serves both halves, but changes no setting."""
+    """It takes the flags of `all`, so that one line serves both halves, but changes no setting."""
     folder = run_folder(flags)
     manifest = load_manifest(folder)
     stored = {
@@ -120,7 +125,8 @@ def record(flags: Flags, model: str, score: float) -> str:
     goal = load_manifest(folder).goal
     if not (math.isfinite(score) and goal.metric.low <= score <= goal.metric.high):
         raise InputError(
-            f"{score:g} is not a possible {goal.metric.title} score. Give it as Kaggle shows it, such as 0.77511."
+            f"{score:g} is not a possible {goal.metric.title} score. Give it as Kaggle shows it, such as "
+            "0.77511."
         )
     with writing(folder.path), folder.locked():
         submissions = {
@@ -132,12 +138,15 @@ def record(flags: Flags, model: str, score: float) -> str:
         on_disk = folder.path / "submissions" / f"{model}.csv"
         if on_disk.is_file() and on_disk.read_bytes() != submissions[model]:
             raise InputError(
-                f"{on_disk} was edited, or a later search has replaced that model, so this score would land on "
-                "other predictions. Run `harness report`, and upload the file that it writes."
+                f"{on_disk} was edited, or a later search has replaced that model, so this score would land "
+                "on other predictions. Run `harness report`, and upload the file that it writes."
             )
         record_score(folder, submissions[model], score)
         _publish(folder)
-    return f"Recorded {score:g} for {plain(model)}. It shows while submissions/{plain(model)}.csv stays the same.\n"
+    return (
+        f"Recorded {score:g} for {plain(model)}. It shows while submissions/{plain(model)}.csv stays the "
+        "same.\n"
+    )
 
 
 def init(flags: Flags, to: Path | None) -> str:
@@ -164,7 +173,7 @@ def reproduce(flags: Flags) -> str:
     settings = settle({**files, **{key: value for key, value in flags.items() if value}}).settings
     inputs = read_inputs(settings)
     return reproduce_study.reproduce(
-        inputs.data.raw, inputs.data.y, inputs.test and inputs.test.raw, inputs.labels
+        inputs.data.raw, inputs.data.y, inputs.test.raw if inputs.test else None, inputs.labels
     )
 
 

@@ -1,11 +1,12 @@
 """Decides which families a search covers, and which of their stored trials still hold."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError, listing, nearest
 from harness.report.text import bullets, page, plain, table
-from harness.resources import bundled, library_version
+from harness.resources import library_version
 from harness.spaces.family import Family, baseline_space, make_family
 from harness.spaces.space import (
     BUILT_IN_ROWS,
@@ -37,15 +38,10 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     folders = space_folders(request.settings.spaces)
     sources = {name: (path, folders) for name, path in space_files(folders).items()}
     stored = earlier.families if earlier else {}
-    for name, record in (request.stored.families if request.stored else stored).items():
-        gone = name not in sources or (
-            request.stored
-            and sources[name][0] != Path(record.origin)
-            and _is_bundled(sources[name][0]) != record.is_bundled
-        )
-        if gone and record.folder and name != "baseline":
-            copy = family_folder(request.folder, record) / "space"
-            sources[name] = (copy / f"{name}.toml", [copy])
+    copies = _copies_to_use(request, request.stored.families if request.stored else stored, sources, folders)
+    for name, record in copies.items():
+        copy = family_folder(request.folder, record) / "space"
+        sources[name] = (copy / f"{name}.toml", [copy])
     chosen = _chosen(request.settings.models, list(sources))
     plan, shared = Plan(), table_parts(inputs)
     for name in dict.fromkeys(
@@ -70,15 +66,13 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
                 or not str(error).startswith("it has no estimator")
             ):
                 # Its trials stay on disk, and count again once the file is mended.
-                record = before or FamilyRecord(origin=str(sources[name][0]))
+                record = before or FamilyRecord()
                 plan.records[name] = record.model_copy(
                     update={"status": "failed" if broken else "skipped", "reason": str(error)}
                 )
             continue
-        record = plan.records[name] = _record(family, shared | family_parts(family))
-        known = request.stored.families.get(name) if request.stored else before
-        if known and space.path.parent.name == "space" and known.folder in space.path.parts:
-            record.origin, record.is_bundled = known.origin, known.is_bundled
+        looked_in = copies[name].looked_in if name in copies else [str(folder) for folder in folders]
+        record = plan.records[name] = _record(family, shared | family_parts(family), looked_in)
         if before and before.folder and before.parts != record.parts:
             changed = [part for part in record.parts if before.parts.get(part) != record.parts[part]]
             plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
@@ -95,8 +89,18 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     return plan
 
 
-def _is_bundled(path: Path) -> bool:
-    return path.parent == bundled("search_spaces")
+def _copies_to_use(
+    request: Request, stored: dict[str, FamilyRecord], found: Container[str], folders: list[Path]
+) -> dict[str, FamilyRecord]:
+    """The stored families whose files are gone, so that the run's own copies stand in."""
+    offered = space_files([request.settings.spaces]) if request.settings.spaces else {}
+
+    def is_gone(name: str, record: FamilyRecord) -> bool:
+        # With no table named, a bundled file must not silently replace the user's file of the same name.
+        moved = request.stored is not None and not set(map(Path, record.looked_in)) <= set(folders)
+        return name not in found or (moved and name not in offered)
+
+    return {name: r for name, r in stored.items() if r.folder and name != "baseline" and is_gone(name, r)}
 
 
 def _width(inputs: Inputs) -> int:
@@ -127,10 +131,9 @@ def _chosen(models: list[str] | None, known: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _record(family: Family, parts: dict[str, str]) -> FamilyRecord:
+def _record(family: Family, parts: dict[str, str], looked_in: list[str]) -> FamilyRecord:
     return FamilyRecord(
-        origin=str(family.space.path),
-        is_bundled=_is_bundled(family.space.path),
+        looked_in=looked_in,
         folder=f"{family.name}-{digest(parts)[:10]}",
         parts=parts,
         libraries={name: library_version(name) for name in family.libraries},

@@ -87,8 +87,8 @@ def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> 
         changes.append("the training data")
     if changes:
         raise InputError(
-            f"{folder.path} holds a run that differs in {'; '.join(changes)}. Pass --fresh to start over there, "
-            "or another --out to keep both."
+            f"{folder.path} holds a run that differs in {'; '.join(changes)}. Pass --fresh to start over "
+            "there, or another --out to keep both."
         )
 
 

@@ -43,7 +43,8 @@ class Inputs:
             f"Training table: {count(len(data.y), 'row')}, {count(len(data.reader.roles), 'feature')}",
             *(
                 [
-                    f"Test table: {count(len(self.test.features), 'row')}{', with labels' if self.labels else ''}"
+                    "Test table: "
+                    f"{count(len(self.test.features), 'row')}{', with labels' if self.labels else ''}"
                 ]
                 if self.test
                 else []
@@ -71,7 +72,7 @@ def read_inputs(settings: Settings) -> Inputs:
             raise InputError(
                 f"--{key.replace('_', '-')} describes a test file, but there is none. Pass --test too."
             )
-    sample = settings.sample_submission and read_table(settings.sample_submission, settings.dialect)
+    sample = read_table(settings.sample_submission, settings.dialect) if settings.sample_submission else None
     data = load_dataset(
         settings, list(sample.frame.columns) if sample else [], bool(sample and asks_for_chances(sample))
     )
@@ -105,8 +106,8 @@ def _check_folds(rows: Rows) -> None:
     )
     if rows.truth.blocks < 2 or not np.isfinite(rows.truth.score(blank)):
         raise InputError(
-            f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too few, or "
-            "never hold two classes. Lower --folds, or choose another --metric."
+            f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too "
+            "few, or never hold two classes. Lower --folds, or choose another --metric."
         )
 
 

@@ -19,7 +19,8 @@ def saved_pipeline(folder: Folder, model: str | None) -> Pipeline:
     manifest, finish = load_manifest(folder), load_finish(folder)
     if finish is None:
         raise InputError(
-            f"The search in {folder.path} has not finished. To finish it, run: harness search --out {folder.path}"
+            f"The search in {folder.path} has not finished. To finish it, run: harness search --out "
+            f"{folder.path}"
         )
     standings = {standing.name: standing for standing in finish.ranking.standings} if finish.ranking else {}
     if model is None and not standings.keys() - {"baseline"}:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from harness import __version__
 from harness.executors.calls import Executor
 from harness.finalize.finals import Finalizer
 from harness.fitting.trial import Trial
 from harness.fitting.workspace import Problem
+from harness.resources import VERSION
 from harness.search.lane import Lane
 from harness.search.policy import ByCount, ByPayoff, Policy, default_trials, report_seconds
 from harness.search.scheduler import run_search
@@ -40,7 +40,7 @@ def make_problem(inputs: Inputs, plan: Plan, seed: int) -> Problem:
         inputs.rows,
         seed,
         plan.families,
-        inputs.test and inputs.test.features,
+        inputs.test.features if inputs.test else None,
     )
 
 
@@ -134,11 +134,11 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
         target=data.reader.target,
         label_type=data.target.label_type,
         roles=data.roles,
-        form=inputs.test and inputs.test.form,
+        form=inputs.test.form if inputs.test else None,
         warnings=[*inputs.warnings, *plan.warnings],
         labels_origin=labels_origin(settings.test_labels) if inputs.labels else "",
         notes=inputs.notes,
-        versions={"harness": __version__, "Python": platform.python_version()}
+        versions={"harness": VERSION, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in ("scikit-learn", "pandas", "numpy", "optuna")}
         | {
             name: version for name, version in libraries.items() if name not in ("sklearn", "pandas", "numpy")

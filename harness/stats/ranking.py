@@ -85,7 +85,7 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     ]
     verdict = best_of(list(results.values()), sign)[1]
     baseline = next((standing for standing in standings if standing.name == "baseline"), None)
-    beats = baseline is None or not baseline.tied
+    beats = baseline is None or (not baseline.tied and differs(verdict.outside, results["baseline"].outside))
     return Ranking(
         standings, *estimate(verdict, truth, units, first.estimate), beats, verdict.outside.tolist()
     )

@@ -80,9 +80,10 @@ class Folder:
         """Copies an input under its content's hash, so that the manifest never names a half-replaced file."""
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
             copy = self.store / "inputs" / hashlib.file_digest(stream, "sha256").hexdigest()[:12] / name
-            stream.seek(0)
-            with replacing(copy) as partial, partial.open("wb") as target:
-                shutil.copyfileobj(stream, target)
+            if isinstance(source, bytes) or source.resolve() != copy.resolve():
+                stream.seek(0)
+                with replacing(copy) as partial, partial.open("wb") as target:
+                    shutil.copyfileobj(stream, target)
         return copy.relative_to(self.path).as_posix()
 
     def drop_inputs_except(self, kept: Iterable[str]) -> None:

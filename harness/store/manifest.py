@@ -19,8 +19,7 @@ FORMAT = 1
 
 
 class FamilyRecord(BaseModel):
-    origin: str  # The space file's path when it was searched.
-    is_bundled: bool = False
+    looked_in: list[str] = Field(default_factory=list)  # The folders of spaces when it was searched.
     folder: str | None = None  # Under store/families: its trials, and a copy of its files.
     parts: dict[str, str] = Field(default_factory=dict)  # What its trials depend on, each hashed.
     libraries: dict[str, str] = Field(default_factory=dict)

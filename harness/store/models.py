@@ -56,7 +56,8 @@ def checked_model(folder: Folder, manifest: Manifest, key: str) -> bytes:
     ]
     if changed:
         raise InputError(
-            f"The model was saved with another version: {listing(changed).replace('sklearn', 'scikit-learn')}. {remedy}"
+            "The model was saved with another version: "
+            f"{listing(changed).replace('sklearn', 'scikit-learn')}. {remedy}"
         )
     return pickled
 

@@ -1,6 +1,7 @@
 """Measures what preprocessing outside the folds does to the scores."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import TargetEncoder
 
-from harness.executors.calls import Call, Executor
+from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.calibration import cross_calibrated
 from harness.fitting.learner import Learner
 from harness.fitting.trial import Trial, ready_family, run_trial
@@ -20,6 +21,7 @@ from harness.search.lane import Lane
 from harness.search.proposer import LAG
 from harness.studies.reproduce import best_parameters, fold_matrices, refit
 from harness.studies.titanic import published_columns
+from harness.tables.cells import is_text
 
 _PUBLISHED_INSIDE = {"alpha": 0.0001, "class_weight": None, "penalty": "l2"}
 
@@ -42,7 +44,8 @@ def both_ways(workspace: Workspace, trial: Trial) -> tuple[float, float]:
 
 
 def _families(problem: Problem, executor: Executor, trials: int, limit: float) -> Iterator[str]:
-    goal, futures = problem.rows.goal, {}
+    goal = problem.rows.goal
+    futures: dict[str, list[Future[Outcome]]] = {}
     for name, family in problem.families.items():
         # Up to LAG configurations can be chosen before any has a score, so neither way steers the choice.
         lane, futures[name] = Lane(family, {}, min(trials, LAG), problem.seed, goal.metric.sign), []
@@ -74,8 +77,8 @@ def _families(problem: Problem, executor: Executor, trials: int, limit: float) -
     yield table(["model", "configurations", "best inside", "best outside", "mean gap", "largest gap"], lines)
     if gaps:
         yield (
-            f"Scores are {direction(goal)}; a gap is outside minus inside. Over {len(gaps)} configurations the mean gap\n"
-            f"is {np.mean(gaps):+.4f}, and the largest {np.abs(gaps).max():.4f}."
+            f"Scores are {direction(goal)}; a gap is outside minus inside. Over {len(gaps)} configurations "
+            f"the mean gap\nis {np.mean(gaps):+.4f}, and the largest {np.abs(gaps).max():.4f}."
         )
 
 
@@ -101,20 +104,20 @@ def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[str]:
         (0, 1),
     )
     yield (
-        "A fold agrees if a search on its training rows alone, scored on those rows, picks the same winner. The last\n"
-        "line sets the published winner instead of searching. Disagreement between folds is real variance:\n"
-        "preprocessing outside the folds can hide it, but does not remove it."
+        "A fold agrees if a search on its training rows alone, scored on those rows, picks the same "
+        "winner. The last\nline sets the published winner instead of searching. Disagreement between folds "
+        "is real variance:\npreprocessing outside the folds can hide it, but does not remove it."
     )
 
 
 def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[str]:
-    levels = raw.select_dtypes("str").nunique()
+    levels = raw[[name for name in raw.columns if is_text(raw[name])]].nunique()
     levels = levels[levels < 0.9 * len(raw)]
     yield "# One target-encoded column"
     if not len(levels):
         yield "The table has no column of categories to encode."
         return
-    name, rows = levels.idxmax(), problem.rows
+    name, rows = str(levels.idxmax()), problem.rows
     column, classifies = raw[[name]].astype(object), rows.goal.classifies
     scores = []
     for inside in (True, False):
@@ -148,7 +151,10 @@ def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[str]:
             ]
         ],
     )
-    yield "A linear model on that column alone. Encoded outside the folds, each row's own label is part of its feature."
+    yield (
+        "A linear model on that column alone. Encoded outside the folds, each row's own label is part of "
+        "its feature."
+    )
 
 
 def audit(

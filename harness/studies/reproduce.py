@@ -103,13 +103,15 @@ def reproduce(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, labels
         verdict = f"does not match in {', '.join(off)}" if off else "matches to every published digit"
         verdicts.append(f"{model} ({outside.settings}): {verdict}.")
     remarks = (
-        "The grids of naive Bayes and logistic regression were not published, so their settings are set, not searched.\n"
-        "The published test accuracy is Kaggle's; the one computed now uses the test labels given here."
+        "The grids of naive Bayes and logistic regression were not published, so their settings are set, "
+        "not searched.\nThe published test accuracy is Kaggle's; the one computed now uses the test labels "
+        "given here."
     )
     return page(
         [
             f"# The published table, and its recipe run now on {len(y):,} rows",
-            "Flaw 1: preprocessing is fitted on all training rows before the folds are cut.\nFlaw 2: it is fitted again on the test file.",
+            "Flaw 1: preprocessing is fitted on all training rows before the folds are cut.\nFlaw 2: it is "
+            "fitted again on the test file.",
             table(["model", "source", *_HEADER], flawed, (0, 1)),
             bullets(verdicts),
             remarks,

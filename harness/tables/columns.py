@@ -65,13 +65,15 @@ class Column:
         if len(words) > (0 if strict else 0.25 * (values.count() + len(unread))):
             allowed = f" ({listing(self.levels.values(), 20)})" if self.kind == "ordered" else ""
             raise InputError(
-                f"{cells.place(words.index[0], self.name)}: {words.iloc[0]!r} is not {_NOUNS[self.kind]}{allowed}, "
-                f"and the column has {count(len(words), 'such cell')}. Correct them, list them under `missing` "
-                "in a dataset file, or give the column another role there."
+                f"{cells.place(words.index[0], self.name)}: {words.iloc[0]!r} is not "
+                f"{_NOUNS[self.kind]}{allowed}, and the column has {count(len(words), 'such cell')}. "
+                "Correct them, list them under `missing` in a dataset file, or give the column another "
+                "role there."
             )
         warnings.append(
             f"{cells.source}: in {self.name!r}, {count(len(unread), 'cell')} could not be read as "
-            f"{_NOUNS[self.kind]} and became missing (first: {unread.iloc[0]!r}, {cells.unit} {unread.index[0]})."
+            f"{_NOUNS[self.kind]} and became missing (first: {unread.iloc[0]!r}, {cells.unit} "
+            f"{unread.index[0]})."
         )
         return values
 

@@ -110,9 +110,10 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
     found = {cells.find(name): name for name in written.columns}
     if len(found) <= len(written.columns) / 2:
         raise InputError(
-            f"{cells.source} does not have the columns of {checks.path.replace(chr(92), '/').split('/')[-1]} "
-            f"({listing(written.columns, 4)}). For a table of your own, pass --target with the column to predict; "
-            f"this one has {listing(cells.frame.columns, 20)}."
+            f"{cells.source} does not have the columns of "
+            f"{checks.path.replace(chr(92), '/').split('/')[-1]} ({listing(written.columns, 4)}). For a "
+            "table of your own, pass --target with the column to predict; this one has "
+            f"{listing(cells.frame.columns, 20)}."
         )
     schema.check_written(cells, written, settings.decimal, [])
     named = [
@@ -163,7 +164,7 @@ def _declared(settings: DataSettings, names: list[str], source: str | None) -> d
     drops = [
         part for item in settings.drop for part in ([item] if find_name(item, names) else item.split(","))
     ]
-    declared = {}
+    declared: dict[str, ColumnSetting] = {}
     for name, setting in [*settings.columns.items(), *((name, None) for name in drops if name.strip())]:
         purpose = "a column in the dataset file" if setting else "a column to drop"
         found = require_name(name, names, purpose, source) if source else find_name(name, names)
@@ -216,7 +217,8 @@ def _special(
             bad |= (values < 0) | (values.sum() == 0)
         if bad.any():
             raise InputError(
-                f"{cells.place(bad.idxmax(), name)}: every row needs {must_be}. Correct it, or remove the row."
+                f"{cells.place(bad.idxmax(), name)}: every row needs {must_be}. Correct it, or remove the "
+                "row."
             )
         return values
 

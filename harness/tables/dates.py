@@ -38,7 +38,11 @@ def date_order(cells: Cells, name: str, usual: str | None) -> str | None:
     """'day-first' or 'month-first', as the column proves or else as `usual`; None if it has no such dates."""
     values = as_text(cells.frame[name]).dropna().drop_duplicates()
     values = values[values.str.match(r"\d{1,2}[-/.]\d")]
-    found = {line: parts for line, cell in values.items() if (parts := _YEAR_LAST.fullmatch(cell))}
+    found = {
+        line: parts
+        for line, cell in zip(values.index, values, strict=True)
+        if (parts := _YEAR_LAST.fullmatch(cell))
+    }
     proofs = {
         "day-first" if int(parts["first"]) > 12 else "month-first": line
         for line, parts in found.items()
@@ -55,7 +59,8 @@ def date_order(cells: Cells, name: str, usual: str | None) -> str | None:
     for line, parts in found.items():
         if parts["mark"] != "." and int(parts["first"]) != int(parts["second"]):
             raise InputError(
-                f"{cells.place(line, name)}: {parts[0]!r} could have the day or the month first. Write dates as "
+                f"{cells.place(line, name)}: {parts[0]!r} could have the day or the month first. "
+                "Write dates as "
                 f'YYYY-MM-DD, or put "{name}" = {{ date = "day-first" }} (or "month-first") under [columns] '
                 "in a dataset file."
             )

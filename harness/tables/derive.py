@@ -52,11 +52,11 @@ def _typed(values: pd.Series) -> pd.Series:
 def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> None:
     """Refuses a column that comes out differently on a part of the rows."""
     shuffled = np.random.default_rng(0).permutation(len(table))
-    size = min(len(table) // 2, 2_000)
+    size = min((len(table) + 1) // 2, 2_000)
     with_gaps = {int(values.isna().argmax()) for _, values in table.items()}
     singles = [*sorted(with_gaps)[:25], *shuffled[:5]]
-    parts = [np.arange(size), shuffled[:size], shuffled[-10:], *([row] for row in singles)]
-    for rows in filter(len, parts):
+    parts = [np.arange(size), shuffled[:size], shuffled[-10:], *np.array(singles)[:, None]]
+    for rows in parts:
         try:
             part = derive(code, table.iloc[rows])
         except InputError:
@@ -69,9 +69,9 @@ def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> No
         ]
         if differing and (len(rows) >= size or all(name in part for name in differing)):
             raise InputError(
-                f"{code.path}: the column {listing(map(repr, differing))} comes out differently on a part of the "
-                "rows, so it learns from other rows (a fill with the mean, a count per group). That would leak "
-                "across folds. Make it a recipe step, which is fitted inside each fold."
+                f"{code.path}: the column {listing(map(repr, differing))} comes out differently on a part "
+                "of the rows, so it learns from other rows (a fill with the mean, a count per group). That "
+                "would leak across folds. Make it a recipe step, which is fitted inside each fold."
             )
 
 

@@ -25,7 +25,9 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
         )
     for name, role in data.roles.items():
         if role.name == "high_cardinality" and named_like_id(name) and data.groups is None:
-            yield f"{name!r} looks like an id that repeats. If new rows will have new ones, pass it as --group."
+            yield (
+                f"{name!r} looks like an id that repeats. If new rows will have new ones, pass it as --group."
+            )
     dropped = [
         f"{name!r} ({role.reason})"
         for name, role in data.roles.items()
@@ -80,11 +82,14 @@ def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
     ]
     if rare:
         lacking = f" Some of the {folds} folds hold none of it." if sizes.min() < folds else ""
-        yield f"Rare class: {listing(rare)}.{lacking} With under {_FEW_OF_A_CLASS} rows of a class, intervals are wide."
+        yield (
+            f"Rare class: {listing(rare)}.{lacking} With under {_FEW_OF_A_CLASS} rows of a class, intervals "
+            "are wide."
+        )
     if goal.metric_name == "accuracy" and sizes.max() > 0.9 * sizes.sum():
         yield (
-            f"{sizes.max() / sizes.sum():.0%} of the rows are {goal.labels[sizes.argmax()]!r}, so accuracy says "
-            "little. Consider --metric balanced_accuracy, f1 or roc_auc."
+            f"{sizes.max() / sizes.sum():.0%} of the rows are {goal.labels[sizes.argmax()]!r}, so accuracy "
+            "says little. Consider --metric balanced_accuracy, f1 or roc_auc."
         )
 
 
@@ -95,8 +100,9 @@ def _give_aways(data: Dataset) -> Iterator[str]:
     outcome = np.eye(len(goal.labels))[y] if goal.classifies else ranks[:, None]
     enough = 0.85 if goal.classifies else 0.97
     advice = "It is kept. If it is not known at prediction time, pass it to --drop."
-    for name, values in data.features.iloc[rows].items():
-        ordered = data.reader.roles[name] in ("continuous", "discrete", "date")
+    for name, role in data.reader.roles.items():
+        values = data.features[name].iloc[rows]
+        ordered = role in ("continuous", "discrete", "date")
         gaps = (
             values.isna() if ordered else as_text(values).str.lower().fillna("").isin(GAP_WORDS | {""})
         ).to_numpy()
@@ -124,7 +130,7 @@ def _sorts(values: pd.Series, y: Array, ranks: Array, task: str) -> bool:
     order = values.rank().to_numpy()
     if task == "multiclass" or np.isnan(order).mean() > 0.2 or len(y) < 20:
         return False
-    order = np.nan_to_num(order, nan=np.nanmean(order))
+    order = np.nan_to_num(order, nan=float(np.nanmean(order)))
     if task == "binary":
         enough = min(y.sum(), len(y) - y.sum()) >= 8
         return bool(enough and abs(order[y == 1].mean() - order[y == 0].mean()) / len(y) >= 0.495)

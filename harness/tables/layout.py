@@ -108,7 +108,7 @@ def data_rows(cells: Cells, is_first: bool, is_last: bool) -> Cells:
     """Leaves out rows that hold no data, and refuses a row of units."""
     frame = cells.frame
     empty = np.arange(len(frame))
-    for name in frame.columns.difference(cells.nameless):
+    for name in frame.columns.difference(list(cells.nameless)):
         values = frame[name].iloc[empty]
         empty = empty[values.isna() | (values.str.lower().isin(GAP_WORDS) if is_text(values) else False)]
         if not len(empty):

@@ -147,7 +147,7 @@ def _dressed_numbers(
     if len(both) and not mark:
         mark = decimal_mark(values) or (cells.separator != "," and usual) or file_decimal_mark(cells)
         if not mark:
-            line = values.index[np.argmax(codes == both[0])]
+            line = values.index[codes == both[0]][0]
             raise InputError(
                 f"{cells.place(line, name)}: {texts[both[0]]!r} can mean {point[both[0]]:g} or "
                 f"{comma[both[0]]:g}. Pass --decimal . or --decimal , (the key `decimal` in a dataset file)."

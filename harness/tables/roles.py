@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, count
@@ -87,7 +88,7 @@ def cast(values: pd.Series, role: str, name: str) -> pd.Series:
         return as_text(values).astype("category")
     if role == "text":
         return as_text(values).fillna("")
-    wanted = "datetime64[us]" if role == "date" else float
+    wanted = np.dtype("datetime64[us]" if role == "date" else "float64")
     if not values.count():
         return pd.Series(None, index=values.index, dtype=wanted)
     try:

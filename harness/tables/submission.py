@@ -16,7 +16,7 @@ _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 @dataclass(frozen=True)
 class Form:
-    """By header, what each column holds: "id", "label", "number", or a class's position for its probability."""
+    """By header, what a column holds: "id", "label", "number", or the position of a class for its chance."""
 
     columns: dict[str, str]
     labels: tuple[str, ...]
@@ -61,8 +61,8 @@ def sample_form(
         warnings.append(f"{sample.source} has stray cells in columns with no header. They are ignored.")
     keys = pd.Index(_id_keys(ids))
     if id_name:
-        header = sample.find(id_name) or max(
-            frame.columns, key=lambda name: _id_keys(frame[name]).isin(keys).sum()
+        header = sample.find(id_name) or str(
+            frame.apply(lambda values: _id_keys(values).isin(keys).sum()).idxmax()
         )
         order = _row_order(sample, header, keys)
         ordered_ids = ids.to_numpy(object)[order]
@@ -71,7 +71,8 @@ def sample_form(
         ordered_ids = as_text(frame[header]).to_numpy(object)
         if len(frame) != len(ids):
             raise InputError(
-                f"{sample.source} has {len(frame):,} rows, the test file {len(ids):,}. Give the matching sample."
+                f"{sample.source} has {len(frame):,} rows, the test file {len(ids):,}. Give the matching "
+                "sample."
             )
         warnings.append(f"The test file has no id, so its rows are matched to {sample.source} in order.")
     values = [name for name in frame.columns if name != header]
@@ -117,7 +118,7 @@ def _row_order(sample: Cells, header: str, keys: pd.Index) -> Array:
     order = match_ids(wanted, keys.to_series().reset_index(drop=True))
     remedy = "Give the sample that belongs to this test file."
     if (order < 0).any():
-        line = wanted.index[np.argmax(order < 0)]
+        line = wanted.index[order < 0][0]
         raise InputError(
             f"{sample.place(line, header)}: the id {wanted[line]!r} is not in the test file. {remedy}"
         )
@@ -178,8 +179,8 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
             return "label", _respelt(labels, [label.lower() for label in labels], shown)
     stray = next(cell for cell in shown if label_key(cell) not in keys)
     raise InputError(
-        f"{sample.source}: {stray!r} in {header!r} is neither a class ({listing(goal.labels)}) nor a probability "
-        "of one of two. Give the competition's own sample, or leave it out."
+        f"{sample.source}: {stray!r} in {header!r} is neither a class ({listing(goal.labels)}) nor a "
+        "probability of one of two. Give the competition's own sample, or leave it out."
     )
 
 

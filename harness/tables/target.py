@@ -129,8 +129,9 @@ def _classification(
         settings.task == "binary" or settings.metric == "f1" or settings.positive is not None
     ) and task != "binary":
         raise InputError(
-            f"{cells.source}: {name!r} has {len(labels)} classes ({listing(labels)}), but --task binary, --metric f1 "
-            "and --positive need two. Correct the labels, or leave those out (f1_macro takes any number)."
+            f"{cells.source}: {name!r} has {len(labels)} classes ({listing(labels)}), but --task binary, "
+            "--metric f1 and --positive need two. Correct the labels, or leave those out (f1_macro takes "
+            "any number)."
         )
     codes = map_values(text, lambda label: keys.index(label_key(label))).astype(int)
     if is_string:

@@ -75,7 +75,7 @@ def test_a_cluster_that_loses_a_worker_and_gains_one_gives_the_local_results(das
 def test_a_version_mismatch_is_refused(dask, monkeypatch):
     address, add_worker = dask
     add_worker()
-    monkeypatch.setattr(cluster, "__version__", "0.0.0")
+    monkeypatch.setattr(cluster, "VERSION", "0.0.0")
     with pytest.raises(InputError, match=r"harness \S+ there, 0\.0\.0 here"):
         executors.start(None, address)
 

@@ -89,7 +89,20 @@ def test_an_ascii_locale_gives_the_same_files_and_no_crash():
     save("t.csv", make_table().rename(columns={"a": "温度"}).replace({"yes": "sí"}))
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = process(
-        *"all --train t.csv --test t.csv --target y --models ridge --trials 1".split(), env=ascii_only
+        *[
+            "all",
+            "--train",
+            "t.csv",
+            "--test",
+            "t.csv",
+            "--target",
+            "y",
+            "--models",
+            "ridge",
+            "--trials",
+            "1",
+        ],
+        env=ascii_only,
     )
     assert done.returncode == 0, done.stderr
     assert "温度" in Path("reports/t/leaderboard.md").read_text("utf-8")

@@ -11,7 +11,8 @@ from harness.report.text import escape, table
 from tests.support import board, make_table, own_model, results, save
 
 AWKWARD = ["a|b", "<b>", "$x$", "=1+1", "*i* `c` [l](u) _u_ \\ &lt;", "# h", "~~s~~"]
-COLUMNS = "rank,model,status,metric,train,train_precision,train_recall,cv,estimate,estimate_low,estimate_high,tied_with_best,test,kaggle,trials,seconds"
+COLUMNS = "rank,model,status,metric,train,train_precision,train_recall,cv,estimate,"
+COLUMNS += "estimate_low,estimate_high,tied_with_best,test,kaggle,trials,seconds"
 
 
 def render(markdown):
@@ -45,7 +46,7 @@ def test_the_folder_holds_what_the_contract_names_and_report_rebuilds_it(cli, mi
     own_model(
         "edge",
         "assert self.mode == 'fine'",
-        "C = { low = 1, high = 3 }\nmode = { choices = ['fine', 'bad'] }",
+        "C = { low = 1, high = 2 }\nmode = { choices = ['fine', 'bad'] }",
     )
     out = cli(f"all {mine} --spaces spaces --models linear_svm,edge --trials 6").out
     assert Path("run/leaderboard.csv").read_text().startswith(COLUMNS)

@@ -1,0 +1,147 @@
+"""Checks the estimate against known truth: the chosen model's score on 10,000 fresh rows.
+
+    python benchmarks/simulation.py [DATASETS_PER_SETTING]
+
+The folds, the ranking, the ensemble and the verdict are the product's own. The 36 configurations are
+written in closed form here, which makes hundreds of datasets, and nested cross-validation, affordable.
+"""
+
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.spatial.distance import cdist
+
+from harness.fitting.trial import Trial
+from harness.folds import Rows, assign_folds
+from harness.metrics import Goal, Truth
+from harness.stats.ranking import rank
+from harness.stats.resampling import Resamples
+
+COLUMNS = 10
+SETTINGS = [
+    *(
+        (metric, rows, kind)
+        for metric in ("accuracy", "roc_auc", "rmse")
+        for kind in ("noise", "signal")
+        for rows in (100, 300, 1_000)
+    ),
+    ("accuracy", 600, "groups"),
+    ("rmse", 300, "heavy tails"),
+]
+
+
+def draw(rows, kind, classify, random):
+    X, noise, groups = random.normal(size=(rows, COLUMNS)), random.normal(size=rows), None
+    if kind == "groups":  # Rows of a group look alike and share most of their noise.
+        groups = np.arange(rows) // 6
+        X = 0.3 * X + 0.95 * random.normal(size=(rows, COLUMNS))[groups]
+        noise = 0.5 * noise + 0.87 * random.normal(size=rows)[groups]
+    if kind == "heavy tails":
+        noise = random.standard_t(2.5, rows)
+    y = noise + (kind != "noise") * (X[:, 0] + 0.6 * X[:, 1] + 0.7 * X[:, 2] * X[:, 3])
+    return X, (y > 0).astype(int) if classify else y, groups
+
+
+def predict_all(X, y, new, classify):
+    """By family, each configuration's predictions."""
+    mean, found = (
+        y.mean(),
+        {"baseline": [np.full(len(new), y.mean())], "linear": [], "kernel": [], "neighbours": []},
+    )
+    for columns in (slice(None), slice(0, 4), slice(4, None)):
+        A, B = X[:, columns] - X[:, columns].mean(0), new[:, columns] - X[:, columns].mean(0)
+        for alpha in (0.1, 10, 100, 1_000):
+            found["linear"].append(
+                mean + B @ np.linalg.solve(A.T @ A + alpha * np.eye(A.shape[1]), A.T @ (y - mean))
+            )
+        near, near_new = cdist(A, A[:60], "sqeuclidean"), cdist(B, A[:60], "sqeuclidean")
+        for gamma in (0.03, 0.3):
+            basis, basis_new = np.exp(-gamma * near), np.exp(-gamma * near_new)
+            for alpha in (0.01, 1):
+                weights = np.linalg.solve(
+                    basis.T @ basis + alpha * np.eye(basis.shape[1]), basis.T @ (y - mean)
+                )
+                found["kernel"].append(mean + basis_new @ weights)
+        distances = cdist(B, A, "sqeuclidean")
+        closest = np.argpartition(distances, 30, axis=1)[:, :31]
+        closest = np.take_along_axis(closest, np.take_along_axis(distances, closest, 1).argsort(1), 1)
+        found["neighbours"] += [y[closest[:, :k]].mean(1) for k in (1, 5, 15, 31)]
+    shape = (lambda p: np.column_stack([1 - p, p]).clip(1e-3, 1 - 1e-3)) if classify else (lambda p: p)
+    return {f"{family}#{n}": shape(p) for family, each in found.items() for n, p in enumerate(each)}
+
+
+def search(X, y, groups, goal):
+    rows = Rows(goal, y, assign_folds(y, goal.classifies, groups, None, 5, 1, 0), groups=groups)
+    folds = [predict_all(X[fit], y[fit], X[rest], goal.classifies) for fit, rest in rows.splits()]
+    values = {key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]}
+    return rows, values, max(values, key=lambda key: goal.metric.sign * rows.truth.score(values[key]))
+
+
+def one(metric, size, kind, seed):
+    random = np.random.default_rng(seed)
+    goal = Goal("regression", metric) if metric == "rmse" else Goal("binary", metric, ("0", "1"))
+    X, y, groups = draw(size, kind, goal.classifies, random)
+    start = time.process_time()
+    rows, values, best = search(X, y, groups, goal)
+    searched = time.process_time()
+    nested = []
+    for fit, rest in rows.splits():
+        inner_best = search(X[fit], y[fit], None if groups is None else groups[fit], goal)[2]
+        nested.append(predict_all(X[fit], y[fit], X[rest], goal.classifies)[inner_best])
+    nested_cost = (time.process_time() - start) / (searched - start)
+
+    trials = {}
+    for key, predictions in values.items():
+        family, number = key.split("#")
+        trials.setdefault(family, []).append(Trial(family, int(number), {}, values=predictions))
+    ranking = rank(trials, rows)
+    first = ranking.standings[0]
+    fresh_X, fresh_y, _ = draw(10_000, kind, goal.classifies, random)
+    fresh, judge = predict_all(X, y, fresh_X, goal.classifies), Truth.plain(goal, fresh_y)
+    truth, truth_of_best = judge.score(first.combine(goal, fresh)), judge.score(fresh[best])
+    plain = 3.92 * Resamples(rows.truth).of(values[best]).inside.std()
+    return {
+        "metric": metric,
+        "data": kind,
+        "rows": size,
+        "covered": ranking.low <= truth <= ranking.high,
+        "width": (ranking.high - ranking.low) / plain if plain > 1e-9 else np.nan,
+        "bias": ranking.estimate - truth,
+        "best cv bias": rows.truth.score(values[best]) - truth_of_best,
+        "nested bias": rows.truth.score(np.concatenate(nested)) - truth_of_best,
+        "nested cost": nested_cost,
+        "ensemble first": first.name == "ensemble",
+    }
+
+
+def main():
+    each = int(sys.argv[1]) if sys.argv[1:] else 24
+    jobs = (delayed(one)(*setting, seed) for seed, setting in enumerate(SETTINGS * each))
+    results = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
+    by_setting = results.groupby(["metric", "data", "rows"], sort=False)
+    table = by_setting.mean().drop(columns=["nested cost", "ensemble first"])
+    table.insert(3, "its standard error", by_setting.bias.sem())
+    print(
+        table.reset_index().to_markdown(
+            index=False, floatfmt=["", "", "", ".0%", ".2f", "+.3f", ".3f", "+.3f", "+.3f"]
+        )
+    )
+    large = results[(results.rows >= 300) & (results.data != "groups")]
+    print(
+        f"\n{len(results)} datasets: {results.covered.mean():.1%} covered; the ensemble came first in "
+        f"{results['ensemble first'].mean():.0%}."
+    )
+    print(f"From 300 ungrouped rows: width {large.width.mean():.2f} times the plain interval's.")
+    for metric, part in large[large.metric != "rmse"].groupby("metric"):
+        biases = ", ".join(
+            f"{name} {part[name].mean():+.4f}" for name in ("bias", "best cv bias", "nested bias")
+        )
+        print(f"  {metric}: {biases} (standard error {part.bias.sem():.4f})")
+    print(f"Nested cross-validation cost {results['nested cost'].mean():.1f} times the search.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,191 @@
+"""Speed and memory. Run it on an otherwise idle machine.
+
+python benchmarks/speed.py [grids] [titanic] [reading] [scaling] [jobs] [large]
+"""
+
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measure import harness, measure, write_table
+from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.pipeline import Pipeline
+
+from harness import executors
+from harness.fitting.trial import Trial
+from harness.report.summary import summarise
+from harness.search.lane import Lane
+from harness.search.policy import ByCount
+from harness.search.scheduler import run_search
+from harness.stages.families import plan_families
+from harness.stages.inputs import read_inputs
+from harness.stages.request import settle
+from harness.stages.searching import make_problem
+from harness.stats.ranking import rank
+from harness.store.folder import Folder
+from harness.store.trials import save_trial
+from harness.studies import titanic as published
+
+SCALE = '{ use = "sklearn.preprocessing.StandardScaler" }'
+MODE = '{ use = "sklearn.impute.SimpleImputer", strategy = "most_frequent" }'
+PUBLISHED_RECIPE = f"""
+output = "sparse"
+continuous = [{SCALE}, {{ use = "sklearn.impute.SimpleImputer" }}]
+discrete = [{SCALE}, {MODE}]
+categorical = [{MODE}, {{ use = "sklearn.preprocessing.OneHotEncoder" }}]
+"""
+GRIDS = {"perceptron": "linear_model.Perceptron", "linear SVM": "svm.LinearSVC", "RBF SVM": "svm.SVC"}
+LINEAR = "logistic_regression,ridge,linear_svm,sgd_svm"
+
+
+def grids(folder):
+    """The published grids through our scheduler, workers and store, and through GridSearchCV."""
+    (folder / "recipes").mkdir()
+    (folder / "recipes" / "published.toml").write_text(PUBLISHED_RECIPE)
+    for name, estimator in GRIDS.items():
+        (folder / f"{name}.toml").write_text(
+            f'preprocess = "published"\nestimator.classification = "sklearn.{estimator}"'
+        )
+    request = settle(
+        {"spaces": folder, "models": list(GRIDS), "drop": ["Title,FamilySize,Alone,Deck,FarePerPerson"]}
+    )
+    inputs = read_inputs(request.settings)
+    plan = plan_families(request, inputs, None)
+    problem = make_problem(inputs, plan, 0)
+    recipe, splits = plan.families["RBF SVM"].space.recipes["published"], list(inputs.rows.splits())
+
+    def theirs(name):
+        estimator, grid = published.MODELS[name]
+        pipeline = Pipeline([("steps", recipe.compile(problem.roles, {})), ("model", estimator)])
+        prefixed = [
+            {f"model__{key}": [value] for key, value in point.items()} for point in ParameterGrid(grid)
+        ]
+        found = GridSearchCV(pipeline, prefixed, cv=splits, n_jobs=2, refit=False).fit(
+            problem.features, inputs.rows.y
+        )
+        scores = [found.cv_results_[f"split{fold}_test_score"] for fold in range(5)]
+        return np.average(scores, axis=0, weights=[len(rows) for _, rows in splits])
+
+    def ours(executor, workspace):
+        workspace.mkdir()
+        problem.save(workspace)
+        executor.share(workspace)
+        lanes = []
+        for name in GRIDS:
+            estimator, grid = published.MODELS[name]
+            starts = [
+                {"preprocess": "published", **estimator.get_params(), **point}
+                for point in ParameterGrid(grid)
+            ]
+            lanes.append(Lane(replace(plan.families[name], starts=starts), {}, len(starts), 0, 1))
+        run_search(
+            lanes,
+            ByCount(),
+            executor,
+            60,
+            lambda t: save_trial(Folder(workspace), plan.records[t.family], t),
+            0,
+        )
+        return [trial.cv for lane in lanes for trial in lane.successes]
+
+    with closing(executors.start(2, None)) as executor, warnings.catch_warnings(action="ignore"):
+        theirs("perceptron"), ours(executor, folder / "warm")  # Start-up is set aside on both sides.
+        start = time.perf_counter()
+        expected = np.concatenate([theirs(name) for name in GRIDS])
+        middle = time.perf_counter()
+        found = ours(executor, folder / "timed")
+        end = time.perf_counter()
+    print(
+        f"{len(found)} configurations: GridSearchCV {middle - start:.1f} s, harness {end - middle:.1f} s, "
+        f"{(middle - start) / (end - middle):.1f} times as fast; largest gap in scores "
+        f"{np.abs(expected - found).max():.1e}"
+    )
+
+
+def titanic(folder):
+    print(f"--help: {min(harness('--help', every=0.01).seconds for _ in range(3)):.2f} s")
+    print("all:", harness("all", "--out", folder / "run"))
+    print("report:", harness("report", "--out", folder / "run"))
+
+
+def reading(folder):
+    table = write_table(folder / "t.csv", 1_000_000)
+    theirs = measure(sys.executable, "-c", f"import pandas; pandas.read_csv({str(table)!r})", every=0.05)
+    ours = harness("validate", "--train", table, "--target", "y", every=0.05)
+    print(
+        f"read_csv: {theirs}; validate: {ours}; {ours.seconds / theirs.seconds:.1f} and "
+        f"{ours.megabytes / theirs.megabytes:.1f} times"
+    )
+
+
+def scaling(folder):
+    for rows in (10_000, 100_000, 1_000_000):
+        flags = ["--train", write_table(folder / "t.csv", rows), "--target", "y", "--out", folder / str(rows)]
+        print(
+            f"{rows:,} rows:",
+            harness("all", *flags, "--models", LINEAR, "--trials", 1, every=0.5),
+            flush=True,
+        )
+
+
+def jobs(folder):
+    flags = [
+        "--train",
+        write_table(folder / "t.csv", 6_000),
+        "--target",
+        "y",
+        "--models",
+        "rbf_svm,sigmoid_svm",
+        "--trials",
+        14,
+    ]
+    one, two = (harness("search", *flags, "--jobs", n, "--out", folder / str(n), every=1) for n in (1, 2))
+    print(f"one job: {one}; two: {two}; {one.seconds / two.seconds:.2f} times as fast")
+
+    request = settle({"models": ["rbf_svm"]})
+    inputs = read_inputs(request.settings)
+    plan, random = plan_families(request, inputs, None), np.random.default_rng(0)
+    lane, policy = Lane(plan.families["rbf_svm"], {}, 100, 0, 1), ByCount()
+    start = time.process_time()
+    while picked := policy.pick([lane], 1):
+        trial: Trial = replace(picked[1], cv=random.random(), values=random.random((891, 2)))
+        lane.running.add(trial.number)
+        save_trial(Folder(folder), plan.records["rbf_svm"], trial)
+        lane.finish(trial)
+    print(f"the coordinator proposes and stores a trial in {(time.process_time() - start) * 10:.1f} ms")
+
+
+def large(folder):
+    usage = harness(
+        "all",
+        "--train",
+        write_table(folder / "t.csv", 100_000),
+        "--target",
+        "y",
+        "--out",
+        folder / "run",
+        every=1,
+    )
+    summary = summarise(Folder(folder / "run"))
+    start = time.perf_counter()
+    rank(
+        {entry.name: [t for t in entry.trials if t.status == "ok"] for entry in summary.entries}, summary.rows
+    )
+    print(f"default run on 100,000 rows: {usage}; of that, statistics {time.perf_counter() - start:.1f} s")
+    print(
+        pd.read_csv(folder / "run" / "leaderboard.csv")[
+            ["model", "status", "estimate", "trials", "seconds"]
+        ].to_string()
+    )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["grids", "titanic", "reading", "scaling", "jobs", "large"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            globals()[name](Path(scratch))
