@@ -28,7 +28,6 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         learning_rate: float = 0.01,
         weight_decay: float = 0.05,
         dropout: float = 0.1,
-        networks: int = 1,
         random_state: int | None = None,
     ) -> None:
         self.width = width
@@ -37,7 +36,6 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.dropout = dropout
-        self.networks = networks
         self.random_state = random_state
 
     def _link(self, outputs: Array) -> Array:
@@ -48,7 +46,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         weights = np.ones(len(targets)) if sample_weight is None else sample_weight
         X, targets, weights = (np.ascontiguousarray(part, np.float32) for part in (X, targets, weights))
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, targets.shape[1]]
-        self.parameters_ = [self._train(X, targets, weights, generator) for _ in range(self.networks)]
+        self.parameters_ = self._train(X, targets, weights, generator)
         return self
 
     def _layers(self, flat: Array) -> tuple[Array, list[Array], list[Array]]:
@@ -115,12 +113,12 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     def _outputs(self, X: Any) -> Array:
         X = np.asarray(X, float)
         outputs = np.zeros((len(X), self.sizes_[-1]))
-        for scale, matrices, biases in map(self._layers, self.parameters_):
-            for rows in gen_batches(len(X), 512):
-                values = X[rows] * scale
-                for matrix, bias in zip(matrices[:-1], biases, strict=False):
-                    values = _activate(values @ matrix + bias)[0]
-                outputs[rows] += self._link(values @ matrices[-1] + biases[-1]) / self.networks
+        scale, matrices, biases = self._layers(self.parameters_)
+        for rows in gen_batches(len(X), 512):
+            values = X[rows] * scale
+            for matrix, bias in zip(matrices[:-1], biases, strict=False):
+                values = _activate(values @ matrix + bias)[0]
+            outputs[rows] = self._link(values @ matrices[-1] + biases[-1])
         return outputs
 
 

@@ -11,7 +11,8 @@ from harness.metrics import Array, Truth
 from harness.stats.resampling import Resampled, Resamples
 
 _STEPS = 16
-_BEST_OF_A_FAMILY = 6
+_CAUTION = 2  # A penalty on repeating a pick, which spreads the weight where rows are few.
+_BEST_OF_A_FAMILY = 3
 _MOST_CANDIDATES = 200
 _MOST_MEMBERS = 12
 _SMALLEST_WEIGHT = 0.02
@@ -34,7 +35,7 @@ class Selection:
 
 def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     """Greedy selection on squared error, which needs only the Gram matrix of the trials' residuals."""
-    truth, drawn = resamples.truth, resamples.drawn
+    truth, drawn = resamples.truth, np.vstack([resamples.drawn, *resamples.tenths])
     order = np.argsort(truth.block, kind="stable")
     by_block = truth.take(order)
     errors = np.stack(
@@ -58,9 +59,10 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
 
     each = np.arange(len(drawn))
     own = np.where(allowed, np.einsum("bii->bi", gram), 1e30)
+    caution = _CAUTION / np.sqrt(len(truth.y))
     picks, overlap = np.zeros((2, *own.shape))
     for _ in range(_STEPS):
-        pick = np.argmin(own + 2 * overlap, axis=1)
+        pick = np.argmin(own + 2 * overlap + 2 * caution * picks, axis=1)
         picks[each, pick] += 1
         overlap += gram[each, pick]
     return Selection(candidates, picks / _STEPS)
@@ -87,8 +89,12 @@ def _leaders(errors: Array, families: list[str]) -> Array:
     return leading
 
 
-def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampled]:
-    """The blend's sharpness, and its record with members, weights and sharpness chosen in each resample."""
+def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampled, float]:
+    """The blend's sharpness; its record, with every choice made again in each resample; and a correction.
+
+    A resample holds 63% of the rows, on which a choice of many weights suffers far more than a choice of one
+    trial. The correction is what the blend regains when it is chosen on nine tenths and scored on the rest.
+    """
     truth, goal = resamples.truth, resamples.truth.goal
     members, weights = zip(*selection.members, strict=True)
     mixed = blend(goal, [trial.predictions for trial in members], weights)
@@ -103,21 +109,23 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampl
     sample = truth.take(rows)
     stack = np.stack([to_blend_scale(goal, trial.predictions[rows]) for trial in selection.candidates])
     final_tallies = sample.options(final[rows])[1]
-    shifts = np.zeros((2, len(resamples.drawn)))
-    for number, (drawn, left) in enumerate(zip(resamples.drawn, resamples.left, strict=True)):
-        used = np.flatnonzero(selection.weights[number])
-        own = np.tensordot(selection.weights[number, used], stack[used], 1)
-        own_sharpness = (
-            fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
-        )
+    found = []
+    for drawn, picks in zip(np.vstack([resamples.drawn, *resamples.tenths]), selection.weights, strict=True):
+        own = np.tensordot(picks[picks > 0], stack[picks > 0], 1)
+        own_sharpness = fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
         tallies = sample.options(from_blend_scale(goal, own, own_sharpness))[1]
-        shifts[:, number] = _scores(sample, tallies, drawn, left) - _scores(
-            sample, final_tallies, drawn, left
-        )
-    inside, outside = np.nan_to_num(shifts)
-    return sharpness, Resampled(fixed.cv, fixed.threshold, fixed.inside + inside, fixed.outside + outside)
+        found.append([_chosen_sums(sample, each, drawn) for each in (tallies, final_tallies)])
+
+    # The axes: resample; its own blend or the final one; rows drawn or left out; the metric's sums.
+    sums, count = np.array(found), len(resamples.drawn)
+    scores = sample.combine(sums[:count])
+    inside, outside = np.nan_to_num(scores[:, 0] - scores[:, 1]).T
+    pooled = sample.combine(sums[count:, :, 1].sum(axis=0))
+    result = Resampled(fixed.cv, fixed.threshold, fixed.inside + inside, fixed.outside + outside)
+    return sharpness, result, float(np.nan_to_num(pooled[0] - pooled[1] - outside.mean()))
 
 
-def _scores(truth: Truth, tallies: Array, drawn: Array, left: Array) -> Array:
-    scores = truth.combine(np.tensordot(np.stack([drawn, left]), tallies, 1))
-    return scores[:, np.argmax(scores[0] * truth.goal.metric.sign)]
+def _chosen_sums(truth: Truth, tallies: Array, drawn: Array) -> Array:
+    """The sums over the rows drawn and the rows left out, at the threshold that is best on the first."""
+    sums = np.tensordot(np.stack([drawn, drawn == 0]), tallies, 1)
+    return sums[:, np.argmax(truth.combine(sums[0]) * truth.goal.metric.sign) if sums.shape[1] > 1 else 0]

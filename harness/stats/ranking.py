@@ -56,13 +56,14 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     resamples = Resamples(truth)
     units = len(np.unique(rows.predicted if rows.groups is None else rows.groups[rows.predicted]))
     results: dict[str, Resampled] = {}
+    outside: dict[str, Array] = {}
     standings = []
 
-    def add(name: str, members: dict[str, float], sharpness: float, result: Resampled) -> None:
+    def add(name: str, members: dict[str, float], sharpness: float, result: Resampled, regained: float = 0.0) -> None:
         results[name] = result
-        standings.append(
-            Standing(name, members, sharpness, result.threshold, result.cv, *estimate(result, truth, units))
-        )
+        own = replace(result, outside=result.outside + regained)
+        outside[name] = own.outside
+        standings.append(Standing(name, members, sharpness, result.threshold, result.cv, *estimate(own, truth, units)))
 
     # Among equals the earlier row wins: the baseline before any model, and any model before the blend.
     names = sorted((name for name in trials if trials[name]), key=lambda name: (name != "baseline", name))
@@ -81,7 +82,7 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     standings.sort(key=lambda standing: -sign * float(f"{standing.estimate:.12g}"))
     first = standings[0]
     standings = [
-        replace(s, tied=not differs(results[s.name].outside, results[first.name].outside)) for s in standings
+        replace(s, tied=not differs(outside[s.name], outside[first.name])) for s in standings
     ]
     verdict = best_of(list(results.values()), sign)[1]
     baseline = next((standing for standing in standings if standing.name == "baseline"), None)

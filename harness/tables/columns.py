@@ -1,5 +1,6 @@
 """What kind of value a column holds: decided once on the training table, applied to every table."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -53,7 +54,12 @@ class Column:
     def _respell(self, cell: str) -> str | None:
         if cell == "?" or (cell[0] == "#" and cell.lower() in ERROR_CELLS):
             return None
-        return self.levels.get(value_key(cell), cell) if self.levels else cell
+        if self.levels:  # "NA" is a category only where training has it.
+            known = self.levels.get(value_key(cell))
+            if known is None and cell.lower() in GAP_WORDS:
+                return None
+            cell = known or cell
+        return unicodedata.normalize("NFC", cell)
 
     def read(self, cells: Cells, decimal: str | None, warnings: list[str], strict: bool = False) -> pd.Series:
         """The values. A few unreadable cells become gaps, with a warning; many are an error."""

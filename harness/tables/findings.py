@@ -1,5 +1,6 @@
 """Warnings about the data that could save a user from a wrong conclusion."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,6 +28,12 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
         if role.name == "high_cardinality" and named_like_id(name) and data.groups is None:
             yield (
                 f"{name!r} looks like an id that repeats. If new rows will have new ones, pass it as --group."
+            )
+        named_like_date = role.name == "continuous" and re.search(r"date|(\b|_)day$", name, re.IGNORECASE)
+        if named_like_date and data.features[name].dropna().between(25_000, 55_000).all():
+            yield (
+                f"{name!r} looks like a spreadsheet's date serial numbers, and is used as a plain number. "
+                "Format it as dates to get months and weekdays too."
             )
     dropped = [
         f"{name!r} ({role.reason})"

@@ -18,11 +18,11 @@ RANGE = "C = { low = 0.01, high = 10.0, log = true }"
 def test_unruly_models_cost_only_their_own_trials(mine):
     own_model("raises", "raise ValueError('no luck')", RANGE)
     own_model("hangs", "time.sleep(999)")
-    own_model("nan", "self.spoil_ = np.nan")
+    own_model("spoils", "self.spoil_ = np.nan")
     own_model("dies", "os._exit(9)")
     own_model("dies_last", "len(y) == 150 and os.abort()")
     own_model("chatty", "print('noise'); os.write(1, b'noise')", RANGE)
-    names = "raises,hangs,nan,dies,dies_last,chatty"
+    names = "raises,hangs,spoils,dies,dies_last,chatty"
     done = process(*f"all {mine} --spaces spaces --models {names} --trials 12 --trial-timeout 5".split())
     assert done.returncode == 0 and "noise" not in done.stdout, done.stderr
     rows = board().drop(index=["baseline", "ensemble"])
@@ -31,7 +31,7 @@ def test_unruly_models_cost_only_their_own_trials(mine):
     assert rows.drop(index="chatty")[["rank", "cv", "estimate", "train", "test"]].isna().all(axis=None)
     assert (
         "no luck" in rows.reason["raises"]
-        and "NaN" in rows.reason["nan"]
+        and "NaN" in rows.reason["spoils"]
         and "final fit" in rows.reason["dies_last"]
     )
     assert rows.trials["raises"] == 4 and rows.trials["chatty"] == 12

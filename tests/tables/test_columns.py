@@ -59,6 +59,10 @@ def test_spellings_of_one_category_are_merged_and_said():
     assert found == ["Paris"] * 4 + ["Rome"] and "merged" in said(inputs)
 
 
+def test_accents_read_alike_however_they_are_composed():
+    assert column(["cafe\u0301", "tea"])[0][0] == "caf\u00e9"
+
+
 def test_blanks_in_a_true_false_column_stay_missing():
     found = column(["True", "", "FALSE"])[0]
     assert found[0] != found[2] and pd.isna(found[1])
@@ -104,6 +108,10 @@ def test_a_test_file_in_another_dialect_gives_the_same_features():
     path = save("other.csv", other.to_csv(index=False, sep=";", decimal=","))
     expected = inputs_of(make_table(), test=test).test.features
     pd.testing.assert_frame_equal(inputs_of(make_table(), test=path).test.features, expected)
+
+
+def test_na_in_a_test_column_is_a_gap_where_training_has_no_such_category():
+    assert inputs_of(make_table(), test=make_table(20).assign(colour="NA")).test.features.colour.isna().all()
 
 
 def test_a_test_column_of_the_wrong_kind_is_refused():

@@ -28,6 +28,10 @@ def test_a_column_that_gives_the_target_away_is_flagged_and_kept(task, leak, wor
     assert f"'later' {words}" in said(inputs) and "later" in inputs.data.features
 
 
+def test_date_serial_numbers_are_pointed_out():
+    assert "date serial numbers" in said(inputs_of(make_table().assign(order_date=45_000 + np.arange(150) * 3)))
+
+
 def test_duplicate_and_shared_rows_are_counted():
     table = make_table()
     inputs = inputs_of(pd.concat([table, table[:7]]), test=pd.concat([table[:3], make_table(20, seed=1)]))
