@@ -1,5 +1,6 @@
 """The command line: it parses, prints and sets the exit status. Commands import the engine only when run."""
 
+import gc
 import io
 import signal
 import sys
@@ -101,9 +102,11 @@ def _search(flags: dict[str, Any], then_report: bool) -> None:
     started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
+        gc.disable()  # Collecting while modules load only costs time.
         from harness.report.leaderboard import terminal
         from harness.stages import commands
 
+        gc.enable()
         summary = commands.search(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
     sys.stdout.write(terminal(summary, then_report) + hint)

@@ -3,18 +3,24 @@
 The idea is the recursive feature machine of Radhakrishnan, Beaglehole, Pandit and Belkin (2024).
 """
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
+from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import gen_batches
 
 Array = NDArray[Any]
 
 
-def _distances(left: Array, right: Array) -> Array:
+def _manhattan(left: Array, right: Array) -> Array:
+    return np.asarray(cdist(left, right, "cityblock"))
+
+
+def _euclidean(left: Array, right: Array) -> Array:
     squares = left @ (-2 * right.T)
     squares += (left**2).sum(axis=1)[:, None]
     squares += (right**2).sum(axis=1)
@@ -31,12 +37,14 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         rounds: int = 1,
         diagonal: bool = True,
         smooth: bool = False,
+        manhattan: bool = False,
     ) -> None:
         self.alpha = alpha
         self.bandwidth = bandwidth
         self.rounds = rounds
         self.diagonal = diagonal
         self.smooth = smooth
+        self.manhattan = manhattan
 
     def _kernel(self, distances: Array) -> Array:
         """Matern's kernel of order 3/2 if smooth, else of order 1/2, which is Laplace's."""
@@ -51,16 +59,18 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         self.map_ = np.eye(X.shape[1])
         for _ in range(self.rounds):
             few = slice(None, None, 1 + len(X) // 2_000)  # The metric needs fewer rows than the fit does.
-            distances = self._solve(X[few], targets[few], weights[few])
-            self.map_ = self._learned_map(distances)
-        self._solve(X, targets, weights)
+            self.map_ = self._learned_map(self._solve(X[few], targets[few], weights[few], _euclidean))
+        self._solve(X, targets, weights, _manhattan if self.manhattan else _euclidean)
         return self
 
-    def _solve(self, X: Array, targets: Array, weights: Array) -> Array:
-        spread = np.sqrt(2 * (X @ self.map_).var(axis=0).sum()) or 1.0
-        self.map_ = self.map_ / (spread * self.bandwidth) * (3 if self.smooth else 1)
+    def _solve(
+        self, X: Array, targets: Array, weights: Array, measure: Callable[[Array, Array], Array]
+    ) -> Array:
         self.rows_ = X @ self.map_
-        distances = _distances(self.rows_, self.rows_)
+        distances = measure(self.rows_, self.rows_)
+        shrink = (3 if self.smooth else 1) / (self.bandwidth * (distances.mean() or 1.0))
+        self.map_, self.rows_ = self.map_ * shrink, self.rows_ * shrink
+        distances *= shrink
         kernel = self._kernel(distances)
         kernel[np.diag_indices(len(X))] += self.alpha / weights
         self.dual_ = linalg.cho_solve(
@@ -88,9 +98,10 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         return np.asarray(vectors * np.sqrt(values.clip(0)))
 
     def _outputs(self, X: Any) -> Array:
+        measure = _manhattan if self.manhattan else _euclidean
         mapped = (np.asarray(X, float) - self.centre_) @ self.map_
         parts = [
-            self._kernel(_distances(mapped[rows], self.rows_)) @ self.dual_
+            self._kernel(measure(mapped[rows], self.rows_)) @ self.dual_
             for rows in gen_batches(len(mapped), 256)
         ]
         return np.asarray(np.concatenate(parts) + self.mean_)

@@ -57,11 +57,11 @@ def _turn(entry: tuple[int, Lane]) -> tuple[float, float]:
 def refit_seconds(trial: Trial, rows: Rows) -> float:
     """The likely cost of a final fit: more rows than a fold has, and all of them predicted."""
     fits = len(rows.folds) * (int(rows.folds.max()) + 1)
-    return trial.seconds / fits * (1.5 if rows.times is None else 2.6) + 0.08 + len(rows.y) * 1e-5
+    return trial.seconds / fits * (1.5 if rows.times is None else 2.6) + 0.12 + len(rows.y) * 1e-5
 
 
 def report_seconds(rows: Rows) -> float:
-    return 1.3 + len(rows.predicted) * 1e-5
+    return 1.5 + len(rows.predicted) * 1e-5
 
 
 class ByPayoff:

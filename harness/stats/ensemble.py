@@ -112,7 +112,9 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampl
     found = []
     for drawn, picks in zip(np.vstack([resamples.drawn, *resamples.tenths]), selection.weights, strict=True):
         own = np.tensordot(picks[picks > 0], stack[picks > 0], 1)
-        own_sharpness = fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
+        own_sharpness = (
+            fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
+        )
         tallies = sample.options(from_blend_scale(goal, own, own_sharpness))[1]
         found.append([_chosen_sums(sample, each, drawn) for each in (tallies, final_tallies)])
 
@@ -122,7 +124,9 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampl
     inside, outside = np.nan_to_num(scores[:, 0] - scores[:, 1]).T
     pooled = sample.combine(sums[count:, :, 1].sum(axis=0))
     result = Resampled(fixed.cv, fixed.threshold, fixed.inside + inside, fixed.outside + outside)
-    return sharpness, result, float(np.nan_to_num(pooled[0] - pooled[1] - outside.mean()))
+    # More rows cannot make the choice worse: a loss here only shows that pooling weighs outliers more.
+    regained = goal.metric.sign * np.nan_to_num(pooled[0] - pooled[1] - outside.mean())
+    return sharpness, result, goal.metric.sign * max(0.0, float(regained))
 
 
 def _chosen_sums(truth: Truth, tallies: Array, drawn: Array) -> Array:

@@ -59,11 +59,15 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     outside: dict[str, Array] = {}
     standings = []
 
-    def add(name: str, members: dict[str, float], sharpness: float, result: Resampled, regained: float = 0.0) -> None:
+    def add(
+        name: str, members: dict[str, float], sharpness: float, result: Resampled, regained: float = 0.0
+    ) -> None:
         results[name] = result
         own = replace(result, outside=result.outside + regained)
         outside[name] = own.outside
-        standings.append(Standing(name, members, sharpness, result.threshold, result.cv, *estimate(own, truth, units)))
+        standings.append(
+            Standing(name, members, sharpness, result.threshold, result.cv, *estimate(own, truth, units))
+        )
 
     # Among equals the earlier row wins: the baseline before any model, and any model before the blend.
     names = sorted((name for name in trials if trials[name]), key=lambda name: (name != "baseline", name))
@@ -81,9 +85,7 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
 
     standings.sort(key=lambda standing: -sign * float(f"{standing.estimate:.12g}"))
     first = standings[0]
-    standings = [
-        replace(s, tied=not differs(outside[s.name], outside[first.name])) for s in standings
-    ]
+    standings = [replace(s, tied=not differs(outside[s.name], outside[first.name])) for s in standings]
     verdict = best_of(list(results.values()), sign)[1]
     baseline = next((standing for standing in standings if standing.name == "baseline"), None)
     beats = baseline is None or (not baseline.tied and differs(verdict.outside, results["baseline"].outside))

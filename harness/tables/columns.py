@@ -96,7 +96,7 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
             return Column(name, "date", date_order(cells, name, setting.date if setting else None))
         except InputError:  # Dropping a column must be a way around its faults.
             return Column(name, "text")
-    words = set(as_text(spread_sample(values)).str.lower()) - GAP_WORDS
+    words = {str(cell).lower() for cell in spread_sample(values).unique().tolist()} - GAP_WORDS
     if words and words <= {"true", "false"}:
         return Column(name, "boolean")
     if not is_text(values) or role in ("continuous", "discrete"):

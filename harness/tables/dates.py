@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from harness.errors import InputError
-from harness.tables.cells import Cells, as_text, spread_sample, without_gap_words
+from harness.tables.cells import GAP_WORDS, Cells, as_text, spread_sample, without_gap_words
 
 _TIME = r"(?P<time>[T ,]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -22,8 +22,8 @@ _NAMED = re.compile(
 
 
 def holds_dates(values: pd.Series) -> bool:
-    sample = without_gap_words(spread_sample(values, 500)).dropna().tolist()
-    return bool(sample) and sum(map(_is_date, sample)) >= 0.9 * len(sample)
+    sample = [cell for cell in spread_sample(values, 200).tolist() if cell.lower() not in GAP_WORDS]
+    return any(map(_is_date, sample[:25])) and sum(map(_is_date, sample)) >= 0.9 * len(sample)
 
 
 def _is_date(cell: str) -> bool:

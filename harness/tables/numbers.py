@@ -22,7 +22,10 @@ _GROUPED = (
     r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}' ]\d{{3}})+|[1-9]\d?(?:{0}\d\d)+{0}\d{{3}})(?:{1}\d*)?(?:[eE][-+]?\d+)?"
 )
 _VALID = {".": re.compile(_GROUPED.format(",", r"\.")), ",": re.compile(_GROUPED.format(r"\.", ","))}
-_UNUSABLE = ERROR_CELLS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
+_CODE = re.compile(r"0\d{2,}|\d{16,}")
+# Cells that a program wrote, and that can be read one way only.
+_PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
+_NO_NUMBER = GAP_WORDS | ERROR_CELLS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
 
 
 @dataclass(frozen=True)
@@ -62,17 +65,19 @@ def _read(cell: str) -> _Reading:
 
 def holds_numbers(values: pd.Series) -> bool:
     """Whether text is numbers with at most a few stray cells, rather than codes or categories."""
-    sample = [cell for cell in spread_sample(values).tolist() if cell.lower() not in GAP_WORDS | _UNUSABLE]
-    counts = Counter(sample)
-    if not sample or any(re.fullmatch(r"0\d{2,}|\d{16,}", cell) for cell in counts):
+    found = Counter(spread_sample(values).tolist())
+    counts = {cell: times for cell, times in found.items() if cell.lower() not in _NO_NUMBER}
+    total = sum(counts.values())
+    if not total or any(map(_CODE.fullmatch, counts)):
         return False
+    counts = {cell: times for cell, times in counts.items() if not _PLAIN.fullmatch(cell)}
     readings = {cell: _read(cell) for cell in counts}
     strays = {cell: times for cell, times in counts.items() if not readings[cell].is_number}
     # "3+" beside 0, 1 and 2 is a category of its own, not a slip of the hand.
-    if len(counts) <= 20 and any(times > 2 and re.search(r"\d", cell) for cell, times in strays.items()):
+    if len(found) <= 20 and any(times > 2 and re.search(r"\d", cell) for cell, times in strays.items()):
         return False
     units = {reading.unit for reading in readings.values()} - {""}
-    return len(units) <= 1 and sum(strays.values()) <= max(0.05 * len(sample), len(sample) >= 5)
+    return len(units) <= 1 and sum(strays.values()) <= max(0.05 * total, total >= 5)
 
 
 def decimal_mark(values: pd.Series) -> str | None:
@@ -80,7 +85,9 @@ def decimal_mark(values: pd.Series) -> str | None:
     if not is_text(values):
         return None
     sample = spread_sample(values, 500).tolist()
-    proofs = Counter(_read(cell).mark for cell in sample if "," in cell or "." in cell)
+    proofs = Counter(
+        "." if _PLAIN.fullmatch(cell) else _read(cell).mark for cell in sample if "," in cell or "." in cell
+    )
     proofs.pop(None, None)
     return proofs.most_common(1)[0][0] if proofs else None
 
@@ -135,8 +142,7 @@ def _dressed_numbers(
 ) -> pd.Series:
     codes, distinct = pd.factorize(values)
     texts = pd.Series(distinct)
-    # Cells that are plain and can be read one way only need no pattern matching.
-    plain = texts.str.fullmatch(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?").to_numpy(bool)
+    plain = texts.str.fullmatch(_PLAIN.pattern).to_numpy(bool)
     point, comma = np.full((2, len(texts) + 1), np.nan)
     point[:-1][plain] = texts[plain].astype(float)
     for position, cell in zip(np.flatnonzero(~plain), texts[~plain].tolist(), strict=True):

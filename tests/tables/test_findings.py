@@ -29,7 +29,9 @@ def test_a_column_that_gives_the_target_away_is_flagged_and_kept(task, leak, wor
 
 
 def test_date_serial_numbers_are_pointed_out():
-    assert "date serial numbers" in said(inputs_of(make_table().assign(order_date=45_000 + np.arange(150) * 3)))
+    assert "date serial numbers" in said(
+        inputs_of(make_table().assign(order_date=45_000 + np.arange(150) * 3))
+    )
 
 
 def test_duplicate_and_shared_rows_are_counted():
