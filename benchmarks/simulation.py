@@ -14,7 +14,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.folds import Rows, assign_folds
 from harness.metrics import Goal, Truth
 from harness.stats.ranking import rank

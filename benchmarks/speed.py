@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from harness import executors
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.report.summary import summarise
 from harness.search.lane import Lane
 from harness.search.policy import ByCount
@@ -62,7 +62,7 @@ def grids(folder):
 
     def theirs(name):
         estimator, grid = published.MODELS[name]
-        pipeline = Pipeline([("steps", recipe.compile(problem.roles, {})), ("model", estimator)])
+        pipeline = Pipeline([("recipe", recipe.compile(problem.roles, {})), ("model", estimator)])
         prefixed = [
             {f"model__{key}": [value] for key, value in point.items()} for point in ParameterGrid(grid)
         ]
@@ -117,7 +117,7 @@ def titanic(folder):
 def reading(folder):
     table = write_table(folder / "t.csv", 1_000_000)
     theirs = measure(sys.executable, "-c", f"import pandas; pandas.read_csv({str(table)!r})", every=0.05)
-    ours = harness("validate", "--train", table, "--target", "y", every=0.05)
+    ours = harness("validate", "--train", table, "--target", "y", every=0.2)
     print(
         f"read_csv: {theirs}; validate: {ours}; {ours.seconds / theirs.seconds:.1f} and "
         f"{ours.megabytes / theirs.megabytes:.1f} times"

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from harness.errors import InputError, count
 from harness.metrics import Array, Goal, Truth
@@ -117,6 +116,9 @@ def assign_folds(
 
 
 def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: int) -> Array:
+    # Loaded here, so that a report, which only reads folds, does not wait for scikit-learn.
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
     stratify = stratify and np.unique(y, return_counts=True)[1].max() >= folds
     if groups is None:
         splitter = StratifiedKFold if stratify else KFold

@@ -97,6 +97,13 @@ class Truth:
             return float(self.combine(self._confusion(self.goal.decide(predictions, threshold)).sum(0)))
         return float(self.combine(self.tally(predictions).sum(0)))
 
+    def precision_and_recall(self, predictions: Array, threshold: float | None) -> tuple[float, float]:
+        """Of the positive class or, with more than two, the mean over classes."""
+        hits, *totals = np.split(self._confusion(self.goal.decide(predictions, threshold)).sum(0), 3)
+        classes = [self.goal.positive] if self.goal.task == "binary" else slice(None)
+        precision, recall = (float((hits / np.maximum(total, 1e-300))[classes].mean()) for total in totals)
+        return precision, recall
+
     def tuned(self, predictions: Array) -> tuple[float, float | None]:
         """The score, at the best threshold where the metric has one, and that threshold."""
         thresholds, tallies = self.options(predictions)

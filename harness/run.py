@@ -1,5 +1,6 @@
 """The command line: it parses, prints and sets the exit status. Commands import the engine only when run."""
 
+import atexit
 import gc
 import io
 import signal
@@ -102,11 +103,9 @@ def _search(flags: dict[str, Any], then_report: bool) -> None:
     started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
-        gc.disable()  # Collecting while modules load only costs time.
         from harness.report.leaderboard import terminal
         from harness.stages import commands
 
-        gc.enable()
         summary = commands.search(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
     sys.stdout.write(terminal(summary, then_report) + hint)
@@ -158,9 +157,9 @@ def report(**flags: Any) -> None:
     Example: harness report --out reports/titanic
     """
     from harness.report.leaderboard import terminal
-    from harness.stages import commands
+    from harness.stages import reporting
 
-    sys.stdout.write(terminal(commands.report(flags)))
+    sys.stdout.write(terminal(reporting.report(flags)))
 
 
 @cli.command()
@@ -210,9 +209,9 @@ def record(model: str, score: float, **flags: Any) -> None:
 
     Example: harness record rbf_svm 0.77990
     """
-    from harness.stages import commands
+    from harness.stages import reporting
 
-    sys.stdout.write(commands.record(flags, model, score))
+    sys.stdout.write(reporting.record(flags, model, score))
 
 
 @cli.command()
@@ -238,10 +237,11 @@ def predict(file: Path, to: Path, model: str | None, **flags: Any) -> None:
 
     Example: harness predict new.csv --to scored.csv --out reports/mine
     """
-    from harness.stages import commands, predicting, request
+    from harness.stages import commands, location, predicting
+    from harness.store.folder import writing
 
-    with commands.writing(to):
-        name, rows = predicting.predict_file(request.run_folder(flags), model, file, to, commands.say)
+    with writing(to):
+        name, rows = predicting.predict_file(location.run_folder(flags), model, file, to, commands.say)
     print(f"Wrote {rows:,} predictions by {name} to {to}.")
 
 
@@ -264,6 +264,9 @@ def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A console that cannot show a letter must not end the run.
             stream.reconfigure(errors="backslashreplace")
+    # Collecting garbage while libraries load, and again on the way out, costs a second for nothing.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_arrays
 from harness.tables.cells import Cells, as_text, map_values
 from harness.tables.columns import Column
-from harness.tables.dataset import Dataset
 from harness.tables.read import read_table
 from harness.tables.submission import match_ids
 from harness.tables.target import label_cells, label_key
+
+if TYPE_CHECKING:
+    from harness.tables.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ def load_labels(folder: Folder, manifest: Manifest) -> Labels | None:
 
 
 def read_labels(
-    settings: Settings, data: Dataset, test: Cells, features: pd.DataFrame, warnings: list[str]
+    settings: Settings, data: "Dataset", test: Cells, features: pd.DataFrame, warnings: list[str]
 ) -> Labels | None:
     """From the labels file or, without one, from the test file's own target column."""
     cells, rows = test, np.arange(len(test.frame))
@@ -82,7 +85,7 @@ def read_labels(
     return Labels(rows, y, _weights(settings, test, rows, warnings))
 
 
-def _labels_file(path: Path, settings: Settings, data: Dataset, test: Cells) -> tuple[Cells, Array]:
+def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -> tuple[Cells, Array]:
     cells = read_table(path, settings.dialect, [data.reader.target, data.reader.id or ""])
     ids, test_ids = data.reader.ids(cells), data.reader.ids(test)
     if ids is not None and test_ids is not None:
@@ -139,7 +142,7 @@ def _weights(settings: Settings, test: Cells, rows: Array, warnings: list[str]) 
     return np.asarray(weights)
 
 
-def _copied_column(features: pd.DataFrame, y: Array, data: Dataset) -> str | None:
+def _copied_column(features: pd.DataFrame, y: Array, data: "Dataset") -> str | None:
     def decides(values: pd.Series, labels: Array) -> bool:
         return bool(pd.Series(labels).groupby(as_text(values).fillna("").to_numpy()).nunique().max() == 1)
 

@@ -59,6 +59,15 @@ def test_the_tuned_threshold_earns_the_tuned_score(positive):
     assert score > truth.score(chances)
 
 
+@pytest.mark.parametrize(("count", "average"), [(2, "binary"), (3, "macro")])
+def test_precision_and_recall_equal_scikit_learns(count, average):
+    truth, chances = classes("accuracy", count)
+    expected = reference.precision_recall_fscore_support(
+        truth.y, chances.argmax(axis=1), average=average, sample_weight=truth.weights
+    )
+    assert truth.precision_and_recall(chances, None) == pytest.approx(expected[:2])
+
+
 def test_roc_auc_compares_rows_within_a_fold_only():
     y, fold = np.tile([0, 1], 4), np.repeat([0, 1], 4)
     chance = 0.1 * y + 0.6 * fold

@@ -18,6 +18,13 @@ def test_the_command_line_loads_no_heavy_library_before_it_needs_one():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
+def test_a_report_loads_no_model_library():
+    script = (
+        "import sys, harness.stages.reporting; print({'sklearn', 'optuna', 'pandera'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
 def test_every_flag_is_a_keyword_of_compare():
     assert {option.name for option in commands.commands["all"].params} <= set(
         inspect.signature(harness.compare).parameters

@@ -9,7 +9,7 @@ from harness.errors import InputError
 from harness.executors.calls import Call, Executor, Outcome
 from harness.finalize import importance
 from harness.fitting.final import fit_final, shuffled_predictions
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.fitting.workspace import Problem
 from harness.metrics import Array
 from harness.search.policy import refit_seconds

@@ -2,30 +2,19 @@
 
 import pickle
 import time
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from harness.fitting.learner import Learner
-from harness.fitting.trial import Trial, ready_family
+from harness.fitting.results import Final, Trial
+from harness.fitting.trial import ready_family
 from harness.fitting.workspace import Workspace
 from harness.metrics import Array
 
 _MORE_ROUNDS = 1.2  # The final fit has more rows than early stopping had, and so needs more rounds.
 _PREDICTED_AT_ONCE = 50_000
-
-
-@dataclass(frozen=True)
-class Final:
-    """What is kept of a final model, apart from the model itself."""
-
-    train: Array
-    test: Array | None
-    weights: int | None  # Of a linear model.
-    zero_weights: int | None
-    seconds: float
 
 
 def _refit(workspace: Workspace, trial: Trial, fold: int) -> Pipeline:

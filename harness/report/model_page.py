@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.errors import listing
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.metrics import Array, Goal, Truth
 from harness.report.leaderboard import direction, score
 from harness.report.summary import Entry, Summary

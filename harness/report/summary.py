@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import precision_recall_fscore_support
 
 from harness.errors import count, listing
-from harness.fitting.final import Final
-from harness.fitting.trial import Trial, counted, given_up_at
+from harness.fitting.results import Final, Trial, counted, given_up_at
 from harness.folds import Rows
-from harness.metrics import Array, Goal
+from harness.metrics import Array, Goal, Truth
 from harness.scoring import Labels, load_labels
 from harness.stats.ranking import Ranking, Standing, rank
 from harness.stats.resampling import widening
@@ -237,14 +235,10 @@ def _score_final(
     goal = rows.goal
     entry.final = next(iter(finals.values()))
     fitted = standing.combine(goal, {key: final.train for key, final in finals.items()})
-    entry.train = rows.truth.plain(goal, rows.y, rows.weights).score(fitted, standing.threshold)
+    truth = Truth.plain(goal, rows.y, rows.weights)
+    entry.train = truth.score(fitted, standing.threshold)
     if goal.classifies:
-        which = [goal.positive] if goal.task == "binary" else None
-        decided = goal.decide(fitted, standing.threshold)
-        scores = precision_recall_fscore_support(
-            rows.y, decided, labels=which, average="macro", sample_weight=rows.weights, zero_division=0
-        )
-        entry.train_precision, entry.train_recall = scores[:2]
+        entry.train_precision, entry.train_recall = truth.precision_and_recall(fitted, standing.threshold)
     if labels:
         entry.test = labels.score(goal, _test_predictions(standing, finals, goal), standing.threshold)
 

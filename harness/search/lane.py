@@ -1,6 +1,6 @@
 """One family's search: what has finished, what is running, and what comes next."""
 
-from harness.fitting.trial import Trial, counted, given_up_at
+from harness.fitting.results import Trial, counted, given_up_at
 from harness.search.proposer import Proposer
 from harness.spaces.family import Family
 from harness.spaces.syntax import Config

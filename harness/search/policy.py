@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.folds import Rows
 from harness.search.lane import Lane
 from harness.search.proposer import SMALL_SPACE

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.spaces.family import Family, config_key
 from harness.spaces.syntax import Config, Dimension, every_config
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 from tqdm import tqdm
 
 from harness.executors.calls import Call, Executor, Outcome
-from harness.fitting.trial import Trial, run_trial
+from harness.fitting.results import Trial
+from harness.fitting.trial import run_trial
 from harness.search.lane import Lane
 from harness.search.policy import Policy
 

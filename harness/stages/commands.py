@@ -1,15 +1,10 @@
 """Each command as a function: the stages, in order."""
 
-import errno
-import math
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from harness.errors import InputError, NoModelError, nearest
+from harness.errors import InputError, NoModelError
 from harness.executors.calls import Executor
 from harness.report.leaderboard import task_line
 from harness.report.pages import pages
@@ -18,33 +13,17 @@ from harness.report.text import plain
 from harness.stages import searching
 from harness.stages.families import Plan, plan_families
 from harness.stages.inputs import read_inputs
-from harness.stages.request import run_folder, settle, table_name
-from harness.store.folder import Folder, write
-from harness.store.kaggle import record_score
-from harness.store.manifest import load_manifest
+from harness.stages.location import Flags, table_name
+from harness.stages.request import settle
+from harness.store.folder import write, writing
 from harness.studies import audit as audit_study
 from harness.studies import reproduce as reproduce_study
 from harness.studies.titanic import is_titanic, titanic_keys
 from harness.tables.dataset_file import dataset_file
 
-Flags = Mapping[str, Any]
-
 
 def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
-
-
-@contextmanager
-def writing(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None)
-        remedy = "Free some disk space" if is_full else "Check the path and its permissions"
-        raise InputError(
-            f"Cannot write to {place}: {error.strerror or error}. {remedy}, then repeat the command. "
-            "What was finished is kept."
-        ) from None
 
 
 def validate(flags: Flags) -> str:
@@ -88,65 +67,6 @@ def search(flags: Flags, executor: Executor, started: float, fresh: bool, then_r
             "\n".join(["No model could be fitted.", *(causes or ["  No family suits this task."])])
         )
     return summary
-
-
-def report(flags: Flags) -> Summary:
-    """It takes the flags of `all`, so that one line serves both halves, but changes no setting."""
-    folder = run_folder(flags)
-    manifest = load_manifest(folder)
-    stored = {
-        **manifest.settings,
-        **{key: manifest.identity[key] for key in ("task", "metric", "folds", "repeats", "seed")},
-    }
-    for key in ("task", "metric", "folds", "repeats", "seed", "test", "test_labels", "sample_submission"):
-        given = flags.get(key)
-        if isinstance(given, Path):
-            same = key in stored and (
-                not given.is_file() or given.read_bytes() == (folder.path / manifest.copies[key]).read_bytes()
-            )
-        else:
-            same = given is None or str(given).lower() == str(stored[key])
-        if not same:
-            raise InputError(
-                f"The run in {folder.path} has another --{key.replace('_', '-')}. Use `all` to change it."
-            )
-    with writing(folder.path), folder.locked():
-        return _publish(folder)
-
-
-def _publish(folder: Folder) -> Summary:
-    summary = summarise(folder)
-    folder.publish(pages(summary))
-    return summary
-
-
-def record(flags: Flags, model: str, score: float) -> str:
-    folder = run_folder(flags)
-    goal = load_manifest(folder).goal
-    if not (math.isfinite(score) and goal.metric.low <= score <= goal.metric.high):
-        raise InputError(
-            f"{score:g} is not a possible {goal.metric.title} score. Give it as Kaggle shows it, such as "
-            "0.77511."
-        )
-    with writing(folder.path), folder.locked():
-        submissions = {
-            entry.name: entry.submission for entry in summarise(folder).entries if entry.submission
-        }
-        if model not in submissions:
-            remedy = nearest(model, submissions) if submissions else "Run `all` with --test first."
-            raise InputError(f"{folder.path} has no submission for {model!r}. {remedy}")
-        on_disk = folder.path / "submissions" / f"{model}.csv"
-        if on_disk.is_file() and on_disk.read_bytes() != submissions[model]:
-            raise InputError(
-                f"{on_disk} was edited, or a later search has replaced that model, so this score would land "
-                "on other predictions. Run `harness report`, and upload the file that it writes."
-            )
-        record_score(folder, submissions[model], score)
-        _publish(folder)
-    return (
-        f"Recorded {score:g} for {plain(model)}. It shows while submissions/{plain(model)}.csv stays the "
-        "same.\n"
-    )
 
 
 def init(flags: Flags, to: Path | None) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.errors import InputError
 from harness.settings import FILE_KEYS, Settings, read_dataset_file
+from harness.stages.location import run_folder
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_manifest
 from harness.studies import titanic
@@ -21,20 +22,6 @@ class Request:
     command: str
     stored: Manifest | None = None  # The run that supplied the table, when the command names none.
     refit_only: bool = False  # The stored search had a time budget, and this command gives no new one.
-
-
-def run_folder(flags: Mapping[str, Any]) -> Folder:
-    return Folder(Path(flags.get("out") or Path("reports", table_name(flags))))
-
-
-def table_name(flags: Mapping[str, Any]) -> str:
-    if flags.get("dataset"):
-        return Path(flags["dataset"]).stem
-    if not flags.get("train"):
-        return titanic.NAME
-    train = Path(flags["train"])
-    stem = Path(train.name[:-3] if train.suffix.lower() == ".gz" else train.name).stem
-    return train.resolve().parent.name or stem if stem.lower() == "train" else stem
 
 
 def settle(given: Mapping[str, Any]) -> Request:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.executors.calls import Executor
 from harness.finalize.finals import Finalizer
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.fitting.workspace import Problem
 from harness.resources import VERSION
 from harness.search.lane import Lane

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.fitting.calibration import blend, fit_sharpness, from_blend_scale, to_blend_scale
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.metrics import Array, Truth
 from harness.stats.resampling import Resampled, Resamples
 

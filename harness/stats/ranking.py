@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from harness.fitting.calibration import blend
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.folds import Rows
 from harness.metrics import Array, Goal
 from harness.stats import ensemble

@@ -1,5 +1,6 @@
 """The folder itself: claiming it, locking it, and writing files whole or not at all."""
 
+import errno
 import hashlib
 import io
 import json
@@ -144,3 +145,16 @@ def unpack(path: Path) -> dict[str, Any]:
         arrays: dict[str, Array] = dict(archive)
     facts: dict[str, Any] = json.loads(arrays.pop("facts").tobytes())
     return facts | arrays
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None)
+        remedy = "Free some disk space" if is_full else "Check the path and its permissions"
+        raise InputError(
+            f"Cannot write to {place}: {error.strerror or error}. {remedy}, then repeat the command. "
+            "What was finished is kept."
+        ) from None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, listing
-from harness.fitting.final import Final
+from harness.fitting.results import Final
 from harness.resources import library_version
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import Manifest

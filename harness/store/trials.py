@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import FamilyRecord
 

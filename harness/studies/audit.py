@@ -12,7 +12,8 @@ from sklearn.preprocessing import TargetEncoder
 from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.calibration import cross_calibrated
 from harness.fitting.learner import Learner
-from harness.fitting.trial import Trial, ready_family, run_trial
+from harness.fitting.results import Trial
+from harness.fitting.trial import ready_family, run_trial
 from harness.fitting.workspace import Problem, Workspace
 from harness.metrics import Array
 from harness.report.leaderboard import direction

@@ -16,7 +16,6 @@ from sklearn.svm import SVC, LinearSVC
 from harness.resources import bundled
 from harness.settings import read_dataset_file
 
-NAME = "titanic"
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=2)
 _WEIGHTS = {"class_weight": ["balanced", None]}
 _DECADES = {"C": [1e-4, 1e-3, 1e-2, 0.1, 1, 10], **_WEIGHTS}

@@ -104,7 +104,9 @@ def without_gap_words(values: pd.Series) -> pd.Series:
 def spread_sample(values: pd.Series, size: int = 2_000) -> pd.Series:
     """Filled cells from all over the column, enough to tell what it holds."""
     if len(values) > 50 * size and values.count() > len(values) / 10:
-        values = values.iloc[:: len(values) // (10 * size)]
+        values = pd.concat(
+            [values.iloc[start : start + size] for start in range(0, len(values), len(values) // 10)]
+        )
     filled = values.dropna()
     return filled.iloc[:: max(1, len(filled) // size)]
 

@@ -74,7 +74,9 @@ def _hashes(table: pd.DataFrame) -> pd.Series:
 
 def _repeated_rows(data: Dataset) -> int:
     table = data.raw[[name for name in data.reader.names if name != data.reader.id] or data.reader.names]
-    return int(pd.DataFrame({"row": _hashes(table), "y": data.y}).duplicated().sum())
+    # Rows that already differ in their first columns need no look at the rest.
+    alike = _hashes(table.iloc[:, :4]).duplicated(keep=False).to_numpy()
+    return int(pd.DataFrame({"row": _hashes(table[alike]), "y": data.y[alike]}).duplicated().sum())
 
 
 def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:

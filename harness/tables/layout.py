@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.errors import InputError, count
+from harness.metrics import Array
 from harness.tables import limits
 from harness.tables.cells import GAP_WORDS, Cells, is_text, name_key
-from harness.tables.records import Record
+from harness.tables.records import HEAD_RECORDS, Bulk, Record
 
-BATCH_CELLS = 600_000
+BATCH_CELLS = 240_000
 _NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
 
@@ -35,10 +36,9 @@ def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, 
     return filled, tuple(new for new, old in zip(filled, names, strict=True) if not old)
 
 
-def batches(records: Iterator[Record], start: Cells, expected: Iterable[str]) -> Iterator[Cells]:
+def batches(records: Iterator[Record | Bulk], start: Cells, expected: Iterable[str]) -> Iterator[Cells]:
     """The rows below the header, a batch at a time. `expected` names columns that mark the header."""
-    records = (record for record in records if any(record[1]) and "".join(record[1]).strip())
-    head = list(islice(records, 200))
+    head = [record for record in islice(records, HEAD_RECORDS) if not isinstance(record, Bulk)]
     if not head:
         raise InputError(f"{start.source} is empty. Give a table with a header and rows.")
     position = _header_position([fields for _, fields in head], {name_key(name) for name in expected})
@@ -56,12 +56,8 @@ def batches(records: Iterator[Record], start: Cells, expected: Iterable[str]) ->
     names, nameless = name_columns((header + [""] * width)[:width], start.source)
     start = replace(start, nameless=nameless)
 
-    lines: list[int] = []
-    flat: list[str] = []
-    for line, fields in chain(body, records):
-        if is_sheet:
-            fields = (fields + [""] * width)[:width]
-        elif len(fields) != width or (width > len(header) and "".join(fields[len(header) :]).strip()):
+    def is_row(line: int, fields: list[str]) -> bool:
+        if not is_sheet and (len(fields) != width or "".join(fields[len(header) :]).strip()):
             raise InputError(
                 f"{start.source}, line {line}: {count(len(fields), 'field')}, where the header on line "
                 f"{header_line} has {len(header)}. Quote any cell that holds {start.separator!r}, and give "
@@ -69,13 +65,31 @@ def batches(records: Iterator[Record], start: Cells, expected: Iterable[str]) ->
             )
         if fields == header:
             start.notes.append(f"{start.source}: {start.unit} {line} repeats the header, and was skipped.")
-            continue
-        if len(flat) >= BATCH_CELLS:
-            yield replace(start, frame=_frame(flat, lines, names))
-            lines, flat = [], []
-        lines.append(line)
-        flat += fields
-    yield replace(start, frame=_frame(flat, lines, names))
+        return fields != header
+
+    waiting: list[Record] = []
+    for item in chain(body, records):
+        is_bulk = (
+            isinstance(item, Bulk)
+            and width == len(header)
+            and not pc.any(pc.equal(item.table[0], header[0])).as_py()
+        )
+        if waiting and (is_bulk or len(waiting) * width >= BATCH_CELLS):
+            yield replace(start, frame=_record_frame(waiting, names))
+            waiting = []
+        if not isinstance(item, Bulk):
+            waiting += [item] * is_row(*item)
+        elif is_bulk:
+            yield replace(
+                start,
+                frame=_frame(
+                    item.table.columns, item.line + np.arange(item.table.num_rows), names, item.padded
+                ),
+            )
+        else:
+            waiting += [record for record in item.records() if is_row(*record)]
+    if waiting or not is_bulk:
+        yield replace(start, frame=_record_frame(waiting, names))
 
 
 def _width(lengths: Counter[int], named: int, header: int) -> int:
@@ -96,12 +110,21 @@ def _header_position(rows: list[list[str]], expected: set[str]) -> int:
     return next((number for number in wide if len(filled[number]) >= usual - 1), wide[0])
 
 
-def _frame(flat: list[str], lines: list[int], names: list[str]) -> pd.DataFrame:
-    cells = pc.utf8_trim_whitespace(pa.array(flat, pa.large_string()))
-    cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    starts = np.arange(len(lines)) * len(names)
-    columns = {name: pd.array(cells.take(starts + number), dtype="str") for number, name in enumerate(names)}
-    return pd.DataFrame(columns, index=pd.Index(np.array(lines, dtype=int)))
+def _record_frame(records: list[Record], names: list[str]) -> pd.DataFrame:
+    rows = [(fields + [""] * (len(names) - len(fields)))[: len(names)] for _, fields in records]
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    lines = np.array([line for line, _ in records], dtype=int)
+    return _frame([pa.array(column, pa.large_string()) for column in columns], lines, names)
+
+
+def _frame(columns: list[pa.Array], lines: Array, names: list[str], padded: bool = True) -> pd.DataFrame:
+    trimmed, filled = {}, np.zeros(len(lines), dtype=bool)
+    for name, cells in zip(names, map(pc.utf8_trim_whitespace, columns) if padded else columns, strict=True):
+        blank = pc.binary_length(cells).to_numpy() == 0
+        trimmed[name] = pd.array(pc.if_else(blank, None, cells) if blank.any() else cells, dtype="str")
+        filled |= ~blank
+    frame = pd.DataFrame(trimmed, index=pd.Index(lines), copy=False)
+    return frame if filled.all() else frame[filled]
 
 
 def data_rows(cells: Cells, is_first: bool, is_last: bool) -> Cells:

@@ -1,10 +1,12 @@
 """Turns new rows into model features, exactly as the training table was."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from harness.errors import InputError, listing
+from harness.resources import usable_cores
 from harness.settings import Dialect
 from harness.tables import schema
 from harness.tables.cells import Cells, as_text
@@ -40,12 +42,16 @@ class Reader:
 
     def parse(self, cells: Cells, warnings: list[str], training: bool = False) -> pd.DataFrame:
         present = [column for column in self.columns if cells.find(column.name)]
-        values = {
-            column.name: column.read(
-                cells, self.dialect.decimal, warnings, training and column.kind == "ordered"
-            )
-            for column in present
-        }
+
+        def read(column: Column) -> tuple[pd.Series, list[str]]:
+            said: list[str] = []
+            return column.read(cells, self.dialect.decimal, said, training and column.kind == "ordered"), said
+
+        # Arrow converts without the interpreter's lock, so long columns gain from threads.
+        with ThreadPoolExecutor(usable_cores() if len(cells.frame) > 100_000 else 1) as threads:
+            results = list(threads.map(read, present))
+        warnings += [warning for _, said in results for warning in said]
+        values = {column.name: parsed for column, (parsed, _) in zip(present, results, strict=True)}
         table = pd.DataFrame(values, index=cells.frame.index, copy=False)
         schema.validate(table, schema.inferred_schema(present), cells, {})
         if self.id_is_number and self.id in table:

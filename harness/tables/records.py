@@ -5,13 +5,16 @@ import gzip
 import io
 import re
 import zipfile
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 import chardet
-import clevercsv
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from harness.errors import InputError, describe, listing
 from harness.settings import Dialect
@@ -21,23 +24,38 @@ Record = tuple[int, list[str]]
 # One Latin code page only: detection cannot tell them apart, and might read two files of a run differently.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]
 _ENCODINGS += ["gb18030", "cp932", "cp949", "big5"]
-_BLOCK = 1 << 20
+_BLOCK = 1 << 21
+HEAD_RECORDS = 200  # These come one by one, since the header is looked for among them.
 
 
-def text_records(path: Path, dialect: Dialect, notes: list[str]) -> tuple[Iterator[Record], str]:
-    """The file's records, each with the line it starts on, and its separator."""
+@dataclass(frozen=True)
+class Bulk:
+    """Many records at once, one on each line from `line` on."""
+
+    line: int
+    table: pa.Table
+    padded: bool  # Whether any cell may need trimming.
+
+    def records(self) -> Iterator[Record]:
+        for line, row in enumerate(self.table.to_pylist(), self.line):
+            if "".join(row.values()).strip():
+                yield line, list(row.values())
+
+
+def text_records(path: Path, dialect: Dialect, notes: list[str]) -> tuple[Iterator[Record | Bulk], str]:
+    """The file's records that are not blank, each with the line it starts on, and its separator."""
     sample = _survey(path)
     guess = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"]
     encoding = dialect.encoding or guess or "utf-8"
     if not encoding.lower().startswith("utf") and not sample.isascii():
         notes.append(f"{path.name} was read as {encoding}; if letters look wrong, set `encoding`.")
-    lines = _lines(path, encoding)
-    head = list(islice(lines, 100))
-    stated = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE) if head else None
+    blocks = _blocks_of_lines(path, encoding)
+    first = next(blocks, "")
+    stated = re.match(r'"?sep=(.)"? *\n', first, re.IGNORECASE)
     if stated:
-        head[0] = "\n"
-    separator = dialect.separator or (stated and stated[1]) or _separator(head)
-    return _records(chain(head, lines), separator, path), separator
+        first = first[stated.end() - 1 :]
+    separator = dialect.separator or (stated and stated[1]) or _separator(first.split("\n", 100)[:100])
+    return _records(chain([first], blocks), separator, path), separator
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -60,13 +78,13 @@ def _survey(path: Path) -> bytes:
     return telling
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def _blocks_of_lines(path: Path, encoding: str) -> Iterator[str]:
     try:
         with io.TextIOWrapper(_open(path), encoding=encoding, newline=None) as text:
-            while line := text.readline(limits.LINE_CHARACTERS + 1):
-                if len(line) > limits.LINE_CHARACTERS:
-                    limits.refuse_past(limits.LINE_CHARACTERS, len(line), "characters on a line", path)
-                yield line.replace("\0", "")
+            while block := text.read(min(_BLOCK, limits.LINE_CHARACTERS)):
+                rest = text.readline(limits.LINE_CHARACTERS + 1)
+                limits.refuse_past(limits.LINE_CHARACTERS, len(rest), "characters on a line", path)
+                yield (block + rest).replace("\0", "")
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding} text ({describe(error)[:120]}). Save it as UTF-8 CSV, "
@@ -75,25 +93,67 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _separator(head: list[str]) -> str:
-    sample = "".join(head[: max(5, 20_000 // max(map(len, head), default=1))])[:200_000]
+    import clevercsv  # Slow to load, and a report has no use for it.
+
+    sample = "\n".join(head[: max(5, 20_000 // max(1, *map(len, head)))])[:200_000]
     found = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
     return (found and found.delimiter) or ","
 
 
-def _records(lines: Iterator[str], separator: str, path: Path) -> Iterator[Record]:
-    # The last line is a sentinel: a quote that is never closed swallows it, and so gives itself away.
-    reader = csv.reader(chain(lines, ["\0"]), delimiter=separator, skipinitialspace=separator != " ")
-    line = 1
-    try:
-        for fields in reader:
-            if fields and fields[-1][-1:] == "\0":
-                if fields != ["\0"]:
-                    raise csv.Error("a quote is opened and never closed")
+def _records(blocks: Iterator[str], separator: str, path: Path) -> Iterator[Record | Bulk]:
+    waiting: deque[str] = deque()
+
+    def lines() -> Iterator[str]:
+        # Past the end comes a sentinel: a quote that is never closed swallows it, and so gives itself away.
+        while True:
+            if not waiting:
+                waiting.extend(io.StringIO(next(blocks, "\0") or "\n"))
+            yield (text := waiting.popleft())
+            if text == "\0":
                 return
-            yield line, fields
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check the quotes on that line.") from None
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")
+    line, records, width = 1, 0, 0
+    for block in blocks:
+        if records >= HEAD_RECORDS and (table := _regular(block, separator, width)):
+            yield Bulk(line, table, " " in block or "\t" in block or not block.isascii())
+            line += table.num_rows
+            continue
+        waiting.extend(io.StringIO(block))
+        while waiting:
+            before = reader.line_num
+            try:
+                fields = next(reader)
+                if fields and fields[-1][-1:] == "\0":
+                    raise csv.Error("a quote is opened and never closed")
+            except csv.Error as error:
+                raise InputError(f"{path}, line {line}: {error}. Check the quotes on that line.") from None
+            if "".join(fields).strip():
+                yield line, fields
+                records, width = records + 1, len(fields)
+            line += reader.line_num - before
+
+
+def _regular(block: str, separator: str, width: int) -> pa.Table | None:
+    """The block's cells, split much faster by Arrow, if each line is plainly one record of this width."""
+    if (
+        not separator.isascii()
+        or separator == " "
+        or (' "' in block and re.search(rf'(^|[\n{re.escape(separator)}]) +"', block))
+    ):
+        return None
+    names = [str(number) for number in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block.encode()),
+            arrow_csv.ReadOptions(column_names=names, block_size=1 << 19),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    is_whole = table.num_rows == block.count("\n") > 0 and "\n" not in table[-1][-1].as_py()
+    return table if is_whole and block.endswith("\n") else None
 
 
 def workbook_records(path: Path, dialect: Dialect, notes: list[str]) -> Iterator[Record]:
@@ -114,7 +174,9 @@ def workbook_records(path: Path, dialect: Dialect, notes: list[str]) -> Iterator
                 "To choose another, pass --sheet NAME or set `sheet` in a dataset file."
             )
         for number, row in enumerate(sheets[name].iter_rows(values_only=True), 1):
-            yield number, ["" if cell is None else str(cell) for cell in row]
+            fields = ["" if cell is None else str(cell) for cell in row]
+            if "".join(fields).strip():
+                yield number, fields
 
 
 def _choose_sheet(sheets: dict[str, Any], wanted: str | None, path: Path) -> str:

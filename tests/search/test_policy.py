@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harness.fitting.trial import Trial, counted
+from harness.fitting.results import Trial, counted
 from harness.resources import bundled
 from harness.search import policy
 from harness.search.lane import Lane

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.fitting.trial import Trial
+from harness.fitting.results import Trial
 from harness.folds import Rows, assign_folds
 from harness.metrics import METRICS, Goal
 from harness.stats.ranking import rank

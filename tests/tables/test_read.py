@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from harness import InputError
-from harness.tables import layout, limits
+from harness.tables import layout, limits, records
 from tests.support import inputs_of, make_table, said, save
 
 CLEAN = make_table(40).to_csv(index=False)
@@ -31,16 +31,25 @@ SAME = {
 }
 
 
+@pytest.fixture(params=["whole", "in blocks"])
+def blocks(request, monkeypatch):
+    """With tiny blocks, a small file crosses every border that a large one does."""
+    if request.param == "in blocks":
+        monkeypatch.setattr(layout, "BATCH_CELLS", 50)
+        monkeypatch.setattr(records, "_BLOCK", 250)
+        for module in (records, layout):
+            monkeypatch.setattr(module, "HEAD_RECORDS", 8)
+
+
 @pytest.mark.parametrize("form", SAME)
-def test_a_file_as_people_save_it_reads_as_the_clean_one(form):
+def test_a_file_as_people_save_it_reads_as_the_clean_one(form, blocks):
     found, clean = inputs_of(SAME[form]).data, inputs_of(CLEAN).data
     pd.testing.assert_frame_equal(found.features, clean.features)
     assert found.y.tolist() == clean.y.tolist()
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_tables_in_random_dialects_read_back_equal(seed, monkeypatch):
-    monkeypatch.setattr(layout, "BATCH_CELLS", 50)
+def test_random_tables_in_random_dialects_read_back_equal(seed, blocks):
     random = np.random.default_rng(seed)
     rows, separator = int(random.integers(25, 60)), str(random.choice(list(",;\t|")))
     words = ["café crème", 'a "b"', "x,y", "p;q", "two\nlines", "NA", "None", "o'clock", "m|n"]
@@ -80,6 +89,8 @@ def test_random_tables_in_random_dialects_read_back_equal(seed, monkeypatch):
         (HEAD + "\n", "header but no rows"),
         (CLEAN.replace("0_0003,", "0_0003,9,"), "line 5: 6 fields"),
         (CLEAN.replace("0_0003,", ""), "line 5: 4 fields"),
+        (CLEAN.replace("0_0036,", ""), "line 38: 4 fields"),
+        (CLEAN[:-1] + '\n9,9,9,red,"no\n', "line 42: a quote is opened"),
         (HEAD + "\n" + BODY.replace("\n", ",7\n"), "line 2: 6 fields"),
         (CLEAN.replace("0_0003,", '"0_0003,'), "line 5: a quote is opened and never closed"),
         (CLEAN.replace("id,a,b", "id,a,a"), "2 columns have the header 'a'"),
@@ -89,7 +100,7 @@ def test_random_tables_in_random_dialects_read_back_equal(seed, monkeypatch):
     ],
     ids=lambda value: value[:20],
 )
-def test_bad_files_are_refused_with_their_cause(content, message):
+def test_bad_files_are_refused_with_their_cause(content, message, blocks):
     with pytest.raises(InputError, match=message):
         inputs_of(content)
 
@@ -125,7 +136,7 @@ def test_parquet_and_workbooks_read_as_csv_does_and_the_sheet_is_named():
         ("COLUMNS", 4, "columns"),
         ("CELLS", 99, "cells"),
         ("CLASSES", 1, "classes"),
-        ("LINE_CHARACTERS", 20, "characters"),
+        ("LINE_CHARACTERS", 5, "characters"),
     ],
 )
 def test_input_past_a_limit_is_refused(monkeypatch, limit, value, what):
