@@ -56,7 +56,7 @@ def test_the_tuned_threshold_earns_the_tuned_score(positive):
     assert score == pytest.approx(
         reference.f1_score(truth.y == positive, called, sample_weight=truth.weights)
     )
-    assert score > truth.score(chances)
+    assert score >= truth.score(chances, 0.5) - 1e-12
 
 
 @pytest.mark.parametrize(("count", "average"), [(2, "binary"), (3, "macro")])

@@ -91,5 +91,5 @@ def build(value: Any, modules: Modules, offered: Mapping[str, Any]) -> Any:
     made_by = resolve(value["use"], modules)
     if not inspect.isclass(made_by) and not given:
         return made_by  # A function that is passed on, such as `score_func`.
-    takes = parameters(made_by)
+    takes = [key for key, default in parameters(made_by).items() if str(default) != "deprecated"]
     return made_by(**({key: item for key, item in offered.items() if key in takes} | given))

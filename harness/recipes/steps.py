@@ -61,12 +61,12 @@ class DateParts(Step):
         parts = []
         for _, dates in X.items():
             days = (dates - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
-            angle = 2 * np.pi * dates.dt.dayofyear / 365.25
+            angle = 2 * np.pi * dates.dt.day_of_year / 365.25
             parts += [
                 days,
                 dates.dt.month,
                 dates.dt.day,
-                dates.dt.weekday,
+                dates.dt.day_of_week,
                 days % 1 * 24,
                 np.sin(angle),
                 np.cos(angle),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from harness.errors import InputError, count
 from harness.folds import Rows, assign_folds
@@ -76,6 +77,7 @@ def read_inputs(settings: Settings) -> Inputs:
     data = load_dataset(
         settings, list(sample.frame.columns) if sample else [], bool(sample and asks_for_chances(sample))
     )
+    pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their room.
     goal = data.target.goal
     folds = assign_folds(
         data.y, goal.classifies, data.groups, data.times, settings.folds, settings.repeats, settings.seed
