@@ -21,6 +21,10 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) or hasattr(value, "dtype") else value
 
 
+def _tab(value: Any) -> Any:
+    return "\t" if value in ("\\t", "tab") else value
+
+
 def _items(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | Path) else value
 
@@ -56,7 +60,7 @@ class Dialect(Declared):
     missing: Texts = Field(default_factory=list)
     sheet: Text | None = None
     encoding: str | None = None
-    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_tab)] | None = None
     decimal: Literal[".", ","] | None = None
 
 

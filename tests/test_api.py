@@ -80,6 +80,11 @@ def test_a_pickled_pipeline_carries_the_users_code(inline):
     )
 
 
+def test_a_saved_index_that_pandas_has_named_is_no_feature(inline):
+    table = make_table().assign(**{"Unnamed: 0": np.random.default_rng(0).permutation(150)})
+    assert harness.compare(table, "y", models="ridge", trials=1).pipeline()[0].transform(table).shape[1] == 3
+
+
 def test_bad_input_raises_input_error(inline):
     with pytest.raises(harness.InputError, match="The train DataFrame has no column 'z'"):
         harness.compare(make_table(), "z")

@@ -77,7 +77,12 @@ def _run(name: str, call: Call) -> Outcome:
     host: _Host = worker.plugins[name]
     if host.mismatch:
         raise InputError(_mismatch_message(worker.address, host.mismatch))
-    return host.pool.run(host.folder, call)
+    outcome = host.pool.run(host.folder, call)
+    if outcome.status == "crashed":
+        time.sleep(0.5)  # If the Dask worker itself is going down, the trial is not to blame.
+        if host.pool.closed:
+            raise _dask.Reschedule
+    return outcome
 
 
 def _mismatch_message(worker: str, mismatch: str) -> str:

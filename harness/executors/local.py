@@ -33,7 +33,7 @@ class Worker:
 
     def __init__(self, memory: float) -> None:
         self._memory = memory
-        self._closed = False
+        self.closed = False
         self._lock = threading.Lock()
         self._start()
 
@@ -70,6 +70,8 @@ class Worker:
                     return replace(message, seconds=time.monotonic() - started)
                 started, limit = time.monotonic(), call.limit
             now = time.monotonic()
+            if self.closed:
+                return Outcome("crashed", reason="its worker was closed")
             if now - started > limit:
                 ending = Outcome("timeout", reason=f"it passed the time limit of {call.limit:g} s")
                 break
@@ -92,7 +94,7 @@ class Worker:
     def _restart(self) -> None:
         with self._lock:
             self._kill()
-            if not self._closed:
+            if not self.closed:
                 self._start()
 
     def _kill(self) -> None:
@@ -108,7 +110,7 @@ class Worker:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             self._kill()
 
 
@@ -135,6 +137,10 @@ class Pool:
             return worker.run(folder, call)
         finally:
             self._idle.put(worker)
+
+    @property
+    def closed(self) -> bool:
+        return any(worker.closed for worker in self._workers)
 
     def close(self) -> None:
         for worker in self._workers:

@@ -61,7 +61,10 @@ class Finalizer:
         first, rows, columns = ranking.standings[0], self.problem.rows, list(self.problem.roles)
         wanted = dict.fromkeys(key for standing in ranking.standings for key in standing.members)
         missing = [trials[key] for key in wanted if not self._is_saved(key)]
-        required = sorted((t for t in missing if t.key in first.members), key=lambda trial: -trial.seconds)
+        required = sorted(
+            (t for t in missing if t.key in first.members or t.family == "baseline"),
+            key=lambda trial: -trial.seconds,
+        )
         finish.importance = earlier if earlier and earlier.of == first.members else None
         measure = (
             not finish.importance and first.name != "baseline" and len(columns) <= importance.MOST_COLUMNS
@@ -71,7 +74,7 @@ class Finalizer:
             _Job(trials[key], shuffles=True)
             for key in list(first.members)[: importance.MOST_MEMBERS * measure]
         ]
-        jobs += [_Job(trial) for trial in missing if trial.key not in first.members]
+        jobs += [_Job(trial) for trial in missing if trial.key not in {each.key for each in required}]
 
         sample, repeats = importance.held_out_sample(
             rows, len(columns), 20_000 if self.deadline == float("inf") else 6_000

@@ -75,6 +75,7 @@ class ByPayoff:
         self._resamples = Resamples(rows.truth, 24)
         self._members: list[tuple[Trial, float]] = []
         self._review_at = 0.0
+        self._spared: set[Lane] = set()
 
     def pick(self, lanes: list[Lane], slots: int) -> tuple[Lane, Trial, float] | None:
         models = [lane for lane in lanes if lane.family.name != "baseline"]
@@ -96,10 +97,11 @@ class ByPayoff:
                 return lane, trial, min(room, max(room / 2, 3 * cost, 3.0))
         if pool or any(lane.running for lane in models):
             return None
-        # However small the budget, one model is fitted.
+        # However small the budget, one model is fitted: each family in turn gets one generous chance.
         for lane in sorted(ready, key=lambda lane: (bool(lane.late), lane.family.first_trial_seconds)):
-            if trial := lane.next_trial():
-                return lane, trial, _NO_DEADLINE
+            if (trial := lane.next_trial()) and not (lane.late and lane in self._spared):
+                self._spared.add(lane)
+                return lane, trial, 20 * max(1.0, lane.family.first_trial_seconds)
         return None
 
     def _review(self, pool: list[Trial]) -> None:

@@ -54,9 +54,9 @@ def config_key(config: Config) -> str:
 
 def make_family(space: Space, rows: Rows, columns: int) -> Family:
     goal, declared, size = rows.goal, space.declared, len(rows.y)
+    made_by = check_space(space, goal.task)
     if declared.max_rows is not None and size > declared.max_rows:
         raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
-    made_by = check_space(space, goal.task)
     scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
     if goal.metric.needs == "probabilities" and isinstance(made_by, type) and not scores:
         raise Unavailable(

@@ -31,6 +31,10 @@ class Unavailable(Exception):
     """The file is sound, but its family cannot run here or on this table."""
 
 
+class OtherTask(Unavailable):
+    """The family has no estimator for this task."""
+
+
 @dataclass(frozen=True)
 class Space:
     name: str
@@ -103,7 +107,7 @@ def check_space(space: Space, task: str) -> Any:
     declared = space.declared
     name = declared.estimator_for(task)
     if name is None:
-        raise Unavailable(f"it has no estimator for {task}")
+        raise OtherTask(f"it has no estimator for {task}")
     for package in declared.requires:
         try:
             importlib.import_module(package)

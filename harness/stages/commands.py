@@ -35,7 +35,7 @@ def validate(flags: Flags) -> str:
 
 
 def search(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
-    request = settle(flags)
+    request = settle(flags, goes_on=not (fresh or then_report))
     inputs, folder = read_inputs(request.settings), request.folder
 
     def planned() -> Plan:

@@ -10,6 +10,7 @@ from harness.resources import library_version
 from harness.spaces.family import Family, baseline_space, make_family
 from harness.spaces.space import (
     BUILT_IN_ROWS,
+    OtherTask,
     Unavailable,
     check_space,
     load_space,
@@ -59,12 +60,7 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
             broken = isinstance(error, InputError)
             if broken:
                 plan.warnings.append(f"A search-space file is broken, and was left out. {error}")
-            if (
-                broken
-                or before
-                or request.settings.models
-                or not str(error).startswith("it has no estimator")
-            ):
+            if before or request.settings.models or not isinstance(error, OtherTask):
                 # Its trials stay on disk, and count again once the file is mended.
                 record = before or FamilyRecord()
                 plan.records[name] = record.model_copy(

@@ -24,7 +24,8 @@ class Request:
     refit_only: bool = False  # The stored search had a time budget, and this command gives no new one.
 
 
-def settle(given: Mapping[str, Any]) -> Request:
+def settle(given: Mapping[str, Any], goes_on: bool = False) -> Request:
+    """`goes_on` makes even a Titanic run supply the settings that the flags leave out."""
     flags = {
         key: value
         for key, value in given.items()
@@ -40,8 +41,10 @@ def settle(given: Mapping[str, Any]) -> Request:
     elif "train" in flags:
         keys = {} if "target" in flags else titanic.titanic_keys(with_files=False)
     else:
-        if names_folder and folder.manifest.exists():
-            stored = load_manifest(folder)
+        keys = titanic.titanic_keys(with_files=True)
+        found = load_manifest(folder) if names_folder and folder.manifest.exists() else None
+        if found and (goes_on or Path(found.settings["train"]) != keys["train"].resolve()):
+            stored = found
             keys = _stored_keys(folder, stored)
             added = command.removeprefix("harness all")
             command = stored.command if added in stored.command else stored.command + added
@@ -49,8 +52,6 @@ def settle(given: Mapping[str, Any]) -> Request:
                 keys.pop("trials", None)
             timed = keys.pop("time", None)
             refit_only = bool(timed) and not flags.keys() & {"trials", "time", "models"}
-        else:
-            keys = titanic.titanic_keys(with_files=True)
         if "test" in flags:  # These belong to the test file that is being replaced.
             keys = {
                 key: value for key, value in keys.items() if key not in ("test_labels", "sample_submission")

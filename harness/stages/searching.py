@@ -107,7 +107,10 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
         key: folder.keep(Path(stated[key]), Path(stated[key]).name) for key in FILE_KEYS if key in stated
     }
     for key in stated.keys() & {*FILE_KEYS, "spaces"}:
-        stated[key] = str(Path(stated[key]).resolve())
+        is_copy = Path(stated[key]).is_relative_to(folder.store)
+        stated[key] = (
+            request.stored.settings[key] if request.stored and is_copy else str(Path(stated[key]).resolve())
+        )
     if request.refit_only and request.stored:
         stated["time"] = request.stored.settings["time"]
     ids = (

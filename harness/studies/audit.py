@@ -85,6 +85,8 @@ def _families(problem: Problem, executor: Executor, trials: int, limit: float) -
 
 def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[str]:
     train, lines = published_columns(raw), []
+    alone = fold_matrices("perceptron", train, y, inside=True)
+    fold_winners = [best_parameters("perceptron", [(X, part, X, part)]) for X, part, _, _ in alone]
     for way, inside, stated in (
         ("outside", False, None),
         ("inside", True, None),
@@ -92,9 +94,7 @@ def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[str]:
     ):
         folds = fold_matrices("perceptron", train, y, inside)
         found = refit("perceptron", stated or best_parameters("perceptron", folds), train, y)
-        agree = sum(
-            best_parameters("perceptron", [(X, part, X, part)]) == found.parameters for X, part, _, _ in folds
-        )
+        agree = fold_winners.count(found.parameters)
         lines.append(
             [way, found.settings, *(f"{value:.4f}" for value in found.train), f"{agree} of {len(folds)}"]
         )

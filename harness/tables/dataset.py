@@ -1,6 +1,7 @@
 """Builds the validated training table from a user's files and settings."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,6 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_chances: boo
     assert settings.train and settings.target
     cells = read_table(settings.train, settings.dialect, [settings.target])
     warnings: list[str] = []
-    notes = cells.notes
     checks = Code.read(settings.checks) if settings.checks else None
     if checks:
         cells = _checked(cells, checks, settings)
@@ -56,23 +56,8 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_chances: boo
 
     fixed = _fixed_roles(cells, settings, target_name, id_hints)
     id_name = next((name for name, role in fixed.items() if role.name == "id"), None)
-    declared = _declared(settings, list(cells.frame.columns), None)
     features = Code.read(settings.features) if settings.features else None
-    wanted = [
-        find_name(name, cells.frame.columns) for name in (settings.time_column, settings.weight) if name
-    ]
-    columns = [
-        Column(name, "verbatim")
-        if name == id_name and name not in wanted
-        else infer_column(cells, name, declared.get(name), notes)
-        for name in cells.frame.columns
-        if name != target_name and name not in cells.nameless
-        if features
-        or name in wanted
-        or name not in declared
-        or declared[name].role != "drop"
-        or name in fixed
-    ]
+    columns = _columns(cells, settings, fixed)
     ids = as_text(cells.frame[id_name]) if id_name and features else None
     id_is_number = ids is not None and bool(ids.str.fullmatch(r"0|[1-9]\d{0,14}").all())
     reader = Reader(
@@ -101,7 +86,21 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_chances: boo
     reader = replace(reader, roles=used)
     special = _special(cells, raw.assign(**table) if features else table, settings)
     header = [name for name in cells.frame.columns if name not in cells.nameless]
-    return Dataset(reader, target, header, raw, reader.select(table), roles, *special, warnings, notes)
+    return Dataset(reader, target, header, raw, reader.select(table), roles, *special, warnings, cells.notes)
+
+
+def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:
+    """What is parsed: not the target, and no dropped column unless something else needs it."""
+    declared = _declared(settings, list(cells.frame.columns), None)
+    needed = [cells.find(name) for name in (settings.time_column, settings.weight) if name]
+    columns = []
+    for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
+        role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
+        if role == "id" and name not in needed:
+            columns.append(Column(name, "verbatim"))
+        elif role != "target" and (role != "drop" or settings.features or name in needed):
+            columns.append(infer_column(cells, name, declared.get(name), cells.notes))
+    return columns
 
 
 def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
@@ -111,7 +110,7 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
     if len(found) <= len(written.columns) / 2:
         raise InputError(
             f"{cells.source} does not have the columns of "
-            f"{checks.path.replace(chr(92), '/').split('/')[-1]} ({listing(written.columns, 4)}). For a "
+            f"{Path(checks.path).name} ({listing(written.columns, 4)}). For a "
             "table of your own, pass --target with the column to predict; this one has "
             f"{listing(cells.frame.columns, 20)}."
         )
@@ -144,13 +143,11 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
         fixed.setdefault(group, Role("group", "named by --group"))
     taken = {cells.find(name) for name in (settings.weight, settings.time_column, *settings.columns) if name}
     ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
-    hinted = [name for name in map(cells.find, id_hints) if name and name != target][:1]
-    if settings.id:
-        ids = {require_name(settings.id, names, "the id", cells.source): "named by --id"} | {
-            name: reason for name, reason in ids.items() if name != cells.find(settings.id)
-        }
-    elif hinted:
-        ids = {hinted[0]: "the sample submission's id"} | {n: r for n, r in ids.items() if n != hinted[0]}
+    hinted = [name for name in map(cells.find, id_hints) if name and name != target]
+    if settings.id or hinted:
+        first = require_name(settings.id or hinted[0], names, "the id", cells.source)
+        ids.pop(first, None)
+        ids = {first: "named as the id" if settings.id else "the sample submission's id"} | ids
     if target in ids:
         raise InputError(f"{target!r} is named as both the target and the id. Name another --id.")
     for number, (name, reason) in enumerate(ids.items()):

@@ -26,7 +26,9 @@ def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, 
     """A name for every column, and the names that had to be made up."""
     limits.refuse_past(limits.COLUMNS, len(header), "columns", source)
     names = [
-        "" if re.fullmatch(r"Unnamed: \d+", name) else name.replace("\n", " ").strip("\ufeff").strip()
+        ""
+        if re.fullmatch(r"Unnamed: \d+|\(column \d+\)", name)
+        else name.replace("\n", " ").strip("\ufeff").strip()
         for name in header
     ]
     for name, times in Counter(names).items():

@@ -154,6 +154,12 @@ def test_the_folder_alone_can_make_its_models_again(cli, mine):
     assert results("moved") == before
 
 
+def test_all_on_the_bundled_data_means_its_defaults_while_search_goes_on_as_stored(cli):
+    cli("all --models ridge --trials 1 --seed 3 --out run")
+    cli("search --out run")
+    assert "the seed (was 3, now 0)" in cli("all --models ridge --trials 1 --out run", 2).err
+
+
 def test_a_folder_with_other_peoples_files_of_our_names_is_refused(cli, mine):
     save("run/submission.csv", "mine")
     assert "could be overwritten" in cli(f"all {mine} --models ridge", 2).err

@@ -82,16 +82,17 @@ def test_the_ensemble_blends_independent_errors_and_leaves_out_junk():
 
 
 def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chance(inline):
-    random = np.random.default_rng(1)
-    table = pd.DataFrame(random.normal(size=(1_000, 20))).assign(
-        level=[f"l{n}" for n in random.integers(500, size=1_000)]
-    )
-    run = harness.compare(
-        table.assign(y=random.permutation(1_000) % 2), "y", models=["ridge", "knn"], trials=3
-    )
-    verdict = run.summary
-    assert verdict["estimate_low"] < 0.5 < verdict["estimate_high"]
-    assert verdict["warnings"][0].startswith("Nothing beats the baseline")
+    covered = 0
+    for random in map(np.random.default_rng, range(4)):
+        table = pd.DataFrame(random.normal(size=(1_000, 20)))
+        table["level"], table["y"] = (
+            [f"l{n}" for n in random.integers(500, size=1_000)],
+            random.permutation(1_000) % 2,
+        )
+        verdict = harness.compare(table, "y", models=["ridge", "knn"], trials=3).summary
+        covered += verdict["estimate_low"] < 0.5 < verdict["estimate_high"]
+        assert verdict["warnings"][0].startswith("Nothing beats the baseline")
+    assert covered >= 3  # A 95% interval misses now and then.
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -34,5 +34,6 @@ def test_reproduce_gives_other_figures_on_other_rows(cli):
 def test_audit_finds_a_small_leak_in_scaling_and_a_large_one_in_target_encoding(cli):
     out = words(cli("audit --models rbf_svm --trials 2").out)
     assert abs(float(re.search(r"mean gap is (\S+),", out)[1])) < 0.01
-    assert "0.7710 0.6938 0.7222 2 of 5" in out and "0.7834 0.7525 0.6491 1 of 5" in out
+    assert "0.7710 0.6938 0.7222 2 of 5" in out and "0.6790 0.5556 0.8187 1 of 5" in out
+    assert "as published alpha=0.0001, class_weight=None, penalty=l2 0.7834 0.7525 0.6491" in out
     assert float(re.search(r"Ticket 681 \S+ \S+ (\S+)", out)[1]) > 0.15
