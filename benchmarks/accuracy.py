@@ -67,8 +67,10 @@ def comparison(results):
     results = results.assign(error=np.where(results.metric == "roc_auc", 1 - results.test, results.test))
     errors = results.pivot(index="table", columns="peer", values="error")
     best_peer = errors.loc[:, ~errors.columns.str.startswith("harness")].min(axis=1)
-    cells = results.assign(cell=[f"{r.test:.4g} ({r.own:.4g})" for r in results.itertuples()])
-    page = cells.pivot(index="table", columns="peer", values="cell").fillna("")
+    cells = results.assign(
+        cell=[f"{float(f'{r.test:.4g}'):g} ({float(f'{r.own:.4g}'):g})" for r in results.itertuples()]
+    )
+    page = cells.pivot(index="table", columns="peer", values="cell").fillna("").astype(object)
     page.loc["error / best peer's"] = np.exp(np.log(errors.div(best_peer, axis=0)).mean()).round(3)
     page.loc["mean seconds"] = results.groupby("peer").seconds.mean().round()
     return page.to_markdown()

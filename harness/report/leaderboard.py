@@ -210,6 +210,7 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
             "`estimate`: what to expect on new rows. It is `cv`, corrected for having kept the best of "
             "many trials.\n  The headline also allows for the choice among models, so it can differ from "
             "the first row's.",
+            "A family that leads the ensemble only by luck has its estimate capped at the ensemble's.",
             "`95% interval`: where the true score plausibly lies.",
             "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
             "`cv`: the best trial's out-of-fold score. The search has inflated it.",

@@ -35,7 +35,7 @@ class Selection:
 
 def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     """Greedy selection on squared error, which needs only the Gram matrix of the trials' residuals."""
-    truth, drawn = resamples.truth, np.vstack([resamples.drawn, *resamples.tenths])
+    truth, drawn = resamples.truth, resamples.drawn
     order = np.argsort(truth.block, kind="stable")
     by_block = truth.take(order)
     errors = np.stack(
@@ -89,12 +89,8 @@ def _leaders(errors: Array, families: list[str]) -> Array:
     return leading
 
 
-def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampled, float]:
-    """The blend's sharpness; its record, with every choice made again in each resample; and a correction.
-
-    A resample holds 63% of the rows, on which a choice of many weights suffers far more than a choice of one
-    trial. The correction is what the blend regains when it is chosen on nine tenths and scored on the rest.
-    """
+def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampled]:
+    """The blend's sharpness, and its record with members, weights and sharpness chosen in each resample."""
     truth, goal = resamples.truth, resamples.truth.goal
     members, weights = zip(*selection.members, strict=True)
     mixed = blend(goal, [trial.predictions for trial in members], weights)
@@ -110,26 +106,18 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, Resampl
     stack = np.stack([to_blend_scale(goal, trial.predictions[rows]) for trial in selection.candidates])
     final_tallies = sample.options(final[rows])[1]
     found = []
-    for drawn, picks in zip(np.vstack([resamples.drawn, *resamples.tenths]), selection.weights, strict=True):
+    for drawn, picks in zip(resamples.drawn, selection.weights, strict=True):
         own = np.tensordot(picks[picks > 0], stack[picks > 0], 1)
         own_sharpness = (
             fit_sharpness(own, sample.y, sample.weights * drawn[sample.block]) if sharpens else 1.0
         )
         tallies = sample.options(from_blend_scale(goal, own, own_sharpness))[1]
-        found.append([_chosen_sums(sample, each, drawn) for each in (tallies, final_tallies)])
-
-    # The axes: resample; its own blend or the final one; rows drawn or left out; the metric's sums.
-    sums, count = np.array(found), len(resamples.drawn)
-    scores = sample.combine(sums[:count])
-    inside, outside = np.nan_to_num(scores[:, 0] - scores[:, 1]).T
-    pooled = sample.combine(sums[count:, :, 1].sum(axis=0))
-    result = Resampled(fixed.cv, fixed.threshold, fixed.inside + inside, fixed.outside + outside)
-    # More rows cannot make the choice worse: a loss here only shows that pooling weighs outliers more.
-    regained = goal.metric.sign * np.nan_to_num(pooled[0] - pooled[1] - outside.mean())
-    return sharpness, result, goal.metric.sign * max(0.0, float(regained))
+        found.append(_scores(sample, tallies, drawn) - _scores(sample, final_tallies, drawn))
+    inside, outside = np.nan_to_num(found).T
+    return sharpness, Resampled(fixed.cv, fixed.threshold, fixed.inside + inside, fixed.outside + outside)
 
 
-def _chosen_sums(truth: Truth, tallies: Array, drawn: Array) -> Array:
-    """The sums over the rows drawn and the rows left out, at the threshold that is best on the first."""
-    sums = np.tensordot(np.stack([drawn, drawn == 0]), tallies, 1)
-    return sums[:, np.argmax(truth.combine(sums[0]) * truth.goal.metric.sign) if sums.shape[1] > 1 else 0]
+def _scores(truth: Truth, tallies: Array, drawn: Array) -> Array:
+    """On the rows drawn and on the rows left out, at the threshold that is best on the first."""
+    scores = truth.combine(np.tensordot(np.stack([drawn, drawn == 0]), tallies, 1))
+    return scores[:, np.argmax(scores[0] * truth.goal.metric.sign)]

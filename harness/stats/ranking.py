@@ -56,25 +56,22 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     resamples = Resamples(truth)
     units = len(np.unique(rows.predicted if rows.groups is None else rows.groups[rows.predicted]))
     results: dict[str, Resampled] = {}
-    outside: dict[str, Array] = {}
-    standings = []
+    standings: dict[str, Standing] = {}
 
-    def add(
-        name: str, members: dict[str, float], sharpness: float, result: Resampled, regained: float = 0.0
-    ) -> None:
+    def add(name: str, members: dict[str, float], sharpness: float, result: Resampled) -> None:
         results[name] = result
-        own = replace(result, outside=result.outside + regained)
-        outside[name] = own.outside
-        standings.append(
-            Standing(name, members, sharpness, result.threshold, result.cv, *estimate(own, truth, units))
+        standings[name] = Standing(
+            name, members, sharpness, result.threshold, result.cv, *estimate(result, truth, units)
         )
 
-    # Among equals the earlier row wins: the baseline before any model, and any model before the blend.
-    names = sorted((name for name in trials if trials[name]), key=lambda name: (name != "baseline", name))
-    for name in names:
+    for name in sorted(
+        (name for name in trials if trials[name]), key=lambda name: (name != "baseline", name)
+    ):
         best, result = best_of([resamples.of(trial.predictions) for trial in trials[name]], sign)
         add(name, {trials[name][best].key: 1.0}, 1.0, result)
-    pool = [trial for name in names if name != "baseline" for trial in trials[name]]
+    families = [name for name in results if name != "baseline"]
+    pool = [trial for name in families for trial in trials[name]]
+    ceiling = np.inf
     if len(pool) > 1:
         selection = ensemble.select(pool, resamples)
         add(
@@ -82,13 +79,38 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
             {trial.key: weight for trial, weight in selection.members},
             *ensemble.evaluate(selection, resamples),
         )
+        # The ensemble has paid for choosing among families, and the luckiest family has not. So a family
+        # may stand above it only if picking the best family, in each resample, beats it too.
+        picked = best_of([results[name] for name in families], sign)[1].outside.mean()
+        if _level(picked, sign) < _level(standings["ensemble"].estimate, sign):
+            ceiling = sign * standings["ensemble"].estimate
 
-    standings.sort(key=lambda standing: -sign * float(f"{standing.estimate:.12g}"))
-    first = standings[0]
-    standings = [replace(s, tied=not differs(outside[s.name], outside[first.name])) for s in standings]
+    # The sort is stable, so among equals the baseline comes before any model, and any model before a blend.
+    ordered = sorted(standings.values(), key=lambda standing: -_level(standing.estimate, sign))
+    if ceiling < np.inf:
+        ordered = [
+            _capped(standing, ceiling, sign) if standing.name in families else standing
+            for standing in ordered
+        ]
+        ordered.sort(key=lambda standing: (-_level(standing.estimate, sign), standing.name in families))
+    first = ordered[0]
+    ordered = [
+        replace(s, tied=not differs(results[s.name].outside, results[first.name].outside)) for s in ordered
+    ]
     verdict = best_of(list(results.values()), sign)[1]
-    baseline = next((standing for standing in standings if standing.name == "baseline"), None)
-    beats = baseline is None or (not baseline.tied and differs(verdict.outside, results["baseline"].outside))
-    return Ranking(
-        standings, *estimate(verdict, truth, units, first.estimate), beats, verdict.outside.tolist()
+    beats = all(
+        not s.tied and differs(verdict.outside, results[s.name].outside)
+        for s in ordered
+        if s.name == "baseline"
     )
+    return Ranking(ordered, *estimate(verdict, truth, units, first.estimate), beats, verdict.outside.tolist())
+
+
+def _level(score: float, sign: int) -> float:
+    """Higher is better, and rounding noise is no difference."""
+    return float(f"{sign * score:.12g}")
+
+
+def _capped(standing: Standing, ceiling: float, sign: int) -> Standing:
+    value = sign * min(sign * standing.estimate, ceiling)
+    return replace(standing, estimate=value, low=min(standing.low, value), high=max(standing.high, value))

@@ -31,12 +31,6 @@ class Resamples:
         )
         self.drawn: Array = drawn[(drawn == 0).any(axis=1)][:number].astype(float)
         self.left: Array = (self.drawn == 0).astype(float)
-        # Repeated ten-fold splits of the blocks: for each, ten rows that mark the nine tenths kept.
-        parts, generator = min(10, truth.blocks), np.random.default_rng(1)
-        self.tenths = [
-            generator.permutation(truth.blocks) % parts != np.arange(parts)[:, None]
-            for _ in range(number // 50)
-        ]
 
     def of(self, predictions: Array) -> Resampled:
         """One set of predictions. A threshold, if there is one, is chosen again in each resample."""

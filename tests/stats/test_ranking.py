@@ -81,6 +81,16 @@ def test_the_ensemble_blends_independent_errors_and_leaves_out_junk():
     assert by["ensemble"].members == pytest.approx({"a#0": 0.5, "b#0": 0.5}, abs=0.06)
 
 
+def test_a_family_stands_above_the_ensemble_by_merit_but_not_by_luck():
+    firsts = []
+    for random in map(np.random.default_rng, range(8)):
+        y, shared, *own = random.normal(size=(22, 120))
+        equals = {f"m{n}": [y + shared + 0.1 * error] for n, error in enumerate(own)}
+        firsts.append(ranked(rows_of(y, "rmse"), **equals)[0].standings[0].name)
+    assert firsts.count("ensemble") >= 6
+    assert ranked(rows_of(y, "rmse"), good=[y + shared / 50], **equals)[0].standings[0].name == "good"
+
+
 def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chance(inline):
     covered = 0
     for random in map(np.random.default_rng, range(4)):
