@@ -155,6 +155,8 @@ def _comparison(summary: Summary) -> Iterator[str]:
 def chosen(entry: Entry) -> str:
     if entry.name == "ensemble":
         return "a blend of " + escape(listing(dict.fromkeys(trial.family for trial in entry.members), 12))
+    if entry.name == "baseline":
+        return "the same prediction for every row"
     config = dict(entry.members[0].config)
     parts = [
         f"recipe {config.pop('preprocess')}",

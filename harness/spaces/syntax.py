@@ -52,7 +52,7 @@ class Dimension(Declared):
         if self.choices is not None:
             return self.choices[0]
         middle = math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2
-        return round(middle) if self.is_whole else middle
+        return round(middle) if self.is_whole else min(max(float(f"{middle:.4g}"), self.low), self.high)
 
     def values(self) -> list[Any] | None:
         """Every value, if they can be listed."""

@@ -41,6 +41,14 @@ def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(inline, reci
     assert run.leaderboard.set_index("model").test["m"] > 0.8, run.leaderboard.reason.tolist()
 
 
+@pytest.mark.parametrize("recipe", BUNDLED)
+@pytest.mark.parametrize("column", ["colour", "review"])
+def test_every_recipe_serves_a_table_of_one_column_that_is_no_number(inline, recipe, column):
+    save("s/m.toml", f'preprocess = ["{recipe}"]\nestimator.classification = "sklearn.dummy.DummyClassifier"')
+    run = harness.compare(every_role(0)[[column, "y"]], "y", spaces="s", models="m", folds=2)
+    assert set(run.leaderboard.status) == {"ok"}
+
+
 def test_a_misspelt_parameter_names_the_file_and_the_nearest():
     save("s/recipes/r.toml", 'continuous = [{ use = "sklearn.impute.SimpleImputer", stratgy = "mean" }]')
     with pytest.raises(
