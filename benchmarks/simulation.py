@@ -118,7 +118,7 @@ def one(metric, size, kind, seed):
 
 
 def main():
-    each = int(sys.argv[1]) if sys.argv[1:] else 24
+    each = int(sys.argv[1]) if sys.argv[1:] else 14
     jobs = (delayed(one)(*setting, seed) for seed, setting in enumerate(SETTINGS * each))
     results = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
     by_setting = results.groupby(["metric", "data", "rows"], sort=False)
