@@ -1,7 +1,7 @@
 """Chooses a blend of stored trials, and chooses it again inside every resample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from harness.metrics import Array, Truth
 from harness.stats.resampling import Resampled, Resamples
 
 _STEPS = 16
-_USUAL_ROWS = 0.98
 _CAUTION = 2  # A penalty on repeating a pick, which spreads the weight where rows are few.
 _BEST_OF_A_FAMILY = 3
 _MOST_CANDIDATES = 200
@@ -37,8 +36,6 @@ class Selection:
 def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     """Greedy selection on squared error, which needs only the Gram matrix of the trials' residuals."""
     truth, drawn = resamples.truth, resamples.drawn
-    if not truth.goal.classifies:
-        truth = replace(truth, weights=truth.weights * _trust(trials, truth))
     order = np.argsort(truth.block, kind="stable")
     by_block = truth.take(order)
     errors = np.stack(
@@ -69,13 +66,6 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
         picks[each, pick] += 1
         overlap += gram[each, pick]
     return Selection(candidates, picks / _STEPS)
-
-
-def _trust(trials: Sequence[Trial], truth: Truth) -> Array:
-    """Less weight for rows that most trials miss by far, or a few such rows would choose the whole blend."""
-    some = trials[:: 1 + len(trials) // 50]
-    missed = np.median([_residuals(trial.predictions, truth)[:, 0] ** 2 for trial in some], axis=0)
-    return np.asarray(np.minimum(1, (np.quantile(missed, _USUAL_ROWS) + 1e-300) / (missed + 1e-300)))
 
 
 def _residuals(predictions: Array, truth: Truth) -> Array:

@@ -81,13 +81,6 @@ def test_the_ensemble_blends_independent_errors_and_leaves_out_junk():
     assert by["ensemble"].members == pytest.approx({"a#0": 0.5, "b#0": 0.5}, abs=0.06)
 
 
-def test_one_outlier_does_not_choose_the_blend():
-    y, *errors = np.random.default_rng(0).normal(size=(4, 300))
-    miss = 60.0 * (np.arange(300) == 0)
-    good, lucky = [y + error + miss for error in errors[:2]], [y + 3 * errors[2] + miss / 4]
-    assert ranked(rows_of(y, "rmse"), good=good, lucky=lucky)[1]["ensemble"].members.get("lucky#0", 0) < 0.15
-
-
 def test_a_family_stands_above_the_ensemble_by_merit_but_not_by_luck():
     firsts = []
     for random in map(np.random.default_rng, range(8)):
