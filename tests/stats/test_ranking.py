@@ -36,9 +36,10 @@ def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, chance):
         random = np.random.default_rng(seed)
         rows = rows_of(random.permutation(200) % 2, metric)
         ranking, by = ranked(rows, **{name: random.random((8, 200)) for name in "abcd"})
-        found.append([max(s.cv for s in by.values()), ranking.estimate, by["ensemble"].estimate])
-    cv, verdict, ensemble = (np.mean(found, axis=0) - chance) / (1 - chance) / 2
-    assert cv > 0.06 and abs(verdict) < 0.025 and abs(ensemble) < 0.025
+        best_cv = max(standing.cv for standing in by.values())
+        found.append([best_cv, ranking.estimate, by["ensemble"].estimate, by["a"].estimate])
+    cv, verdict, ensemble, family = (np.mean(found, axis=0) - chance) / (1 - chance) / 2
+    assert cv > 0.06 and abs(verdict) < 0.025 and abs(ensemble) < 0.025 and family < 0.025
 
 
 def test_a_tuned_threshold_counts_as_a_choice_and_one_fixed_model_needs_no_correction():
