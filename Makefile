@@ -6,7 +6,7 @@ run: .venv/installed
 	.venv/bin/python -m harness.run all
 
 test: .venv/installed
-	.venv/bin/python -m pytest -q -n 2
+	.venv/bin/python -m pytest -q -n 2 --dist worksteal
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -101,8 +101,8 @@ def one(metric, size, kind, seed):
     first = ranking.standings[0]
     fresh_X, fresh_y, _ = draw(10_000, kind, goal.classifies, random)
     fresh, judge = predict_all(X, y, fresh_X, goal.classifies), Truth.plain(goal, fresh_y)
-    truth, truth_of_best = judge.score(first.combine(goal, fresh)), judge.score(fresh[best])
-    plain = 3.92 * Resamples(rows.truth).of(values[best]).inside.std()
+    truth, truth_of_best = judge.score(first.blend(goal, fresh)), judge.score(fresh[best])
+    plain = 3.92 * Resamples(rows.truth).score(values[best]).in_bag.std()
     return {
         "metric": metric,
         "data": kind,

@@ -19,14 +19,14 @@ from sklearn.pipeline import Pipeline
 
 from harness import executors
 from harness.fitting.results import Trial
-from harness.report.summary import summarise
-from harness.search.lane import Lane
 from harness.search.policy import ByCount
-from harness.search.scheduler import run_search
+from harness.search.progress import FamilyProgress
+from harness.search.scheduler import run_trials
+from harness.stages.collecting import collect
 from harness.stages.families import plan_families
 from harness.stages.inputs import read_inputs
-from harness.stages.request import settle
-from harness.stages.searching import make_problem
+from harness.stages.request import resolve_request
+from harness.stages.training import share_problem
 from harness.stats.ranking import rank
 from harness.store.folder import Folder
 from harness.store.trials import save_trial
@@ -52,47 +52,45 @@ def grids(folder):
         (folder / f"{name}.toml").write_text(
             f'preprocess = "published"\nestimator.classification = "sklearn.{estimator}"'
         )
-    request = settle(
+    request = resolve_request(
         {"spaces": folder, "models": list(GRIDS), "drop": ["Title,FamilySize,Alone,Deck,FarePerPerson"]}
     )
     inputs = read_inputs(request.settings)
     plan = plan_families(request, inputs, None)
-    problem = make_problem(inputs, plan, 0)
     recipe, splits = plan.families["RBF SVM"].space.recipes["published"], list(inputs.rows.splits())
 
     def theirs(name):
         estimator, grid = published.MODELS[name]
-        pipeline = Pipeline([("recipe", recipe.compile(problem.roles, {})), ("model", estimator)])
+        pipeline = Pipeline([("recipe", recipe.compile(inputs.data.parser.roles, {})), ("model", estimator)])
         prefixed = [
             {f"model__{key}": [value] for key, value in point.items()} for point in ParameterGrid(grid)
         ]
         found = GridSearchCV(pipeline, prefixed, cv=splits, n_jobs=2, refit=False).fit(
-            problem.features, inputs.rows.y
+            inputs.data.features, inputs.rows.y
         )
         scores = [found.cv_results_[f"split{fold}_test_score"] for fold in range(5)]
         return np.average(scores, axis=0, weights=[len(rows) for _, rows in splits])
 
     def ours(executor, workspace):
-        workspace.mkdir()
-        problem.save(workspace)
-        executor.share(workspace)
-        lanes = []
+        share_problem(inputs, plan, executor, workspace)
+        families = []
         for name in GRIDS:
             estimator, grid = published.MODELS[name]
             starts = [
                 {"preprocess": "published", **estimator.get_params(), **point}
                 for point in ParameterGrid(grid)
             ]
-            lanes.append(Lane(replace(plan.families[name], starts=starts), {}, len(starts), 0, 1))
-        run_search(
-            lanes,
+            families.append(
+                FamilyProgress(replace(plan.families[name], starts=starts), {}, len(starts), 0, 1)
+            )
+        run_trials(
+            families,
             ByCount(),
             executor,
             60,
-            lambda t: save_trial(Folder(workspace), plan.records[t.family], t),
-            0,
+            lambda t, _: save_trial(Folder(workspace), plan.records[t.family], t),
         )
-        return [trial.cv for lane in lanes for trial in lane.successes]
+        return [trial.cv for progress in families for trial in progress.successes]
 
     with closing(executors.start(2, None)) as executor, warnings.catch_warnings(action="ignore"):
         theirs("perceptron"), ours(executor, folder / "warm")  # Start-up is set aside on both sides.
@@ -148,16 +146,16 @@ def jobs(folder):
     one, two = (harness("search", *flags, "--jobs", n, "--out", folder / str(n), every=1) for n in (1, 2))
     print(f"one job: {one}; two: {two}; {one.seconds / two.seconds:.2f} times as fast")
 
-    request = settle({"models": ["rbf_svm"]})
+    request = resolve_request({"models": ["rbf_svm"]})
     inputs = read_inputs(request.settings)
     plan, random = plan_families(request, inputs, None), np.random.default_rng(0)
-    lane, policy = Lane(plan.families["rbf_svm"], {}, 100, 0, 1), ByCount()
+    progress, policy = FamilyProgress(plan.families["rbf_svm"], {}, 100, 0, 1), ByCount()
     start = time.process_time()
-    while picked := policy.pick([lane], 1):
-        trial: Trial = replace(picked[1], cv=random.random(), values=random.random((891, 2)))
-        lane.running.add(trial.number)
+    while picked := policy.pick([progress], 1):
+        trial = Trial(**vars(picked[1]), cv=random.random(), values=random.random((891, 2)))
+        progress.running.add(trial.number)
         save_trial(Folder(folder), plan.records["rbf_svm"], trial)
-        lane.finish(trial)
+        progress.record(trial)
     print(f"the coordinator proposes and stores a trial in {(time.process_time() - start) * 10:.1f} ms")
 
 
@@ -172,7 +170,7 @@ def large(folder):
         folder / "run",
         every=1,
     )
-    summary = summarise(Folder(folder / "run"))
+    summary = collect(Folder(folder / "run"))
     start = time.perf_counter()
     rank(
         {entry.name: [t for t in entry.trials if t.status == "ok"] for entry in summary.entries}, summary.rows

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from harness.compat import register_old_modules
 from harness.errors import InputError, NoModelError
 from harness.resources import VERSION
 
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
 
 __all__ = ["InputError", "NoModelError", "Run", "compare", "load"]
 __version__ = VERSION
+
+register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -16,16 +16,19 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from harness import executors
-from harness.errors import InputError, nearest
+from harness.errors import InputError, NoModelError, nearest
 from harness.report.leaderboard import terminal
-from harness.report.pages import verdict
-from harness.report.summary import Summary, summarise
+from harness.report.pages import leaderboard_table, verdict
+from harness.report.summary import Summary
+from harness.report.text import say
 from harness.stages import commands
+from harness.stages.collecting import collect
 from harness.stages.predicting import saved_pipeline
 from harness.store.folder import Folder
-from harness.tables.read import frame_cells, read_table
-from harness.tables.submission import class_columns
-from harness.tables.target import typed_labels
+from harness.store.log import LOG_FILE
+from harness.submissions.format import class_columns
+from harness.tables.dataset.target import typed_labels
+from harness.tables.files.formats import frame_cells, read_table
 
 File = str | os.PathLike[str]
 Table = pd.DataFrame | File
@@ -42,7 +45,7 @@ class Run:
     @property
     def leaderboard(self) -> pd.DataFrame:
         """The rows of leaderboard.csv."""
-        return self._summary.table()
+        return leaderboard_table(self._summary)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -65,9 +68,7 @@ class Run:
                 "actual": labels[actual],
                 "prediction": labels[goal.decide(values, standing.threshold)],
             }
-            columns |= {
-                header: values[:, int(position)] for header, position in class_columns(goal, target).items()
-            }
+            columns |= dict(zip(class_columns(goal, target), values.T, strict=True))
         else:
             columns |= {"actual": actual, "prediction": values}
         return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)
@@ -90,17 +91,17 @@ class Run:
         pipeline = self._pipeline(model)
         if not isinstance(rows, str | os.PathLike):
             return np.asarray(getattr(pipeline, method)(rows))
-        reader, warnings = pipeline[0].reader, list[str]()
-        features = reader.read(read_table(Path(rows), reader.dialect, reader.names), warnings)
+        parser, warnings = pipeline[0].parser, list[str]()
+        features = parser.read(read_table(Path(rows), parser.dialect, parser.names), warnings)
         for warning in warnings:
-            commands.say(f"Warning: {warning}")
+            say(f"Warning: {warning}")
         return np.asarray(getattr(pipeline[1:], method)(features))
 
     def _name(self, model: str | None) -> str:
         names = [entry.name for entry, _ in self._summary.ranked]
         if not names or model not in [None, *names]:
             raise InputError(
-                f"The run has no result for {model or 'any model'!r}. {nearest(model or '', names)}"
+                f"There is no result for {model or 'any model'!r}. {nearest(model or '', names)}"
             )
         return model or names[0]
 
@@ -108,13 +109,12 @@ class Run:
         name = self._name(model)
         if name not in self._pipelines:
             if not self._on_disk:
-                raise InputError(
-                    f"The time budget left {name} without a final fit. Compare again with more time."
-                )
+                raise InputError(f"The time budget left {name} without a refit. Compare with more time.")
             self._pipelines[name] = saved_pipeline(self._summary.folder, name)
         return self._pipelines[name]
 
-    def _leave_folder(self) -> None:
+    def _load_pipelines(self) -> None:
+        """Makes the run independent of its folder."""
         for entry, _ in self._summary.ranked:
             with suppress(InputError):
                 self._pipeline(entry.name)
@@ -172,26 +172,25 @@ def compare(
     started = clock.monotonic()
     with closing(executors.start(jobs, scheduler)) as executor, tempfile.TemporaryDirectory() as scratch:
         # The run keeps a copy of each table, so a DataFrame takes the same path as a file.
-        frames = {
-            name: Path(scratch, f"{name}.parquet")
-            for name, value in flags.items()
-            if isinstance(value, pd.DataFrame)
-        }
+        names = [name for name, value in flags.items() if isinstance(value, pd.DataFrame)]
+        frames = {name: Path(scratch, f"{name}.parquet") for name in names}
         for name, path in frames.items():
             frame_cells(flags[name], f"The {name} DataFrame").frame.to_parquet(path, index=False)
         try:
             flags |= {**frames, "out": out or Path(scratch, "run")}
-            run = Run(commands.search(flags, executor, started, fresh, then_report=out is not None))
-        except InputError as error:
-            message = str(error)
+            run = Run(commands.fit_run(flags, executor, started, fresh, then_report=out is not None))
+        except (InputError, NoModelError) as error:
+            message = str(error) + (
+                "" if out or LOG_FILE not in str(error) else "\nPass out= to keep that log."
+            )
             for name, path in frames.items():
                 message = message.replace(str(path), f"The {name} DataFrame")
-            raise InputError(message) from None
+            raise type(error)(message) from None
         if out is None:
-            run._leave_folder()
+            run._load_pipelines()
     return run
 
 
 def load(folder: File) -> Run:
     """Opens a run's folder. Its models hold code, so open only folders that you trust."""
-    return Run(summarise(Folder(Path(folder))))
+    return Run(collect(Folder(Path(folder))))

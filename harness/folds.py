@@ -11,8 +11,8 @@ import numpy as np
 from harness.errors import InputError, count
 from harness.metrics import Array, Goal, Truth
 
-MOST_BLOCKS = 400
-_MOST_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
+MAX_BLOCKS = 400  # Bounds the cost of a resample, whatever the number of rows.
+_MAX_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Rows:
 
     goal: Goal
     y: Array
-    folds: Array  # By repeat and row, the fold that predicts the row; -1 if none does.
+    folds: Array  # (repeats, rows): the fold that predicts the row; -1 if none does.
     weights: Array | None = None
     groups: Array | None = None
     times: Array | None = None
 
     def splits(self) -> Iterator[tuple[Array, Array]]:
-        """The rows fitted on and the rows predicted, for each fold of each repeat."""
+        """Yields the training rows and the predicted rows of each fold of each repeat."""
         for assigned in self.folds:
             for fold in range(assigned.max() + 1):
                 usable = assigned != fold if self.times is None else assigned < fold
@@ -37,7 +37,7 @@ class Rows:
 
     @cached_property
     def predicted(self) -> Array:
-        """The row behind each stored prediction: fold after fold, as `splits` gives them."""
+        """The row of each stored prediction, (predictions,): fold after fold, as `splits` gives them."""
         return np.concatenate([held_out for _, held_out in self.splits()])
 
     @cached_property
@@ -48,15 +48,19 @@ class Rows:
         return Truth(self.goal, self.y[rows], weights[rows], fold, block, int(block.max()) + 1)
 
     def _blocks(self) -> Array:
-        """What a resample draws whole. The run's seed plays no part, so two runs can be paired."""
+        """Returns each prediction's bootstrap block. The seed plays no part, so two runs can be paired."""
         rows = self.predicted
         if self.groups is None and self.times is not None:
             # Neighbours in time resemble each other, so they stay together.
-            moment = np.searchsorted(np.sort(self.times[rows]), self.times[rows])
-            stretches = int(np.clip(np.sqrt(len(rows)), 20, MOST_BLOCKS))
-            return np.unique(moment * stretches // len(rows), return_inverse=True)[1]
+            instant = np.searchsorted(np.sort(self.times[rows]), self.times[rows])
+            periods = int(np.clip(np.sqrt(len(rows)), 20, MAX_BLOCKS))
+            return np.unique(instant * periods // len(rows), return_inverse=True)[1]
         unit = np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)[1]
-        return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % MOST_BLOCKS)
+        return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % MAX_BLOCKS)
+
+    @property
+    def fits_per_trial(self) -> int:
+        return len(self.folds) * (int(self.folds.max()) + 1)
 
     def inner(self, rows: Array, seed: int) -> "InnerFolds":
         groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
@@ -87,8 +91,8 @@ class InnerFolds:
         for fold in np.unique(assigned):
             yield np.flatnonzero(assigned != fold), np.flatnonzero(assigned == fold)
 
-    def holdout(self, y: Array) -> Array:
-        """A mask of the tenth of the rows that early stopping watches: the latest, if time matters."""
+    def validation_mask(self, y: Array) -> Array:
+        """Returns the tenth of the rows that early stopping validates on: the latest, if time matters."""
         if self.times is not None and self.groups is None:
             return np.asarray(self.times > np.quantile(self.times, 0.9))
         return np.asarray(self._assign(y, 10) == 0)
@@ -103,6 +107,7 @@ class InnerFolds:
 def assign_folds(
     y: Array, stratify: bool, groups: Array | None, times: Array | None, folds: int, repeats: int, seed: int
 ) -> Array:
+    """Returns `Rows.folds`, (repeats, rows)."""
     if times is not None:
         if repeats > 1:
             raise InputError("Time order allows only one way to split. Leave out --repeats.")
@@ -123,7 +128,7 @@ def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: 
     if groups is None:
         splitter = StratifiedKFold if stratify else KFold
     else:
-        few = len(np.unique(groups)) <= _MOST_STRATIFIED_GROUPS
+        few = len(np.unique(groups)) <= _MAX_STRATIFIED_GROUPS
         splitter = StratifiedGroupKFold if stratify and few else GroupKFold
     assigned = np.zeros(len(y), dtype=np.int8)
     with warnings.catch_warnings(action="ignore"):  # Rare classes get a warning of our own.
@@ -137,14 +142,14 @@ def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: 
 
 
 def _forward(times: Array, folds: int) -> Array:
-    """Cuts time into one stretch more than there are folds. Rows of one moment are never parted."""
-    moments, moment = np.unique(times, return_inverse=True)
-    if len(moments) <= folds:
+    """Cuts time into one period more than there are folds. Rows of one instant are never parted."""
+    instants, instant = np.unique(times, return_inverse=True)
+    if len(instants) <= folds:
         raise InputError(
-            f"The time column has {count(len(moments), 'distinct value')}, and {folds} folds need "
+            f"The time column has {count(len(instants), 'distinct value')}, and {folds} folds need "
             f"{folds + 1}. Lower --folds."
         )
-    stretch = np.searchsorted(np.sort(moment), moment) * (folds + 1) // len(times)
-    if len(np.unique(stretch)) <= folds:
-        stretch = moment * (folds + 1) // len(moments)
-    return np.asarray(stretch - 1, dtype=np.int8)
+    period = np.searchsorted(np.sort(instant), instant) * (folds + 1) // len(times)
+    if len(np.unique(period)) <= folds:
+        period = instant * (folds + 1) // len(instants)
+    return np.asarray(period - 1, dtype=np.int8)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

@@ -21,22 +21,29 @@ Function = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
 
 
+class _MetricOption(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from harness.metrics import METRICS
+
+        self.help = f"{', '.join(METRICS)}. Default: accuracy or rmse."
+        return super().get_help_record(ctx)
+
+
+_REPEATED = {"multiple": True}
+_SPECIAL: dict[str, Any] = {"--drop": _REPEATED, "--missing": _REPEATED, "--metric": {"cls": _MetricOption}}
+
+
 def _options(*rows: tuple[str, Any, str, str]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         for name, kind, metavar, text in reversed(rows):
-            multiple = name in ("--drop", "--missing")
-            function = click.option(name, type=kind, metavar=metavar, help=text, multiple=multiple)(function)
+            keywords = {"type": kind, "metavar": metavar, "help": text, **_SPECIAL.get(name, {})}
+            function = click.option(name, **keywords)(function)
         return function
 
     return decorate
 
 
-_TRAIN = (
-    "--train",
-    _PATH,
-    "FILE",
-    "The training table: CSV, TSV, gzip, Parquet or xlsx. Default: the Titanic.",
-)
+_TRAIN = ("--train", _PATH, "FILE", "The training table: CSV, gzip, Parquet or xlsx. Default: the Titanic.")
 _TEST = ("--test", _PATH, "FILE", "Rows to predict. If it has the target column, it is scored too.")
 _LABELS = ("--test-labels", _PATH, "FILE", "Id and target of the test rows; used for scoring only.")
 _DATASET = ("--dataset", _PATH, "FILE", "A dataset file, as `init` writes it. Flags override it.")
@@ -55,13 +62,7 @@ _data = _options(
     _DATASET,
     ("--features", _PATH, "FILE", "A Python file whose derive(table) adds columns."),
     ("--task", str, "TASK", "binary, multiclass or regression. Default: inferred."),
-    (
-        "--metric",
-        str,
-        "METRIC",
-        "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, rmse, "
-        "rmsle, mae or r2. Default: accuracy or rmse.",
-    ),
+    ("--metric", str, "METRIC", ""),
     ("--positive", str, "LABEL", "The positive class. Default: inferred."),
     ("--sample-submission", _PATH, "FILE", "The competition's sample, which shapes the submission."),
     ("--group", str, "COLUMN", "Rows that share its value are never split."),
@@ -85,9 +86,7 @@ _effort = _options(
     ("--jobs", int, "N", "Worker processes. Default, and at most: the usable cores."),
     ("--scheduler", str, "ADDRESS", "Run trials on this Dask cluster."),
 )
-_fresh = click.option(
-    "--fresh", is_flag=True, help="Start over instead of resuming. Recorded scores are kept."
-)
+_fresh = click.option("--fresh", is_flag=True, help="Start over, not resume. Recorded scores are kept.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -99,14 +98,14 @@ def cli() -> None:
     """
 
 
-def _search(flags: dict[str, Any], then_report: bool) -> None:
+def _fit(flags: dict[str, Any], then_report: bool) -> None:
     started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
         from harness.report.leaderboard import terminal
         from harness.stages import commands
 
-        summary = commands.search(flags, executor, started, fresh, then_report)
+        summary = commands.fit_run(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
     sys.stdout.write(terminal(summary, then_report) + hint)
 
@@ -120,7 +119,7 @@ def all_stages(**flags: Any) -> None:
 
     Example: harness all --train train.csv --test test.csv --target price --time 60
     """
-    _search(flags, then_report=True)
+    _fit(flags, then_report=True)
 
 
 @cli.command()
@@ -145,7 +144,7 @@ def search(**flags: Any) -> None:
 
     Example: harness search --models knn,rbf_svm --trials 50
     """
-    _search(flags, then_report=False)
+    _fit(flags, then_report=False)
 
 
 @cli.command()
@@ -169,9 +168,9 @@ def models(spaces: Path | None) -> None:
 
     Example: harness models --spaces my_spaces
     """
-    from harness.stages.families import list_families
+    from harness.stages import commands
 
-    sys.stdout.write(list_families(spaces))
+    sys.stdout.write(commands.models(spaces))
 
 
 @cli.command()
@@ -237,11 +236,9 @@ def predict(file: Path, to: Path, model: str | None, **flags: Any) -> None:
 
     Example: harness predict new.csv --to scored.csv --out reports/mine
     """
-    from harness.stages import commands, location, predicting
-    from harness.store.folder import writing
+    from harness.stages import location, predicting
 
-    with writing(to):
-        name, rows = predicting.predict_file(location.run_folder(flags), model, file, to, commands.say)
+    name, rows = predicting.predict_file(location.run_folder(flags), model, file, to)
     print(f"Wrote {rows:,} predictions by {name} to {to}.")
 
 
@@ -253,18 +250,16 @@ def diff(run_a: Path, run_b: Path) -> None:
 
     Example: harness diff reports/before reports/after
     """
-    from harness.report.diff import diff
-    from harness.report.summary import summarise
-    from harness.store.folder import Folder
+    from harness.stages import reporting
 
-    sys.stdout.write(diff(summarise(Folder(run_a)), summarise(Folder(run_b))))
+    sys.stdout.write(reporting.diff(run_a, run_b))
 
 
 def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A console that cannot show a letter must not end the run.
             stream.reconfigure(errors="backslashreplace")
-    # Collecting garbage while libraries load, and again on the way out, costs a second for nothing.
+    # Collecting garbage while libraries load, and again on the way out, takes a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     for stop in (signal.SIGINT, signal.SIGTERM):

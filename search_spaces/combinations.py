@@ -1,4 +1,4 @@
-"""A recipe step that gives trees the slanted directions which their splits, one column at a time, miss."""
+"""A recipe step that gives trees the oblique directions which their splits, one column at a time, miss."""
 
 from itertools import combinations
 from typing import Any, Self
@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 
 class AddCombinations(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Adds a linear score of all numbers, and a contrast for each pair of the most telling ones."""
+    """Adds a linear score of all numbers, and a contrast for each pair of the most predictive ones."""
 
     def __init__(self, columns: int = 6, target_type: str = "auto") -> None:
         self.columns = columns
@@ -31,8 +31,8 @@ class AddCombinations(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.weights_ = np.linalg.solve(
             scores.T @ scores + len(self.names_) * np.eye(len(self.names_)), scores.T @ centred
         )
-        telling = np.linalg.norm(self.weights_, axis=1) * (numbers.nunique() > 5).to_numpy()
-        self.pairs_ = list(combinations([n for n in np.argsort(-telling)[: self.columns] if telling[n]], 2))
+        strength = np.linalg.norm(self.weights_, axis=1) * (numbers.nunique() > 5).to_numpy()
+        self.pairs_ = list(combinations([n for n in np.argsort(-strength)[: self.columns] if strength[n]], 2))
         return self
 
     def _scores(self, values: Any) -> Any:

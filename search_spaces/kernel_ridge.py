@@ -12,6 +12,8 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import gen_batches
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 Array = NDArray[Any]
 
@@ -25,6 +27,13 @@ def _euclidean(left: Array, right: Array) -> Array:
     squares += (left**2).sum(axis=1)[:, None]
     squares += (right**2).sum(axis=1)
     return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
+
+
+def _weights(sample_weight: Any, rows: int) -> Array:
+    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != (rows,) or not weights.any():
+        raise ValueError("sample_weight needs one weight a row, and not all may be zero.")
+    return weights
 
 
 class _KernelRidge(BaseEstimator):  # type: ignore[misc]
@@ -51,21 +60,24 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         kernel: Array = np.exp(-distances)
         return kernel * (1 + distances) if self.smooth else kernel
 
-    def _fit(self, X: Any, targets: Array, sample_weight: Array | None) -> Self:
-        X = np.asarray(X, float)
-        weights = np.ones(len(X)) if sample_weight is None else np.maximum(sample_weight, 1e-9)
+    def _fit(self, X: Array, targets: Array, sample_weight: Any) -> Self:
+        """`targets` is (rows, outputs)."""
+        weights = np.maximum(_weights(sample_weight, len(X)), 1e-9)
         self.centre_, self.mean_ = X.mean(axis=0), np.average(targets, axis=0, weights=weights)
         X, targets = X - self.centre_, targets - self.mean_
         self.map_ = np.eye(X.shape[1])
         for _ in range(self.rounds):
-            few = slice(None, None, 1 + len(X) // 2_000)  # The metric needs fewer rows than the fit does.
-            self.map_ = self._learned_map(self._solve(X[few], targets[few], weights[few], _euclidean))
+            sample = slice(None, None, 1 + len(X) // 2_000)  # The metric needs fewer rows than the fit does.
+            self.map_ = self._learned_map(
+                self._solve(X[sample], targets[sample], weights[sample], _euclidean)
+            )
         self._solve(X, targets, weights, _manhattan if self.manhattan else _euclidean)
         return self
 
     def _solve(
         self, X: Array, targets: Array, weights: Array, measure: Callable[[Array, Array], Array]
     ) -> Array:
+        """Sets the dual coefficients, and returns the scaled distances, (rows, rows)."""
         self.rows_ = X @ self.map_
         distances = measure(self.rows_, self.rows_)
         shrink = (3 if self.smooth else 1) / (self.bandwidth * (distances.mean() or 1.0))
@@ -79,8 +91,8 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         return distances
 
     def _learned_map(self, distances: Array) -> Array:
-        """The square root of the mean outer product of the fitted function's gradients."""
-        pull = (
+        """Returns the square root of the fit's average gradient outer product, (columns, columns)."""
+        slopes = (
             np.exp(-distances)
             if self.smooth
             else np.exp(-distances) / np.where(distances > 1e-6, distances, np.inf)
@@ -88,7 +100,7 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         outer = np.zeros_like(self.map_)
         for dual in self.dual_.T:
             gradients = (
-                pull @ (dual[:, None] * self.rows_) - (pull @ dual)[:, None] * self.rows_
+                slopes @ (dual[:, None] * self.rows_) - (slopes @ dual)[:, None] * self.rows_
             ) @ self.map_.T
             outer += gradients.T @ gradients
         outer /= np.trace(outer) or 1.0
@@ -99,7 +111,8 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, X: Any) -> Array:
         measure = _manhattan if self.manhattan else _euclidean
-        mapped = (np.asarray(X, float) - self.centre_) @ self.map_
+        check_is_fitted(self)
+        mapped = (validate_data(self, X, dtype=float, reset=False) - self.centre_) @ self.map_
         parts = [
             self._kernel(measure(mapped[rows], self.rows_)) @ self.dual_
             for rows in gen_batches(len(mapped), 256)
@@ -109,6 +122,8 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
 
 class KernelRidgeClassifier(ClassifierMixin, _KernelRidge):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=float)
+        check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         targets = 2 * np.eye(len(self.classes_))[codes] - 1
         return self._fit(X, targets[:, 1:] if len(self.classes_) == 2 else targets, sample_weight)
@@ -126,7 +141,8 @@ class KernelRidgeClassifier(ClassifierMixin, _KernelRidge):  # type: ignore[misc
 
 class KernelRidgeRegressor(RegressorMixin, _KernelRidge):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
-        return self._fit(X, np.asarray(y, float)[:, None], sample_weight)
+        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        return self._fit(X, y.astype(float)[:, None], sample_weight)
 
     def predict(self, X: Any) -> Array:
         return self._outputs(X)[:, 0]

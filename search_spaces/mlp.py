@@ -8,8 +8,12 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import gen_batches
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 Array = NDArray[Any]
+Layers = tuple[Array, list[Array], list[Array]]
+_MASK_OFFSETS = 4096
 
 
 def _activate(values: Array) -> tuple[Array, Array]:
@@ -17,6 +21,13 @@ def _activate(values: Array) -> tuple[Array, Array]:
     root = np.sqrt(values * values + 0.25)
     activated = 0.5 * (values + root)
     return activated, activated / root
+
+
+def _weights(sample_weight: Any, rows: int) -> Array:
+    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != (rows,) or not weights.any():
+        raise ValueError("sample_weight needs one weight a row, and not all may be zero.")
+    return weights
 
 
 class _Network(BaseEstimator):  # type: ignore[misc]
@@ -41,63 +52,66 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     def _link(self, outputs: Array) -> Array:
         return outputs
 
-    def _fit(self, X: Any, targets: Array, sample_weight: Array | None) -> Self:
-        generator = np.random.default_rng(self.random_state)
-        weights = np.ones(len(targets)) if sample_weight is None else sample_weight
+    def _fit(self, X: Array, targets: Array, sample_weight: Any) -> Self:
+        """`targets` is (rows, outputs)."""
+        weights = _weights(sample_weight, len(X))
         X, targets, weights = (np.ascontiguousarray(part, np.float32) for part in (X, targets, weights))
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, targets.shape[1]]
-        self.parameters_ = self._train(X, targets, weights, generator)
+        self.parameters_ = self._train(X, targets, weights, np.random.default_rng(self.random_state))
         return self
 
-    def _layers(self, flat: Array) -> tuple[Array, list[Array], list[Array]]:
-        """Views of one flat vector: a scale for each input, then each layer's matrix and bias."""
+    def _layers(self, flat: Array) -> Layers:
+        """Returns views of one flat vector: a scale for each input, then each layer's matrix and bias."""
         shapes = list(pairwise(self.sizes_))
         ends = np.cumsum([self.sizes_[0], *(rows * columns for rows, columns in shapes), *self.sizes_[1:]])
         scale, *parts = np.split(flat, ends[:-1])
-        return (
-            scale,
-            [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)],
-            parts[len(shapes) :],
-        )
+        matrices = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
+        return scale, matrices, parts[len(shapes) :]
+
+    def _backpropagate(
+        self, layers: Layers, X: Array, targets: Array, weights: Array, masks: list[Array], out: Layers
+    ) -> None:
+        """Writes the gradient of the batch's mean loss to `out`: half the squared error, or cross-entropy.
+
+        `masks` holds each hidden layer's dropout factors, (rows, width).
+        """
+        (scale, matrices, biases), (d_scale, d_matrices, d_biases) = layers, out
+        values, slopes = [X * scale], []
+        for matrix, bias, mask in zip(matrices, biases, masks, strict=False):
+            activated, slope = _activate(values[-1] @ matrix + bias)
+            values.append(activated * mask)
+            slopes.append(slope * mask)
+        error = (self._link(values[-1] @ matrices[-1] + biases[-1]) - targets) * (weights[:, None] / len(X))
+        for number in range(self.depth, -1, -1):
+            np.matmul(values[number].T, error, out=d_matrices[number])
+            error.sum(axis=0, out=d_biases[number])
+            error = error @ matrices[number].T * (slopes[number - 1] if number else X)
+        error.sum(axis=0, out=d_scale)
 
     def _train(self, X: Array, targets: Array, weights: Array, generator: np.random.Generator) -> Array:
+        """Returns the flat vector of parameters, after AdamW with a linear warm-up and decay."""
         size = self.sizes_[0] + sum((rows + 1) * columns for rows, columns in pairwise(self.sizes_))
         flat, gradient, mean, square = np.zeros((4, size), np.float32)
-        (scale, matrices, biases), (d_scale, d_matrices, d_biases) = (
-            self._layers(flat),
-            self._layers(gradient),
-        )
+        layers, gradients = self._layers(flat), self._layers(gradient)
+        scale, matrices, _ = layers
         scale += 1
         for matrix in matrices:
-            matrix += generator.normal(
-                0, (0.1 if matrix is matrices[-1] else 1) / np.sqrt(len(matrix)), matrix.shape
-            )
+            gain = 0.1 if matrix is matrices[-1] else 1
+            matrix += generator.normal(0, gain / np.sqrt(len(matrix)), matrix.shape)
         batch = min(len(X), int(np.clip(2.5 * np.sqrt(len(X)), 32, 512)))
         per_epoch = len(X) // batch
         # Past 20,000 rows, more rows stand in for more passes.
         steps = max(100, int(self.epochs * per_epoch * min(1.0, (20_000 / len(X)) ** 0.7)))
-        keep = ((generator.random((batch + 4096, self.width)) >= self.dropout) / (1 - self.dropout)).astype(
-            np.float32
-        )
-        offsets = generator.integers(4096, size=(steps, self.depth)).tolist()
+        # Dropout masks are windows on one random table, which is much faster than drawing each.
+        kept = generator.random((batch + _MASK_OFFSETS, self.width)) >= self.dropout
+        table = (kept / (1 - self.dropout)).astype(np.float32)
+        offsets = generator.integers(_MASK_OFFSETS, size=(steps, self.depth)).tolist()
         for step in range(steps):
             if step % per_epoch == 0:
                 order = generator.permutation(len(X))
             rows = order[step % per_epoch * batch :][:batch]
-            inputs = X[rows]
-            layers, slopes = [inputs * scale], []
-            for matrix, bias, offset in zip(matrices, biases, offsets[step], strict=False):
-                activated, slope = _activate(layers[-1] @ matrix + bias)
-                layers.append(activated * keep[offset : offset + batch])
-                slopes.append(slope * keep[offset : offset + batch])
-            error = (self._link(layers[-1] @ matrices[-1] + biases[-1]) - targets[rows]) * (
-                weights[rows, None] / batch
-            )
-            for number in range(self.depth, -1, -1):
-                np.matmul(layers[number].T, error, out=d_matrices[number])
-                error.sum(axis=0, out=d_biases[number])
-                error = error @ matrices[number].T * (slopes[number - 1] if number else inputs)
-            error.sum(axis=0, out=d_scale)
+            masks = [table[offset : offset + batch] for offset in offsets[step]]
+            self._backpropagate(layers, X[rows], targets[rows], weights[rows], masks, gradients)
             mean += 0.1 * (gradient - mean)
             square += 0.02 * (gradient * gradient + 1e-16 - square)
             progress = (step + 1) / steps
@@ -111,7 +125,9 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         return np.asarray(flat, float)
 
     def _outputs(self, X: Any) -> Array:
-        X = np.asarray(X, float)
+        """Returns (rows, outputs)."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=float, reset=False)
         outputs = np.zeros((len(X), self.sizes_[-1]))
         scale, matrices, biases = self._layers(self.parameters_)
         for rows in gen_batches(len(X), 512):
@@ -127,8 +143,10 @@ class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
         return np.asarray(softmax(outputs, axis=1))
 
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=float)
+        check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        # A little smoothing keeps the network from certainty that the rows do not support.
+        # Label smoothing keeps the network from being overconfident.
         return self._fit(
             X, np.eye(len(self.classes_))[codes] * 0.995 + 0.005 / len(self.classes_), sample_weight
         )
@@ -137,12 +155,14 @@ class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
         return self._outputs(X)
 
     def predict(self, X: Any) -> Array:
-        return np.asarray(self.classes_[self._outputs(X).argmax(axis=1)])
+        likeliest = self._outputs(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
 
 
 class NetworkRegressor(RegressorMixin, _Network):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
-        return self._fit(X, np.asarray(y)[:, None], sample_weight)
+        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        return self._fit(X, y[:, None], sample_weight)
 
     def predict(self, X: Any) -> Array:
         return self._outputs(X)[:, 0]

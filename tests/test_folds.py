@@ -20,7 +20,7 @@ def test_no_group_is_on_both_sides_of_any_split_inner_ones_included(task):
     assert "patient" not in inputs.data.features
     for train, held_out in rows.splits():
         inner, groups = rows.inner(train, 0), rows.groups[train]
-        watched = inner.holdout(rows.y[train])
+        watched = inner.validation_mask(rows.y[train])
         pairs = [(groups[a], groups[b]) for a, b in inner.split(train, rows.y[train])]
         for left, right in [(groups, rows.groups[held_out]), (groups[watched], groups[~watched]), *pairs]:
             assert len(left) and len(right) and not set(left) & set(right)
@@ -33,7 +33,7 @@ def test_time_order_trains_on_the_past_only():
     assert len(list(rows.splits())) == 5
     for train, held_out in rows.splits():
         assert days[train].max() < days[held_out].min()
-        watched = rows.inner(train, 0).holdout(rows.y[train])
+        watched = rows.inner(train, 0).validation_mask(rows.y[train])
         assert not watched.any() or days[train][~watched].max() < days[train][watched].min()
 
 

@@ -21,24 +21,26 @@ BY_NUMBER = {
 def classes(metric, count, positive=1):
     random = np.random.default_rng(count)
     y, weights = random.integers(count, size=300), random.random(300)
-    chances = random.integers(1, 6, (300, count)) + 2.0 * np.eye(count)[y]  # Few values, so many ties.
+    probabilities = random.integers(1, 6, (300, count)) + 2.0 * np.eye(count)[y]  # Few values, so many ties.
     goal = Goal("binary" if count == 2 else "multiclass", metric, tuple("abc"[:count]), positive)
-    return Truth.plain(goal, y, weights), chances / chances.sum(axis=1, keepdims=True)
+    return Truth.plain(goal, y, weights), probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
 @pytest.mark.parametrize("count", [2, 3])
 @pytest.mark.parametrize("metric", [*BY_LABEL, "log_loss", "roc_auc", "average_precision"])
 def test_weighted_classification_scores_equal_scikit_learns(metric, count):
-    truth, chances = classes(metric, count)
+    truth, probabilities = classes(metric, count)
     y, weights = truth.y, {"sample_weight": truth.weights}
     if metric in BY_LABEL:
-        expected = BY_LABEL[metric](y, chances.argmax(axis=1), **weights)
+        expected = BY_LABEL[metric](y, probabilities.argmax(axis=1), **weights)
     elif metric == "log_loss":
-        expected = reference.log_loss(y, chances, **weights)
+        expected = reference.log_loss(y, probabilities, **weights)
     else:
         function = getattr(reference, f"{metric}_score")
-        expected = np.mean([function(y == c, chances[:, c], **weights) for c in range(count == 2, count)])
-    assert truth.score(chances) == pytest.approx(expected)
+        expected = np.mean(
+            [function(y == c, probabilities[:, c], **weights) for c in range(count == 2, count)]
+        )
+    assert truth.score(probabilities) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("metric", BY_NUMBER)
@@ -50,40 +52,44 @@ def test_weighted_regression_scores_equal_scikit_learns(metric):
 
 @pytest.mark.parametrize("positive", [0, 1])
 def test_the_tuned_threshold_earns_the_tuned_score(positive):
-    truth, chances = classes("f1", 2, positive)
-    score, threshold = truth.tuned(chances)
-    called = chances[:, positive] >= threshold
+    truth, probabilities = classes("f1", 2, positive)
+    thresholds, tallies = truth.tallies(probabilities)
+    score, threshold = (
+        truth.best_score(probabilities),
+        thresholds[truth.combine(tallies.sum(axis=0)).argmax()],
+    )
+    called = probabilities[:, positive] >= threshold
     assert score == pytest.approx(
         reference.f1_score(truth.y == positive, called, sample_weight=truth.weights)
     )
-    assert score >= truth.score(chances, 0.5) - 1e-12
+    assert score >= truth.score(probabilities, 0.5) - 1e-12
 
 
 @pytest.mark.parametrize(("count", "average"), [(2, "binary"), (3, "macro")])
 def test_precision_and_recall_equal_scikit_learns(count, average):
-    truth, chances = classes("accuracy", count)
+    truth, probabilities = classes("accuracy", count)
     expected = reference.precision_recall_fscore_support(
-        truth.y, chances.argmax(axis=1), average=average, sample_weight=truth.weights
+        truth.y, probabilities.argmax(axis=1), average=average, sample_weight=truth.weights
     )
-    assert truth.precision_and_recall(chances, None) == pytest.approx(expected[:2])
+    assert truth.precision_and_recall(probabilities, None) == pytest.approx(expected[:2])
 
 
 def test_roc_auc_compares_rows_within_a_fold_only():
     y, fold = np.tile([0, 1], 4), np.repeat([0, 1], 4)
-    chance = 0.1 * y + 0.6 * fold
+    probability = 0.1 * y + 0.6 * fold
     truth = Truth(Goal("binary", "roc_auc", ("a", "b")), y, np.ones(8), fold, np.zeros(8, int))
-    assert truth.score(np.column_stack([1 - chance, chance])) == 1
+    assert truth.score(np.column_stack([1 - probability, probability])) == 1
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
 def test_a_ranking_metrics_shares_follow_the_metric_on_part_of_the_rows(metric):
     random = np.random.default_rng(0)
     y = (random.random(2_000) < 0.3).astype(int)
-    chance = random.normal(size=2_000) + y
+    probability = random.normal(size=2_000) + y
     truth = Truth(Goal("binary", metric, ("a", "b")), y, np.ones(2_000), y * 0, np.arange(2_000), 2_000)
-    tallies = truth.tally(np.column_stack([-chance, chance]))
+    tallies = truth.goal.metric.tally(truth, np.column_stack([-probability, probability]))
     parts = random.random((30, 2_000)) < 0.37
-    exact = [getattr(reference, f"{metric}_score")(y[part], chance[part]) for part in parts]
+    exact = [getattr(reference, f"{metric}_score")(y[part], probability[part]) for part in parts]
     assert np.corrcoef(truth.combine(parts @ tallies), exact)[0, 1] > 0.98
 
 

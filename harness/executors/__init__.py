@@ -14,7 +14,5 @@ def start(jobs: int | None, scheduler: str | None) -> Executor:
     try:
         from harness.executors.cluster import ClusterExecutor
     except ImportError:
-        raise InputError(
-            '--scheduler needs Dask. In the project folder, run: pip install ".[dask]"'
-        ) from None
+        raise InputError('--scheduler needs Dask. In the project folder: pip install ".[dask]"') from None
     return ClusterExecutor(scheduler)

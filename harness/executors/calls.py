@@ -14,15 +14,16 @@ class Call:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     limit: float  # Seconds from the start of the fit; past them the outcome is "timeout".
-    allowance: float = float("inf")  # Seconds of the run's budget; past them the outcome is "late".
+    allowance: float = float("inf")  # Seconds of the run's budget; past them the outcome is "over budget".
 
 
 @dataclass(frozen=True)
 class Outcome:
-    status: str  # "ok", "failed", "timeout", "crashed" or "late"
+    status: str  # "ok", "failed", "timeout", "crashed" or "over budget"
     value: Any = None
     reason: str = ""
     seconds: float = 0.0
+    stderr: str = ""  # The worker's warnings and tracebacks during the call.
 
 
 class Executor(Protocol):

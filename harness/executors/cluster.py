@@ -24,7 +24,7 @@ _PACKAGES = ("scikit-learn", "pandas", "numpy", "distributed", "lightgbm", "catb
 _dask: Any = distributed  # Its functions carry no annotations.
 
 
-class _Host(distributed.WorkerPlugin):
+class _ProblemPlugin(distributed.WorkerPlugin):
     """Carries the problem to every Dask worker, also to those that join later."""
 
     def __init__(self, name: str, files: dict[str, bytes], versions: dict[str, str]) -> None:
@@ -43,7 +43,7 @@ class _Host(distributed.WorkerPlugin):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-class _Janitor(distributed.SchedulerPlugin):
+class _CleanupPlugin(distributed.SchedulerPlugin):
     """Removes the problem from the cluster when its coordinator goes, even by being killed."""
 
     def __init__(self, name: str, client: str) -> None:
@@ -61,32 +61,31 @@ class _Janitor(distributed.SchedulerPlugin):
 
 def _versions() -> dict[str, str]:
     found = {package.name.lower(): package.version for package in metadata.distributions()}
-    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": VERSION} | {
-        name: found.get(name, "none") for name in _PACKAGES
-    }
+    packages = {name: found.get(name, "none") for name in _PACKAGES}
+    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": VERSION, **packages}
 
 
 def _mismatch(ours: dict[str, str], theirs: dict[str, str]) -> str:
-    return listing(
-        f"{name} {theirs[name]} there, {ours[name]} here" for name in ours if ours[name] != theirs[name]
-    )
+    return listing(f"{key} {theirs[key]} there, {ours[key]} here" for key in ours if ours[key] != theirs[key])
 
 
 def _run(name: str, call: Call) -> Outcome:
     worker = _dask.get_worker()
-    host: _Host = worker.plugins[name]
-    if host.mismatch:
-        raise InputError(_mismatch_message(worker.address, host.mismatch))
-    outcome = host.pool.run(host.folder, call)
+    plugin: _ProblemPlugin = worker.plugins[name]
+    if plugin.mismatch:
+        raise _version_error(worker.address, plugin.mismatch)
+    outcome = plugin.pool.run(plugin.folder, call)
     if outcome.status == "crashed":
-        time.sleep(0.5)  # If the Dask worker itself is going down, the trial is not to blame.
-        if host.pool.closed:
+        time.sleep(0.5)  # If the Dask worker itself is going down, the trial did not cause it.
+        if plugin.pool.closed:
             raise _dask.Reschedule
     return outcome
 
 
-def _mismatch_message(worker: str, mismatch: str) -> str:
-    return f"The Dask worker {worker} has other versions: {mismatch}. Install the same ones on every worker."
+def _version_error(worker: str, mismatch: str) -> InputError:
+    return InputError(
+        f"The Dask worker {worker} has other versions: {mismatch}. Install the same ones on all."
+    )
 
 
 class ClusterExecutor:
@@ -115,12 +114,10 @@ class ClusterExecutor:
                 f"The scheduler at {self._address} has no workers. Run: dask worker {self._address}"
             ) from None
         except Exception as error:
-            raise InputError(
-                _mismatch_message("pool", f"harness cannot be imported ({describe(error)})")
-            ) from None
+            raise _version_error("pool", f"harness cannot be imported ({describe(error)})") from None
         for worker, versions in found.items():
             if mismatch := _mismatch(_versions(), versions):
-                raise InputError(_mismatch_message(worker, mismatch))
+                raise _version_error(worker, mismatch)
         self._counted = (0.0, 1)
 
     @property
@@ -140,8 +137,8 @@ class ClusterExecutor:
 
     def share(self, folder: Path) -> None:
         files = {file.name: file.read_bytes() for file in folder.iterdir()}
-        self._client.register_plugin(_Janitor(self._name, self._client.id))
-        self._client.register_plugin(_Host(self._name, files, _versions()))
+        self._client.register_plugin(_CleanupPlugin(self._name, self._client.id))
+        self._client.register_plugin(_ProblemPlugin(self._name, files, _versions()))
 
     def submit(self, call: Call) -> Future[Outcome]:
         result: Future[Outcome] = Future()

@@ -5,6 +5,7 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,14 +19,10 @@ from harness.executors.calls import Call, Outcome
 from harness.resources import usable_memory
 
 _SETUP_SECONDS = 120  # For imports and loading the problem, before a call's own clock starts.
-_GRACE_SECONDS = 0.5  # A late call usually stops by itself, which saves starting a new worker.
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "LOKY_MAX_CPU_COUNT",
-)
+_GRACE_SECONDS = 0.5  # A call over budget usually stops by itself, which saves starting a new worker.
+_STDERR_BYTES = 20_000  # Of a call's output, the end is kept.
+_BLAS_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT", *_BLAS_LIMITS)
 
 
 class Worker:
@@ -35,6 +32,7 @@ class Worker:
         self._memory = memory
         self.closed = False
         self._lock = threading.Lock()
+        self._stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._start()
 
     def _start(self) -> None:
@@ -44,6 +42,7 @@ class Worker:
             [sys.executable, "-P", "-m", "harness.executors.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=self._stderr,
             env={**environment, "PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,  # Ctrl-C is for the coordinator to handle.
         )
@@ -51,6 +50,16 @@ class Worker:
         threading.Thread(target=_relay, args=(self._process, self._answers), daemon=True).start()
 
     def run(self, folder: Path, call: Call) -> Outcome:
+        outcome = self._run(folder, call)
+        with self._lock:
+            if self.closed:
+                return outcome
+            self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _STDERR_BYTES))
+            stderr = self._stderr.read().decode(errors="replace")
+            self._stderr.truncate(0)
+        return replace(outcome, stderr=stderr)
+
+    def _run(self, folder: Path, call: Call) -> Outcome:
         if self._process.poll() is not None:
             self._restart()
         assert self._process.stdin
@@ -76,7 +85,7 @@ class Worker:
                 ending = Outcome("timeout", reason=f"it passed the time limit of {call.limit:g} s")
                 break
             if now - began > call.allowance + _GRACE_SECONDS:
-                ending = Outcome("late")
+                ending = Outcome("over budget")
                 break
             if self._own_memory() > self._memory:
                 ending = Outcome("crashed", reason=f"it used more than {self._memory / 1e9:.1f} GB of memory")
@@ -112,6 +121,7 @@ class Worker:
         with self._lock:
             self.closed = True
             self._kill()
+            self._stderr.close()
 
 
 def _relay(process: subprocess.Popen[bytes], answers: queue.SimpleQueue[bytes | None]) -> None:

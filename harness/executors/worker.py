@@ -1,6 +1,7 @@
 """A worker process: reads calls from stdin and answers on stdout, until its coordinator goes."""
 
 import ctypes
+import faulthandler
 import gc
 import os
 import pickle
@@ -9,7 +10,8 @@ import signal
 import sys
 import threading
 import time
-import warnings
+import traceback
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,14 +34,14 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     silence = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):  # What a model reads or prints must not touch the pipes.
+    for stream in (0, 1):  # What a model reads or prints must not touch the pipes.
         os.dup2(silence, stream)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    warnings.simplefilter("ignore")
+    faulthandler.enable()  # A crash in C code then leaves a traceback on stderr, which the coordinator logs.
 
     gc.disable()  # Collecting while modules load only costs time.
-    import harness.fitting.final  # noqa: F401
+    import harness.fitting.refit  # noqa: F401
     from harness.fitting.workspace import Workspace
 
     gc.freeze()
@@ -49,19 +51,27 @@ def main() -> None:
         pickle.dump(pickle.dumps(message, protocol=5), answers, protocol=5)
         answers.flush()
 
+    def start_clock(limit: float) -> None:
+        faulthandler.dump_traceback_later(min(0.9 * limit, threading.TIMEOUT_MAX))  # Shows where a fit hangs.
+        send("started")
+
     workspace = None
     while True:
         folder, request, deadline = inbox.get()
         try:
             if workspace is None or workspace.folder != Path(folder):
-                workspace = Workspace(Path(folder), lambda: send("started"))
+                workspace = Workspace(Path(folder))
             call = pickle.loads(request)
+            workspace.start_clock = partial(start_clock, call.limit)
             workspace.deadline = time.monotonic() + deadline - time.time()
             send(Outcome("ok", call.function(workspace, *call.arguments)))
-        except MemoryError as error:
-            send(Outcome("crashed", reason=f"it ran out of memory ({describe(error)})"))
         except BaseException as error:
-            send(Outcome("failed", reason=describe(error)))
+            traceback.print_exc()
+            if isinstance(error, MemoryError):
+                send(Outcome("crashed", reason=f"it ran out of memory ({describe(error)})"))
+            else:
+                send(Outcome("failed", reason=describe(error)))
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":

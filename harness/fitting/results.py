@@ -1,19 +1,31 @@
-"""What workers send back: trials and final fits."""
+"""What is asked of workers, and what they send back."""
 
 from dataclasses import dataclass
 
 from harness.metrics import Array
 from harness.spaces.syntax import Config
 
-FAILURES_IN_A_ROW = 4
+FAILURES_IN_A_ROW = 4  # After so many, a family is given up.
 
 
 @dataclass(frozen=True)
-class Trial:
+class Proposal:
+    """A configuration to try."""
+
     family: str
     number: int
     config: Config
-    status: str = "ok"  # Or "failed", "timeout", "crashed".
+
+    @property
+    def key(self) -> str:
+        return f"{self.family}#{self.number}"
+
+
+@dataclass(frozen=True)
+class Trial(Proposal):
+    """The result of trying one. Its fields are the keys of a stored trial."""
+
+    status: str = "ok"  # As in `Outcome`.
     reason: str = ""
     seconds: float = 0.0
     limit: float | None = None  # The time limit that it ran into.
@@ -21,11 +33,7 @@ class Trial:
     kind: str = ""  # What the estimator gave: "probability", "decision" or "number".
     rounds: int | None = None  # Where early stopping ended, on average.
     calibration: list[float] | None = None
-    values: Array | None = None  # Probabilities or numbers, in the order of `Rows.predicted`.
-
-    @property
-    def key(self) -> str:
-        return f"{self.family}#{self.number}"
+    values: Array | None = None  # (predictions,) or (predictions, classes), in the order of `Rows.predicted`.
 
     @property
     def predictions(self) -> Array:
@@ -34,7 +42,7 @@ class Trial:
 
 
 def given_up_at(trials: dict[int, Trial]) -> int | None:
-    """The last trial that counts. It follows from the numbers, so not from the order of finishing."""
+    """Returns the number of the trial that ended a family's search, whatever the order of finishing."""
     failures = 0
     for number in range(len(trials)):
         if number not in trials:
@@ -46,16 +54,17 @@ def given_up_at(trials: dict[int, Trial]) -> int | None:
 
 
 def counted(trials: dict[int, Trial]) -> list[Trial]:
+    """Returns the trials in order, up to the one at which the family was given up."""
     last = given_up_at(trials)
     return [trials[number] for number in sorted(trials) if last is None or number <= last]
 
 
 @dataclass(frozen=True)
-class Final:
-    """What is kept of a final model, apart from the model itself."""
+class Refit:
+    """What is kept of a model fitted on all rows, apart from the model itself."""
 
-    train: Array
+    train: Array  # Its predictions.
     test: Array | None
-    weights: int | None  # Of a linear model.
+    weights: int | None  # How many a linear model has.
     zero_weights: int | None
     seconds: float

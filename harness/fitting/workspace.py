@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,10 @@ import pandas as pd
 from filelock import FileLock
 from sklearn.pipeline import Pipeline
 
+from harness.fitting.results import Proposal
 from harness.folds import InnerFolds, Rows
 from harness.metrics import Array
+from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
 
@@ -38,28 +39,26 @@ class Problem:
     def save(self, folder: Path) -> None:
         joblib.dump(self, folder / PROBLEM_FILE)
 
-    def preprocessor(self, recipe: Recipe, inner: InnerFolds) -> Pipeline:
-        target_type = "auto" if self.rows.goal.classifies else "continuous"
-        return recipe.compile(
-            self.roles, {"random_state": self.seed, "cv": inner, "target_type": target_type}
-        )
+    def inner(self, rows: Array) -> InnerFolds:
+        return self.rows.inner(rows, self.seed)
 
     def weights(self, rows: Array) -> Array | None:
         return None if self.rows.weights is None else self.rows.weights[rows]
 
 
 class Workspace:
-    def __init__(self, folder: Path, start_clock: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.start_clock = start_clock  # Tells the coordinator that the time limit counts from now.
+        self.start_clock: Callable[[], None] = lambda: None  # The time limit counts from its last call.
         self.deadline = float("inf")  # On the monotonic clock.
         self.problem: Problem = joblib.load(folder / PROBLEM_FILE, mmap_mode="r")
+        self.splits = list(self.problem.rows.splits())
 
-    @cached_property
-    def splits(self) -> list[tuple[Array, Array]]:
-        """The folds, and last the final fit, which predicts no row."""
-        rows = self.problem.rows
-        return [*rows.splits(), (np.arange(len(rows.y)), np.arange(0))]
+    def recipe(self, proposal: Proposal) -> Recipe:
+        """Returns its recipe, and imports its estimator, so that the import counts against no time limit."""
+        family = self.problem.families[proposal.family]
+        resolve(family.estimator, family.space.modules)
+        return family.space.recipes[proposal.config["preprocess"]]
 
     def reseed(self) -> None:
         """Makes code that draws from the global generators repeatable too."""
@@ -67,6 +66,7 @@ class Workspace:
         np.random.seed(self.problem.seed)
 
     def prepare(self, recipe: Recipe, fold: int) -> None:
+        """Caches the fold's matrices, unless another worker has."""
         self.start_clock()
         file = self._file(recipe, fold)
         if not file.exists():
@@ -75,31 +75,32 @@ class Workspace:
                 if not file.exists():
                     partial = file.with_suffix(".partial")
                     try:
-                        joblib.dump(self.preprocess(recipe, fold)[1:], partial)
+                        joblib.dump(self._preprocess(recipe, fold), partial)
                         partial.replace(file)
                     finally:
                         partial.unlink(missing_ok=True)
 
     def matrices(self, recipe: Recipe, fold: int) -> tuple[Any, Any]:
-        """The fold's training and predicted rows, ready for an estimator."""
+        """Returns the fold's training and predicted rows, ready for an estimator."""
         file = self._file(recipe, fold)
         # Copy-on-write: workers share the pages, and a model that changes its input harms only itself.
-        fitted_on, predicted = (
-            joblib.load(file, mmap_mode="c") if file.exists() else self.preprocess(recipe, fold)[1:]
-        )
-        return fitted_on, predicted
+        return joblib.load(file, mmap_mode="c") if file.exists() else self._preprocess(recipe, fold)
 
-    def preprocess(self, recipe: Recipe, fold: int) -> tuple[Pipeline, Any, Any]:
-        problem, (train, held_out) = self.problem, self.splits[fold]
+    def fit_recipe(self, recipe: Recipe, train: Array) -> tuple[Pipeline, Any]:
+        """Returns the steps fitted on these rows, and the rows' matrix."""
+        problem, inner = self.problem, self.problem.inner(train)
         self.reseed()
-        inner = problem.rows.inner(train, problem.seed)
-        steps = problem.preprocessor(recipe, inner)
-        fitted_on = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
+        target_type = "auto" if problem.rows.goal.classifies else "continuous"
+        offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
+        steps = recipe.compile(problem.roles, offered)
+        matrix = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
         inner.forget_rows()
-        predicted = steps.transform(problem.features.iloc[held_out]) if len(held_out) else None
-        if recipe.declared.output == "dense":
-            fitted_on, predicted = (None if part is None else _array(part) for part in (fitted_on, predicted))
-        return steps, fitted_on, predicted
+        return steps, _as_declared(recipe, matrix)
+
+    def _preprocess(self, recipe: Recipe, fold: int) -> tuple[Any, Any]:
+        train, predicted = self.splits[fold]
+        steps, matrix = self.fit_recipe(recipe, train)
+        return matrix, _as_declared(recipe, steps.transform(self.problem.features.iloc[predicted]))
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
@@ -109,5 +110,6 @@ class Workspace:
         return self.folder / f"{hashlib.sha256(content.encode()).hexdigest()[:16]}-{fold}.joblib"
 
 
-def _array(matrix: Any) -> Any:
-    return matrix.to_numpy() if isinstance(matrix, pd.DataFrame) else matrix
+def _as_declared(recipe: Recipe, matrix: Any) -> Any:
+    is_dense = recipe.declared.output == "dense"
+    return matrix.to_numpy() if is_dense and isinstance(matrix, pd.DataFrame) else matrix

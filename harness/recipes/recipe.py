@@ -57,24 +57,19 @@ class Recipe:
         for role in FEATURE_ROLES:
             columns = [name for name, its_role in roles.items() if its_role == role]
             if role == "text":  # Vectorisers take one column at a time.
-                parts += [
-                    (f"text{n}", self._role_steps(role, offered), name) for n, name in enumerate(columns)
-                ]
+                parts += [(f"text{n}", self._steps(role, offered), name) for n, name in enumerate(columns)]
             elif columns:
-                parts.append((role, self._role_steps(role, offered), columns))
-        output = self.declared.output
-        if output == "frame":
+                parts.append((role, self._steps(role, offered), columns))
+        if self.declared.output == "frame":
             transformer = ColumnTransformer(parts).set_output(transform="pandas")
+        elif self.declared.output == "sparse":
+            transformer = SparseColumns(parts, sparse_threshold=1)
         else:
-            transformer = (
-                SparseColumns(parts, sparse_threshold=1)
-                if output == "sparse"
-                else DenseColumns(parts, sparse_threshold=0)
-            )
+            transformer = DenseColumns(parts, sparse_threshold=0)
         then = [(f"then{n}", build(step, self.modules, offered)) for n, step in enumerate(self.declared.then)]
         return Pipeline([("columns", transformer), *then])
 
-    def _role_steps(self, role: str, offered: dict[str, Any]) -> Any:
+    def _steps(self, role: str, offered: dict[str, Any]) -> Any:
         is_frame = self.declared.output == "frame"
         declared = getattr(self.declared, role)
         if declared == "drop":
@@ -99,9 +94,7 @@ def load_recipe(name: str, folders: list[Path]) -> Recipe:
     try:
         for key, steps in keys.items():
             if isinstance(steps, list) and not all("use" in step for step in steps):
-                raise InputError(
-                    f'every step of {key!r} needs a key `use`, as in {{ use = "module.Class" }}.'
-                )
+                raise InputError(f'every step of {key!r} needs `use`, as in {{ use = "module.Class" }}.')
         modules = local_modules(used_names(keys), path.parent.parent)
         check_uses(keys, modules)
     except InputError as error:

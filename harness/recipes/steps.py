@@ -62,25 +62,16 @@ class DateParts(Step):
         for _, dates in X.items():
             days = (dates - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
             angle = 2 * np.pi * dates.dt.day_of_year / 365.25
-            parts += [
-                days,
-                dates.dt.month,
-                dates.dt.day,
-                dates.dt.day_of_week,
-                days % 1 * 24,
-                np.sin(angle),
-                np.cos(angle),
-            ]
+            calendar = [dates.dt.month, dates.dt.day, dates.dt.day_of_week]
+            parts += [days, *calendar, days % 1 * 24, np.sin(angle), np.cos(angle)]
         return pd.DataFrame(np.column_stack(parts).astype(float), X.index, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        return np.array(
-            [f"{name}_{part}" for name in self.feature_names_in_ for part in self._PARTS], dtype=object
-        )
+        return np.array([f"{name}_{part}" for name in self.feature_names_in_ for part in self._PARTS], object)
 
 
 class TextVectors(Step):
-    """One text column as the leading directions of its TF-IDF matrix, with unit total variance each."""
+    """One text column as the leading singular vectors of its TF-IDF matrix, at a mean variance of 1."""
 
     def __init__(self, directions: int = 40, random_state: int = 0) -> None:
         self.directions = directions
@@ -90,9 +81,8 @@ class TextVectors(Step):
         self.words_ = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True, min_df=2, max_features=30_000)
         # Two spare documents keep the vocabulary from being empty, which the vectoriser refuses.
         matrix = self.words_.fit_transform([*X, "_", "_"])
-        basis = randomized_svd(matrix, min(self.directions, *matrix.shape), random_state=self.random_state)[
-            2
-        ].T
+        components = min(self.directions, *matrix.shape)
+        basis = randomized_svd(matrix, components, random_state=self.random_state)[2].T
         self.basis_ = basis / max(np.sqrt((matrix @ basis).var(axis=0).mean()), 1e-9)
         return self
 

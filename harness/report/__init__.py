@@ -1,1 +1,1 @@
-"""Summarises a stored run, then renders it."""
+"""Renders what the stages decided. It ranks, fits and scores no model."""

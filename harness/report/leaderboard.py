@@ -1,41 +1,14 @@
 """Renders leaderboard.md, and the part of it that the terminal gets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from harness.errors import count, listing
-from harness.metrics import Goal
+from harness.report.phrases import Text, direction, interval, parameters, roles_table, score, task_line
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, plain, table
-from harness.tables.roles import Role
-
-Text = Callable[[object], str]
-
-
-def score(goal: Goal, value: float | None) -> str:
-    return number(value, goal.metric_name in ("rmse", "rmsle", "mae"))
-
-
-def direction(goal: Goal) -> str:
-    return f"{goal.metric.title}, {'higher' if goal.metric.sign > 0 else 'lower'} is better"
-
-
-def task_line(goal: Goal, target: str, text: Text) -> str:
-    if goal.task == "regression":
-        return f"regression, predicting {text(target)}"
-    classes = f"{goal.task}, predicting {text(target)} ({text(listing(goal.labels, 12))})"
-    return classes + (
-        f"; the positive class is {text(goal.labels[goal.positive])}" if goal.task == "binary" else ""
-    )
-
-
-def roles_table(roles: dict[str, Role], text: Text) -> str:
-    return table(
-        ["column", "role", "why"],
-        ([text(name), role.name, role.reason] for name, role in roles.items()),
-        (0, 1, 2),
-    )
 
 
 def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[str]:
@@ -45,39 +18,31 @@ def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[s
         return
     expectation = (
         f"Expect {goal.metric.title} {bold}{score(goal, ranking.estimate)}{bold} on new rows (95% interval "
-        f"{score(goal, ranking.low)} to "
-        f"{score(goal, ranking.high)}{'; lower is better' if goal.metric.sign < 0 else ''})."
+        f"{interval(goal, ranking.low, ranking.high)}{'; lower is better' if goal.metric.sign < 0 else ''})."
     )
     if ranking.beats_baseline:
         yield f"{bold}Use {text(first.name)}.{bold} {expectation}"
     else:
         yield (
-            f"{bold}NOTHING BEATS THE BASELINE. Rely on none of these models.{bold}\nFirst is "
-            f"{text(first.name)}. {expectation}"
+            f"{bold}NOTHING BEATS THE BASELINE. Rely on none of these models.{bold}\n"
+            f"First is {text(first.name)}. {expectation}"
         )
     ties = [entry.name for entry, standing in summary.ranked[1:] if standing.tied]
     facts = ["No other model ties with it."]
     if ties and summary.cheapest_tie:
-        facts = [
-            f"Tied with it: {text(listing(ties, 5))}.\n  The cheapest of the tied models is "
-            f"{text(summary.cheapest_tie.name)}."
-        ]
+        cheapest = text(summary.cheapest_tie.name)
+        facts = [f"Tied with it: {text(listing(ties, 5))}.\n  The cheapest of the tied models is {cheapest}."]
     if summary.baseline is not None:
         facts.append(f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}.")
-    if first.standing and first.standing.threshold is not None:
-        facts.append(
-            f"It predicts {text(goal.labels[goal.positive])} from a probability of "
-            f"{first.standing.threshold:.3f}, a tuned threshold."
-        )
+    if (threshold := ranking.standings[0].threshold) is not None:
+        positive = text(goal.labels[goal.positive])
+        facts.append(f"It predicts {positive} from a probability of {threshold:.3f}, a tuned threshold.")
     if span := summary.test_range:
-        rows = len(summary.labels.rows) if summary.labels else summary.test_rows
-        line = f"On {count(rows, 'test row')}, expect {score(goal, span[0])} to {score(goal, span[1])}."
+        rows = summary.labelled_rows or summary.test_rows
+        line = f"On {count(rows, 'test row')}, expect {interval(goal, *span)}."
         if first.test is not None:
-            inside = span[0] - 1e-9 <= first.test <= span[1] + 1e-9
-            line += (
-                f" It scored {score(goal, first.test)}, {'inside' if inside else f'{bold}outside{bold}'} "
-                "that range."
-            )
+            side = "inside" if summary.test_is_in_range else f"{bold}outside{bold}"
+            line += f" It scored {score(goal, first.test)}, {side} that range."
         facts.append(line)
     if first.submission and upload:
         facts.append(f"The file to upload is {upload}.")
@@ -91,14 +56,14 @@ def _ranking_table(summary: Summary, text: Text) -> str:
             place,
             text(entry.name),
             score(goal, s.estimate),
-            f"{score(goal, s.low)} to {score(goal, s.high)}",
+            interval(goal, s.low, s.high),
             "yes" if s.tied else "no",
             *(score(goal, value) for value in (s.cv, entry.train, entry.test)),
         ]
         for place, (entry, s) in enumerate(summary.ranked, 1)
     ]
     header = ["#", "model", "estimate", "95% interval", "tied", "cv", "train", "test"]
-    shown = len(header) if summary.labels else -1
+    shown = len(header) if summary.labelled_rows else -1
     return table(header[:shown], (line[:shown] for line in lines), (1,)) if lines else ""
 
 
@@ -109,12 +74,8 @@ def _reasons(summary: Summary, text: Text) -> str:
 def terminal(summary: Summary, has_files: bool = True) -> str:
     upload = plain(summary.folder.path / "submission.csv") if has_files else ""
     warnings = bullets(f"Warning: {plain(warning)}" for warning in summary.warnings)
-    parts = [
-        *_verdict(summary, plain, "", upload),
-        warnings,
-        _ranking_table(summary, plain),
-        _reasons(summary, plain),
-    ]
+    verdict, ranking = _verdict(summary, plain, "", upload), _ranking_table(summary, plain)
+    parts = [*verdict, warnings, ranking, _reasons(summary, plain)]
     where = f" The full report is {plain(summary.folder.path / 'leaderboard.md')}." if has_files else ""
     return page([*parts, f"Scores are {direction(summary.goal)}.{where}"])
 
@@ -152,30 +113,24 @@ def _comparison(summary: Summary) -> Iterator[str]:
     yield bullets(notes)
 
 
-def chosen(entry: Entry) -> str:
+def _chosen(entry: Entry) -> str:
+    if not entry.standing:
+        return entry.status
     if entry.name == "ensemble":
         return "a blend of " + escape(listing(dict.fromkeys(trial.family for trial in entry.members), 12))
     if entry.name == "baseline":
         return "the same prediction for every row"
-    config = dict(entry.members[0].config)
-    parts = [
-        f"recipe {config.pop('preprocess')}",
-        ", ".join(f"{name}={value}" for name, value in config.items()),
-    ]
-    if entry.final and entry.final.weights:
-        parts.append(f"{entry.final.zero_weights} of {entry.final.weights} weights are zero")
+    config = entry.members[0].config
+    parts = [f"recipe {config['preprocess']}", parameters(config, but="preprocess")]
+    if entry.refit and entry.refit.weights:
+        parts.append(f"{entry.refit.zero_weights} of {entry.refit.weights} weights are zero")
     return escape("; ".join(part for part in parts if part))
 
 
 def _reading(summary: Summary) -> Iterator[str]:
     manifest, rows = summary.manifest, summary.rows
-    how = (
-        "in time order, each trained on the past"
-        if rows.times is not None
-        else "stratified"
-        if rows.goal.classifies
-        else "shuffled"
-    )
+    how = "stratified" if rows.goal.classifies else "shuffled"
+    how = how if rows.times is None else "in time order, each trained on the past"
     how += "" if rows.groups is None else f", keeping each of {len(np.unique(rows.groups)):,} groups whole"
     how += "" if len(rows.folds) == 1 else f", repeated {len(rows.folds)} times"
     yield "## How the data was read"
@@ -191,22 +146,17 @@ def _reading(summary: Summary) -> Iterator[str]:
     yield fenced(plain(manifest.command), "sh")
     versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     yield bullets(
-        [f"Seed {manifest.settings.get('seed', 0)}; data hash {manifest.data_hash}.", escape(versions) + "."]
+        [f"Seed {manifest.identity['seed']}; data hash {manifest.data_hash}.", f"{escape(versions)}."]
     )
 
 
 def markdown(summary: Summary, pictures: list[str]) -> str:
-    parts = [
-        f"# Which model predicts {escape(summary.manifest.target)}?",
-        *_verdict(summary, escape, "**", link("submission.csv", "submission.csv")),
-    ]
+    parts = [f"# Which model predicts {escape(summary.manifest.target)}?"]
+    parts += _verdict(summary, escape, "**", link("submission.csv", "submission.csv"))
     if summary.warnings:
         parts += ["**Warnings**", bullets(map(escape, summary.warnings))]
-    parts += [
-        f"## Leaderboard: {direction(summary.goal)}",
-        _ranking_table(summary, escape),
-        _reasons(summary, escape),
-    ]
+    parts.append(f"## Leaderboard: {direction(summary.goal)}")
+    parts += [_ranking_table(summary, escape), _reasons(summary, escape)]
     if summary.ranked:
         columns = [
             "`estimate`: what to expect on new rows. It is `cv`, corrected for having kept the best of "
@@ -218,11 +168,6 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
             "`cv`: the best trial's out-of-fold score. The search has inflated it.",
         ]
         parts += [bullets(columns), *_comparison(summary), "## Pictures"]
-        parts += [
-            f"![{picture.removeprefix('pictures/').removesuffix('.png')}]({picture})" for picture in pictures
-        ]
-    lines = (
-        f"{link(e.name, f'models/{e.name}.md')}: {chosen(e) if e.standing else e.status}"
-        for e in summary.entries
-    )
+        parts += [f"![{Path(picture).stem}]({picture})" for picture in pictures]
+    lines = (f"{link(each.name, f'models/{each.name}.md')}: {_chosen(each)}" for each in summary.entries)
     return page([*parts, "## What was chosen", bullets(lines), *_reading(summary)])

@@ -8,15 +8,16 @@ import numpy as np
 from harness.errors import listing
 from harness.fitting.results import Trial
 from harness.metrics import Array, Goal, Truth
-from harness.report.leaderboard import direction, score
+from harness.report.phrases import direction, interval, parameters, score
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, table
 from harness.spaces.syntax import Dimension
-from harness.store.finish import Importance
-from harness.store.trials import family_folder
+from harness.store.conclusion import Conclusion
+from harness.store.log import LOG_FILE
+from harness.store.trials import space_copy
 
-_MOST_CLASSES = 15
-_EDGE = 0.04
+_MAX_CLASSES = 15  # More do not fit across a page.
+_EDGE = 0.04  # A value within this share of its range's end is at the edge.
 
 
 def model_page(summary: Summary, entry: Entry) -> str:
@@ -25,19 +26,14 @@ def model_page(summary: Summary, entry: Entry) -> str:
     if entry.reason:
         parts.append(f"Status {entry.status}: {escape(entry.reason)}")
     if standing:
-        ends = f"{score(goal, standing.low)} to {score(goal, standing.high)}"
-        parts.append(
-            f"Estimate **{score(goal, standing.estimate)}** ({ends}); cv {score(goal, standing.cv)}. Scores "
-            f"are {direction(goal)}."
-        )
+        estimate = f"**{score(goal, standing.estimate)}** ({interval(goal, standing.low, standing.high)})"
+        parts.append(f"Estimate {estimate}; cv {score(goal, standing.cv)}. Scores are {direction(goal)}.")
         if standing.threshold is not None:
-            parts.append(
-                f"It predicts {escape(goal.labels[goal.positive])} from a probability of "
-                f"{standing.threshold:.4f}."
-            )
+            positive = escape(goal.labels[goal.positive])
+            parts.append(f"It predicts {positive} from a probability of {standing.threshold:.4f}.")
         parts += _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
         if entry is summary.entries[0] and entry.name != "baseline":
-            parts += _importance(goal, summary.finish.importance)
+            parts += _importance(goal, summary.conclusion)
         truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
         parts += _folds(truth, predictions, standing.threshold)
         if goal.classifies:
@@ -51,39 +47,20 @@ def _members(summary: Summary, entry: Entry) -> Iterator[str]:
     assert entry.standing
     weights, goal = entry.standing.members, summary.goal
     yield "## Members and weights"
-    yield table(
-        ["model", "trial", "weight", "cv", "parameters"],
-        (
-            [
-                escape(t.family),
-                t.number,
-                number(weights[t.key]),
-                score(goal, t.cv),
-                escape(", ".join(f"{k}={v}" for k, v in t.config.items())),
-            ]
-            for t in entry.members
-        ),
-        (0, 4),
+    lines = (
+        [escape(t.family), t.number, number(weights[t.key]), score(goal, t.cv), escape(parameters(t.config))]
+        for t in entry.members
     )
-    if entry.standing.sharpness != 1:
-        yield (
-            f"The averaged probabilities are raised to the power {entry.standing.sharpness:.2f}, then "
-            "rescaled."
-        )
+    yield table(["model", "trial", "weight", "cv", "parameters"], lines, (0, 4))
+    if (power := entry.standing.inverse_temperature) != 1:
+        yield f"The averaged probabilities are raised to the power {power:.2f}, then rescaled."
 
 
 def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
     record, trial = summary.manifest.families[entry.name], entry.members[0]
-    lines = [
-        [escape(name), escape(value), "searched"]
-        for name, value in trial.config.items()
-        if name != "preprocess"
-    ]
-    lines += [
-        [escape(name), escape(value), "fixed"]
-        for name, value in record.fixed.items()
-        if name not in trial.config
-    ]
+    values = trial.config | {name: value for name, value in record.fixed.items() if name not in trial.config}
+    del values["preprocess"]
+    lines = [[escape(k), escape(v), "searched" if k in trial.config else "fixed"] for k, v in values.items()]
     yield "## Parameters"
     yield f"{escape(record.estimator)}, from trial {trial.number} of {len(entry.trials)}, counted from 0."
     if lines:
@@ -98,12 +75,10 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
         notes.append(f"Early stopping ended after {trial.rounds} rounds on average.")
     if trial.kind == "decision":
         notes.append("It gives decision scores; its probabilities are calibrated from them.")
-    if entry.final and entry.final.weights:
-        notes.append(f"{entry.final.zero_weights} of its {entry.final.weights} weights are zero.")
+    if entry.refit and entry.refit.weights:
+        notes.append(f"{entry.refit.zero_weights} of its {entry.refit.weights} weights are zero.")
     yield bullets(notes)
-    recipe = (
-        family_folder(summary.folder, record) / "space" / "recipes" / f"{trial.config['preprocess']}.toml"
-    )
+    recipe = space_copy(summary.folder, record) / "recipes" / f"{trial.config['preprocess']}.toml"
     yield f"## Recipe: {escape(recipe.stem)}"
     if recipe.is_file():
         yield fenced(recipe.read_text("utf-8"), "toml")
@@ -117,10 +92,11 @@ def _edge(dimension: Dimension, value: float) -> str | None:
     return "lower" if place <= _EDGE else "upper" if place >= 1 - _EDGE else None
 
 
-def _importance(goal: Goal, importance: Importance | None) -> Iterator[str]:
+def _importance(goal: Goal, conclusion: Conclusion) -> Iterator[str]:
     yield "## Permutation importance"
-    if importance is None:
-        yield "Not measured: time ran out, the search was stopped, or the table has too many columns."
+    if (importance := conclusion.importance) is None:
+        unknown = "time ran out, the search was stopped, or the table has too many columns"
+        yield f"Not measured: {escape(conclusion.importance_failure or unknown)}."
         return
     share = sum(importance.of[key] for key in importance.measured_on)
     members = "" if share > 0.999 else f" Measured on the heaviest members, with {share:.0%} of the weight."
@@ -137,63 +113,43 @@ def _importance(goal: Goal, importance: Importance | None) -> Iterator[str]:
 
 
 def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
-    folds = [np.flatnonzero(truth.fold == fold) for fold in np.unique(truth.fold)]
-    scores = [score(truth.goal, truth.take(rows).score(predictions[rows], threshold)) for rows in folds]
+    scores = [truth.take(rows).score(predictions[rows], threshold) for rows in truth.fold_rows]
+    lines = ([n + 1, len(rows), score(truth.goal, scores[n])] for n, rows in enumerate(truth.fold_rows))
     yield "## Fold scores"
-    yield table(
-        ["fold", "rows", "score"], ([n + 1, len(rows), scores[n]] for n, rows in enumerate(folds)), ()
-    )
+    yield table(["fold", "rows", "score"], lines, ())
 
 
 def _confusion(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
     labels = truth.goal.labels
     cell = truth.y * len(labels) + truth.goal.decide(predictions, threshold)
     counts = np.bincount(cell, minlength=len(labels) ** 2).reshape(len(labels), -1)
-    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_CLASSES])
     yield "## Confusion matrix, out of fold"
-    yield "A row is a true class, a column a predicted one." + (
-        f" The {len(shown)} largest classes." if len(shown) < len(labels) else ""
-    )
-    yield table(
-        ["true", *(escape(labels[c]) for c in shown)], ([escape(labels[c]), *counts[c, shown]] for c in shown)
-    )
+    which = f" The {len(shown)} largest classes." if len(shown) < len(labels) else ""
+    yield f"A row is a true class, a column a predicted one.{which}"
+    lines = ([escape(labels[c]), *counts[c, shown]] for c in shown)
+    yield table(["true", *(escape(labels[c]) for c in shown)], lines)
 
 
 def _calibration(truth: Truth, predictions: Array) -> Iterator[str]:
     goal = truth.goal
     label = np.full(len(truth.y), goal.positive) if goal.task == "binary" else predictions.argmax(axis=1)
-    chance, happened = predictions[np.arange(len(label)), label], truth.y == label
-    band = np.minimum(chance * 10, 9).astype(int)
+    probability, happened = predictions[np.arange(len(label)), label], truth.y == label
+    tenth, lines = np.minimum(probability * 10, 9).astype(int), []
+    for low in np.unique(tenth):
+        means = [number(values[tenth == low].mean()) for values in (probability, happened)]
+        lines.append([f"{low / 10:.1f} to {(low + 1) / 10:.1f}", (tenth == low).sum(), *means])
     of = escape(goal.labels[goal.positive]) if goal.task == "binary" else "the likeliest class"
     yield "## Calibration, out of fold"
     yield f"Rows by the probability given to {of}. If it can be trusted, the last two columns agree."
-    yield table(
-        ["probability", "rows", "mean given", "happened"],
-        (
-            [
-                f"{b / 10:.1f} to {(b + 1) / 10:.1f}",
-                (band == b).sum(),
-                number(chance[band == b].mean()),
-                number(happened[band == b].mean()),
-            ]
-            for b in np.unique(band)
-        ),
-    )
+    yield table(["probability", "rows", "mean given", "happened"], lines)
 
 
 def _residuals(truth: Truth, predictions: Array) -> Iterator[str]:
-    residuals = truth.y - predictions
-    lines = [
-        [
-            number(value, True)
-            for value in (
-                predictions[rows].mean(),
-                residuals[rows].mean(),
-                *np.percentile(residuals[rows], [5, 95]),
-            )
-        ]
-        for rows in np.array_split(np.argsort(predictions), min(10, len(predictions)))
-    ]
+    residuals, lines = truth.y - predictions, []
+    for rows in np.array_split(np.argsort(predictions), min(10, len(predictions))):
+        values = predictions[rows].mean(), residuals[rows].mean(), *np.percentile(residuals[rows], [5, 95])
+        lines.append([number(value, unbounded=True) for value in values])
     yield "## Residuals, out of fold"
     yield "True minus predicted, for each tenth of the rows by prediction. A mean far from 0 is a bias."
     yield table(["predicted", "mean residual", "5th percentile", "95th percentile"], lines, ())
@@ -206,6 +162,7 @@ def _failures(trials: list[Trial]) -> Iterator[str]:
             failed[trial.status, trial.reason].append(trial)
     if failed:
         yield "## Failed trials"
+        yield f"Their tracebacks are in {LOG_FILE}, in the run's folder."
         yield bullets(
             f"Trial {listing(t.number for t in alike)} ({status}): {escape(reason)}. First with "
             f"{escape(alike[0].config)}."

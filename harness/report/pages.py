@@ -3,14 +3,17 @@
 import json
 from typing import Any
 
+import pandas as pd
+
 from harness.report.leaderboard import markdown
 from harness.report.model_page import model_page
-from harness.report.summary import Summary
-from harness.report.text import inert
+from harness.report.phrases import parameters
+from harness.report.summary import Entry, Summary
+from harness.report.text import spreadsheet_safe
 
 
 def verdict(summary: Summary) -> dict[str, Any]:
-    """The content of summary.json."""
+    """Returns the content of summary.json."""
     ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
     return {
         "model": ranking and first.name,
@@ -33,13 +36,50 @@ def verdict(summary: Summary) -> dict[str, Any]:
     }
 
 
+def leaderboard_table(summary: Summary) -> pd.DataFrame:
+    """Returns the content of leaderboard.csv."""
+    lines = [_line(place, entry, summary.goal.metric_name) for place, entry in enumerate(summary.entries, 1)]
+    table = pd.DataFrame(lines)
+    types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"].columns, float)
+    types |= {"rank": "Int64", "trials": "Int64", "tied_with_best": "boolean", "zero_weights": "Int64"}
+    return table.astype(types)
+
+
+def _line(place: int, entry: Entry, metric: str) -> dict[str, Any]:
+    standing, is_blend = entry.standing, entry.name == "ensemble"
+    config = entry.members[0].config if entry.members and not is_blend else {}
+    return {
+        "rank": standing and place,
+        "model": entry.name,
+        "status": entry.status,
+        "metric": metric,
+        "train": entry.train,
+        "train_precision": entry.train_precision,
+        "train_recall": entry.train_recall,
+        "cv": standing and standing.cv,
+        "estimate": standing and standing.estimate,
+        "estimate_low": standing and standing.low,
+        "estimate_high": standing and standing.high,
+        "tied_with_best": standing and standing.tied,
+        "test": entry.test,
+        "kaggle": entry.kaggle,
+        "trials": None if is_blend else len(entry.trials),
+        "seconds": None if is_blend else round(entry.seconds, 3),
+        "recipe": config.get("preprocess"),
+        "parameters": parameters(config, but="preprocess") or None,
+        "threshold": standing and standing.threshold,
+        "zero_weights": entry.refit.zero_weights if entry.refit and not is_blend else None,
+        "reason": entry.reason or None,
+    }
+
+
 def pages(summary: Summary) -> dict[str, bytes]:
     from harness.report.pictures import pictures  # matplotlib takes a while to load.
 
     files = pictures(summary)
-    table = summary.table()
+    table = leaderboard_table(summary)
     for name in ("model", "recipe", "parameters", "reason"):
-        table[name] = table[name].map(inert)
+        table[name] = table[name].map(spreadsheet_safe)
     texts = {
         "leaderboard.md": markdown(summary, list(files)),
         "leaderboard.csv": table.to_csv(index=False, lineterminator="\n"),
@@ -47,9 +87,7 @@ def pages(summary: Summary) -> dict[str, bytes]:
         **{f"models/{entry.name}.md": model_page(summary, entry) for entry in summary.entries},
     }
     files |= {name: text.encode(errors="replace") for name, text in texts.items()}
-    files |= {
-        f"submissions/{entry.name}.csv": entry.submission for entry in summary.entries if entry.submission
-    }
+    files |= {f"submissions/{each.name}.csv": each.submission for each in summary.entries if each.submission}
     if summary.has_model and summary.entries[0].submission:
         files["submission.csv"] = summary.entries[0].submission
     return files

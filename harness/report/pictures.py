@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from harness.report.leaderboard import direction
+from harness.report.phrases import direction
 from harness.report.summary import Summary
 from harness.report.text import plain
 
@@ -59,45 +59,27 @@ def _estimates(summary: Summary) -> bytes:
         if np.isfinite(values).any():
             axes.plot(values, places, marker, color=colour, markersize=5, label=name)
     if summary.baseline and summary.goal.metric.sign < 0 and high.max() > 2 * summary.baseline:
-        axes.set_xlim(0, 1.5 * summary.baseline)  # One wild model would squeeze the rest into a corner.
+        axes.set_xlim(0, 1.5 * summary.baseline)  # One very poor model would compress the rest.
     axes.set_yticks(places, [_name(entry.name) for entry in entries])
     axes.set_ylim(len(entries) - 0.5, -0.5)
     axes.set_xlabel(f"{direction(summary.goal)} (bars: 95% interval)")
-    axes.legend(
-        loc="lower center",
-        bbox_to_anchor=(0.42, 1),
-        ncols=4,
-        frameon=False,
-        columnspacing=1,
-        handletextpad=0.1,
-    )
+    spacing = {"columnspacing": 1, "handletextpad": 0.1}
+    axes.legend(loc="lower center", bbox_to_anchor=(0.42, 1), ncols=4, frameon=False, **spacing)
     return _png(axes)
 
 
 def _progress(summary: Summary) -> bytes:
     axes, sign = _axes(4, 0.11, 0.7), summary.goal.metric.sign
     searched = [entry for entry, _ in summary.ranked if entry.name not in ("baseline", "ensemble")][:_LINES]
-    lines = [
+    for entry in searched:
+        best = sign * np.fmax.accumulate([sign * trial.cv for trial in entry.trials])
         axes.step(
-            np.arange(1, len(entry.trials) + 1),
-            sign * np.fmax.accumulate([sign * trial.cv for trial in entry.trials]),
-            ".-",
-            where="post",
-            color=colormaps["tab10"](place),
-        )[0]
-        for place, entry in enumerate(searched)
-    ]
+            np.arange(1, len(best) + 1), best, ".-", where="post", color=colormaps["tab10"](len(axes.lines))
+        )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel("trials")
-    axes.set_title(
-        f"Best cv so far, for the leading families ({direction(summary.goal)})", loc="left", fontsize=11
-    )
-    if lines:
-        axes.legend(
-            lines,
-            [_name(entry.name) for entry in searched],
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            frameon=False,
-        )
+    title = f"Best cv so far, for the leading families ({direction(summary.goal)})"
+    axes.set_title(title, loc="left", fontsize=11)
+    if names := [_name(entry.name) for entry in searched]:
+        axes.legend(axes.lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return _png(axes)

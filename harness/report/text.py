@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
@@ -17,11 +18,15 @@ def plain(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", str(text))
 
 
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
 def escape(text: object) -> str:
     return _MARKUP.sub(lambda mark: _ENTITIES.get(mark[0], "\\" + mark[0]), plain(text))
 
 
-def inert(cell: object) -> object:
+def spreadsheet_safe(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     return "'" + cell if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
 
@@ -49,9 +54,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Sequenc
     """A Markdown table of cells that are already escaped. `left` lists the columns of text."""
     align = ["left" if column in left else "right" for column in range(len(header))]
     # Given as a row, the header gets no extra padding; the rule that comes first then moves below it.
-    rule, first, *rest = tabulate(
-        [header, *rows], tablefmt="pipe", disable_numparse=True, colalign=align
-    ).split("\n")
+    text = tabulate([header, *rows], tablefmt="pipe", disable_numparse=True, colalign=align)
+    rule, first, *rest = text.split("\n")
     return "\n".join([first, rule, *rest])
 
 

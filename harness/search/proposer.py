@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from harness.spaces.syntax import Config, Dimension, every_config
 # Trial n learns from the trials up to n - LAG and no others, however many have finished. So results do
 # not depend on the number of workers or on interruptions, and LAG trials of a family can run at once.
 LAG = 6
-SMALL_SPACE = 64
-_ATTEMPTS = 4
+SMALL_SPACE = 64  # Up to so many configurations are gone through in random order.
+_ATTEMPTS = 4  # TPE can repeat itself, so from this attempt on the draw is random.
 
 
 class Proposer:
@@ -35,13 +34,11 @@ class Proposer:
         return not self._adapts(number) or all(n in trials for n in range(self._told, number - LAG + 1))
 
     def propose(self, number: int, trials: dict[int, Trial], earlier: list[Config]) -> Config | None:
-        """A configuration that is not among the earlier ones; None when there is none left."""
+        """Returns a configuration that is not among the earlier ones, or None if none is left."""
         if number < len(self._family.starts):
             return self._family.starts[number]
         seen = set(map(config_key, earlier))
-        return next(
-            (config for config in self._candidates(number, trials) if config_key(config) not in seen), None
-        )
+        return next((new for new in self._candidates(number, trials) if config_key(new) not in seen), None)
 
     def _candidates(self, number: int, trials: dict[int, Trial]) -> Iterator[Config]:
         if self._adapts(number):
@@ -53,33 +50,21 @@ class Proposer:
         import optuna
 
         if self._study is None:
-            with _quiet():
-                self._study = optuna.create_study(direction="maximize")
+            verbosity = optuna.logging.get_verbosity()
+            optuna.logging.set_verbosity(optuna.logging.ERROR)  # It would announce each new study.
+            self._study = optuna.create_study(direction="maximize")
+            optuna.logging.set_verbosity(verbosity)
         while self._told <= number - LAG:
             self._tell(trials[self._told])
             self._told += 1
         seed = int(np.random.default_rng([*self._seed, number, attempt]).integers(2**31))
-        if attempt < _ATTEMPTS - 1:
-            self._study.sampler = optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=5, constant_liar=False
-            )
-        else:
-            self._study.sampler = optuna.samplers.RandomSampler(seed)
+        tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=5, constant_liar=False)
+        self._study.sampler = tpe if attempt < _ATTEMPTS - 1 else optuna.samplers.RandomSampler(seed)
         asked = self._study.ask()
         config: Config = {}
         for name, dimension in self._family.dimensions.items():
-            if dimension.choices and dimension.applies(config):
-                config[name] = dimension.choices[
-                    asked.suggest_categorical(name, range(len(dimension.choices)))
-                ]
-            elif dimension.applies(config):
-                suggest = asked.suggest_int if dimension.is_whole else asked.suggest_float
-                value = suggest(name, dimension.low, dimension.high, log=dimension.log)
-                config[name] = (
-                    value
-                    if dimension.is_whole
-                    else float(np.clip(float(f"{value:.4g}"), dimension.low, dimension.high))
-                )
+            if dimension.applies(config):
+                config[name] = _sample(asked, name, dimension)
         # The study learns from `_tell` alone, so a resumed one is the same as an unbroken one.
         self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
         return config
@@ -87,21 +72,21 @@ class Proposer:
     def _tell(self, trial: Trial) -> None:
         import optuna
 
-        known = {
-            name: d
-            for name, d in self._family.dimensions.items()
-            if name in trial.config and d.holds(trial.config[name])
-        }
-        params = {
-            name: d.choices.index(trial.config[name]) if d.choices else trial.config[name]
-            for name, d in known.items()
-        }
+        params, distributions = {}, {}
+        for name, dimension in self._family.dimensions.items():
+            if name in trial.config and dimension.holds(value := trial.config[name]):
+                params[name] = dimension.choices.index(value) if dimension.choices else value
+                distributions[name] = _distribution(dimension)
         # A failure counts as the worst score there is, so that the sampler steers away from it.
-        value = self._sign * trial.cv if np.isfinite(trial.cv) else -np.inf
-        distributions = {name: _distribution(dimension) for name, dimension in known.items()}
-        self._study.add_trial(
-            optuna.trial.create_trial(params=params, distributions=distributions, value=value)
-        )
+        score = self._sign * trial.cv if np.isfinite(trial.cv) else -np.inf
+        self._study.add_trial(optuna.create_trial(params=params, distributions=distributions, value=score))
+
+
+def _sample(asked: Any, name: str, dimension: Dimension) -> Any:
+    if dimension.choices:
+        return dimension.choices[asked.suggest_categorical(name, range(len(dimension.choices)))]
+    suggest = asked.suggest_int if dimension.is_whole else asked.suggest_float
+    return dimension.rounded(suggest(name, dimension.low, dimension.high, log=dimension.log))
 
 
 def _distribution(dimension: Dimension) -> Any:
@@ -111,15 +96,3 @@ def _distribution(dimension: Dimension) -> Any:
         return distributions.CategoricalDistribution(range(len(dimension.choices)))
     kind = distributions.IntDistribution if dimension.is_whole else distributions.FloatDistribution
     return kind(dimension.low, dimension.high, log=dimension.log)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    import optuna
-
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)

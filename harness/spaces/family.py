@@ -10,12 +10,15 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from harness.folds import Rows
+from harness.metrics import Metric
 from harness.recipes.objects import parameters, used_names
 from harness.recipes.recipe import Recipe, RecipeFile
 from harness.settings import FEATURE_ROLES
 from harness.spaces.space import Space, Unavailable, check_space, in_order
-from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
+from harness.spaces.syntax import Config, Cost, Dimension, EarlyStopping, SpaceFile
 from harness.toml_files import parse_toml
+
+_SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,11 @@ class Family:
         names = [self.estimator, *used_names([self.fixed, steps]), *self.space.declared.requires, "sklearn"]
         return sorted({name.partition(".")[0] for name in names} - self.space.code.keys() - {"harness"})
 
-    def work(self, config: Config) -> float:
+    def relative_cost(self, config: Config) -> float:
         """A configuration's cost, as a multiple of the first one's."""
         first, powers = self.fixed | self.starts[0], self.space.declared.cost.powers
-        ratios = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
-        return float(
-            math.prod((value / first[name]) ** powers[name] for name, value in ratios.items() if value)
-        )
+        values = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
+        return float(math.prod((now / first[name]) ** powers[name] for name, now in values.items() if now))
 
 
 def config_key(config: Config) -> str:
@@ -53,38 +54,25 @@ def config_key(config: Config) -> str:
 
 
 def make_family(space: Space, rows: Rows, columns: int) -> Family:
+    """Returns the space's family for this table, or raises Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
     made_by = check_space(space, goal.task)
     if declared.max_rows is not None and size > declared.max_rows:
         raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
     scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
     if goal.metric.needs == "probabilities" and isinstance(made_by, type) and not scores:
-        raise Unavailable(
-            f"it gives labels only, and {goal.metric_name} needs probabilities or decision scores"
-        )
+        raise Unavailable(f"it gives labels only; {goal.metric_name} needs probabilities or decision scores")
     section = declared.for_task(goal.task)
-    stopping = (
-        declared.early_stopping
-        if declared.early_stopping and size >= declared.early_stopping.from_rows
-        else None
-    )
+    stopping = declared.early_stopping
+    stopping = stopping if stopping and size >= stopping.from_rows else None
     taken = stopping.set if stopping else {}
     dimensions = {"preprocess": Dimension(choices=section.preprocess)}
     if not goal.classifies:
         dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target)))
-    dimensions |= {
-        name: dimension for name, dimension in in_order(section.search).items() if name not in taken
-    }
+    dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
-    suited = [
-        start for start in section.start if start.get("min_rows", 0) <= size <= start.get("max_rows", size)
-    ]
+    suited = [each for each in section.start if each.get("min_rows", 0) <= size <= each.get("max_rows", size)]
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
-    cost = declared.cost
-    fitting = cost.seconds * (0.25 + 0.75 * (size / 1_000) ** cost.growth * (0.3 + 0.7 * columns / 20))
-    if cost.per_class and goal.task == "multiclass":
-        fitting *= len(goal.labels) * 0.7
-    fits = len(rows.folds) * (int(rows.folds.max()) + 1)
     return Family(
         space,
         str(declared.estimator_for(goal.task)),
@@ -93,14 +81,22 @@ def make_family(space: Space, rows: Rows, columns: int) -> Family:
         list({config_key(start): start for start in starts}.values()),
         stopping,
         not isinstance(made_by, type) or has_fit_parameter(made_by, "sample_weight"),
-        fitting * fits,
+        _fit_seconds(declared.cost, rows, columns) * rows.fits_per_trial,
     )
 
 
+def _fit_seconds(cost: Cost, rows: Rows, columns: int) -> float:
+    """Scales the declared time by a rule of thumb: a quarter is overhead; the rest grows with the table."""
+    seconds: float = cost.seconds * (
+        0.25 + 0.75 * (len(rows.y) / 1_000) ** cost.growth * (0.3 + 0.7 * columns / 20)
+    )
+    return seconds * (len(rows.goal.labels) * 0.7 if cost.per_class and rows.goal.task == "multiclass" else 1)
+
+
 def _target_forms(rows: Rows, declared: list[str]) -> list[str]:
-    if rows.goal.metric_name == "rmsle":
+    if rows.goal.metric.log_scale:
         return ["log1p"]
-    is_skewed = rows.y.min() >= 0 and np.mean(((rows.y - rows.y.mean()) / rows.y.std()) ** 3) > 0.75
+    is_skewed = rows.y.min() >= 0 and np.mean(((rows.y - rows.y.mean()) / rows.y.std()) ** 3) > _SKEWNESS
     return [form for form in declared if form == "plain" or is_skewed] or ["plain"]
 
 
@@ -110,33 +106,27 @@ def _declared_form(default: Any) -> Any:
 
 def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config, taken: Config) -> Config:
     """Fills a start's gaps with the estimator's default if the space holds it, else with a middle value."""
-    config = {
-        name: value for name, value in start.items() if name not in ("min_rows", "max_rows", "target", *taken)
-    }
+    skipped = ("min_rows", "max_rows", "target", *taken)
+    config = {name: value for name, value in start.items() if name not in skipped}
     for name, dimension in dimensions.items():
         wanted = start.get(name, defaults.get(name))
         if name not in config and dimension.applies(config):
             config[name] = wanted if dimension.holds(wanted) else dimension.middle()
         if name in config and dimension.holds(config[name]):  # So that 1 and 1.0 are one configuration.
-            choices = dimension.choices
-            config[name] = (
-                choices[choices.index(config[name])]
-                if choices
-                else (int if dimension.is_whole else float)(config[name])
-            )
+            choices, number = dimension.choices, int if dimension.is_whole else float
+            config[name] = choices[choices.index(config[name])] if choices else number(config[name])
     return config
 
 
-def baseline_space(metric: str) -> Space:
-    """The row with no skill. It goes through the same folds, store and final fit as any family."""
+def baseline_space(metric: Metric) -> Space:
+    """The row with no skill. It goes through the same folds, store and refit as any family."""
     text = f"""preprocess = ["nothing"]
 estimator.classification = "sklearn.dummy.DummyClassifier"
 estimator.regression = "sklearn.dummy.DummyRegressor"
-regression.fixed.strategy = "{"median" if metric == "mae" else "mean"}"
+regression.fixed.strategy = "{metric.best_constant}"
 cost.seconds = 0.0001
 """
     nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)
     recipe = Recipe(nothing, RecipeFile(**parse_toml(nothing, "")), {})
-    return Space(
-        "baseline", Path("baseline"), text, SpaceFile(**parse_toml(text, "")), {"nothing": recipe}, {}
-    )
+    declared = SpaceFile(**parse_toml(text, ""))
+    return Space("baseline", Path("baseline"), text, declared, {"nothing": recipe}, {})

@@ -3,19 +3,12 @@
 import importlib
 import inspect
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, describe, nearest
-from harness.recipes.objects import (
-    MissingPackage,
-    check_parameters,
-    check_uses,
-    local_modules,
-    parameters,
-    resolve,
-    used_names,
-)
+from harness.recipes import objects
 from harness.recipes.recipe import Recipe, load_recipe
 from harness.resources import bundled
 from harness.spaces.syntax import Dimension, Section, SpaceFile
@@ -50,35 +43,28 @@ class Space:
 
     @property
     def code(self) -> dict[str, Code]:
-        return {
-            name: code for recipe in self.recipes.values() for name, code in recipe.modules.items()
-        } | self.modules
+        of_recipes = {name: code for recipe in self.recipes.values() for name, code in recipe.modules.items()}
+        return of_recipes | self.modules
 
     @property
     def files(self) -> dict[str, str]:
         """Everything that defines the family, laid out as a folder of spaces."""
         recipes = {f"recipes/{name}.toml": recipe.text for name, recipe in self.recipes.items()}
-        return {
-            f"{self.name}.toml": self.text,
-            **recipes,
-            **{f"{n}.py": code.source for n, code in self.code.items()},
-        }
+        modules = {f"{name}.py": code.source for name, code in self.code.items()}
+        return {f"{self.name}.toml": self.text, **recipes, **modules}
 
 
 def space_folders(extra: Path | None) -> list[Path]:
+    """Returns the bundled folder, then the user's."""
     if extra is not None and not extra.is_dir():
-        raise InputError(
-            f"--spaces {extra} is not a folder. Name the folder that holds your search-space files."
-        )
+        raise InputError(f"--spaces {extra} is not a folder. Name the one with your search-space files.")
     folders = [bundled("search_spaces"), Path("search_spaces"), *([extra] if extra else [])]
     return [folder.resolve() for folder in folders if folder.is_dir()]
 
 
 def space_files(folders: list[Path]) -> dict[str, Path]:
     """By family name. A later folder wins."""
-    found = (
-        file for folder in folders for file in sorted(folder.iterdir()) if file.suffix.lower() == ".toml"
-    )
+    found = (file for each in folders for file in sorted(each.iterdir()) if file.suffix.lower() == ".toml")
     return dict(sorted({file.stem: file for file in found if not file.name.startswith(".")}.items()))
 
 
@@ -92,11 +78,9 @@ def load_space(path: Path, folders: list[Path]) -> Space:
             raise InputError("[estimator] needs `classification`, `regression` or both.")
         if path.stem in BUILT_IN_ROWS:
             raise InputError(f"{path.stem!r} is a row of the leaderboard. Give the file another name.")
-        sections = [declared.for_task(task) for task in TASKS]
-        recipes = {
-            name: load_recipe(name, folders) for section in sections for name in section.preprocess or ()
-        }
-        modules = local_modules([*estimators, *used_names(keys)], path.parent)
+        names = dict.fromkeys(name for task in TASKS for name in declared.for_task(task).preprocess or ())
+        recipes = {name: load_recipe(name, folders) for name in names}
+        modules = objects.local_modules([*estimators, *objects.used_names(keys)], path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return Space(path.stem, path, text, declared, recipes, modules)
@@ -115,26 +99,43 @@ def check_space(space: Space, task: str) -> Any:
             raise Unavailable(f"it needs the package {package}: install it ({describe(error)})") from None
     section = declared.for_task(task)
     try:
-        made_by = resolve(name, space.modules)
+        made_by = objects.resolve(name, space.modules)
         if not callable(made_by) or (inspect.isclass(made_by) and not hasattr(made_by, "fit")):
             raise InputError(f"{name} has no `fit` method. Name a scikit-learn style estimator.")
-        valid = [*parameters(made_by), *declared.kwargs]
-        stopping = declared.early_stopping
-        check_parameters(
-            name,
-            [*section.fixed, *section.search, *([stopping.rounds, *stopping.set] if stopping else [])],
-            valid,
-        )
-        check_parameters(name, [key for start in section.start for key in start], [*valid, *START_KEYS])
-        check_uses(
-            [section.fixed, section.start, [d.choices for d in section.search.values()]], space.modules
-        )
+        valid = [*objects.parameters(made_by), *declared.kwargs]
+        for_stopping = [stopping.rounds, *stopping.set] if (stopping := declared.early_stopping) else []
+        objects.check_parameters(name, [*section.fixed, *section.search, *for_stopping], valid)
+        objects.check_parameters(name, chain(*section.start), [*valid, *START_KEYS])
+        choices = [dimension.choices for dimension in section.search.values()]
+        objects.check_uses([section.fixed, section.start, choices], space.modules)
         _check_section(section)
-    except MissingPackage as error:
+    except objects.MissingPackage as error:
         raise Unavailable(f"{space.path}: {error}") from None
     except InputError as error:
         raise InputError(f"{space.path}: {error}") from None
     return made_by
+
+
+@dataclass(frozen=True)
+class Availability:
+    path: Path
+    tasks: list[str]
+    status: str
+    reason: str = ""
+
+
+def availability(path: Path, folders: list[Path]) -> Availability:
+    tasks: list[str] = []
+    try:
+        space = load_space(path, folders)
+        for task in (tasks := space.tasks):
+            check_space(space, task)
+    except (Unavailable, InputError) as error:
+        return Availability(
+            path, tasks, "broken" if isinstance(error, InputError) else "unavailable", str(error)
+        )
+    limit = space.declared.max_rows
+    return Availability(path, tasks, f"available to {limit:,} rows" if limit else "available")
 
 
 def _check_section(section: Section) -> None:
@@ -154,7 +155,7 @@ def _check_section(section: Section) -> None:
                 if not known[other].holds(value):
                     hint = nearest(str(value), map(str, known[other].choices or ["a value in its range"]))
                     raise InputError(
-                        f"search.{name}: `when` waits for {other} = {value!r}, which never comes. {hint}"
+                        f"search.{name}: `when` needs {other} = {value!r}, which is never tried. {hint}"
                     )
     in_order(section.search)
 
@@ -165,8 +166,6 @@ def in_order(search: dict[str, Dimension]) -> dict[str, Dimension]:
     while waiting := sorted(search.keys() - ordered.keys()):
         ready = [name for name in waiting if not search[name].when.keys() & set(waiting)]
         if not ready:
-            raise InputError(
-                f"the `when` conditions of {', '.join(waiting)} wait for each other. Remove one."
-            )
+            raise InputError(f"the `when` keys of {', '.join(waiting)} depend on each other. Remove one.")
         ordered |= {name: search[name] for name in ready}
     return ordered

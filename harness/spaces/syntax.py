@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from harness.settings import Texts
 from harness.toml_files import Declared
 
-Config = dict[
-    str, Any
-]  # Parameters, with the recipe under "preprocess" and the target's form under "target".
-_MOST_LISTED = 5_000
+# Parameters, with the recipe under "preprocess" and the target's form under "target".
+Config = dict[str, Any]
+TargetForms = tuple[Literal["plain", "log"], ...]
+_MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
 
 def _listed(value: Any) -> Any:
@@ -51,18 +51,18 @@ class Dimension(Declared):
     def middle(self) -> Any:
         if self.choices is not None:
             return self.choices[0]
-        middle = math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2
-        return round(middle) if self.is_whole else min(max(float(f"{middle:.4g}"), self.low), self.high)
+        return self.rounded(math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2)
+
+    def rounded(self, value: float) -> float:
+        """Returns a whole number, or four significant digits within the range."""
+        return round(value) if self.is_whole else float(min(max(float(f"{value:.4g}"), self.low), self.high))
 
     def values(self) -> list[Any] | None:
         """Every value, if they can be listed."""
         if self.choices is not None or self.low == self.high:
             return self.choices or [self.low]
-        return (
-            list(range(self.low, self.high + 1))
-            if self.is_whole and self.high - self.low < _MOST_LISTED
-            else None
-        )
+        is_short = self.is_whole and self.high - self.low < _MAX_LISTED
+        return list(range(self.low, self.high + 1)) if is_short else None
 
 
 def every_config(dimensions: dict[str, Dimension]) -> list[Config] | None:
@@ -71,15 +71,10 @@ def every_config(dimensions: dict[str, Dimension]) -> list[Config] | None:
     for name, dimension in dimensions.items():
         values = dimension.values()
         active = sum(map(dimension.applies, configs))
-        if active and (values is None or active * len(values) > _MOST_LISTED):
+        if active and (values is None or active * len(values) > _MAX_LISTED):
             return None
-        configs = [
-            extended
-            for config in configs
-            for extended in (
-                [{**config, name: value} for value in values or ()] if dimension.applies(config) else [config]
-            )
-        ]
+        options = [{name: value} for value in values or ()]
+        configs = [old | new for old in configs for new in (options if dimension.applies(old) else [{}])]
     return configs
 
 
@@ -119,9 +114,7 @@ class SpaceFile(Section):
     binary: Section = Section()
     multiclass: Section = Section()
     regression: Section = Section()
-    target: Annotated[tuple[Literal["plain", "log"], ...], BeforeValidator(_listed), Field(min_length=1)] = (
-        "plain",
-    )
+    target: Annotated[TargetForms, BeforeValidator(_listed), Field(min_length=1)] = ("plain",)
     scale_target: bool = False
     max_rows: int | None = None
     requires: Texts = Field(default_factory=list)
@@ -135,11 +128,8 @@ class SpaceFile(Section):
 
     def for_task(self, task: str) -> Section:
         """The general keys with the task's own laid over them."""
-        layers: list[Section] = [
-            self,
-            *([] if task == "regression" else [self.classification]),
-            getattr(self, task),
-        ]
+        shared = [self] if task == "regression" else [self, self.classification]
+        layers: list[Section] = [*shared, getattr(self, task)]
         fixed: dict[str, Any] = {}
         search: dict[str, Dimension] = {}
         for layer in layers:

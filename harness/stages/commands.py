@@ -1,114 +1,103 @@
-"""Each command as a function: the stages, in order."""
+"""The commands that read a table or a search space, each as its stages in order."""
 
-import sys
 import tempfile
 from pathlib import Path
 
 from harness.errors import InputError, NoModelError
 from harness.executors.calls import Executor
-from harness.report.leaderboard import task_line
+from harness.report import listings
 from harness.report.pages import pages
-from harness.report.summary import Summary, summarise
-from harness.report.text import plain
-from harness.stages import searching
+from harness.report.summary import Summary
+from harness.report.text import plain, say
+from harness.spaces.space import availability, space_files, space_folders
+from harness.stages import training
+from harness.stages.collecting import collect
 from harness.stages.families import Plan, plan_families
+from harness.stages.identity import refuse_change
 from harness.stages.inputs import read_inputs
 from harness.stages.location import Flags, table_name
-from harness.stages.request import settle
-from harness.store.folder import write, writing
-from harness.studies import audit as audit_study
-from harness.studies import reproduce as reproduce_study
+from harness.stages.request import resolve_request
+from harness.store.folder import write
+from harness.store.manifest import load_manifest
+from harness.studies.audit import audit_page
+from harness.studies.reproduce import reproduce_page
 from harness.studies.titanic import is_titanic, titanic_keys
-from harness.tables.dataset_file import dataset_file
-
-
-def say(message: str) -> None:
-    print(plain(message), file=sys.stderr, flush=True)
+from harness.tables.dataset.template import dataset_file
 
 
 def validate(flags: Flags) -> str:
-    request = settle(flags)
+    request = resolve_request(flags)
     inputs = read_inputs(request.settings)
     if request.settings.models or request.settings.spaces:
         inputs.warnings.extend(plan_families(request, inputs, None).warnings)
-    return inputs.describe()
+    test_rows = len(inputs.test.features) if inputs.test else 0
+    return listings.reading(inputs.data, test_rows, bool(inputs.labels), inputs.notes, inputs.warnings)
 
 
-def search(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
-    request = settle(flags, goes_on=not (fresh or then_report))
+def models(spaces: Path | None) -> str:
+    folders = space_folders(spaces)
+    return listings.families([availability(path, folders) for path in space_files(folders).values()])
+
+
+def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
+    """Does the command `search`; with `then_report`, the command `all`."""
+    request = resolve_request(flags, resume=not (fresh or then_report))
     inputs, folder = read_inputs(request.settings), request.folder
 
     def planned() -> Plan:
-        return plan_families(request, inputs, searching.earlier_run(request, inputs, fresh))
+        earlier = load_manifest(folder) if folder.manifest.exists() and not fresh else None
+        if earlier:
+            refuse_change(earlier.identity, inputs.identity, folder)
+        return plan_families(request, inputs, earlier)
 
     # Bad input leaves no folder behind; and a folder that exists is read only under its lock.
     plan = None if folder.manifest.exists() else planned()
-    with writing(folder.path), folder.locked():
+    with folder.locked():
         plan = planned() if plan is None or folder.manifest.exists() else plan
-        goal = inputs.rows.goal
-        say(
-            f"{len(inputs.rows.y):,} rows. Task: {task_line(goal, inputs.data.reader.target, plain)}. "
-            f"Metric: {goal.metric_name}."
-        )
-        for message in [
-            *inputs.notes,
-            *(f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]),
-            *plan.restarts,
-        ]:
+        warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
+        for message in [listings.opening(inputs.data), *inputs.notes, *warnings, *plan.notes, *plan.restarts]:
             say(message)
-        searching.search(request, inputs, plan, executor, started, fresh, say)
+        training.train(request, inputs, plan, executor, started, fresh)
         executor.close()
-        summary = summarise(folder)
+        summary = collect(folder)
         if then_report:
             folder.publish(pages(summary))
     if not summary.has_model:
         causes = [plain(f"  {e.name} ({e.status}): {e.reason}") for e in summary.entries if e.reason]
-        raise NoModelError(
-            "\n".join(["No model could be fitted.", *(causes or ["  No family suits this task."])])
-        )
+        raise NoModelError("\n".join(["No model could be fitted.", *(causes or ["  None suits this task."])]))
     return summary
 
 
 def init(flags: Flags, to: Path | None) -> str:
-    settings = settle(flags).settings
+    settings = resolve_request(flags).settings
     path = to or Path(flags.get("out") or "", f"{table_name(flags)}.toml")
     if path.is_dir() or (path.exists() and path.stat().st_size):
-        raise InputError(
-            f"{path} exists, and may hold your edits. Delete it, or name another file with --to."
-        )
+        raise InputError(f"{path} exists, and may hold your edits. Delete it, or name another with --to.")
     text = dataset_file(read_inputs(settings).data, settings, path)
-    with writing(path):
-        write(path, text.encode())
+    write(path, text.encode())
     say(f"Wrote {path}. Edit it, then run: harness all --dataset {path}")
     return text
 
 
 def reproduce(flags: Flags) -> str:
-    # Another training file is scored on the bundled test rows, unless it brings its own.
-    files = (
-        {}
-        if flags.get("test")
-        else {key: titanic_keys(with_files=True)[key] for key in ("test", "test_labels")}
-    )
-    settings = settle({**files, **{key: value for key, value in flags.items() if value}}).settings
-    inputs = read_inputs(settings)
-    return reproduce_study.reproduce(
+    if not flags.get("test"):  # Another training file is scored on the bundled test rows.
+        bundled = titanic_keys(with_files=True)
+        flags = {**flags, **{key: flags.get(key) or bundled[key] for key in ("test", "test_labels")}}
+    inputs = read_inputs(resolve_request(flags).settings)
+    return reproduce_page(
         inputs.data.raw, inputs.data.y, inputs.test.raw if inputs.test else None, inputs.labels
     )
 
 
 def audit(flags: Flags, executor: Executor) -> str:
-    request = settle(flags)
+    request = resolve_request(flags)
     settings, inputs = request.settings, read_inputs(request.settings)
     plan = plan_families(request, inputs, None)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
-    problem = searching.make_problem(inputs, plan, settings.seed)
-    say(f"Fitting {len(plan.families) - 1} families both ways.")
+    del plan.families["baseline"]
+    say(f"Fitting {len(plan.families)} families both ways.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        problem.save(Path(scratch))
-        executor.share(Path(scratch))
-        trials, limit = settings.trials or 3, searching.trial_limit(settings, len(inputs.rows.y))
-        return audit_study.audit(
-            problem, executor, trials, limit, inputs.data.raw, is_titanic(settings.checks)
-        )
+        problem = training.share_problem(inputs, plan, executor, Path(scratch, "problem"))
+        trials, limit = settings.trials or 3, training.trial_limit(settings, len(inputs.rows.y))
+        return audit_page(problem, executor, trials, limit, inputs.data.raw, is_titanic(settings.checks))

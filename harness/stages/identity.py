@@ -8,82 +8,57 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, listing
+from harness.folds import Rows
 from harness.resources import library_version
 from harness.settings import FEATURE_ROLES, Settings
 from harness.spaces.family import Family
-from harness.stages.inputs import Inputs
 from harness.store.folder import Folder
-from harness.tables.cells import name_key
+from harness.tables.dataset.build import Dataset
+from harness.tables.files.cells import name_key
 from harness.toml_files import parse_toml
-
-_PLAIN_KEYS = (
-    "task",
-    "metric",
-    "positive class",
-    "folds",
-    "repeats",
-    "seed",
-    "target",
-    "weight",
-    "group",
-    "time column",
-)
 
 
 def digest(content: Any) -> str:
     if isinstance(content, pd.DataFrame | pd.Series):
         content = pd.util.hash_pandas_object(content, index=False).to_numpy()
-    data = (
-        content.tobytes()
-        if isinstance(content, np.ndarray)
-        else json.dumps(content, sort_keys=True, default=str).encode()
-    )
-    return hashlib.sha256(data).hexdigest()[:16]
+    if isinstance(content, np.ndarray):
+        return hashlib.sha256(content.tobytes()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def run_identity(inputs: Inputs, settings: Settings) -> dict[str, Any]:
-    """Of parsed values, not bytes: saving the same table another way is no change."""
-    data, goal = inputs.data, inputs.rows.goal
-    roles = (
-        name and name_key(name)
-        for name in (settings.target, settings.weight, settings.group, settings.time_column)
-    )
-    positive = goal.labels[goal.positive] if goal.task == "binary" else None
-    plain = (goal.task, goal.metric_name, positive, settings.folds, settings.repeats, settings.seed, *roles)
+def run_identity(data: Dataset, settings: Settings) -> dict[str, Any]:
+    """Returns what a run must keep to resume. It hashes parsed values, so a table may be resaved."""
+    goal = data.target.goal
+    named = {key: getattr(settings, key) for key in ("target", "weight", "group", "time_column")}
     return {
-        **dict(zip(_PLAIN_KEYS, plain, strict=True)),
+        "task": goal.task,
+        "metric": goal.metric_name,
+        "positive class": goal.labels[goal.positive] if goal.task == "binary" else None,
+        **settings.model_dump(include={"folds", "repeats", "seed"}),
+        **{key.replace("_", " "): name and name_key(name) for key, name in named.items()},
         "target values": digest([digest(data.y), goal.labels]),
         "columns": sorted(data.header),
-        "values": {name: digest(values) for name, values in data.raw.items() if name != data.reader.id},
+        "values": {name: digest(values) for name, values in data.raw.items() if name != data.parser.id},
         "roles": {name: role.name for name, role in data.roles.items()},
-        "features": data.reader.features and digest(data.reader.features.source),
+        "features": data.parser.features and digest(data.parser.features.source),
     }
 
 
 def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> None:
-    changes = [f"the {key} (was {then[key]}, now {now[key]})" for key in _PLAIN_KEYS if then[key] != now[key]]
-    # What a features file does to the columns is its own change, and only restarts the families.
-    compared = [
-        name
-        for name in then["roles"].keys() & now["roles"].keys()
-        if then["roles"][name] != now["roles"][name]
-    ]
-    if then["features"] != now["features"]:
-        compared = [
-            name
-            for name in compared
-            if not {then["roles"][name], now["roles"][name]} <= {*FEATURE_ROLES, "drop"}
-        ]
-    if compared:
-        changes.append(f"the role of the column {listing(map(repr, sorted(compared)))}")
-    shared = then["values"].keys() & now["values"].keys() - set(compared)
-    edited = any(then["values"][name] != now["values"][name] for name in shared)
+    settings = [key for key in then if key not in ("target values", "columns", "values", "roles", "features")]
+    changes = [f"the {key} (was {then[key]}, now {now[key]})" for key in settings if then[key] != now[key]]
+    roles = {
+        name: {then["roles"][name], role} for name, role in now["roles"].items() if name in then["roles"]
+    }
+    # What an edited features file does to the columns only restarts the families.
+    excused = {*FEATURE_ROLES, "drop"} if then["features"] != now["features"] else set()
+    recast = {name for name, both in roles.items() if len(both) > 1 and not both <= excused}
+    if recast:
+        changes.append(f"the role of the column {listing(map(repr, sorted(recast)))}")
+    shared = then["values"].keys() & now["values"].keys() - recast
+    edited = then["columns"] != now["columns"] or any(then["values"][n] != now["values"][n] for n in shared)
     same_target = then["target"] == now["target"] and then["task"] == now["task"]
-    if (
-        edited
-        or then["columns"] != now["columns"]
-        or (same_target and then["target values"] != now["target values"])
-    ):
+    if edited or (same_target and then["target values"] != now["target values"]):
         changes.append("the training data")
     if changes:
         raise InputError(
@@ -92,28 +67,23 @@ def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> 
         )
 
 
-def table_parts(inputs: Inputs) -> dict[str, str]:
-    data, rows = inputs.data, inputs.rows
-    arrays = [
-        None if part is None else digest(part)
-        for part in (rows.y, rows.folds, rows.weights, rows.groups, rows.times)
-    ]
+def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
+    """Returns hashes of what every family's trials depend on, each under its name in messages."""
+    arrays = (rows.y, rows.folds, rows.weights, rows.groups, rows.times)
+    hashes = [None if array is None else digest(array) for array in arrays]
     return {
-        "the features file": digest(data.reader.features and data.reader.features.source),
+        "the features file": digest(data.parser.features and data.parser.features.source),
         "the table's columns or folds": digest(
-            [digest(data.features), data.reader.roles, arrays, vars(rows.goal)]
+            [digest(data.features), data.parser.roles, hashes, vars(rows.goal)]
         ),
     }
 
 
 def family_parts(family: Family) -> dict[str, str]:
-    """TOML counts by its keys, so that editing a comment costs no search."""
-    files = family.space.files.items()
-    parts = {
-        f"the file {name}": digest(parse_toml(text, name) if name.endswith(".toml") else text)
-        for name, text in files
-    }
-    return parts | {
-        f"the library {name.replace('sklearn', 'scikit-learn')}": library_version(name)
-        for name in family.libraries
-    }
+    """Returns the same for one family. TOML counts by its keys, so editing a comment costs no search."""
+    parts = {}
+    for name, text in family.space.files.items():
+        parts[f"the file {name}"] = digest(parse_toml(text, name) if name.endswith(".toml") else text)
+    for name in family.libraries:
+        parts[f"the library {name.replace('sklearn', 'scikit-learn')}"] = library_version(name)
+    return parts

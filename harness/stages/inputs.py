@@ -1,6 +1,8 @@
 """Reads and checks every input. It writes nothing and fits nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,17 +10,16 @@ import pyarrow
 
 from harness.errors import InputError, count
 from harness.folds import Rows, assign_folds
-from harness.metrics import Array
-from harness.report.leaderboard import direction, roles_table, task_line
-from harness.report.text import bullets, page, plain
-from harness.scoring import Labels, read_labels
 from harness.settings import FILE_KEYS, Settings
+from harness.stages.identity import run_identity
 from harness.store.manifest import TestRows
-from harness.tables import findings
-from harness.tables.cells import Cells
-from harness.tables.dataset import Dataset, load_dataset
-from harness.tables.read import read_table
-from harness.tables.submission import Form, asks_for_chances, default_form, sample_form
+from harness.submissions.format import SubmissionFormat, default_format
+from harness.submissions.sample import asks_for_probabilities, sample_format
+from harness.tables.dataset import findings
+from harness.tables.dataset.build import Dataset, load_dataset
+from harness.tables.files.cells import Cells
+from harness.tables.files.formats import read_table
+from harness.test_labels import Labels, read_labels
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,12 @@ class TestSet:
     raw: pd.DataFrame
     features: pd.DataFrame
     rows: TestRows
-    form: Form
+    format: SubmissionFormat
 
 
 @dataclass(frozen=True)
 class Inputs:
+    settings: Settings
     data: Dataset
     rows: Rows
     test: TestSet | None
@@ -38,46 +40,19 @@ class Inputs:
     warnings: list[str]
     notes: list[str]
 
-    def describe(self) -> str:
-        data, goal = self.data, self.rows.goal
-        lines = [
-            f"Training table: {count(len(data.y), 'row')}, {count(len(data.reader.roles), 'feature')}",
-            *(
-                [
-                    "Test table: "
-                    f"{count(len(self.test.features), 'row')}{', with labels' if self.labels else ''}"
-                ]
-                if self.test
-                else []
-            ),
-            f"Task: {task_line(goal, data.reader.target, plain)} ({data.target.reason})",
-            f"Metric: {goal.metric_name} ({direction(goal).partition(', ')[2]})",
-        ]
-        roles = {
-            name: replace(role, reason=role.reason + self._gaps(name)) for name, role in data.roles.items()
-        }
-        said = [
-            *(f"Note: {note}" for note in self.notes),
-            *(f"Warning: {warning}" for warning in self.warnings),
-        ]
-        return page(["\n".join(lines), roles_table(roles, plain), bullets(map(plain, said))])
-
-    def _gaps(self, name: str) -> str:
-        gaps = int(self.data.features[name].isna().sum()) if name in self.data.features else 0
-        return f"; {gaps:,} missing" if gaps else ""
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return run_identity(self.data, self.settings)
 
 
 def read_inputs(settings: Settings) -> Inputs:
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
-            raise InputError(
-                f"--{key.replace('_', '-')} describes a test file, but there is none. Pass --test too."
-            )
+            raise InputError(f"--{key.replace('_', '-')} describes a test file. Pass --test too.")
     sample = read_table(settings.sample_submission, settings.dialect) if settings.sample_submission else None
-    data = load_dataset(
-        settings, list(sample.frame.columns) if sample else [], bool(sample and asks_for_chances(sample))
-    )
-    pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their room.
+    id_hints = list(sample.frame.columns) if sample else []
+    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)))
+    pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     goal = data.target.goal
     folds = assign_folds(
         data.y, goal.classifies, data.groups, data.times, settings.folds, settings.repeats, settings.seed
@@ -87,13 +62,12 @@ def read_inputs(settings: Settings) -> Inputs:
     warnings, notes = [*data.warnings, *findings.training_findings(data, settings.folds)], list(data.notes)
     test = labels = None
     if settings.test:
-        cells = read_table(settings.test, settings.dialect, data.reader.names)
+        cells = read_table(settings.test, settings.dialect, data.parser.names)
         notes += cells.notes
         test = _test_set(data, cells, sample, settings, warnings)
         labels = read_labels(settings, data, cells, test.features, warnings)
-    return Inputs(
-        data, rows, test, labels, _without_folders(warnings, settings), _without_folders(notes, settings)
-    )
+    warnings, notes = _without_folders(warnings, settings), _without_folders(notes, settings)
+    return Inputs(settings, data, rows, test, labels, warnings, notes)
 
 
 def _check_folds(rows: Rows) -> None:
@@ -103,9 +77,7 @@ def _check_folds(rows: Rows) -> None:
                 "A fold has no rows to train on: they all weigh 0, or belong to groups that it predicts. "
                 "Lower --folds, or leave out --weight or --group."
             )
-    blank: Array = (
-        np.ones((len(rows.predicted), len(rows.goal.labels))) if rows.goal.classifies else rows.truth.y
-    )
+    blank = np.ones((len(rows.predicted), len(rows.goal.labels))) if rows.goal.classifies else rows.truth.y
     if rows.truth.blocks < 2 or not np.isfinite(rows.truth.score(blank)):
         raise InputError(
             f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too "
@@ -116,29 +88,27 @@ def _check_folds(rows: Rows) -> None:
 def _test_set(
     data: Dataset, cells: Cells, sample: Cells | None, settings: Settings, warnings: list[str]
 ) -> TestSet:
-    reader, goal = data.reader, data.target.goal
-    raw, ids = reader.validated(cells, warnings), reader.ids(cells)
-    features = reader.features_of(raw, cells)
+    parser, goal = data.parser, data.target.goal
+    raw, ids = parser.validated(cells, warnings), parser.ids(cells)
+    features = parser.features_of(raw, cells)
     warnings += findings.test_findings(data, raw, features)
-    id_name = None if ids is None else reader.id
+    id_name = None if ids is None else parser.id
     if ids is None:
         if settings.id:
-            raise InputError(f"{cells.source} lacks the id column {reader.id!r}. Add it, or leave out --id.")
+            raise InputError(f"{cells.source} lacks the id column {parser.id!r}. Add it, or leave out --id.")
         ids = pd.Series(np.arange(1, len(features) + 1)).astype("str")
     elif repeats := int(ids.duplicated().sum()):
-        warnings.append(
-            f"The test file repeats {count(repeats, 'id')}. The submission has a line for each row."
-        )
+        warnings.append(f"The test file repeats {count(repeats, 'id')}. Each row is still submitted.")
     in_file = ids.to_numpy(object)
     if sample:
-        form, submitted, order = sample_form(sample, goal, reader.target, id_name, ids, warnings)
-        return TestSet(raw, features, TestRows(in_file, submitted, order), form)
-    return TestSet(
-        raw,
-        features,
-        TestRows(in_file, in_file, np.arange(len(ids))),
-        default_form(goal, id_name or "row", reader.target),
-    )
+        columns, submitted, order = sample_format(sample, goal, parser.target, id_name, ids, warnings)
+    else:
+        columns, submitted, order = (
+            default_format(goal, id_name or "row", parser.target),
+            in_file,
+            np.arange(len(ids)),
+        )
+    return TestSet(raw, features, TestRows(in_file, submitted, order), columns)
 
 
 def _without_folders(messages: list[str], settings: Settings) -> list[str]:

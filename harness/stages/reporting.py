@@ -1,72 +1,83 @@
-"""The commands that write a stored run's pages. They fit nothing, and load no model library."""
+"""The commands that work on stored results alone. They fit nothing, and load no model library."""
 
 import math
 from pathlib import Path
 
+import numpy as np
+
 from harness.errors import InputError, nearest
+from harness.report.diff import diff_page
 from harness.report.pages import pages
-from harness.report.summary import Summary, summarise
+from harness.report.summary import Summary
 from harness.report.text import plain
+from harness.stages.collecting import collect
 from harness.stages.location import Flags, run_folder
-from harness.store.folder import Folder, writing
+from harness.stats.resampling import difference, differs
+from harness.store.folder import Folder
 from harness.store.kaggle import record_score
 from harness.store.manifest import load_manifest
 
 
 def report(flags: Flags) -> Summary:
-    """It takes the flags of `all`, so that one line serves both halves, but changes no setting."""
+    """Writes the pages. It takes the flags of `all`, but refuses one that would change a setting."""
     folder = run_folder(flags)
     manifest = load_manifest(folder)
-    stored = {
-        **manifest.settings,
-        **{key: manifest.identity[key] for key in ("task", "metric", "folds", "repeats", "seed")},
-    }
     for key in ("task", "metric", "folds", "repeats", "seed", "test", "test_labels", "sample_submission"):
-        given = flags.get(key)
+        given, copy = flags.get(key), manifest.copies.get(key)
         if isinstance(given, Path):
-            same = key in stored and (
-                not given.is_file() or given.read_bytes() == (folder.path / manifest.copies[key]).read_bytes()
-            )
+            same = copy and (not given.is_file() or given.read_bytes() == (folder.path / copy).read_bytes())
         else:
-            same = given is None or str(given).lower() == str(stored[key])
+            same = given is None or str(given).lower() == str(manifest.identity[key])
         if not same:
-            raise InputError(
-                f"The run in {folder.path} has another --{key.replace('_', '-')}. Use `all` to change it."
-            )
-    with writing(folder.path), folder.locked():
-        return _publish(folder)
-
-
-def _publish(folder: Folder) -> Summary:
-    summary = summarise(folder)
-    folder.publish(pages(summary))
+            raise InputError(f"{folder.path} has another --{key.replace('_', '-')}. Use `all` to change it.")
+    with folder.locked():
+        folder.publish(pages(summary := collect(folder)))
     return summary
 
 
 def record(flags: Flags, model: str, score: float) -> str:
     folder = run_folder(flags)
-    goal = load_manifest(folder).goal
-    if not (math.isfinite(score) and goal.metric.low <= score <= goal.metric.high):
-        raise InputError(
-            f"{score:g} is not a possible {goal.metric.title} score. Give it as Kaggle shows it, such as "
-            "0.77511."
-        )
-    with writing(folder.path), folder.locked():
-        submissions = {
-            entry.name: entry.submission for entry in summarise(folder).entries if entry.submission
-        }
+    metric = load_manifest(folder).goal.metric
+    if not (math.isfinite(score) and metric.low <= score <= metric.high):
+        raise InputError(f"{score:g} is not a possible {metric.title} score. Give it as Kaggle shows it.")
+    with folder.locked():
+        submissions = {entry.name: entry.submission for entry in collect(folder).entries if entry.submission}
         if model not in submissions:
             remedy = nearest(model, submissions) if submissions else "Run `all` with --test first."
             raise InputError(f"{folder.path} has no submission for {model!r}. {remedy}")
         on_disk = folder.path / "submissions" / f"{model}.csv"
         if on_disk.is_file() and on_disk.read_bytes() != submissions[model]:
             raise InputError(
-                f"{on_disk} was edited, or a later search has replaced that model, so this score would land "
-                "on other predictions. Run `harness report`, and upload the file that it writes."
+                f"{on_disk} was edited, or a later search has replaced that model, so this score belongs "
+                "to other predictions. Run `harness report`, and upload the file that it writes."
             )
         record_score(folder, submissions[model], score)
-        _publish(folder)
+        folder.publish(pages(collect(folder)))
     return (
-        f"Recorded {score:g} for {plain(model)}. It shows while submissions/{plain(model)}.csv stays the "
-        "same.\n"
+        plain(f"Recorded {score:g} for {model}. It shows while submissions/{model}.csv stays the same.")
+        + "\n"
     )
+
+
+def diff(run_a: Path, run_b: Path) -> str:
+    """Returns whether a change helped: the two runs' headlines, paired on the same resamples."""
+    first, second = collect(Folder(run_a)), collect(Folder(run_b))
+    if not (first.ranking and second.ranking):
+        raise InputError(f"{run_b if first.ranking else run_a} has no finished trial. Run its search first.")
+    if why := _mismatch(first, second):
+        raise InputError(f"{run_a} and {run_b} cannot be paired: {why}. Use the same rows and metric.")
+    before, after = np.array(first.ranking.out_of_bag), np.array(second.ranking.out_of_bag)
+    return diff_page(first, second, difference(after, before), differs(after, before))
+
+
+def _mismatch(first: Summary, second: Summary) -> str | None:
+    a, b = first.rows, second.rows
+    if a.goal.metric_name != b.goal.metric_name:
+        return f"their metrics differ ({a.goal.metric_name} and {b.goal.metric_name})"
+    same_ids = first.ids is None or second.ids is None or np.array_equal(first.ids, second.ids)
+    if not (same_ids and np.array_equal(a.y, b.y)):
+        return "their rows differ, or are in another order, or have another target"
+    if a.goal.metric.uses_positive and a.goal.positive != b.goal.positive:
+        return "their positive classes differ"
+    layouts = [set(zip(rows.predicted, rows.truth.block, rows.truth.weights, strict=True)) for rows in (a, b)]
+    return None if layouts[0] == layouts[1] else "their rows have other groups, weights or order in time"

@@ -1,17 +1,16 @@
-"""Settles what is asked for, from flags, a dataset file, the built-in case or a stored run."""
+"""What a command asks for: its flags, laid over a dataset file, a stored run or the built-in case."""
 
 import shlex
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
 from harness.settings import FILE_KEYS, Settings, read_dataset_file
-from harness.stages.location import run_folder
+from harness.stages.location import Flags, run_folder
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_manifest
-from harness.studies import titanic
+from harness.studies.titanic import titanic_keys
 from harness.toml_files import checked
 
 
@@ -21,53 +20,60 @@ class Request:
     folder: Folder
     command: str
     stored: Manifest | None = None  # The run that supplied the table, when the command names none.
-    refit_only: bool = False  # The stored search had a time budget, and this command gives no new one.
+    refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
+
+    def settings_to_store(self) -> dict[str, Any]:
+        """Returns the stated settings with absolute paths: the user's own, not those of the run's copies."""
+        stated, earlier = self.settings.stated(), self.stored.settings if self.stored else {}
+        for key in stated.keys() & {*FILE_KEYS, "spaces"}:
+            is_copy = key in earlier and Path(stated[key]).is_relative_to(self.folder.store)
+            stated[key] = earlier[key] if is_copy else str(Path(stated[key]).resolve())
+        return stated | ({"time": earlier["time"]} if self.refit_only else {})
 
 
-def settle(given: Mapping[str, Any], goes_on: bool = False) -> Request:
-    """`goes_on` makes even a Titanic run supply the settings that the flags leave out."""
-    flags = {
-        key: value
-        for key, value in given.items()
-        if value is not None and not (isinstance(value, tuple) and not value)
-    }
-    folder = run_folder(flags)
-    names_folder, dataset = flags.pop("out", None), flags.get("dataset")
-    command = _command(flags)
-    flags.pop("dataset", None)
-    stored, refit_only = None, False
+def resolve_request(given: Flags, resume: bool = False) -> Request:
+    """With `resume`, even a stored run on the bundled table supplies the settings that flags leave out."""
+    flags = {key: value for key, value in given.items() if not _is_unset(value)}
+    folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
+    options, dataset = _options(flags), flags.pop("dataset", None)
+    command, stored = f"harness all{options}", None
     if dataset:
         keys = read_dataset_file(Path(dataset))
     elif "train" in flags:
-        keys = {} if "target" in flags else titanic.titanic_keys(with_files=False)
+        keys = {} if "target" in flags else titanic_keys(with_files=False)
     else:
-        keys = titanic.titanic_keys(with_files=True)
-        found = load_manifest(folder) if names_folder and folder.manifest.exists() else None
-        if found and (goes_on or Path(found.settings["train"]) != keys["train"].resolve()):
-            stored = found
-            keys = _stored_keys(folder, stored)
-            added = command.removeprefix("harness all")
-            command = stored.command if added in stored.command else stored.command + added
-            if flags.keys() & {"trials", "time"}:
-                keys.pop("trials", None)
-            timed = keys.pop("time", None)
-            refit_only = bool(timed) and not flags.keys() & {"trials", "time", "models"}
+        stored = _stored_run(folder, resume) if names_folder else None
+        keys = _stored_keys(folder, stored, flags) if stored else titanic_keys(with_files=True)
         if "test" in flags:  # These belong to the test file that is being replaced.
-            keys = {
-                key: value for key, value in keys.items() if key not in ("test_labels", "sample_submission")
-            }
+            keys |= {"test_labels": None, "sample_submission": None}
     settings = checked(Settings, keys | flags, "Bad setting")
     for key in ("train", "target"):
         if not getattr(settings, key):
-            raise InputError(
-                f"{dataset or 'The command'} names no {key}. Add the key `{key}`, or pass --{key}."
-            )
+            raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
+    if not stored:
+        return Request(settings, folder, command)
+    command = stored.command if options in stored.command else stored.command + options
+    refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
     return Request(settings, folder, command, stored, refit_only)
 
 
-def _stored_keys(folder: Folder, stored: Manifest) -> dict[str, Any]:
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple) and not value)
+
+
+def _stored_run(folder: Folder, resume: bool) -> Manifest | None:
+    if not folder.manifest.exists():
+        return None
+    stored = load_manifest(folder)
+    is_bundled = Path(stored.settings["train"]) == titanic_keys(with_files=True)["train"].resolve()
+    return stored if resume or not is_bundled else None
+
+
+def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, Any]:
     """Tables come from the run's own copies; code from the user's files while they exist, so edits count."""
-    keys = dict(stored.settings)
+    keys: dict[str, Any] = stored.settings | {"time": None}  # A time budget is spent once.
+    if "time" in flags:
+        keys["trials"] = None
     for key in keys.keys() & FILE_KEYS:
         if key not in ("features", "checks") or not Path(keys[key]).is_file():
             keys[key] = folder.path / stored.copies[key]
@@ -76,10 +82,11 @@ def _stored_keys(folder: Folder, stored: Manifest) -> dict[str, Any]:
     return keys
 
 
-def _command(flags: Mapping[str, Any]) -> str:
-    words = ["harness", "all"]
+def _options(flags: Flags) -> str:
+    """Returns the flags as a command line has them, each after a space."""
+    words = []
     for key, value in flags.items():
         if key not in ("columns", "checks"):  # Only Python and dataset files can set these.
             for item in value if isinstance(value, list | tuple) else [value]:
                 words += [f"--{key.replace('_', '-')}", f"{item:g}" if isinstance(item, float) else str(item)]
-    return shlex.join(words)
+    return "".join(f" {shlex.quote(word)}" for word in words)

@@ -1,4 +1,4 @@
-"""Ranks the families, and reaches the verdict."""
+"""Ranks the families and the ensemble, and estimates the score of choosing among them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from harness.fitting.calibration import blend
 from harness.fitting.results import Trial
 from harness.folds import Rows
 from harness.metrics import Array, Goal
+from harness.model.blending import blend
 from harness.stats import ensemble
-from harness.stats.resampling import Resampled, Resamples, best_of, differs, estimate
+from harness.stats.resampling import BootstrapScores, Resamples, best_of, comparable, differs, estimate
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Standing:
 
     name: str
     members: dict[str, float]  # Weights by trial key. Only the ensemble has more than one.
-    sharpness: float
+    inverse_temperature: float
     threshold: float | None
     cv: float
     estimate: float
@@ -28,89 +28,69 @@ class Standing:
     high: float
     tied: bool = True
 
-    def combine(self, goal: Goal, predictions: Mapping[str, Array]) -> Array:
-        return blend(
-            goal, [predictions[key] for key in self.members], list(self.members.values()), self.sharpness
-        )
+    def blend(self, goal: Goal, predictions: Mapping[str, Array]) -> Array:
+        """Returns this row's predictions, from its members' by trial key."""
+        parts = [predictions[key] for key in self.members]
+        return blend(goal.metric, parts, self.members.values(), self.inverse_temperature)
 
 
 @dataclass(frozen=True)
 class Ranking:
     standings: list[Standing]  # Best first.
-    estimate: float  # The verdict: it allows for the choice among rows too.
+    estimate: float  # The headline: it allows for the choice among rows too.
     low: float
     high: float
     beats_baseline: bool
-    outside: list[float]  # The verdict's score in each resample, for pairing with another run.
+    out_of_bag: list[float]  # The headline's score in each resample, for pairing with another run.
 
 
 def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking | None:
-    """`trials` are the successful ones, by family."""
-    # One thread, so that sums are the same on any number of cores.
-    with threadpool_limits(1):
+    """Returns None if there are no `trials`, which are the successful ones, by family."""
+    with threadpool_limits(1):  # So that sums are the same on any number of cores.
         return _rank(trials, rows) if any(trials.values()) else None
 
 
 def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
-    truth, sign = rows.truth, rows.goal.metric.sign
-    resamples = Resamples(truth)
+    truth, sign, resamples = rows.truth, rows.goal.metric.sign, Resamples(rows.truth)
     units = len(np.unique(rows.predicted if rows.groups is None else rows.groups[rows.predicted]))
-    results: dict[str, Resampled] = {}
-    standings: dict[str, Standing] = {}
+    scores: dict[str, BootstrapScores] = {}
+    standings: list[Standing] = []
 
-    def add(name: str, members: dict[str, float], sharpness: float, result: Resampled) -> None:
-        results[name] = result
-        standings[name] = Standing(
-            name, members, sharpness, result.threshold, result.cv, *estimate(result, truth, units)
+    def add(
+        name: str, members: dict[str, float], inverse_temperature: float, result: BootstrapScores
+    ) -> None:
+        scores[name], corrected = result, estimate(result, truth, units)
+        standings.append(
+            Standing(name, members, inverse_temperature, result.threshold, result.cv, *corrected)
         )
 
-    for name in sorted(
-        (name for name in trials if trials[name]), key=lambda name: (name != "baseline", name)
-    ):
-        best, result = best_of([resamples.of(trial.predictions) for trial in trials[name]], sign)
+    families = sorted(name for name in trials if trials[name] and name != "baseline")
+    for name in ["baseline", *families] if trials.get("baseline") else families:
+        best, result = best_of([resamples.score(trial.predictions) for trial in trials[name]], sign)
         add(name, {trials[name][best].key: 1.0}, 1.0, result)
-    families = [name for name in results if name != "baseline"]
     pool = [trial for name in families for trial in trials[name]]
-    ceiling = np.inf
     if len(pool) > 1:
         selection = ensemble.select(pool, resamples)
-        add(
-            "ensemble",
-            {trial.key: weight for trial, weight in selection.members},
-            *ensemble.evaluate(selection, resamples),
-        )
-        # The ensemble has paid for choosing among families, and the luckiest family has not. So a family
-        # may stand above it only if picking the best family, in each resample, beats it too.
-        picked = best_of([results[name] for name in families], sign)[1].outside.mean()
-        if _level(picked, sign) < _level(standings["ensemble"].estimate, sign):
-            ceiling = sign * standings["ensemble"].estimate
+        members = {trial.key: weight for trial, weight in selection.members}
+        add("ensemble", members, *ensemble.evaluate(selection, resamples))
 
     # The sort is stable, so among equals the baseline comes before any model, and any model before a blend.
-    ordered = sorted(standings.values(), key=lambda standing: -_level(standing.estimate, sign))
-    if ceiling < np.inf:
-        ordered = [
-            _capped(standing, ceiling, sign) if standing.name in families else standing
-            for standing in ordered
-        ]
-        ordered.sort(key=lambda standing: (-_level(standing.estimate, sign), standing.name in families))
-    first = ordered[0]
-    ordered = [
-        replace(s, tied=not differs(results[s.name].outside, results[first.name].outside)) for s in ordered
-    ]
-    verdict = best_of(list(results.values()), sign)[1]
-    beats = all(
-        not s.tied and differs(verdict.outside, results[s.name].outside)
-        for s in ordered
-        if s.name == "baseline"
-    )
-    return Ranking(ordered, *estimate(verdict, truth, units, first.estimate), beats, verdict.outside.tolist())
+    ordered = sorted(standings, key=lambda standing: -comparable(standing.estimate, sign))
+    if len(pool) > 1:
+        # The ensemble's estimate is corrected for the choice among families, and a family's is not. So a
+        # family may rank above it only if picking the best family, in each resample, beats it too.
+        picked, cap = best_of([scores[name] for name in families], sign)[1], standings[-1].estimate
+        if comparable(picked.out_of_bag.mean(), sign) < comparable(cap, sign):
+            ordered = [_capped(s, cap, sign) if s.name in families else s for s in ordered]
+            ordered.sort(key=lambda s: (-comparable(s.estimate, sign), s.name in families))
+    first, headline = scores[ordered[0].name].out_of_bag, best_of(list(scores.values()), sign)[1]
+    ordered = [replace(s, tied=not differs(scores[s.name].out_of_bag, first)) for s in ordered]
+    baseline = scores.get("baseline")
+    beats = not baseline or all(differs(baseline.out_of_bag, other) for other in (first, headline.out_of_bag))
+    corrected = estimate(headline, truth, units, ordered[0].estimate)
+    return Ranking(ordered, *corrected, beats, headline.out_of_bag.tolist())
 
 
-def _level(score: float, sign: int) -> float:
-    """Higher is better, and rounding noise is no difference."""
-    return float(f"{sign * score:.12g}")
-
-
-def _capped(standing: Standing, ceiling: float, sign: int) -> Standing:
-    value = sign * min(sign * standing.estimate, ceiling)
+def _capped(standing: Standing, cap: float, sign: int) -> Standing:
+    value = sign * min(sign * standing.estimate, sign * cap)
     return replace(standing, estimate=value, low=min(standing.low, value), high=max(standing.high, value))

@@ -1,4 +1,4 @@
-"""BBC-CV: choose on the rows that a resample draws, and score on the rows that it leaves out."""
+"""BBC-CV: choose on a bootstrap resample's in-bag rows, and score on its out-of-bag rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,81 +7,78 @@ import numpy as np
 
 from harness.metrics import Array, Truth
 
-RESAMPLES = 400
-# A score on the rows left out varies this much more than one on all rows: 0.632 / 0.368.
-_EXTRA_VARIANCE = 1.72
+RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
+_EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
 
 
 @dataclass(frozen=True)
-class Resampled:
-    """A way of choosing: its score on all rows and, by resample, on the rows drawn and left out."""
+class BootstrapScores:
+    """How a selection rule scores: on all rows, and when it chooses again in each resample."""
 
     cv: float
     threshold: float | None
-    inside: Array
-    outside: Array
+    in_bag: Array  # (resamples,)
+    out_of_bag: Array  # (resamples,)
 
 
 class Resamples:
-    def __init__(self, truth: Truth, number: int = RESAMPLES) -> None:
-        self.truth = truth
+    def __init__(self, truth: Truth, number: int | None = None) -> None:
+        self.truth, blocks, number = truth, truth.blocks, number or RESAMPLES
         # The seed is fixed, so that two runs on the same rows are resampled alike and can be paired.
-        drawn = np.random.default_rng(0).multinomial(
-            truth.blocks, np.full(truth.blocks, 1 / truth.blocks), 4 * number
-        )
-        self.drawn: Array = drawn[(drawn == 0).any(axis=1)][:number].astype(float)
-        self.left: Array = (self.drawn == 0).astype(float)
+        counts = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), 4 * number)
+        # Both are (resamples, blocks): how often a block is drawn, and 1 where it is not.
+        self.in_bag: Array = counts[(counts == 0).any(axis=1)][:number].astype(float)
+        self.out_of_bag: Array = (self.in_bag == 0).astype(float)
 
-    def of(self, predictions: Array) -> Resampled:
-        """One set of predictions. A threshold, if there is one, is chosen again in each resample."""
+    def score(self, predictions: Array) -> BootstrapScores:
+        """Scores one set of predictions. A threshold, if there is one, is chosen again in each resample."""
         truth, sign = self.truth, self.truth.goal.metric.sign
-        thresholds, tallies = truth.options(predictions)
+        thresholds, tallies = truth.tallies(predictions)
         cv = truth.combine(tallies.sum(axis=0))
-        inside, outside = (truth.combine(np.tensordot(w, tallies, 1)) for w in (self.drawn, self.left))
-        inside, outside = (np.where(np.isfinite(scores), scores, cv) for scores in (inside, outside))
+        by_bag = (truth.combine(np.tensordot(bag, tallies, 1)) for bag in (self.in_bag, self.out_of_bag))
+        in_bag, out_of_bag = (np.where(np.isfinite(scores), scores, cv) for scores in by_bag)
         # With nothing to choose, the mean would be `cv` but for sampling noise and the metric's curvature.
-        outside += cv - outside.mean(axis=0)
-        best, chosen, each = (
-            int(np.argmax(cv * sign)),
-            np.argmax(inside * sign, axis=1),
-            np.arange(len(inside)),
-        )
-        return Resampled(float(cv[best]), thresholds[best], inside[each, chosen], outside[each, chosen])
+        out_of_bag += cv - out_of_bag.mean(axis=0)
+        best, chosen = np.argmax(cv * sign), (np.arange(len(in_bag)), np.argmax(in_bag * sign, axis=1))
+        return BootstrapScores(float(cv[best]), thresholds[best], in_bag[chosen], out_of_bag[chosen])
 
 
-def best_of(candidates: Sequence[Resampled], sign: int) -> tuple[int, Resampled]:
-    """The winner on all rows, and the record of choosing a winner in each resample."""
-    inside = np.stack([candidate.inside for candidate in candidates])
-    outside = np.stack([candidate.outside for candidate in candidates])
-    # Rounding lets the first of equal scores win, whatever the order of summation was.
-    best = int(np.argmax([float(f"{candidate.cv * sign:.12g}") for candidate in candidates]))
-    chosen, each = np.argmax(inside * sign, axis=0), np.arange(inside.shape[1])
-    return best, Resampled(
-        candidates[best].cv, candidates[best].threshold, inside[chosen, each], outside[chosen, each]
-    )
+def comparable(score: float, sign: int) -> float:
+    """Returns the score so that higher is better, rounded so that the order of summation breaks no tie."""
+    return float(f"{sign * score:.12g}")
+
+
+def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, BootstrapScores]:
+    """Returns the winner on all rows, and the scores of choosing a winner in each resample."""
+    in_bag = np.stack([candidate.in_bag for candidate in candidates])
+    out_of_bag = np.stack([candidate.out_of_bag for candidate in candidates])
+    best = int(np.argmax([comparable(candidate.cv, sign) for candidate in candidates]))
+    winner, chosen = candidates[best], (np.argmax(in_bag * sign, axis=0), np.arange(in_bag.shape[1]))
+    return best, BootstrapScores(winner.cv, winner.threshold, in_bag[chosen], out_of_bag[chosen])
 
 
 def estimate(
-    result: Resampled, truth: Truth, rows: int, ceiling: float | None = None
+    scores: BootstrapScores, truth: Truth, units: int, cap: float | None = None
 ) -> tuple[float, float, float]:
-    """The corrected score, never better than `cv` or the ceiling, and its 95% interval."""
-    metric = truth.goal.metric
-    value = metric.sign * min(
-        metric.sign * x for x in (result.outside.mean(), result.cv, ceiling) if x is not None
-    )
-    low, high = np.percentile(result.outside, [2.5, 97.5])
-    if (metric.low, metric.high) in ((0, 1), (-1, 1)):
-        # Near a perfect score every resample agrees, which is no proof of certainty.
-        share, z = np.clip((value - metric.low) / (metric.high - metric.low), 0, 1), 1.96**2 / rows
+    """Returns the corrected score, never better than `cv` or `cap`, and its 95% interval.
+
+    `units` is the number of independent rows or groups.
+    """
+    metric, sign = truth.goal.metric, truth.goal.metric.sign
+    value = sign * min(sign * x for x in (scores.out_of_bag.mean(), scores.cv, cap) if x is not None)
+    low, high = np.percentile(scores.out_of_bag, [2.5, 97.5])
+    if np.isfinite(span := metric.high - metric.low):
+        # Near a perfect score every resample agrees, so the interval is at least Wilson's.
+        share, z = np.clip((value - metric.low) / span, 0, 1), 1.96**2 / units
         half = np.sqrt(z * share * (1 - share) + z**2 / 4)
-        ends = metric.low + (metric.high - metric.low) * (share + z / 2 + np.array([-half, half])) / (1 + z)
+        ends = metric.low + span * (share + z / 2 + np.array([-half, half])) / (1 + z)
         low, high = min(low, ends[0]), max(high, ends[1])
     value, low, high = np.clip([value, min(low, value), max(high, value)], metric.low, metric.high).tolist()
     return value, low, high
 
 
 def difference(first: Array, second: Array) -> tuple[float, float, float]:
-    """The paired difference on the same left-out rows, and its 95% interval."""
+    """Returns the paired difference of two out-of-bag scores, each (resamples,), and its 95% interval."""
     low, high = np.percentile(first - second, [2.5, 97.5])
     return float(np.mean(first - second)), float(low), float(high)
 
@@ -92,6 +89,6 @@ def differs(first: Array, second: Array) -> bool:
     return low > noise or high < -noise
 
 
-def widening(rows: int, test_rows: int) -> float:
-    """How much wider than the estimate's interval is the range of a score on so many new rows."""
+def test_range_factor(rows: int, test_rows: int) -> float:
+    """Returns how much wider than the estimate's interval is the range of a score on so many new rows."""
     return float(np.sqrt(1 + rows / (_EXTRA_VARIANCE * test_rows)))

@@ -16,19 +16,22 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from harness.errors import InputError
+from harness.errors import InputError, describe
 from harness.metrics import Array
+from harness.store.log import Log
 
-_PAGES = (
-    "leaderboard.md",
-    "leaderboard.csv",
-    "summary.json",
-    "submission.csv",
-    "submissions",
-    "models",
-    "pictures",
+_PAGE_FOLDERS = ("submissions", "models", "pictures")
+_PAGES = ("leaderboard.md", "leaderboard.csv", "summary.json", "submission.csv", *_PAGE_FOLDERS)
+DAMAGE = (
+    OSError,
+    AttributeError,
+    ValueError,
+    KeyError,
+    TypeError,
+    EOFError,
+    zipfile.BadZipFile,
+    NotImplementedError,
 )
-DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, NotImplementedError)
 
 
 @dataclass(frozen=True)
@@ -44,21 +47,34 @@ class Folder:
         return self.path / "run.json"
 
     @property
+    def conclusion(self) -> Path:
+        return self.store / "finish.json"
+
+    @property
     def scratch(self) -> Path:
         return self.store / "scratch"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self._claim()
+        """Holds the folder for this process, and logs the traceback of an unexpected error."""
         lock = FileLock(self.store / "lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"{self.path} is in use by another harness process. Wait for it, or pass another --out."
-            ) from None
+        with writing(self.path):
+            self._claim()
+            try:
+                lock.acquire()
+            except Timeout:
+                raise InputError(
+                    f"{self.path} is in use by another run. Wait, or pass another --out."
+                ) from None
         try:
             yield
+        except InputError:
+            raise
+        except Exception as error:
+            (log := Log(self.path)).error("The command stopped", error)
+            if isinstance(error, OSError):
+                raise InputError(f"The command stopped: {describe(error)}. {log.path} shows where.") from None
+            raise
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
             lock.release()
@@ -72,7 +88,7 @@ class Folder:
                 found = self.path / name
                 if found.is_file() or (found.is_dir() and any(found.iterdir())):
                     raise InputError(
-                        f"{found} is not from a harness run, and could be overwritten. Pass another --out."
+                        f"{found} is not from a run, and could be overwritten. Pass another --out."
                     )
             self.store.mkdir(parents=True, exist_ok=True)
             marker.touch()
@@ -113,13 +129,14 @@ class Folder:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name that becomes `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write(path: Path, content: bytes, durable: bool = False) -> None:
@@ -149,6 +166,7 @@ def unpack(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def writing(place: Path) -> Iterator[None]:
+    """Words the OSError of a block that only writes."""
     try:
         yield
     except OSError as error:

@@ -14,19 +14,13 @@ def content_key(submission: bytes) -> str:
 def recorded_scores(folder: Folder) -> dict[str, float]:
     file = folder.path / "kaggle.json"
     try:
-        return (
-            {key: float(score) for key, score in json.loads(file.read_bytes())["scores"].items()}
-            if file.exists()
-            else {}
-        )
-    except (*DAMAGE, AttributeError):
-        raise InputError(f"{file} is damaged. Mend it, or delete it and record the scores again.") from None
+        scores = json.loads(file.read_bytes())["scores"] if file.exists() else {}
+        return {key: float(score) for key, score in scores.items()}
+    except DAMAGE:
+        raise InputError(f"{file} is damaged. Repair it, or delete it and record the scores again.") from None
 
 
 def record_score(folder: Folder, submission: bytes, score: float) -> None:
     scores = recorded_scores(folder) | {content_key(submission): score}
-    write(
-        folder.path / "kaggle.json",
-        json.dumps({"format": 1, "scores": scores}, indent=1).encode(),
-        durable=True,
-    )
+    content = json.dumps({"format": 1, "scores": scores}, indent=1)
+    write(folder.path / "kaggle.json", content.encode(), durable=True)

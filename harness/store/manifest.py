@@ -12,14 +12,15 @@ from harness.folds import Rows
 from harness.metrics import Array, Goal
 from harness.spaces.syntax import Dimension
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
-from harness.tables.roles import Role
-from harness.tables.submission import Form
+from harness.submissions.format import SubmissionFormat
+from harness.tables.dataset.roles import Role
 
-FORMAT = 1
+FORMAT = 2
 
 
 class FamilyRecord(BaseModel):
     looked_in: list[str] = Field(default_factory=list)  # The folders of spaces when it was searched.
+    version: str = "0.1.0"  # The release whose bundled files it was searched with.
     folder: str | None = None  # Under store/families: its trials, and a copy of its files.
     parts: dict[str, str] = Field(default_factory=dict)  # What its trials depend on, each hashed.
     libraries: dict[str, str] = Field(default_factory=dict)
@@ -41,7 +42,7 @@ class Manifest(BaseModel):
     target: str
     label_type: str
     roles: dict[str, Role]
-    form: Form | None
+    form: SubmissionFormat | None
     warnings: list[str]
     labels_origin: str  # Where the test labels came from, in words.
     notes: list[str]
@@ -55,20 +56,14 @@ class Manifest(BaseModel):
 
 def load_manifest(folder: Folder) -> Manifest:
     if not folder.manifest.is_file():
-        raise InputError(
-            f"{folder.path} holds no run. Make one with `harness all`, or name its folder with --out."
-        )
+        raise InputError(f"{folder.path} holds no run. Make one with `harness all`, or name another --out.")
     try:
         keys = json.loads(folder.manifest.read_bytes())
         if keys["format"] <= FORMAT:
             return Manifest.model_validate(keys)
     except DAMAGE:
-        raise InputError(
-            f"{folder.manifest} is damaged. Run again with the table's flags and --fresh."
-        ) from None
-    raise InputError(
-        f"{folder.path} has format {keys['format']}, from a newer harness. Upgrade harness to open it."
-    )
+        raise InputError(f"{folder.manifest} is damaged. Repeat the run's command with --fresh.") from None
+    raise InputError(f"{folder.path} has the newer format {keys['format']}. Upgrade harness to open it.")
 
 
 @dataclass(frozen=True)
@@ -81,11 +76,9 @@ class TestRows:
 
 
 def keep_arrays(folder: Folder, name: str, facts: dict[str, Any]) -> str:
-    plain = {
-        key: value.tolist() if getattr(value, "dtype", None) == np.dtype(object) else value
-        for key, value in facts.items()
-    }
-    return folder.keep(pack(plain), f"{name}.npz")
+    """Stores the arrays, those of objects as lists, and returns their entry for `Manifest.copies`."""
+    lists = {key: value.tolist() for key, value in facts.items() if getattr(value, "dtype", None) == "object"}
+    return folder.keep(pack(facts | lists), f"{name}.npz")
 
 
 def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any] | None:
@@ -95,13 +88,8 @@ def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any]
     try:
         facts = unpack(path)
     except DAMAGE:
-        raise InputError(
-            f"{path} is damaged or gone. To make it again, run: harness search --out {folder.path}"
-        ) from None
-    return {
-        key: np.array(value, dtype=object) if isinstance(value, list) else value
-        for key, value in facts.items()
-    }
+        raise InputError(f"{path} is damaged or gone. Run: harness search --out {folder.path}") from None
+    return facts | {key: np.array(value, object) for key, value in facts.items() if isinstance(value, list)}
 
 
 def row_arrays(rows: Rows, ids: Array | None) -> dict[str, Any]:

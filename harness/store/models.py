@@ -1,4 +1,4 @@
-"""Final models, which are a cache, and their predictions, which the report is made from."""
+"""Refitted models, which are a cache, and their predictions, which the report is made from."""
 
 import hashlib
 import json
@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, listing
-from harness.fitting.results import Final
+from harness.fitting.results import Refit
 from harness.resources import library_version
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import Manifest
 
-# Raise this when a class that is pickled into models changes shape. Old models are then refitted.
+# Raise this only if `compat.py` cannot update an old pickle. Old models are then refitted.
 MODEL_FORMAT = "1"
-READER = "reader"
+PARSER = "reader"
 _PICKLED_LIBRARIES = ("sklearn", "pandas", "numpy")
 
 
@@ -32,33 +32,24 @@ def save_model(folder: Folder, manifest: Manifest, key: str, pickled: bytes) -> 
     versions = _versions(["harness", *_PICKLED_LIBRARIES, *(family.libraries if family else ())])
     stem = _stem(folder, manifest, key)
     write(Path(stem + ".pkl"), pickled)
-    write(
-        Path(stem + ".json"),
-        json.dumps({"versions": versions, "sha256": hashlib.sha256(pickled).hexdigest()}).encode(),
-    )
+    facts = {"versions": versions, "sha256": hashlib.sha256(pickled).hexdigest()}
+    write(Path(stem + ".json"), json.dumps(facts).encode())
 
 
 def checked_model(folder: Folder, manifest: Manifest, key: str) -> bytes:
-    """The pickle, once it is known to be whole and from these library versions."""
+    """Returns the pickle, once it is known to be whole and from these library versions."""
     stem = _stem(folder, manifest, key)
     remedy = f"To refit it, run: harness search --out {folder.path}"
     try:
         saved, pickled = json.loads(Path(stem + ".json").read_bytes()), Path(stem + ".pkl").read_bytes()
         if hashlib.sha256(pickled).hexdigest() != saved["sha256"]:
             raise ValueError
-        now = _versions(list(saved["versions"]))
+        then, now = saved["versions"], _versions(list(saved["versions"]))
     except DAMAGE:
-        raise InputError(
-            f"The model {key.partition('#')[0]} is not saved, or its file is damaged. {remedy}"
-        ) from None
-    changed = [
-        f"{name} {then} (now {now[name]})" for name, then in saved["versions"].items() if then != now[name]
-    ]
-    if changed:
-        raise InputError(
-            "The model was saved with another version: "
-            f"{listing(changed).replace('sklearn', 'scikit-learn')}. {remedy}"
-        )
+        raise InputError(f"The model {key.partition('#')[0]} is not saved, or is damaged. {remedy}") from None
+    if changed := [f"{name} {then[name]} (now {now[name]})" for name in then if then[name] != now[name]]:
+        libraries = listing(changed).replace("sklearn", "scikit-learn")
+        raise InputError(f"The model was saved with another version: {libraries}. {remedy}")
     return pickled
 
 
@@ -66,24 +57,22 @@ def load_model(folder: Folder, manifest: Manifest, key: str) -> Any:
     return pickle.loads(checked_model(folder, manifest, key))
 
 
-def save_final(folder: Folder, manifest: Manifest, key: str, final: Final) -> None:
-    write(
-        Path(_stem(folder, manifest, key) + ".npz"),
-        pack({**vars(final), "made_for": manifest.copies.get("test_rows")}),
-    )
+def save_refit(folder: Folder, manifest: Manifest, key: str, refit: Refit) -> None:
+    facts = {**vars(refit), "made_for": manifest.copies.get("test_rows")}
+    write(Path(_stem(folder, manifest, key) + ".npz"), pack(facts))
 
 
-def load_final(folder: Folder, manifest: Manifest, key: str) -> Final | None:
-    """None if it was never made, is damaged, or predicts another test file."""
+def load_refit(folder: Folder, manifest: Manifest, key: str) -> Refit | None:
+    """Returns None if it was never made, is damaged, or predicts another test file."""
     try:
         facts = unpack(Path(_stem(folder, manifest, key) + ".npz"))
-        return Final(**facts) if facts.pop("made_for") == manifest.copies.get("test_rows") else None
+        return Refit(**facts) if facts.pop("made_for") == manifest.copies.get("test_rows") else None
     except DAMAGE:
         return None
 
 
 def drop_models_except(folder: Folder, manifest: Manifest, keys: set[str]) -> None:
-    kept = {_stem(folder, manifest, key) for key in {*keys, READER}}
+    kept = {_stem(folder, manifest, key) for key in {*keys, PARSER}}
     for file in (folder.store / "models").glob("*"):
         if str(file.with_suffix("")) not in kept:
             file.unlink()

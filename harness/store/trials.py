@@ -14,9 +14,13 @@ def family_folder(folder: Folder, record: FamilyRecord) -> Path:
     return folder.store / "families" / record.folder
 
 
+def space_copy(folder: Folder, record: FamilyRecord) -> Path:
+    return family_folder(folder, record) / "space"
+
+
 def keep_space(folder: Folder, record: FamilyRecord, files: dict[str, str]) -> None:
     for name, text in files.items():
-        write(family_folder(folder, record) / "space" / name, text.encode())
+        write(space_copy(folder, record) / name, text.encode())
 
 
 def drop_families_except(folder: Folder, records: list[FamilyRecord]) -> None:

@@ -1,4 +1,4 @@
-"""Computes the published Titanic table again: with its two flaws, and with them mended."""
+"""Computes the published Titanic table again: with its two flaws, and with both corrected."""
 
 import warnings
 from dataclasses import dataclass
@@ -12,14 +12,15 @@ from sklearn.model_selection import ParameterGrid
 
 from harness.metrics import Array
 from harness.report.text import bullets, page, table
-from harness.scoring import Labels
 from harness.studies.titanic import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
+from harness.test_labels import Labels
 
+Fold = tuple[Any, Array, Any, Array]  # The training matrix and target, then the held-out ones.
 _HEADER = ["train accuracy", "train precision", "train recall", "test accuracy"]
 
 
 @dataclass(frozen=True)
-class Searched:
+class Refitted:
     parameters: dict[str, Any]
     fitted: Any
     preprocessor: Any
@@ -30,26 +31,23 @@ class Searched:
         return ", ".join(f"{name}={value}" for name, value in self.parameters.items()) or "defaults"
 
 
-def fold_matrices(
-    model: str, train: pd.DataFrame, y: Array, inside: bool
-) -> list[tuple[Any, Array, Any, Array]]:
+def fold_matrices(model: str, train: pd.DataFrame, y: Array, inside: bool) -> list[Fold]:
     folds = []
     for fit, held_out in FOLDS.split(train, y):
         steps = published_preprocessor(model).fit(train.iloc[fit] if inside else train)
-        folds.append(
-            (steps.transform(train.iloc[fit]), y[fit], steps.transform(train.iloc[held_out]), y[held_out])
-        )
+        matrix = steps.transform(train)
+        folds.append((matrix[fit], y[fit], matrix[held_out], y[held_out]))
     return folds
 
 
-def best_parameters(model: str, folds: list[tuple[Any, Array, Any, Array]]) -> dict[str, Any]:
+def best_parameters(model: str, folds: list[Fold]) -> dict[str, Any]:
     """The first best of the published grid, by mean accuracy."""
     estimator, grid = MODELS[model]
 
     def accuracy(parameters: dict[str, Any]) -> float:
-        configured = clone(estimator).set_params(**parameters)
+        model = clone(estimator).set_params(**parameters)
         return float(
-            np.mean([np.mean(configured.fit(X, y).predict(rest) == truth) for X, y, rest, truth in folds])
+            np.mean([np.mean(model.fit(X, y).predict(rest) == truth) for X, y, rest, truth in folds])
         )
 
     with warnings.catch_warnings(action="ignore"):  # Parts of the published grid do not converge.
@@ -57,26 +55,24 @@ def best_parameters(model: str, folds: list[tuple[Any, Array, Any, Array]]) -> d
     return best
 
 
-def refit(model: str, parameters: dict[str, Any], train: pd.DataFrame, y: Array) -> Searched:
+def refit(model: str, parameters: dict[str, Any], train: pd.DataFrame, y: Array) -> Refitted:
     steps = published_preprocessor(model)
     matrix = steps.fit_transform(train)
     with warnings.catch_warnings(action="ignore"):
         fitted = clone(MODELS[model][0]).set_params(**parameters).fit(matrix, y)
     decided = fitted.predict(matrix)
     precision, recall, *_ = precision_recall_fscore_support(y, decided, average="binary", zero_division=0)
-    return Searched(parameters, fitted, steps, [float(np.mean(decided == y)), precision, recall])
+    return Refitted(parameters, fitted, steps, [float(np.mean(decided == y)), precision, recall])
 
 
-def reproduce(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, labels: Labels | None) -> str:
+def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, labels: Labels | None) -> str:
     train, test = published_columns(raw), None if raw_test is None else published_columns(raw_test)
 
-    def figures(found: Searched, refit_on_test: bool) -> list[float]:
+    def figures(found: Refitted, refit_on_test: bool) -> list[float]:
         if test is None or labels is None:
             return found.train
-        matrix = (
-            clone(found.preprocessor).fit_transform(test)
-            if refit_on_test
-            else found.preprocessor.transform(test)
+        matrix = (clone(found.preprocessor).fit(test) if refit_on_test else found.preprocessor).transform(
+            test
         )
         return [*found.train, float(np.mean(found.fitted.predict(matrix)[labels.rows] == labels.y))]
 
@@ -90,16 +86,9 @@ def reproduce(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, labels
             for way in (False, True)
         )
         now = figures(outside, refit_on_test=True)
-        flawed += [
-            [model, "published", *(f"{value:.3f}" for value in published)],
-            [model, "now", *cells(now)],
-        ]
+        flawed += [[model, "published", *(f"{x:.3f}" for x in published)], [model, "now", *cells(now)]]
         mended.append([model, *cells(figures(inside, refit_on_test=False)), inside.settings])
-        off = [
-            name
-            for name, then, value in zip(_HEADER, published, now, strict=False)
-            if abs(value - then) > 0.0005
-        ]
+        off = [_HEADER[n] for n, value in enumerate(now) if abs(value - published[n]) > 0.0005]
         verdict = f"does not match in {', '.join(off)}" if off else "matches to every published digit"
         verdicts.append(f"{model} ({outside.settings}): {verdict}.")
     remarks = (

@@ -52,9 +52,7 @@ PUBLISHED = {
 
 def titanic_keys(with_files: bool) -> dict[str, Any]:
     keys = read_dataset_file(bundled("schemas") / "titanic.toml")
-    return {
-        key: value for key, value in keys.items() if with_files or key not in ("train", "test", "test_labels")
-    }
+    return keys if with_files else keys | {"train": None, "test": None, "test_labels": None}
 
 
 def is_titanic(checks: Path | None) -> bool:
@@ -73,28 +71,18 @@ def published_preprocessor(model: str) -> ColumnTransformer:
         return SimpleImputer(strategy=strategy)
 
     if model == "naive Bayes":
-        steps = [
-            fill("mean"),
-            fill(),
-            make_pipeline(fill(), OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)),
-        ]
+        numbers = [fill("mean"), fill()]
+        encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     else:
-        one_hot = OneHotEncoder(
-            handle_unknown="ignore", categories=[[1, 2, 3], ["female", "male"], ["C", "Q", "S"]]
-        )
-        steps = [
-            make_pipeline(StandardScaler(), fill("mean")),
-            make_pipeline(StandardScaler(), fill()),
-            make_pipeline(fill(), one_hot),
-        ]
+        numbers = [make_pipeline(StandardScaler(), fill("mean")), make_pipeline(StandardScaler(), fill())]
+        levels = [[1, 2, 3], ["female", "male"], ["C", "Q", "S"]]
+        encoder = OneHotEncoder(handle_unknown="ignore", categories=levels)
+    steps = [*numbers, make_pipeline(fill(), encoder)]
     columns = [["Age", "Fare"], ["SibSp", "Parch"], ["Pclass", "Sex", "Embarked"]]
     # The matrix is sparse, which changes how the perceptron updates its intercept.
     return ColumnTransformer(list(zip("abc", steps, columns, strict=True)), sparse_threshold=1)
 
 
 def published_columns(raw: pd.DataFrame) -> pd.DataFrame:
-    words = {
-        name: raw[name].str.lower() if name == "Sex" else raw[name].str.upper()
-        for name in ("Sex", "Embarked")
-    }
-    return raw.assign(**{name: values.astype(object) for name, values in words.items()})
+    sex, port = raw["Sex"].str.lower(), raw["Embarked"].str.upper()
+    return raw.assign(Sex=sex.astype(object), Embarked=port.astype(object))

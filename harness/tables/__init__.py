@@ -1,1 +1,1 @@
-"""Reads tables, decides what their cells mean, and validates them."""
+"""Reads a table in three steps: `files` gives cells, `typed` gives columns, `dataset` gives features."""

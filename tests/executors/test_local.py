@@ -32,7 +32,7 @@ def test_unruly_models_cost_only_their_own_trials(mine):
     assert (
         "no luck" in rows.reason["raises"]
         and "NaN" in rows.reason["spoils"]
-        and "final fit" in rows.reason["dies_last"]
+        and "refit" in rows.reason["dies_last"]
     )
     assert rows.trials["raises"] == 4 and rows.trials["chatty"] == 12
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import harness
-from harness.fitting.calibration import calibrated, fit_calibration, softmax
+from harness.model.calibration import calibrated, fit_calibration
 from tests.support import make_table, save
 
 SPY = """
@@ -91,9 +92,12 @@ def test_roc_auc_comes_from_decision_scores_where_there_are_no_probabilities(inl
 def test_calibration_recovers_the_true_probabilities():
     random = np.random.default_rng(0)
     scores = random.normal(size=(6_000, 3)) * 40
-    chances = softmax(scores / 20 + [1, 0, -1])
-    y = (chances.cumsum(axis=1) < random.random((6_000, 1))).sum(axis=1)
-    assert np.abs(calibrated(scores, fit_calibration(scores, y, np.ones(6_000), True)) - chances).max() < 0.04
+    probabilities = softmax(scores / 20 + [1, 0, -1], axis=1)
+    y = (probabilities.cumsum(axis=1) < random.random((6_000, 1))).sum(axis=1)
+    assert (
+        np.abs(calibrated(scores, fit_calibration(scores, y, np.ones(6_000), True)) - probabilities).max()
+        < 0.04
+    )
 
 
 def test_weights_reach_fits_and_metrics_and_a_family_without_them_says_so(inline):

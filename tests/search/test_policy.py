@@ -7,7 +7,7 @@ import pytest
 from harness.fitting.results import Trial, counted
 from harness.resources import bundled
 from harness.search import policy
-from harness.search.lane import Lane
+from harness.search.progress import FamilyProgress
 from harness.spaces.family import make_family
 from harness.spaces.space import load_space
 from tests.support import inputs_of, make_table
@@ -25,14 +25,14 @@ def family(name, rows, **changes):
 
 def test_suggestions_do_not_depend_on_the_order_of_finishing_and_close_in_on_the_best(rows):
     def search(in_flight):
-        lane, running = Lane(family("ridge", rows), {}, 40, 0, 1), []
-        while lane.remaining:
-            while len(running) < in_flight and (trial := lane.next_trial()):
-                lane.running.add(trial.number)
+        progress, running = FamilyProgress(family("ridge", rows), {}, 40, 0, 1), []
+        while progress.remaining:
+            while len(running) < in_flight and (trial := progress.propose()):
+                progress.running.add(trial.number)
                 running.append(trial)
             trial = running.pop()
-            lane.finish(replace(trial, cv=-abs(np.log10(trial.config["alpha"]) - 3)))
-        return [trial.config for trial in counted(lane.trials)]
+            progress.record(Trial(**vars(trial), cv=-abs(np.log10(trial.config["alpha"]) - 3)))
+        return [trial.config for trial in counted(progress.trials)]
 
     configs = search(1)
     assert configs == search(5)
@@ -44,35 +44,41 @@ def test_trials_that_finish_after_a_family_is_given_up_do_not_count():
     assert len(counted({n: Trial("m", n, {}, status) for n, status in enumerate(statuses)})) == 5
 
 
-def simulate(monkeypatch, rows, budget, lanes, noise):
+def simulate(monkeypatch, rows, budget, families, noise):
     """Runs the policy against a made-up clock, on which each trial takes its declared time."""
     clock, random = SimpleNamespace(now=0.0), np.random.default_rng(0)
     monkeypatch.setattr(policy, "time", SimpleNamespace(monotonic=lambda: clock.now))
     chooser = policy.ByPayoff(budget, rows)
-    while picked := chooser.pick(lanes, 1):
-        lane, trial, _ = picked
-        lane.running.add(trial.number)
-        seconds, error = lane.family.first_trial_seconds, noise[trial.family]
+    while picked := chooser.pick(families, 1):
+        progress, trial, _ = picked
+        progress.running.add(trial.number)
+        seconds, error = progress.family.first_trial_seconds, noise[trial.family]
         clock.now += seconds
-        lane.finish(
-            replace(trial, seconds=seconds, cv=error, values=rows.truth.y + error * random.normal(size=300))
+        progress.record(
+            Trial(
+                **vars(trial),
+                seconds=seconds,
+                cv=error,
+                values=rows.truth.y + error * random.normal(size=300),
+            )
         )
     return clock.now
 
 
 def test_time_goes_to_the_family_that_helps_and_none_to_one_that_cannot_finish(monkeypatch, rows):
     costs = {"ridge": 1.0, "linear_svm": 1.0, "knn": 500.0}
-    useless, useful, slow = lanes = [
-        Lane(family(n, rows, first_trial_seconds=s), {}, None, 0, -1) for n, s in costs.items()
+    useless, useful, slow = families = [
+        FamilyProgress(family(n, rows, first_trial_seconds=s), {}, None, 0, -1) for n, s in costs.items()
     ]
-    spent = simulate(monkeypatch, rows, 60, lanes, {"ridge": 9, "linear_svm": 1})
+    spent = simulate(monkeypatch, rows, 60, families, {"ridge": 9, "linear_svm": 1})
     assert 45 < spent < 58
     assert len(useful.trials) > 2 * len(useless.trials) > 0 and not slow.trials
 
 
 def test_too_small_a_budget_still_fits_the_cheapest_family_once(monkeypatch, rows):
-    lanes = [
-        Lane(family(n, rows, first_trial_seconds=s), {}, None, 0, -1) for n, s in (("knn", 9), ("ridge", 5))
+    families = [
+        FamilyProgress(family(n, rows, first_trial_seconds=s), {}, None, 0, -1)
+        for n, s in (("knn", 9), ("ridge", 5))
     ]
-    simulate(monkeypatch, rows, 0.1, lanes, {"ridge": 1})
-    assert [len(lane.trials) for lane in lanes] == [0, 1]
+    simulate(monkeypatch, rows, 0.1, families, {"ridge": 1})
+    assert [len(progress.trials) for progress in families] == [0, 1]

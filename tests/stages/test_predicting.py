@@ -7,7 +7,7 @@ import pytest
 import sklearn
 
 import harness
-from harness.tables import layout
+from harness.tables.files import layout
 from tests.support import board, make_table, own_model, process, save
 
 

@@ -28,9 +28,9 @@ def ranked(rows, **families):
 
 
 @pytest.mark.parametrize(
-    ("metric", "chance"), [("accuracy", 0.5), ("roc_auc", 0.5), ("mcc", 0.0), ("balanced_accuracy", 0.5)]
+    ("metric", "probability"), [("accuracy", 0.5), ("roc_auc", 0.5), ("mcc", 0.0), ("balanced_accuracy", 0.5)]
 )
-def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, chance):
+def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, probability):
     found = []
     for seed in range(12):
         random = np.random.default_rng(seed)
@@ -38,15 +38,15 @@ def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, chance):
         ranking, by = ranked(rows, **{name: random.random((8, 200)) for name in "abcd"})
         best_cv = max(standing.cv for standing in by.values())
         found.append([best_cv, ranking.estimate, by["ensemble"].estimate, by["a"].estimate])
-    cv, verdict, ensemble, family = (np.mean(found, axis=0) - chance) / (1 - chance) / 2
+    cv, verdict, ensemble, family = (np.mean(found, axis=0) - probability) / (1 - probability) / 2
     assert cv > 0.06 and abs(verdict) < 0.025 and abs(ensemble) < 0.025 and family < 0.025
 
 
 def test_a_tuned_threshold_counts_as_a_choice_and_one_fixed_model_needs_no_correction():
     random = np.random.default_rng(0)
     y = (random.random(400) < 0.1).astype(int)
-    chance = (0.1 + 0.05 * y + 0.05 * random.normal(size=400)).clip(0, 1)
-    tuned, plain = (ranked(rows_of(y, metric), m=[chance])[1]["m"] for metric in ("f1", "roc_auc"))
+    probability = (0.1 + 0.05 * y + 0.05 * random.normal(size=400)).clip(0, 1)
+    tuned, plain = (ranked(rows_of(y, metric), m=[probability])[1]["m"] for metric in ("f1", "roc_auc"))
     assert tuned.threshold < 0.3 and tuned.estimate < tuned.cv - 0.01
     assert plain.estimate == pytest.approx(plain.cv)
 

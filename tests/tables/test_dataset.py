@@ -61,10 +61,11 @@ def test_the_metric_decides_whether_ratings_are_a_regression():
     assert inputs_of(table, metric="rmse").rows.goal.task == "regression"
 
 
-def test_the_positive_class_is_printed_and_can_be_set():
+def test_the_positive_class_is_printed_and_can_be_set(cli):
     table = make_table().assign(y=["stayed", "stayed", "left"] * 50)
-    assert "the positive class is left" in inputs_of(table, metric="f1").describe()
-    assert "the positive class is stayed" in inputs_of(table, metric="f1", positive="Stayed").describe()
+    command = f"validate --train {save('t.csv', table)} --target y --metric f1"
+    assert "the positive class is left" in cli(command).out
+    assert "the positive class is stayed" in cli(f"{command} --positive Stayed").out
 
 
 def test_commas_in_names_are_part_of_the_name():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from harness import InputError
-from harness.tables import layout, limits, records
+from harness.tables.files import delimited, layout, limits
 from tests.support import inputs_of, make_table, said, save
 
 CLEAN = make_table(40).to_csv(index=False)
@@ -36,8 +36,8 @@ def blocks(request, monkeypatch):
     """With tiny blocks, a small file crosses every border that a large one does."""
     if request.param == "in blocks":
         monkeypatch.setattr(layout, "BATCH_CELLS", 50)
-        monkeypatch.setattr(records, "_BLOCK", 250)
-        for module in (records, layout):
+        monkeypatch.setattr(delimited, "_BLOCK", 250)
+        for module in (delimited, layout):
             monkeypatch.setattr(module, "HEAD_RECORDS", 8)
 
 

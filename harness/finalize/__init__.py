@@ -1,1 +1,0 @@
-"""Turns the ranking into fitted models and submissions."""

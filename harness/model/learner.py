@@ -1,0 +1,177 @@
+"""One interface to every family's estimator: coded classes in, probabilities or numbers out."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.validation import has_fit_parameter
+
+from harness.folds import InnerFolds
+from harness.metrics import Array, Goal
+from harness.model.calibration import calibrated
+from harness.recipes.objects import build
+from harness.spaces.family import Family
+from harness.spaces.syntax import Config
+
+_LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
+
+
+class Learner(BaseEstimator):  # type: ignore[misc]
+    """One configuration of a family. With `rounds`, a booster runs that long instead of stopping early."""
+
+    def __init__(
+        self,
+        family: Family,
+        config: Config,
+        goal: Goal,
+        inner: InnerFolds,
+        rounds: int | None = None,
+        calibration: Sequence[float] | None = None,
+    ) -> None:
+        self.family = family
+        self.config = config
+        self.goal = goal
+        self.inner = inner
+        self.rounds = rounds
+        self.calibration = calibration
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"Learner({self.family.name}, {self.config})"
+
+    def __sklearn_clone__(self) -> "Learner":
+        return Learner(**deepcopy(self.get_params(deep=False)))
+
+    def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
+        X, y = self._matrix(X), self._encode(np.asarray(y))
+        self.kind_ = "probability" if self.goal.classifies else "number"
+        self.estimator_: Any = None
+        self.rounds_: int | None = None
+        if self.goal.classifies and len(self.present_) == 1:
+            return self
+        stopping = self.family.stopping if self.rounds is None else None
+        validation = self._validation_mask(y) if stopping else None
+        self.estimator_ = self._estimator(validates=validation is not None)
+        arguments: dict[str, Any] = {}
+        if self.family.space.declared.categories and isinstance(X, pd.DataFrame):
+            arguments[self.family.space.declared.categories] = list(X.select_dtypes("category"))
+        if stopping and validation is not None:
+            pair = (X[validation], y[validation])
+            values = pair if len(stopping.watch) == 2 else [[pair]]
+            arguments |= dict(zip(stopping.watch, values, strict=True))
+            X, y = X[~validation], y[~validation]
+            sample_weight = None if sample_weight is None else sample_weight[~validation]
+        if sample_weight is not None and has_fit_parameter(self.estimator_, "sample_weight"):
+            # A mean of 1 keeps the strength of regularisation the same whatever the weights' unit.
+            arguments["sample_weight"] = sample_weight / sample_weight.mean()
+        self.estimator_.fit(X, y, **arguments)
+        if stopping and validation is not None:
+            self.rounds_ = max(1, int(attrgetter(stopping.best)(self.estimator_)))
+        if self.goal.classifies and not hasattr(self.estimator_, "predict_proba"):
+            self.kind_ = "decision"
+        return self
+
+    def _estimator(self, validates: bool) -> Any:
+        searched = {
+            name: value for name, value in self.config.items() if name not in ("preprocess", "target")
+        }
+        given = self.family.fixed | searched
+        if self.family.stopping and validates:
+            given |= self.family.stopping.set
+        elif self.family.stopping and self.rounds:
+            given[self.family.stopping.rounds] = self.rounds
+        offered: dict[str, Any] = {"random_state": self.inner.seed}
+        if self.inner.groups is not None:
+            offered["cv"] = self.inner
+        return build({**given, "use": self.family.estimator}, self.family.space.modules, offered)
+
+    def _validation_mask(self, y: Array) -> Array | None:
+        validation = self.inner.validation_mask(y)
+        if self.goal.classifies and not np.isin(y, y[~validation]).all():
+            # Every class must be fitted on; a row that returns to training takes its group with it.
+            needed = ~np.isin(y, y[~validation])
+            groups = np.arange(len(y)) if self.inner.groups is None else self.inner.groups
+            validation &= ~np.isin(groups, groups[needed])
+        return validation if 0 < validation.sum() < len(y) else None
+
+    def _matrix(self, X: Any) -> Any:
+        if not isinstance(X, pd.DataFrame):
+            return X
+        if self.family.space.recipes[self.config["preprocess"]].declared.output != "frame":
+            return X.to_numpy()
+        # Boosters refuse punctuation in column names.
+        return X.set_axis([f"x{number}" for number in range(X.shape[1])], axis=1)
+
+    def _encode(self, y: Array) -> Array:
+        if self.goal.classifies:
+            self.present_, codes = np.unique(y, return_inverse=True)
+            return codes
+        form = self.config["target"]
+        logarithm = None if form == "plain" else "log1p" if form == "log1p" or y.min() <= 0 else "log"
+        # TransformedTargetRegressor would leave the target of early stopping's validation rows as it is.
+        self.target_ = target_transformer(logarithm, self.family.space.declared.scale_target)
+        encoded = np.asarray(self.target_.fit_transform(y.astype(float)[:, None])).ravel()
+        margin = _LOG_MARGIN * np.ptp(encoded)
+        self.bounds_ = (encoded.min() - margin, encoded.max() + margin) if logarithm else None
+        return encoded
+
+    def raw(self, X: Any) -> Array:
+        """Returns numbers, (rows,); or probabilities or decision scores as `kind_` says, (rows, classes)."""
+        X = self._matrix(X)
+        values = self._class_values(X) if self.goal.classifies else self._numbers(X)
+        if len(values) != X.shape[0]:
+            raise ValueError(f"it returned {len(values)} predictions for {X.shape[0]} rows")
+        return values
+
+    def predict(self, X: Any) -> Array:
+        values = self.raw(X)
+        if self.kind_ != "decision":
+            return values
+        return calibrated(values, self.calibration or [1.0] + [0.0] * values.shape[1])
+
+    def _numbers(self, X: Any) -> Array:
+        values = _finite(self.estimator_.predict(X)).reshape(-1, 1)
+        if self.bounds_ is None:
+            return np.asarray(self.target_.inverse_transform(values)).ravel()
+        # On a log scale, a modest extrapolation comes back as an absurd number.
+        return np.asarray(self.target_.inverse_transform(values.clip(*self.bounds_))).ravel().clip(0)
+
+    def _class_values(self, X: Any) -> Array:
+        if self.estimator_ is None:
+            values = np.ones((X.shape[0], 1))
+        elif self.kind_ == "probability":
+            values = _finite(self.estimator_.predict_proba(X))
+            if values.min() < 0 or not np.allclose(values.sum(axis=1), 1, atol=1e-3):
+                raise ValueError("its probabilities are negative, or do not add up to 1")
+            values = values / values.sum(axis=1, keepdims=True)
+        elif hasattr(self.estimator_, "decision_function"):
+            values = _finite(self.estimator_.decision_function(X))
+            values = np.column_stack([-values, values]) / 2 if values.size == len(values) else values
+        else:
+            values = np.eye(len(self.present_))[_finite(self.estimator_.predict(X)).ravel().astype(int)]
+        # A class that the fitted rows lack can never be the prediction.
+        absent = 0.0 if self.kind_ == "probability" else values.min(axis=1, keepdims=True) - 1
+        full = np.zeros((len(values), len(self.goal.labels))) + absent
+        full[:, self.present_] = values
+        return full
+
+
+def target_transformer(logarithm: str | None, standardise: bool) -> Pipeline:
+    """Returns an unfitted, invertible transformer of a regression's target, (rows, 1)."""
+    functions = {None: (None, None), "log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}[logarithm]
+    scaler = StandardScaler(with_mean=standardise, with_std=standardise)
+    return make_pipeline(FunctionTransformer(*functions, check_inverse=False), scaler).set_output(
+        transform="default"
+    )
+
+
+def _finite(predictions: Any) -> Array:
+    values = np.asarray(predictions, dtype=float)
+    if not (np.abs(values) < 1e100).all():
+        raise ValueError("its predictions hold NaN or infinite values")
+    return values

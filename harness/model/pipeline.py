@@ -1,0 +1,104 @@
+"""The first and last steps of the scikit-learn pipeline that users keep."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
+
+from harness.errors import InputError, listing
+from harness.metrics import Array, Goal
+from harness.model.blending import blend
+from harness.tables.dataset.parser import TableParser
+from harness.tables.dataset.target import label_key, typed_labels
+from harness.tables.files.cells import as_text
+from harness.tables.files.formats import read_table
+from harness.usercode import Code
+
+
+class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Parses, validates and derives. It holds the users' code, so that unpickling imports that first."""
+
+    def __init__(self, parser: TableParser, code: tuple[Code, ...]) -> None:
+        self.parser = parser
+        self.code = code
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"ReadRows({len(self.parser.roles)} features)"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            raise InputError(f"Rows must be a DataFrame with the training columns, not {type(X).__name__}.")
+        messages: list[str] = []
+        features = self.parser.read(read_table(X, self.parser.dialect), messages)
+        for warning in messages:
+            warnings.warn(warning, stacklevel=2)
+        return features
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(list(self.parser.roles), dtype=object)
+
+
+@dataclass(repr=False, eq=False)
+class _Blend(BaseEstimator):  # type: ignore[misc]
+    """One model or several. A clone refits the members, and keeps the run's weights and threshold."""
+
+    name: str
+    members: list[Any]
+    weights: list[float]
+    inverse_temperature: float
+    threshold: float | None
+    goal: Goal
+    label_type: str
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"{type(self).__name__}({self.name})"
+
+    def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+        self.members_ = []
+        for member in map(clone, self.members):
+            key = "model__sample_weight" if isinstance(member, Pipeline) else "sample_weight"
+            weights = {} if sample_weight is None else {key: np.asarray(sample_weight, float)}
+            self.members_.append(member.fit(X, self._coded(y), **weights))
+        return self
+
+    def _coded(self, y: Any) -> Array:
+        return np.asarray(y, float)
+
+    def values(self, X: Any) -> Array:
+        """Returns numbers, (rows,), or probabilities, (rows, classes)."""
+        predictions = [member.predict(X) for member in self.members_]
+        return blend(self.goal.metric, predictions, self.weights, self.inverse_temperature)
+
+
+class Regressor(RegressorMixin, _Blend):  # type: ignore[misc]
+    def predict(self, X: Any) -> Array:
+        return self.values(X)
+
+
+class Classifier(ClassifierMixin, _Blend):  # type: ignore[misc]
+    @property
+    def classes_(self) -> Array:
+        return typed_labels(self.goal.labels, self.label_type)
+
+    def _coded(self, y: Any) -> Array:
+        keys = pd.Index([label_key(label) for label in self.goal.labels])
+        codes = keys.get_indexer(pd.Index(as_text(pd.Series(np.asarray(y))).fillna("").map(label_key)))
+        if (codes < 0).any():
+            raise InputError(f"y holds a label that is not one of the classes {listing(self.goal.labels)}.")
+        return np.asarray(codes)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.values(X)
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.classes_[self.goal.decide(self.values(X), self.threshold)])

@@ -1,0 +1,34 @@
+"""What the terminal shows before any fit: how a table was read, and which families there are."""
+
+from dataclasses import replace
+
+from harness.errors import count
+from harness.report.phrases import direction, roles_table, task_line
+from harness.report.text import bullets, page, plain, table
+from harness.spaces.space import Availability
+from harness.tables.dataset.build import Dataset
+
+
+def opening(data: Dataset) -> str:
+    task = task_line(data.target.goal, data.parser.target, plain)
+    return f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
+
+
+def reading(data: Dataset, test_rows: int, has_labels: bool, notes: list[str], warnings: list[str]) -> str:
+    goal, roles = data.target.goal, dict(data.roles)
+    lines = [f"Training table: {count(len(data.y), 'row')}, {count(len(data.parser.roles), 'feature')}"]
+    if test_rows:
+        lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
+    lines.append(f"Task: {task_line(goal, data.parser.target, plain)} ({data.target.reason})")
+    lines.append(f"Metric: {goal.metric_name} ({direction(goal).partition(', ')[2]})")
+    for name in data.features.columns:
+        if gaps := int(data.features[name].isna().sum()):
+            roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
+    messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
+    return page(["\n".join(lines), roles_table(roles, plain), bullets(map(plain, messages))])
+
+
+def families(found: list[Availability]) -> str:
+    lines = ([plain(each.path.stem), ", ".join(each.tasks), each.status, plain(each.path)] for each in found)
+    problems = (plain(f"{each.path.stem} is {each.status}: {each.reason}") for each in found if each.reason)
+    return page([table(["family", "tasks", "status", "file"], lines, range(4)), bullets(problems)])

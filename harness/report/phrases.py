@@ -1,0 +1,40 @@
+"""The phrases that several pages share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from harness.errors import listing
+from harness.metrics import Goal
+from harness.report.text import number, table
+from harness.tables.dataset.roles import Role
+
+Text = Callable[[object], str]  # Makes users' text safe where it is shown: `escape` or `plain`.
+
+
+def score(goal: Goal, value: float | None) -> str:
+    return number(value, unbounded=not goal.classifies and goal.metric.sign < 0)
+
+
+def interval(goal: Goal, low: float, high: float) -> str:
+    return f"{score(goal, low)} to {score(goal, high)}"
+
+
+def direction(goal: Goal) -> str:
+    return f"{goal.metric.title}, {'higher' if goal.metric.sign > 0 else 'lower'} is better"
+
+
+def parameters(config: Mapping[str, Any], but: str = "") -> str:
+    return ", ".join(f"{name}={value}" for name, value in config.items() if name != but)
+
+
+def task_line(goal: Goal, target: str, text: Text) -> str:
+    line = f"{goal.task}, predicting {text(target)}"
+    line += f" ({text(listing(goal.labels, 12))})" if goal.classifies else ""
+    return (
+        f"{line}; the positive class is {text(goal.labels[goal.positive])}" if goal.task == "binary" else line
+    )
+
+
+def roles_table(roles: Mapping[str, Role], text: Text) -> str:
+    lines = ([text(name), role.name, role.reason] for name, role in roles.items())
+    return table(["column", "role", "why"], lines, (0, 1, 2))

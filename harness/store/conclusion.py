@@ -1,0 +1,29 @@
+"""What a finished search concluded. It is removed when a search starts, so it is never stale."""
+
+import json
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from harness.compat import updated_conclusion
+from harness.stats.importance import Importance
+from harness.stats.ranking import Ranking
+from harness.store.folder import DAMAGE, Folder, write
+
+
+class Conclusion(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    ranking: Ranking | None = None
+    failures: dict[str, tuple[str, str]] = Field(default_factory=dict)  # Of refits: status and reason.
+    importance: Importance | None = None
+    importance_failure: str = ""
+
+    def save(self, folder: Folder) -> None:
+        write(folder.conclusion, self.model_dump_json().encode())
+
+
+def load_conclusion(folder: Folder) -> Conclusion | None:
+    try:
+        return Conclusion.model_validate(updated_conclusion(json.loads(folder.conclusion.read_bytes())))
+    except DAMAGE:
+        return None

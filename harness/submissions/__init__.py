@@ -1,0 +1,1 @@
+"""The files of predictions that a competition takes."""

@@ -1,0 +1,1 @@
+"""From typed columns to a checked dataset: the target, the roles and the features."""

@@ -1,0 +1,237 @@
+"""Builds the validated training table from a user's files and settings."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import InputError, count, listing
+from harness.metrics import Array
+from harness.settings import FEATURE_ROLES, ColumnSetting, DataSettings
+from harness.tables.dataset import schema
+from harness.tables.dataset.derive import check_row_by_row, derive
+from harness.tables.dataset.parser import TableParser
+from harness.tables.dataset.roles import Role, infer_ids, infer_role
+from harness.tables.dataset.target import Target, read_target
+from harness.tables.files.cells import Cells, as_text, find_name, is_text, name_key, require_name, value_key
+from harness.tables.files.formats import read_table
+from harness.tables.typed.columns import Column, infer_column
+from harness.usercode import Code
+
+
+@dataclass(frozen=True)
+class Dataset:
+    parser: TableParser
+    target: Target
+    header: list[str]
+    raw: pd.DataFrame  # The parsed columns, before the features file.
+    features: pd.DataFrame
+    roles: dict[str, Role]  # Every column, used or not.
+    weights: Array | None
+    groups: Array | None
+    times: Array | None
+    warnings: list[str]
+    notes: list[str]
+
+    @property
+    def y(self) -> Array:
+        return np.asarray(self.target.values)
+
+
+def load_dataset(settings: DataSettings, id_hints: list[str], wants_probabilities: bool) -> Dataset:
+    """`id_hints` and `wants_probabilities` are what a sample submission tells about the id and the metric."""
+    assert settings.train and settings.target
+    cells = read_table(settings.train, settings.dialect, [settings.target])
+    warnings: list[str] = []
+    checks = Code.read(settings.checks) if settings.checks else None
+    if checks:
+        cells = _checked(cells, checks, settings)
+    target_name = require_name(settings.target, cells.frame.columns, "the target", cells.source)
+    target = read_target(cells, target_name, settings, warnings, wants_probabilities)
+    if blank := len(cells.frame) - len(target.values):
+        first = f"{cells.unit} {cells.frame.index.difference(target.values.index)[0]}"
+        warnings.append(f"Left out {count(blank, 'row')} with a blank target (first: {first}).")
+        cells = replace(cells, frame=cells.frame.loc[target.values.index])
+
+    fixed = _fixed_roles(cells, settings, target_name, id_hints)
+    id_name = next((name for name, role in fixed.items() if role.name == "id"), None)
+    features = Code.read(settings.features) if settings.features else None
+    columns = _columns(cells, settings, fixed)
+    ids = as_text(cells.frame[id_name]) if id_name and features else None
+    id_is_number = ids is not None and bool(ids.str.fullmatch(r"0|[1-9]\d{0,14}").all())
+    parser = TableParser(
+        target_name, id_name, columns, settings.dialect, features, checks, id_is_number=id_is_number
+    )
+    table = raw = parser.parse(cells, warnings, training=True)
+    if features:
+        derived = derive(features, raw)
+        check_row_by_row(features, raw, derived)
+        if target_name in derived:
+            raise InputError(f"{features.path}: derive makes a column named as the target. Rename it.")
+        table = derived
+        parser = replace(parser, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
+
+    roles = _all_roles(cells, table, parser, settings, fixed)
+    used = {
+        name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in FEATURE_ROLES
+    }
+    if not used:
+        reasons = listing(f"{name} ({role.reason})" for name, role in roles.items() if name != target_name)
+        raise InputError(
+            f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one."
+        )
+    if not features:
+        parser = replace(parser, columns=[column for column in columns if column.name in used])
+    parser = replace(parser, roles=used)
+    special = _weights_groups_times(cells, raw.assign(**table) if features else table, settings)
+    header = [name for name in cells.frame.columns if name not in cells.nameless]
+    return Dataset(parser, target, header, raw, parser.select(table), roles, *special, warnings, cells.notes)
+
+
+def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:
+    """What is parsed: not the target, and no dropped column unless something else needs it."""
+    declared = _declared(settings, list(cells.frame.columns), None)
+    needed = [cells.find(name) for name in (settings.time_column, settings.weight) if name]
+    columns = []
+    for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
+        role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
+        if role == "id" and name not in needed:
+            columns.append(Column(name, "verbatim"))
+        elif role != "target" and (role != "drop" or settings.features or name in needed):
+            columns.append(infer_column(cells, name, declared.get(name), cells.notes))
+    return columns
+
+
+def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
+    """The schema's columns, under the schema's spelling, once they have passed it."""
+    written = schema.written_schema(checks)
+    found = {cells.find(name): name for name in written.columns}
+    if len(found) <= len(written.columns) / 2:
+        raise InputError(
+            f"{cells.source} does not have the columns of "
+            f"{Path(checks.path).name} ({listing(written.columns, 4)}). For a "
+            "table of your own, pass --target with the column to predict; this one has "
+            f"{listing(cells.frame.columns, 20)}."
+        )
+    schema.check_written(cells, written, settings.decimal, [])
+    named = [
+        settings.target,
+        settings.id,
+        settings.group,
+        settings.weight,
+        settings.time_column,
+        *settings.drop,
+    ]
+    kept = {cells.find(name) for name in [*named, *settings.columns] if name}
+    extra = [name for name in cells.frame.columns if name not in found and name not in kept]
+    if extra:
+        cells.notes.append(
+            f"Ignored {count(len(extra), 'extra column')}, not in the schema: {listing(extra)}."
+        )
+    return replace(cells, frame=cells.frame.drop(columns=extra).rename(columns=found), nameless=())
+
+
+def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: list[str]) -> dict[str, Role]:
+    """The roles that are settled before any feature column is parsed."""
+    names = list(cells.frame.columns)
+    fixed = {target: Role("target", "named as the target")}
+    for number, name in enumerate(cells.nameless):
+        is_index = name == names[number]
+        fixed[name] = Role("drop", "no header: a saved row index" if is_index else "no header")
+    if group := settings.group and cells.find(settings.group):
+        fixed.setdefault(group, Role("group", "named by --group"))
+    taken = {cells.find(name) for name in (settings.weight, settings.time_column, *settings.columns) if name}
+    ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
+    hinted = [name for name in map(cells.find, id_hints) if name and name != target]
+    if settings.id or hinted:
+        first = require_name(settings.id or hinted[0], names, "the id", cells.source)
+        ids.pop(first, None)
+        ids = {first: "named as the id" if settings.id else "the sample submission's id"} | ids
+    if target in ids:
+        raise InputError(f"{target!r} is named as both the target and the id. Name another --id.")
+    for number, (name, reason) in enumerate(ids.items()):
+        fixed[name] = Role("drop" if number else "id", reason)
+    return fixed
+
+
+def _declared(settings: DataSettings, names: list[str], source: str | None) -> dict[str, ColumnSetting]:
+    """Declared columns by their real name. If `source` is given, an unknown name is an error."""
+    # A comma separates names, unless the whole is a column's name.
+    drops = [
+        part for item in settings.drop for part in ([item] if find_name(item, names) else item.split(","))
+    ]
+    declared: dict[str, ColumnSetting] = {}
+    for name, setting in [*settings.columns.items(), *((name, None) for name in drops if name.strip())]:
+        purpose = "a column in the dataset file" if setting else "a column to drop"
+        found = require_name(name, names, purpose, source) if source else find_name(name, names)
+        if found:
+            earlier = declared.get(found, ColumnSetting(role="drop"))
+            declared[found] = setting or earlier.model_copy(update={"role": "drop"})
+    return declared
+
+
+def _all_roles(
+    cells: Cells, table: pd.DataFrame, parser: TableParser, settings: DataSettings, fixed: dict[str, Role]
+) -> dict[str, Role]:
+    names = list(dict.fromkeys([*cells.frame.columns, *table.columns]))
+    declared = _declared(settings, names, cells.source)
+    fixed = dict(fixed)
+    for flag in ("group", "weight", "time_column"):
+        if stated := getattr(settings, flag):
+            name = require_name(stated, names, f"the {flag.replace('_', ' ')}", cells.source)
+            if name == parser.target:
+                raise InputError(
+                    f"The target {name!r} cannot also be the {flag.replace('_', ' ')}. Name another."
+                )
+            if flag != "time_column":
+                fixed.setdefault(name, Role(flag, f"named by --{flag}"))
+    booleans = {column.name for column in parser.columns if column.kind == "boolean"}
+    roles = {}
+    for name in names:
+        if name in fixed:
+            roles[name] = fixed[name]
+        elif name in declared and (name in table or declared[name].role == "drop"):
+            role = declared[name].implied_role
+            roles[name] = Role(role, "declared in order" if declared[name].ordered else "declared")
+        elif name not in table:
+            roles[name] = Role("drop", "removed by the features file")
+        else:
+            roles[name] = infer_role(name, table[name], name in booleans)
+    return roles
+
+
+def _weights_groups_times(
+    cells: Cells, table: pd.DataFrame, settings: DataSettings
+) -> tuple[Array | None, Array | None, Array | None]:
+    """The weights, the groups and the order in time."""
+
+    def column(stated: str, must_be: str, numeric: bool) -> pd.Series:
+        name = require_name(stated, table.columns, must_be, cells.source)
+        values = table[name]
+        bad = values.isna() | (numeric and is_text(values))
+        if stated == settings.weight and not is_text(values):
+            bad |= (values < 0) | (values.sum() == 0)
+        if bad.any():
+            raise InputError(
+                f"{cells.place(bad.idxmax(), name)}: every row needs {must_be}. Correct it, or remove the "
+                "row."
+            )
+        return values
+
+    weights = groups = times = None
+    if settings.weight:
+        weights = column(settings.weight, "a weight of 0 or more, not all 0", True).to_numpy(float)
+    if settings.group:
+        name = cells.find(settings.group)
+        values = column(settings.group, "a group", False)
+        # Long numeric ids lose digits as floats, so the cells themselves decide where they can.
+        codes, distinct = pd.factorize(
+            as_text(cells.frame[name] if name and not settings.features else values)
+        )
+        groups = pd.factorize(np.array([value_key(group) for group in distinct.tolist()], dtype=object))[0][
+            codes
+        ]
+    if settings.time_column:
+        times = pd.factorize(column(settings.time_column, "a date or a number", True), sort=True)[0]
+    return weights, groups, times

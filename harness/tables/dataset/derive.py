@@ -1,0 +1,81 @@
+"""Runs a features file, and checks that it works row by row."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import InputError, describe, listing
+from harness.tables.files.cells import as_text
+from harness.usercode import Code
+
+
+def derive(code: Code, table: pd.DataFrame) -> pd.DataFrame:
+    """The table after `derive`, in the few types that the harness uses."""
+    function, given = code.attribute("derive"), table.reset_index(drop=True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            result = function(given.copy())
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{code.path}: derive failed with {describe(error)}. It is given the columns "
+            f"{listing(table.columns, 30)}; never the target."
+        ) from None
+    if (
+        not isinstance(result, pd.DataFrame)
+        or not result.index.equals(given.index)
+        or not result.columns.is_unique
+    ):
+        raise InputError(
+            f"{code.path}: derive must return a DataFrame with the rows it was given, in their order, "
+            "and no column name twice."
+        )
+    columns = {str(name): _typed(values) for name, values in result.items()}
+    return pd.DataFrame(columns, index=given.index).set_axis(table.index)
+
+
+def _typed(values: pd.Series) -> pd.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    kind = pd.api.types.infer_dtype(values, skipna=True)
+    if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal"):
+        numbers = values.astype("Float64").astype(float)
+        return numbers.where(np.isfinite(numbers))
+    if kind in ("datetime64", "datetime", "date"):
+        return pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us")
+    if kind in ("timedelta64", "timedelta"):
+        return pd.to_timedelta(values) / pd.Timedelta(days=1)
+    text = values.astype("str")
+    return text.mask(text == "")
+
+
+def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> None:
+    """Refuses a column that comes out differently on a part of the rows."""
+    shuffled = np.random.default_rng(0).permutation(len(table))
+    size = min((len(table) + 1) // 2, 2_000)
+    with_gaps = {int(values.isna().argmax()) for _, values in table.items()}
+    singles = [*sorted(with_gaps)[:25], *shuffled[:5]]
+    parts = [np.arange(size), shuffled[:size], shuffled[-10:], *np.array(singles)[:, None]]
+    for rows in parts:
+        try:
+            part = derive(code, table.iloc[rows])
+        except InputError:
+            # Row-wise code can fail on a few rows, as `str.split(expand=True)` does when all are blank.
+            if len(rows) >= size:
+                raise
+            continue
+        differing = [
+            name for name in whole if name not in part or not _same(part[name], whole[name].iloc[rows])
+        ]
+        if differing and (len(rows) >= size or all(name in part for name in differing)):
+            raise InputError(
+                f"{code.path}: the column {listing(map(repr, differing))} comes out differently on a part "
+                "of the rows, so it learns from other rows (a fill with the mean, a count per group). That "
+                "would leak across folds. Make it a recipe step, which is fitted inside each fold."
+            )
+
+
+def _same(left: pd.Series, right: pd.Series) -> bool:
+    if left.dtype == right.dtype == float:
+        return bool(np.allclose(left, right, rtol=1e-9, atol=0, equal_nan=True))
+    return bool(as_text(left).fillna("").eq(as_text(right).fillna("")).all())

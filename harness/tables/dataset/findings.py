@@ -1,0 +1,146 @@
+"""Warnings about the data that could save a user from a wrong conclusion."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import count, listing
+from harness.metrics import Array
+from harness.tables.dataset.build import Dataset
+from harness.tables.dataset.roles import named_like_id
+from harness.tables.files.cells import GAP_WORDS, as_text
+
+_SAMPLE = 20_000  # Rows on which leaks are looked for.
+_RARE_CLASS_ROWS = 50
+
+
+def training_findings(data: Dataset, folds: int) -> Iterator[str]:
+    yield from _leaks(data)
+    yield from _rare_classes(data, folds)
+    if repeats := _repeated_rows(data):
+        yield (
+            f"{count(repeats, 'duplicate row')} kept. If they are copies rather than coincidences, "
+            "the scores are too good: remove them."
+        )
+    for name, role in data.roles.items():
+        if role.name == "high_cardinality" and named_like_id(name) and data.groups is None:
+            yield (
+                f"{name!r} looks like an id that repeats. If new rows will have new ones, pass it as --group."
+            )
+        named_like_date = role.name == "continuous" and re.search(r"date|(\b|_)day$", name, re.IGNORECASE)
+        if named_like_date and data.features[name].dropna().between(25_000, 55_000).all():
+            yield (
+                f"{name!r} looks like a spreadsheet's date serial numbers, and is used as a plain number. "
+                "Format it as dates to get months and weekdays too."
+            )
+    dropped = [
+        f"{name!r} ({role.reason})"
+        for name, role in data.roles.items()
+        if role.name == "drop" and role.reason != "declared"
+    ]
+    if dropped:
+        yield f"Ignored, not used as features: {listing(dropped)}."
+
+
+def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Iterator[str]:
+    names = [name for name in raw if name != data.parser.id]
+    shared = names and int(_hashes(raw[names]).isin(_hashes(data.raw[names])).sum())
+    if shared:
+        yield (
+            f"{count(shared, 'test row')} of {len(test):,} also stand in the training table, with the same "
+            "features. If they are the same cases, the test score is too good."
+        )
+    unseen = {
+        name: int((test[name].notna() & ~test[name].isin(data.features[name].cat.categories)).sum())
+        for name in test.select_dtypes("category")
+    }
+    if any(unseen.values()):
+        cells = (f"{name!r} ({count(rows, 'row')})" for name, rows in unseen.items() if rows)
+        yield f"The test file has unseen categories, which are predicted as unknown: {listing(cells, 20)}."
+    blank = [
+        repr(name)
+        for name in test
+        if not test[name].count() and data.features[name].count() and len(test) > 9
+    ]
+    if blank:
+        yield f"Filled in training but empty in the test file: {listing(blank)}. Expect a worse score."
+
+
+def _hashes(table: pd.DataFrame) -> pd.Series:
+    return pd.util.hash_pandas_object(table, index=False)
+
+
+def _repeated_rows(data: Dataset) -> int:
+    table = data.raw[[name for name in data.parser.names if name != data.parser.id] or data.parser.names]
+    # Rows that already differ in their first columns need no look at the rest.
+    alike = _hashes(table.iloc[:, :4]).duplicated(keep=False).to_numpy()
+    return int(pd.DataFrame({"row": _hashes(table[alike]), "y": data.y[alike]}).duplicated().sum())
+
+
+def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
+    goal = data.target.goal
+    if not goal.classifies:
+        return
+    sizes = np.bincount(data.y)
+    rare = [
+        f"{goal.labels[c]!r} ({count(sizes[c], 'row')})"
+        for c in np.argsort(sizes)
+        if sizes[c] < _RARE_CLASS_ROWS
+    ]
+    if rare:
+        lacking = f" Some of the {folds} folds hold none of it." if sizes.min() < folds else ""
+        yield (
+            f"Rare class: {listing(rare)}.{lacking} With under {_RARE_CLASS_ROWS} rows of a class, intervals "
+            "are wide."
+        )
+    if goal.metric.favours_majority and sizes.max() > 0.9 * sizes.sum():
+        yield (
+            f"{sizes.max() / sizes.sum():.0%} of the rows are {goal.labels[sizes.argmax()]!r}, so accuracy "
+            "says little. Consider --metric balanced_accuracy, f1 or roc_auc."
+        )
+
+
+def _leaks(data: Dataset) -> Iterator[str]:
+    rows = np.random.default_rng(0).permutation(len(data.y))[:_SAMPLE]
+    goal, y = data.target.goal, data.y[rows]
+    ranks = pd.Series(y).rank().to_numpy()
+    outcome = np.eye(len(goal.labels))[y] if goal.classifies else ranks[:, None]
+    enough = 0.85 if goal.classifies else 0.97
+    advice = "It is kept. If it is not known at prediction time, pass it to --drop."
+    for name, role in data.parser.roles.items():
+        values = data.features[name].iloc[rows]
+        ordered = role in ("continuous", "discrete", "date")
+        gaps = (
+            values.isna() if ordered else as_text(values).str.lower().fillna("").isin(GAP_WORDS | {""})
+        ).to_numpy()
+        if gaps.any() and _explained_variance(gaps.astype(int), outcome) >= enough:
+            yield f"{name!r} gives the target away by where it is missing: a likely leak. {advice}"
+            continue
+        binned = ordered and values.nunique() > 64
+        levels = values.rank(pct=True) * min(64, len(rows) / 8) // 1 if binned else values
+        if _explained_variance(pd.factorize(levels)[0] + 1, outcome) >= enough or (
+            ordered and _orders_target(values, y, ranks, goal.task)
+        ):
+            yield f"{name!r} alone gives the target away: a likely leak. {advice}"
+
+
+def _explained_variance(levels: Array, outcome: Array) -> float:
+    """The share of the outcome's variance that the other rows of each row's level explain."""
+    sizes = np.bincount(levels)[levels, None]
+    sums = np.column_stack([np.bincount(levels, part) for part in outcome.T])[levels]
+    guess = np.where(sizes > 1, (sums - outcome) / np.maximum(sizes - 1, 1), outcome.mean(0))
+    return float(1 - ((outcome - guess) ** 2).sum() / max(((outcome - outcome.mean(0)) ** 2).sum(), 1e-12))
+
+
+def _orders_target(values: pd.Series, y: Array, ranks: Array, task: str) -> bool:
+    """Whether sorting by the column all but sorts the target, which bins can miss."""
+    order = values.rank().to_numpy()
+    if task == "multiclass" or np.isnan(order).mean() > 0.2 or len(y) < 20:
+        return False
+    order = np.nan_to_num(order, nan=float(np.nanmean(order)))
+    if task == "binary":
+        enough = min(y.sum(), len(y) - y.sum()) >= 8
+        return bool(enough and abs(order[y == 1].mean() - order[y == 0].mean()) / len(y) >= 0.495)
+    return bool(order.std() and ranks.std() and abs(np.corrcoef(order, ranks)[0, 1]) >= 0.99)

@@ -1,0 +1,174 @@
+"""Reads the target: the task, the metric, the classes and which one is positive."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import InputError, count, listing
+from harness.metrics import METRICS, Array, Goal, default_metric, find_metric
+from harness.settings import DataSettings
+from harness.tables.files import limits
+from harness.tables.files.cells import ERROR_CELLS, Cells, as_text, is_text, map_values, spellings, value_key
+from harness.tables.typed.columns import Column
+from harness.tables.typed.numbers import holds_numbers
+
+_MAX_INFERRED_CLASSES = 20
+_BLANK_LABELS = ERROR_CELLS | {"?", "n/a", "nan", "null", "<na>", "-"}
+_POSITIVE_WORDS = ("1", "true", "yes", "y", "positive", "pos", "t")
+
+
+@dataclass(frozen=True)
+class Target:
+    goal: Goal
+    values: pd.Series  # Class positions or numbers, for the rows that have a target.
+    label_type: str  # How Python callers get the labels back: "int", "float", "bool" or "str".
+    reason: str
+
+
+def label_cells(cells: Cells, name: str) -> pd.Series:
+    """The filled labels. 'NA' is a class only among other two-letter codes; 'None' always is."""
+    text = as_text(cells.frame[name]).dropna()
+    text = text[~text.str.lower().isin(_BLANK_LABELS)]
+    others = text[text != "NA"].drop_duplicates()
+    is_code = len(others) and others.str.fullmatch("[A-Z]{2}").mean() >= 0.5
+    return text if is_code else text[text != "NA"]
+
+
+def label_key(label: str) -> str:
+    key = value_key(label)
+    return (
+        repr(float(key)).removesuffix(".0")
+        if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d+|-?\d+\.\d+", key)
+        else key
+    )
+
+
+def read_target(
+    cells: Cells, name: str, settings: DataSettings, warnings: list[str], wants_probabilities: bool
+) -> Target:
+    """Returns the goal and the coded target. Rows with a blank target are left out."""
+    values = cells.frame[name]
+    if not values.count():
+        raise InputError(
+            f"{cells.source}: the target {name!r} is blank on every row. Give rows with a known target."
+        )
+    numeric = holds_numbers(values) if is_text(values) else not pd.api.types.is_bool_dtype(values)
+    needs = find_metric(settings.metric).needs if settings.metric else None
+    if settings.task and needs and (settings.task == "regression") != (needs == "numbers"):
+        raise InputError(
+            f"The metric {settings.metric} does not suit a {settings.task} task. Change one of them."
+        )
+    reason = "set by --task" if settings.task else f"the metric is {settings.metric}"
+    regress = settings.task == "regression" or needs == "numbers"
+    if regress or (numeric and not settings.task and not needs):
+        messages: list[str] = []
+        numbers = Column(name, "number").read(cells, settings.decimal, messages).dropna()
+        distinct = numbers.nunique()
+        few = distinct <= min(_MAX_INFERRED_CLASSES, len(numbers) / 3) and (numbers % 1 == 0).all()
+        if regress or (distinct > 2 and not few):
+            warnings += messages
+            return _regression(
+                cells, name, numbers, settings, reason if regress else "the target is a measurement"
+            )
+    labels = label_cells(cells, name)
+    if numeric and is_text(values) and labels.nunique() > 2:
+        labels = labels.loc[
+            labels.index.intersection(
+                Column(name, "number").read(cells, settings.decimal, warnings).dropna().index
+            )
+        ]
+    return _classification(cells, name, labels, settings, warnings, wants_probabilities)
+
+
+def _regression(cells: Cells, name: str, numbers: pd.Series, settings: DataSettings, reason: str) -> Target:
+    if numbers.nunique() < 2:
+        raise InputError(
+            f"{cells.source}: the target {name!r} has one value only, so there is nothing to predict."
+        )
+    goal = Goal("regression", settings.metric or default_metric("regression"))
+    if settings.positive is not None:
+        raise InputError("--positive names a class, but this is a regression. Leave it out, or pass --task.")
+    if goal.metric.log_scale and numbers.min() < 0:
+        place = cells.place(numbers.idxmin(), name)
+        raise InputError(
+            f"{place}: {numbers.min():g} is negative, which {goal.metric_name} cannot score. Use rmse or mae."
+        )
+    return Target(goal, numbers, "float", reason)
+
+
+def _classification(
+    cells: Cells,
+    name: str,
+    text: pd.Series,
+    settings: DataSettings,
+    warnings: list[str],
+    wants_probabilities: bool,
+) -> Target:
+    remedy = "Name another --target or, if it is a measurement, pass --task regression."
+    if (
+        text.nunique() > 10 * limits.CLASSES
+        or len({label_key(label) for label in text.unique()}) > limits.CLASSES
+    ):
+        raise InputError(f"{cells.source}: {name!r} is past the limit of {limits.CLASSES} classes. {remedy}")
+    spelt: dict[str, str] = {}
+    for label in spellings(text)[0].values():
+        spelt.setdefault(label_key(label), label)
+    merged = [
+        f"{other!r} as {spelt[label_key(other)]!r}" for other in text.unique() if other not in spelt.values()
+    ]
+    if merged:
+        warnings.append(f"In the target {name!r}, spellings of one class were merged: {listing(merged, 5)}.")
+    is_number = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", key) for key in spelt)
+    is_string = cells.typed and is_text(cells.frame[name])
+    by_number = is_number and not is_string
+    keys = sorted(spelt, key=lambda key: (float(key), "") if by_number else (0.0, spelt[key]))
+    labels = tuple(spelt[key] for key in keys)
+    if len(labels) < 2:
+        raise InputError(
+            f"{cells.source}: the target {name!r} has one class only ({listing(labels)}). Give rows of two."
+        )
+    if len(labels) == len(text) > 2:
+        raise InputError(f"{cells.source}: every row of {name!r} is a class of its own. {remedy}")
+    task = "binary" if len(labels) == 2 else "multiclass"
+    metric = settings.metric or default_metric(task, wants_probabilities)
+    needs_two = settings.task == "binary" or METRICS[metric].binary_only or settings.positive is not None
+    if needs_two and task != "binary":
+        raise InputError(
+            f"{cells.source}: {name!r} has {len(labels)} classes ({listing(labels)}), but --task binary, "
+            "--metric f1 and --positive need two. Correct the labels, or leave those out (f1_macro takes "
+            "any number)."
+        )
+    codes = map_values(text, lambda label: keys.index(label_key(label))).astype(int)
+    if is_string:
+        label_type = "str"
+    elif is_number:
+        is_float = pd.api.types.is_float_dtype(cells.frame[name]) or any("." in key for key in keys)
+        label_type = "float" if is_float else "int"
+    else:
+        label_type = "bool" if set(keys) == {"true", "false"} else "str"
+    goal = Goal(task, metric, labels, _positive(keys, labels, codes, settings.positive))
+    return Target(goal, codes, label_type, f"{count(len(labels), 'distinct value')} in the target")
+
+
+def _positive(keys: list[str], labels: tuple[str, ...], codes: pd.Series, stated: str | None) -> int:
+    if stated is not None:
+        if label_key(stated) not in keys:
+            raise InputError(f"--positive {stated!r} is not a class. Choose from: {listing(labels)}.")
+        return keys.index(label_key(stated))
+    if len(keys) > 2:
+        return 1
+    return next((keys.index(word) for word in _POSITIVE_WORDS if word in keys), int(codes.mean() <= 0.5))
+
+
+def typed_labels(labels: tuple[str, ...], label_type: str) -> Array:
+    """The classes as the target's own values."""
+    if label_type == "str":
+        return np.array(labels, dtype=object)
+    keys = [label_key(label) for label in labels]
+    return (
+        np.array([key == "true" for key in keys])
+        if label_type == "bool"
+        else np.array(keys).astype(label_type)
+    )

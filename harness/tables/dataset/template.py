@@ -1,0 +1,61 @@
+"""Writes what was inferred about a table as an editable dataset file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from harness.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
+from harness.tables.dataset.build import Dataset
+
+_HEADING = """\
+# How harness reads this table. Edit it, then run: harness all --dataset {name}
+# Paths are relative to this file. Flags override these keys.
+"""
+_COLUMNS = f"""
+# Roles: {", ".join(FEATURE_ROLES)}, drop.
+# Also {{ ordered = ["low", "high"] }} and {{ date = "day-first" }}.
+[columns]
+"""
+
+
+def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
+    goal = data.target.goal
+    keys = settings.model_dump(
+        include=set(DataSettings.model_fields) - {"columns", "drop"}, exclude_defaults=True
+    )
+    for key in keys.keys() & FILE_KEYS:
+        keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
+    keys |= {
+        "target": data.parser.target,
+        "task": goal.task,
+        "metric": goal.metric_name,
+        "folds": settings.folds,
+    }
+    comments = {"task": data.target.reason}
+    if data.parser.id:
+        keys["id"], comments["id"] = data.parser.id, data.roles[data.parser.id].reason
+    if goal.task == "binary":
+        keys["positive"] = goal.labels[goal.positive]
+    lines = [_line(key, value, comments.get(key)) for key, value in keys.items()]
+    stated = {name.casefold(): setting for name, setting in settings.columns.items()}
+    columns = []
+    for name, role in data.roles.items():
+        if role.name in (*FEATURE_ROLES, "drop") and not role.reason.startswith("no header"):
+            setting = stated.get(name.casefold())
+            details = setting.model_dump(exclude_defaults=True) if setting else {}
+            value = {**details, "role": role.name} if details.keys() - {"role"} else role.name
+            columns.append(_line(name, value, role.reason))
+    return _HEADING.format(name=path.name) + "".join(lines) + _COLUMNS + "".join(columns)
+
+
+def _line(key: str, value: Any, comment: str | None) -> str:
+    def pair(key: str, value: Any) -> str:
+        return "".join(part.strip() for part in tomli_w.dumps({key: value}).split("\n"))
+
+    if isinstance(value, dict):
+        text = pair(key, 0)[:-1] + "{ " + ", ".join(pair(*item) for item in value.items()) + " }"
+    else:
+        text = pair(key, value)
+    return f"{text:<40} # {comment}\n" if comment else text + "\n"

@@ -1,0 +1,122 @@
+"""A table's cells before their meaning is known, and when two spellings are the same."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import InputError, nearest
+
+# In a column of numbers or dates, these mean "no value". In a column of text only "?" and error cells do.
+GAP_WORDS = frozenset(
+    ["na", "n/a", "n.a", "n.a.", "nan", "nat", "null", "none", "nil", "<na>", "missing", "unknown", "\\n"]
+) | {"?", "-", "--", ".", "–", "—"}
+ERROR_CELLS = frozenset(["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"])
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0{4,}")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns of trimmed text (or, from typed sources, numbers), indexed by their line in the source."""
+
+    frame: pd.DataFrame
+    source: str
+    unit: str = "line"
+    separator: str | None = None
+    typed: bool = False
+    nameless: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def place(self, line: Any, column: str) -> str:
+        return f"{self.source}, {self.unit} {line}, column {column!r}"
+
+    def find(self, name: str) -> str | None:
+        """Returns the column's own spelling of the name, ignoring case, spaces and underscores."""
+        return name if name in self.frame.columns else self._by_key.get(name_key(name))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str | None]:
+        return _by_key(self.frame.columns)
+
+
+def name_key(name: str) -> str:
+    words = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_]", "", words)
+
+
+def _by_key(names: Iterable[str]) -> dict[str, str | None]:
+    """A key that two names share leads to neither."""
+    found: dict[str, str | None] = {}
+    for name in names:
+        found[name_key(name)] = None if name_key(name) in found else name
+    return found
+
+
+def find_name(name: str, names: Iterable[str]) -> str | None:
+    known = list(names)
+    return name if name in known else _by_key(known).get(name_key(name))
+
+
+def require_name(name: str, names: Iterable[str], purpose: str, source: str) -> str:
+    known = list(names)
+    found = find_name(name, known)
+    if found is None:
+        raise InputError(f"{source} has no column {name!r}, named as {purpose}. {nearest(name, known)}")
+    return found
+
+
+def value_key(value: str) -> str:
+    """Equal for values that differ only in case, spacing, character width, a full stop or a '.0'."""
+    key = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+    whole = _WHOLE_WITH_POINT.fullmatch(key)
+    if whole:
+        return whole[1] or whole[2]
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
+def is_text(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.StringDtype)
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    if is_text(values):
+        return values
+    if pd.api.types.is_float_dtype(values):
+        return map_values(values, lambda number: repr(float(number)).removesuffix(".0")).astype("str")
+    return values.astype("str")
+
+
+def map_values(values: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    """Calls the function once for each distinct value. Gaps stay gaps."""
+    codes, distinct = pd.factorize(values)
+    mapped = np.array([*map(function, distinct.tolist()), None], dtype=object)
+    return pd.Series(mapped[codes], index=values.index, dtype=object)
+
+
+def without_gap_words(values: pd.Series) -> pd.Series:
+    return values.mask(values.str.lower().isin(GAP_WORDS))
+
+
+def even_sample(values: pd.Series, size: int = 2_000) -> pd.Series:
+    """Filled cells from all over the column, enough to tell what it holds."""
+    if len(values) > 50 * size and values.count() > len(values) / 10:
+        values = pd.concat(
+            [values.iloc[start : start + size] for start in range(0, len(values), len(values) // 10)]
+        )
+    filled = values.dropna()
+    return filled.iloc[:: max(1, len(filled) // size)]
+
+
+def spellings(values: pd.Series) -> tuple[dict[str, str], list[str]]:
+    """The commonest spelling of each value, by key, and the other spellings met."""
+    chosen: dict[str, str] = {}
+    others = []
+    for spelling in values.value_counts().index.tolist():
+        if chosen.setdefault(value_key(spelling), spelling) != spelling:
+            others.append(spelling)
+    return chosen, others

@@ -1,0 +1,186 @@
+"""Finds the table among a file's records: its header, its rows, and what is neither."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harness.errors import InputError, count
+from harness.metrics import Array
+from harness.tables.files import limits
+from harness.tables.files.cells import GAP_WORDS, Cells, is_text, name_key
+from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record
+
+BATCH_CELLS = 240_000
+_NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
+
+
+def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, ...]]:
+    """A name for every column, and the names that had to be made up."""
+    limits.refuse_past(limits.COLUMNS, len(header), "columns", source)
+    names = [
+        ""
+        if re.fullmatch(r"Unnamed: \d+|\(column \d+\)", name)
+        else name.replace("\n", " ").strip("\ufeff").strip()
+        for name in header
+    ]
+    for name, times in Counter(names).items():
+        if name and times > 1:
+            raise InputError(f"{source}: {times} columns have the header {name!r}. Rename or remove one.")
+    filled = [name or f"(column {position})" for position, name in enumerate(names, 1)]
+    return filled, tuple(new for new, old in zip(filled, names, strict=True) if not old)
+
+
+def batches(
+    records: Iterator[Record | ArrowRecords], start: Cells, expected: Iterable[str]
+) -> Iterator[Cells]:
+    """The rows below the header, a batch at a time. `expected` names columns that mark the header."""
+    head = [record for record in islice(records, HEAD_RECORDS) if not isinstance(record, ArrowRecords)]
+    if not head:
+        raise InputError(f"{start.source} is empty. Give a table with a header and rows.")
+    position = _header_position([fields for _, fields in head], {name_key(name) for name in expected})
+    (header_line, header), body = head[position], head[position + 1 :]
+    if not body:
+        raise InputError(f"{start.source} has a header but no rows. Give a table with data in it.")
+    if position:
+        start.notes.append(
+            f"{start.source}: the text above {start.unit} {header_line} was skipped as a title."
+        )
+    named = max(number for number, name in enumerate(header, 1) if name.strip())
+    is_sheet = start.separator is None  # A sheet's cells cannot shift, so its rows may end anywhere.
+    lengths = Counter(len(fields) for _, fields in body)
+    width = max(named, *lengths) if is_sheet else _width(lengths, named, len(header))
+    names, nameless = name_columns((header + [""] * width)[:width], start.source)
+    start = replace(start, nameless=nameless)
+
+    def is_row(line: int, fields: list[str]) -> bool:
+        if not is_sheet and (len(fields) != width or "".join(fields[len(header) :]).strip()):
+            raise InputError(
+                f"{start.source}, line {line}: {count(len(fields), 'field')}, where the header on line "
+                f"{header_line} has {len(header)}. Quote any cell that holds {start.separator!r}, and give "
+                f"every row the same number of fields. The row starts {fields[0][:40]!r}."
+            )
+        if fields == header:
+            start.notes.append(f"{start.source}: {start.unit} {line} repeats the header, and was skipped.")
+        return fields != header
+
+    waiting: list[Record] = []
+    for item in chain(body, records):
+        is_arrow = (
+            isinstance(item, ArrowRecords)
+            and width == len(header)
+            and not pc.any(pc.equal(item.table[0], header[0])).as_py()
+        )
+        if waiting and (is_arrow or len(waiting) * width >= BATCH_CELLS):
+            yield replace(start, frame=_record_frame(waiting, names))
+            waiting = []
+        if not isinstance(item, ArrowRecords):
+            waiting += [item] * is_row(*item)
+        elif is_arrow:
+            yield replace(
+                start,
+                frame=_frame(
+                    item.table.columns, item.line + np.arange(item.table.num_rows), names, item.padded
+                ),
+            )
+        else:
+            waiting += [record for record in item.records() if is_row(*record)]
+    if waiting or not is_arrow:
+        yield replace(start, frame=_record_frame(waiting, names))
+
+
+def _width(lengths: Counter[int], named: int, header: int) -> int:
+    """Rows may all have a trailing separator that the header lacks, or the reverse."""
+    usual = lengths.most_common(1)[0][0]
+    return usual if usual >= named and header not in lengths else header
+
+
+def _header_position(rows: list[list[str]], expected: set[str]) -> int:
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    known = [len(expected & {name_key(cell) for cell in cells}) for cells in filled[:50]]
+    usual = float(np.median([len(cells) for cells in filled[len(rows) // 2 :]]))
+    wide = [number for number, cells in enumerate(filled[:50]) if len(cells) > usual / 2] or [0]
+    # The last of equals, because export details such as "Target: price" stand above the header.
+    best = max(wide, key=lambda number: (known[number], len(filled[number]), -number))
+    if known[best]:
+        return best
+    return next((number for number in wide if len(filled[number]) >= usual - 1), wide[0])
+
+
+def _record_frame(records: list[Record], names: list[str]) -> pd.DataFrame:
+    rows = [(fields + [""] * (len(names) - len(fields)))[: len(names)] for _, fields in records]
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    lines = np.array([line for line, _ in records], dtype=int)
+    return _frame([pa.array(column, pa.large_string()) for column in columns], lines, names)
+
+
+def _frame(columns: list[pa.Array], lines: Array, names: list[str], padded: bool = True) -> pd.DataFrame:
+    trimmed, filled = {}, np.zeros(len(lines), dtype=bool)
+    for name, cells in zip(names, map(pc.utf8_trim_whitespace, columns) if padded else columns, strict=True):
+        blank = pc.binary_length(cells).to_numpy() == 0
+        trimmed[name] = pd.array(pc.if_else(blank, None, cells) if blank.any() else cells, dtype="str")
+        filled |= ~blank
+    frame = pd.DataFrame(trimmed, index=pd.Index(lines), copy=False)
+    return frame if filled.all() else frame[filled]
+
+
+def data_rows(cells: Cells, is_first: bool, is_last: bool) -> Cells:
+    """Leaves out rows that hold no data, and refuses a row of units."""
+    frame = cells.frame
+    empty = np.arange(len(frame))
+    for name in frame.columns.difference(list(cells.nameless)):
+        values = frame[name].iloc[empty]
+        empty = empty[values.isna() | (values.str.lower().isin(GAP_WORDS) if is_text(values) else False)]
+        if not len(empty):
+            break
+    # From a typed source every row is meant, and gets its prediction.
+    if len(empty) and not cells.typed and frame.shape[1] > 1 and frame.iloc[empty].notna().any(axis=None):
+        first = f"{cells.unit} {frame.index[empty[0]]}"
+        cells.notes.append(f"{cells.source}: left out {count(len(empty), 'row')} with no values ({first}).")
+        frame = frame.drop(index=frame.index[empty])
+    if cells.typed or len(frame) < 4:
+        return replace(cells, frame=frame)
+    if is_first:
+        _refuse_units(replace(cells, frame=frame.iloc[:100]))
+    if is_last and _is_total(frame.iloc[-100:]):
+        cells.notes.append(f"{cells.source}: {cells.unit} {frame.index[-1]} is a total, and was left out.")
+        frame = frame.iloc[:-1]
+    return replace(cells, frame=frame)
+
+
+def _number_columns(frame: pd.DataFrame) -> list[str]:
+    def holds_numbers(values: list[str]) -> bool:
+        filled = [value for value in values if isinstance(value, str) and value.lower() not in GAP_WORDS]
+        return bool(filled) and all(re.fullmatch(_NUMBER, value) for value in filled)
+
+    return [name for name in frame.columns[:200] if holds_numbers(frame[name].tolist())]
+
+
+def _refuse_units(cells: Cells) -> None:
+    numbers = _number_columns(cells.frame.iloc[1:])
+    row = cells.frame.iloc[0].dropna()
+    words = [name for name in numbers if name in row and row[name].lower() not in GAP_WORDS]
+    if not words or any(re.search(r"^\W*\d", row[name]) for name in words):
+        return
+    if len(words) > 1 or len(row) <= cells.frame.shape[1] / 2 or len(numbers) > 1:
+        raise InputError(
+            f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} stands above numbers, so this "
+            f"looks like a row of units or a second header. Delete that {cells.unit}, leaving one header row."
+        )
+
+
+def _is_total(frame: pd.DataFrame) -> bool:
+    row = frame.iloc[-1].dropna()
+    words = [name for name in row.index if not re.search(r"\d", row[name])]
+    return (
+        len(words) == 1
+        and bool(_TOTAL.fullmatch(row[words[0]]))
+        and (frame[words[0]] == row[words[0]]).sum() == 1
+    )
