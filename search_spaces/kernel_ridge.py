@@ -62,6 +62,8 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Array, targets: Array, sample_weight: Any) -> Self:
         """`targets` is (rows, outputs)."""
+        if self.smooth and self.manhattan:
+            raise ValueError("The smooth kernel is not positive definite on Manhattan distances.")
         weights = np.maximum(_weights(sample_weight, len(X)), 1e-9)
         self.centre_, self.mean_ = X.mean(axis=0), np.average(targets, axis=0, weights=weights)
         X, targets = X - self.centre_, targets - self.mean_
@@ -125,6 +127,8 @@ class KernelRidgeClassifier(ClassifierMixin, _KernelRidge):  # type: ignore[misc
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("The rows hold one class, and two are needed.")
         targets = 2 * np.eye(len(self.classes_))[codes] - 1
         return self._fit(X, targets[:, 1:] if len(self.classes_) == 2 else targets, sample_weight)
 

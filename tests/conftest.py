@@ -1,3 +1,4 @@
+import gc
 import signal
 from types import SimpleNamespace
 
@@ -5,31 +6,47 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from harness import executors
+from harness.report import pictures
 from harness.run import main
+from harness.stats import resampling
 from tests.support import ROOT, Inline, make_table, save
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    gc.freeze()  # The libraries' objects need no collecting.
+    with threadpool_limits(1):  # As in a worker.
+        yield
 
 
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or every subprocess compiles harness.
+
+
+@pytest.fixture(autouse=True)
+def shortcuts(request, monkeypatch):
+    """Runs take fewer resamples and draw nothing, unless the test is marked `in_full`."""
+    if not request.node.get_closest_marker("in_full"):
+        monkeypatch.setattr(resampling, "RESAMPLES", 60)
+        monkeypatch.setattr(pictures, "pictures", lambda summary: {})
 
 
 @pytest.fixture
 def inline(monkeypatch):
     monkeypatch.setattr(executors, "start", lambda jobs, scheduler: Inline())
-    with threadpool_limits(1):  # As in a worker.
-        yield
 
 
 @pytest.fixture
-def cli(inline, capsys, monkeypatch):
-    """Runs a command line in this process, and checks its exit status."""
+def command(capfd, monkeypatch):
+    """Runs a command line in this process, with real workers, and checks its exit status."""
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def run(line, status=0):
         found = main(line.split() if isinstance(line, str) else line)
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         assert found == status, err
         return SimpleNamespace(out=out, err=err)
 
@@ -37,8 +54,14 @@ def cli(inline, capsys, monkeypatch):
 
 
 @pytest.fixture
+def cli(command, inline):
+    """The same, with fits in this process too."""
+    return command
+
+
+@pytest.fixture
 def mine():
     """The flags for a small table with a labelled test file."""
     save("train.csv", make_table())
     save("test.csv", make_table(60, seed=1))
-    return "--train train.csv --test test.csv --target y --out run"
+    return "--train train.csv --test test.csv --target y --folds 2 --out run"

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import textwrap
+import traceback
 import warnings
 from concurrent.futures import Future
 from pathlib import Path
@@ -12,9 +13,16 @@ import pandas as pd
 
 from harness.errors import describe
 from harness.executors.calls import Outcome
+from harness.fitting.refit import refit_on_all_rows
+from harness.fitting.trial import run_trial
 from harness.fitting.workspace import Workspace
+from harness.metrics import Truth
+from harness.search.progress import FamilyProgress
 from harness.settings import Settings
+from harness.stages.families import plan_families
 from harness.stages.inputs import read_inputs
+from harness.stages.request import resolve_request
+from harness.stages.training import share_problem
 
 ROOT = Path(__file__).resolve().parents[1]
 TITANIC = ROOT / "data" / "titanic"
@@ -35,7 +43,7 @@ class Inline:
             with warnings.catch_warnings(action="ignore"):
                 future.set_result(Outcome("ok", call.function(self.workspace, *call.arguments)))
         except Exception as error:
-            future.set_result(Outcome("failed", reason=describe(error)))
+            future.set_result(Outcome("failed", reason=describe(error), stderr=traceback.format_exc()))
         return future
 
     def close(self):
@@ -72,6 +80,38 @@ def inputs_of(train, target="y", **settings):
     return read_inputs(Settings(train=train, target=target, **(settings | files)))
 
 
+def workspace_for(train=None, folder=".", **flags):
+    """What a worker gets for this table, by default the Titanic: tests of fitting need no whole run."""
+    for key, table in {"train": train, "test": flags.get("test")}.items():
+        if table is not None:
+            flags |= {key: save(Path(folder, f"{key}.csv"), table), "target": "y"}
+    request = resolve_request(flags)
+    inputs, executor = read_inputs(request.settings), Inline()
+    share_problem(inputs, plan_families(request, inputs, None), executor, Path(folder, "scratch"))
+    return executor.workspace
+
+
+def trials_of(workspace, name, count=1):
+    """The family's first trials, best first."""
+    sign = workspace.problem.rows.goal.metric.sign
+    progress = FamilyProgress(workspace.problem.families[name], {}, count, 0, sign)
+    with warnings.catch_warnings(action="ignore"):
+        while proposal := progress.propose():
+            progress.running.add(proposal.number)
+            progress.record(run_trial(workspace, proposal))
+    return sorted(progress.successes, key=lambda trial: -sign * trial.cv)
+
+
+def refit_of(workspace, trial):
+    with warnings.catch_warnings(action="ignore"):
+        return refit_on_all_rows(workspace, trial)[0]
+
+
+def train_score(workspace, trial):
+    rows = workspace.problem.rows
+    return Truth.plain(rows.goal, rows.y, rows.weights).score(refit_of(workspace, trial).train)
+
+
 def said(inputs):
     return "\n".join([*inputs.warnings, *inputs.notes])
 
@@ -95,7 +135,7 @@ def process(*arguments, **options):
 def own_model(name, body, search="", folder="spaces"):
     """A space file with a class of its own: logistic regression with parameters `C` and `mode`."""
     source = f"""\
-import os, time
+import os, time, warnings
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression

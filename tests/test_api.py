@@ -29,7 +29,7 @@ def test_compare_leaves_frames_logging_random_state_and_the_disk_alone(monkeypat
         )
 
     before = state()
-    run = harness.compare(table, target="y", models=["knn"], trials=8)
+    run = harness.compare(table, target="y", models=["knn"], trials=8, folds=2, jobs=1)
     assert state() == before and table.equals(make_table()) and not list(Path().iterdir())
     assert (run.predict(table) == table.y).mean() > 0.75
     assert "<table" in run._repr_html_() and "knn" in repr(run)
@@ -41,7 +41,7 @@ def test_compare_leaves_frames_logging_random_state_and_the_disk_alone(monkeypat
 def test_predictions_are_the_targets_own_labels(inline, labels):
     table = make_table()
     table["y"] = table.y.map(dict(zip(["no", "yes"], labels, strict=True)))
-    run = harness.compare(table, "y", models="logistic_regression", trials=1)
+    run = harness.compare(table, "y", models="logistic_regression", trials=1, folds=2)
     found = run.predict(table).tolist()
     assert set(found) == set(labels) and type(found[0]) is type(labels[0])
     assert np.array(labels)[run.predict_proba(table).argmax(axis=1)].tolist() == found
@@ -50,7 +50,7 @@ def test_predictions_are_the_targets_own_labels(inline, labels):
 @pytest.mark.parametrize("model", ["rbf_svm", "ensemble"])
 def test_a_pipeline_clones_and_refits_on_other_rows(inline, model):
     table = make_table().assign(city=[f"c{n % 60}" for n in range(150)], patient=np.arange(150) // 3)
-    run = harness.compare(table, "y", models="rbf_svm,ridge", trials=2, group="patient")
+    run = harness.compare(table, "y", models="rbf_svm,ridge", trials=2, folds=2, group="patient")
     pipeline, rows = run.pipeline(model), table.drop(columns="y")
     assert is_classifier(pipeline) and (pipeline.predict(rows) == run.predict(rows, model)).all()
     assert (
@@ -61,7 +61,7 @@ def test_a_pipeline_clones_and_refits_on_other_rows(inline, model):
 
 def test_a_pipelines_first_steps_give_the_named_matrix(inline):
     table = make_table()
-    steps = harness.compare(table, "y", models="ridge", trials=1).pipeline("ridge")[:-1]
+    steps = harness.compare(table, "y", models="ridge", trials=1, folds=2).pipeline("ridge")[:-1]
     matrix = steps.transform(table)
     assert list(matrix) == list(steps.get_feature_names_out()) and "categorical__colour_red" in matrix
     assert matrix["continuous__a"].std(ddof=0) == pytest.approx(1)
@@ -70,7 +70,7 @@ def test_a_pipelines_first_steps_give_the_named_matrix(inline):
 def test_a_pickled_pipeline_carries_the_users_code(inline):
     own_model("own", "pass")
     table = make_table()
-    pipeline = harness.compare(table, "y", spaces="spaces", models="own").pipeline()
+    pipeline = harness.compare(table, "y", spaces="spaces", models="own", folds=2).pipeline()
     Path("spaces/own_code.py").unlink()
     save("saved.pkl", pickle.dumps((pipeline, table)))
     script = "import pickle; p, t = pickle.load(open('saved.pkl', 'rb')); print(*p.predict(t))"
@@ -82,7 +82,10 @@ def test_a_pickled_pipeline_carries_the_users_code(inline):
 
 def test_a_saved_index_that_pandas_has_named_is_no_feature(inline):
     table = make_table().assign(**{"Unnamed: 0": np.random.default_rng(0).permutation(150)})
-    assert harness.compare(table, "y", models="ridge", trials=1).pipeline()[0].transform(table).shape[1] == 3
+    assert (
+        harness.compare(table, "y", models="ridge", trials=1, folds=2).pipeline()[0].transform(table).shape[1]
+        == 3
+    )
 
 
 def test_bad_input_raises_input_error(inline):
@@ -100,7 +103,7 @@ def test_frames_of_any_column_types_match_their_file(inline):
     )
     typed = table.astype({"colour": "category", "flag": "boolean", "b": "Float64"}).set_index("id")
     runs = [
-        harness.compare(each, "y", models="ridge", trials=1, metric="log_loss")
+        harness.compare(each, "y", models="ridge", trials=1, folds=2, metric="log_loss")
         for each in (typed, save("t.csv", table))
     ]
     np.testing.assert_allclose(runs[0].predict_proba("t.csv"), runs[1].predict_proba(typed))

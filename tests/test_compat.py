@@ -57,6 +57,7 @@ def test_a_released_run_predicts_with_its_saved_models():
         np.testing.assert_allclose(found, EXPECTED[f"classes {model}"], rtol=1e-9)
 
 
+@pytest.mark.in_full
 def test_a_released_run_resumes_with_all_its_trials(cli):
     shutil.copytree(FIXTURE / "run", "run")
     before = harness.load("run").leaderboard

@@ -25,11 +25,12 @@ def test_a_pages_examples_run(cli, page):
         if file := re.match(r"# (\S+\.(toml|py))\n", code):
             save(file[1], code)
         elif kind == "python":
-            exec(code, {})
+            exec(code.replace("trials=", "folds=2, trials="), {})
             ran += 1
         else:
             for line in re.findall(r"^harness (.*)", code, re.MULTILINE):
-                ran += bool(cli(shlex.split(line, comments=True)).out)
+                quicker = ["--folds", "2"] if line.startswith("all") else []
+                ran += bool(cli(shlex.split(line, comments=True) + quicker).out)
     assert ran
 
 

@@ -15,7 +15,7 @@ from tests.support import ROOT, TITANIC, process, save
 from tests.test_docs import examples
 
 EXAMPLE = (
-    examples(ROOT / "docs" / "python.md")[0][1]
+    examples(ROOT / "docs" / "python.md")[0][1].replace("jobs=2", "jobs=1, folds=2")
     + "assert '_bundled' in __import__('os').listdir(harness.__path__[0])\n"
 )
 
@@ -44,7 +44,7 @@ def installed(site, monkeypatch, empty_folder):
 
 def test_the_wheel_adds_only_harness_and_runs_in_an_empty_folder(site):
     assert [name for name in os.listdir(site) if not name.endswith(".dist-info")] == ["harness"]
-    done = process("all", "--models", "dual_perceptron,mlp", "--trials", "1")
+    done = process("all", "--models", "dual_perceptron,mlp", "--trials", "1", "--folds", "2", "--jobs", "1")
     assert done.returncode == 0, done.stderr
     assert len(Path("reports/titanic/submission.csv").read_text().splitlines()) == 419
     assert str(site) in Path("reports/titanic/run.json").read_text()

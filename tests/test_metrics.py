@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics as reference
 
+import harness
 from harness.metrics import METRICS, Goal, Truth
+from tests.support import board
 
 BY_LABEL = {
     "accuracy": reference.accuracy_score,
@@ -91,6 +95,19 @@ def test_a_ranking_metrics_shares_follow_the_metric_on_part_of_the_rows(metric):
     parts = random.random((30, 2_000)) < 0.37
     exact = [getattr(reference, f"{metric}_score")(y[part], probability[part]) for part in parts]
     assert np.corrcoef(truth.combine(parts @ tallies), exact)[0, 1] > 0.98
+
+
+def test_a_new_metric_is_one_entry(cli, mine, monkeypatch):
+    def squared_errors(truth, probabilities):
+        return truth.sums((probabilities[:, 1] - truth.y) ** 2, 1)
+
+    monkeypatch.setitem(
+        METRICS, "brier", replace(METRICS["roc_auc"], title="Brier score", tally=squared_errors, sign=-1)
+    )
+    assert "brier" in cli("all --help").out
+    assert "Brier score, lower is better" in cli(f"all {mine} --metric brier --models ridge --trials 2").out
+    oof = harness.load("run").oof("ridge")
+    assert board().cv["ridge"] == pytest.approx(reference.brier_score_loss(oof.actual == "yes", oof.y_yes))
 
 
 def test_losses_are_marked_as_lower_is_better():

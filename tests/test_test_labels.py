@@ -10,8 +10,8 @@ from tests.support import TITANIC, board, inputs_of, make_table, results, save
 def test_flipping_the_test_labels_changes_the_test_column_and_nothing_else(cli):
     labels = pd.read_csv(TITANIC / "test_labels.csv")
     save("flipped.csv", labels.assign(Survived=1 - labels.Survived).iloc[::-1])
-    cli("all --models ridge,knn --trials 3 --out true")
-    cli("all --models ridge,knn --trials 3 --out flipped --test-labels flipped.csv")
+    cli("all --models ridge,knn --trials 2 --folds 2 --out true")
+    cli("all --models ridge,knn --trials 2 --folds 2 --out flipped --test-labels flipped.csv")
     true, flipped = board("true"), board("flipped")
     pd.testing.assert_frame_equal(
         true.drop(columns=["test", "seconds"]), flipped.drop(columns=["test", "seconds"])
@@ -33,7 +33,7 @@ def test_labels_that_copy_one_column_are_warned_of(cli):
 def test_a_class_that_training_lacks_is_scored_where_the_metric_allows(inline, metric):
     test = make_table(50, seed=1)
     test.loc[:9, "y"] = "maybe"
-    run = harness.compare(make_table(), "y", test=test, metric=metric, models="ridge", trials=1)
+    run = harness.compare(make_table(), "y", test=test, metric=metric, models="ridge", trials=1, folds=2)
     assert any("'maybe'" in warning for warning in run.summary["warnings"])
     assert (run.summary["test"] is None) == (metric == "log_loss")
     if metric == "accuracy":

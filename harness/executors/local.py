@@ -32,7 +32,7 @@ class Worker:
         self._memory = memory
         self.closed = False
         self._lock = threading.Lock()
-        self._stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._start()
 
     def _start(self) -> None:
@@ -56,7 +56,7 @@ class Worker:
                 return outcome
             self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _STDERR_BYTES))
             stderr = self._stderr.read().decode(errors="replace")
-            self._stderr.truncate(0)
+            self._stderr.truncate(self._stderr.seek(0))  # The worker shares this position.
         return replace(outcome, stderr=stderr)
 
     def _run(self, folder: Path, call: Call) -> Outcome:

@@ -32,10 +32,10 @@ class Refitted:
 
 
 def fold_matrices(model: str, train: pd.DataFrame, y: Array, inside: bool) -> list[Fold]:
-    folds = []
+    folds, steps = [], published_preprocessor(model)
+    matrix = steps.fit_transform(train)
     for fit, held_out in FOLDS.split(train, y):
-        steps = published_preprocessor(model).fit(train.iloc[fit] if inside else train)
-        matrix = steps.transform(train)
+        matrix = steps.fit(train.iloc[fit]).transform(train) if inside else matrix
         folds.append((matrix[fit], y[fit], matrix[held_out], y[held_out]))
     return folds
 

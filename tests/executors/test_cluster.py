@@ -3,13 +3,14 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from harness import InputError, executors
 from harness.executors import cluster
-from tests.support import COMMAND, own_model, process, results
+from tests.support import Inline, own_model, results
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -45,39 +46,34 @@ def dask(tmp_path_factory):
             each.wait()
 
 
-def test_a_cluster_that_loses_a_worker_and_gains_one_gives_the_local_results(dask, mine):
+def test_a_cluster_that_loses_a_worker_and_gains_one_gives_the_local_results(
+    dask, command, mine, monkeypatch
+):
     address, add_worker = dask
-    doomed, survivor = add_worker(), add_worker()
-    log = Path("fits.log").resolve()
-    own_model(
-        "own",
-        f"open({str(log)!r}, 'a').write(f'{{os.getppid()}} '); time.sleep(0.1)",
-        "C = { low = 0.01, high = 9.0 }",
-    )
-    flags = f"all {mine} --spaces spaces --models own,rbf_svm --trials 12".split()
+    doomed, log = add_worker(), Path("fits.log").resolve()
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"harness \S+ there, 0\.0\.0 here"):
+        patch.setattr(cluster, "VERSION", "0.0.0")
+        executors.start(None, address)
+    body = f"open({str(log)!r}, 'a').write(f'{{os.getppid()}} ')\n"
+    body += f"time.sleep(999 * (os.getppid() == {doomed.pid}))"
+    own_model("own", body, "C = { low = 0.01, high = 9.0 }")
+    flags = f"all {mine} --spaces spaces --models own,rbf_svm --trials 9"
 
     def has_fitted(worker):
         return log.exists() and str(worker.pid) in log.read_text().split()
 
-    with subprocess.Popen(
-        [*COMMAND, *flags, "--scheduler", address], stderr=subprocess.PIPE, text=True
-    ) as run:
-        wait_until(lambda: has_fitted(doomed) or run.poll() is not None)
+    def replace_worker():
+        wait_until(lambda: has_fitted(doomed))
         doomed.kill()
-        survivor.kill()  # Only a worker that joins later can finish the run.
-        late = add_worker()
-        error = run.communicate(timeout=200)[1]
-    assert run.returncode == 0 and has_fitted(late), error
-    assert process(*flags, "--out", "local").returncode == 0
+        return add_worker()  # Only a worker that joins later can finish the run.
+
+    with ThreadPoolExecutor() as thread:
+        late = thread.submit(replace_worker)
+        command(f"{flags} --scheduler {address}")
+    assert has_fitted(late.result())
+    monkeypatch.setattr(executors, "start", lambda *_: Inline())
+    command(f"{flags} --out local")
     assert results("run") == results("local")
-
-
-def test_a_version_mismatch_is_refused(dask, monkeypatch):
-    address, add_worker = dask
-    add_worker()
-    monkeypatch.setattr(cluster, "VERSION", "0.0.0")
-    with pytest.raises(InputError, match=r"harness \S+ there, 0\.0\.0 here"):
-        executors.start(None, address)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):

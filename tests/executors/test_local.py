@@ -1,47 +1,44 @@
 import os
 import subprocess
 import time
-from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
+from threadpoolctl import threadpool_limits
 
-import harness
 from harness import executors
 from harness.executors.local import LocalExecutor
-from tests.support import COMMAND, board, make_table, own_model, process, results, save
+from tests.support import COMMAND, Inline, board, make_table, own_model, process, results, save
 
 RANGE = "C = { low = 0.01, high = 10.0, log = true }"
 
 
-def test_unruly_models_cost_only_their_own_trials(mine):
-    own_model("raises", "raise ValueError('no luck')", RANGE)
-    own_model("hangs", "time.sleep(999)")
-    own_model("spoils", "self.spoil_ = np.nan")
-    own_model("dies", "os._exit(9)")
-    own_model("dies_last", "len(y) == 150 and os.abort()")
-    own_model("chatty", "print('noise'); os.write(1, b'noise')", RANGE)
-    names = "raises,hangs,spoils,dies,dies_last,chatty"
-    done = process(*f"all {mine} --spaces spaces --models {names} --trials 12 --trial-timeout 5".split())
-    assert done.returncode == 0 and "noise" not in done.stdout, done.stderr
-    rows = board().drop(index=["baseline", "ensemble"])
-    statuses = ["failed", "timeout", "failed", "crashed", "crashed", "ok"]
-    assert rows.status.to_dict() == dict(zip(names.split(","), statuses, strict=True))
-    assert rows.drop(index="chatty")[["rank", "cv", "estimate", "train", "test"]].isna().all(axis=None)
-    assert (
-        "no luck" in rows.reason["raises"]
-        and "NaN" in rows.reason["spoils"]
-        and "refit" in rows.reason["dies_last"]
-    )
-    assert rows.trials["raises"] == 4 and rows.trials["chatty"] == 12
-
-
-def test_a_model_that_exhausts_memory_is_stopped(monkeypatch):
+def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(command, mine, monkeypatch):
     monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1, memory=6e8))
-    own_model("greedy", "hoard = np.ones(100_000_000); time.sleep(60)")
-    rows = harness.compare(make_table(), "y", spaces="spaces", models="greedy,ridge", trials=1).leaderboard
-    assert rows.status.tolist() == ["ok", "ok", "crashed"] and "memory" in rows.reason[2]
+    models = {
+        "raises": ("failed", "raise ValueError('no luck')", RANGE),
+        "hangs": ("timeout", "time.sleep(999)", ""),
+        "spoils": ("failed", "self.spoil_ = np.nan", ""),
+        "dies": ("crashed", "os._exit(9)", ""),
+        "dies_last": ("crashed", "len(y) == 150 and os.abort()", ""),
+        "greedy": ("crashed", "hoard = np.ones(100_000_000); time.sleep(60)", ""),
+        "chatty": ("ok", "print('noise'); os.write(1, b'noise'); warnings.warn('take care')", RANGE),
+    }
+    for name, (_, body, search) in models.items():
+        own_model(name, body, search)
+    done = command(f"all {mine} --spaces spaces --models {','.join(models)} --trials 8 --trial-timeout 2")
+    assert "noise" not in done.out and "take care" not in done.err
+    rows = board().drop(index=["baseline", "ensemble"])
+    assert rows.status.to_dict() == {name: status for name, (status, *_) in models.items()}
+    failed = rows.drop(index="chatty")
+    assert failed[["rank", "cv", "estimate", "train", "test"]].isna().all(axis=None)
+    causes = {"raises": "no luck", "spoils": "NaN", "dies_last": "in the refit", "greedy": "memory"}
+    assert all(words in rows.reason[name] for name, words in causes.items())
+    assert rows.trials["raises"] == 4 and rows.trials["chatty"] == 8
+    log = Path("run/harness.log").read_text()
+    assert failed.reason.str.contains("harness.log").all() and log.count("UserWarning: take care") == 1
+    assert all(f'{name}_code.py", line 12' in log for name in ("raises", "hangs", "dies_last"))
 
 
 def test_when_every_family_fails_each_cause_is_shown(cli, mine):
@@ -51,18 +48,16 @@ def test_when_every_family_fails_each_cause_is_shown(cli, mine):
     assert "first cause" in error and "second cause" in error and not Path("run/submission.csv").exists()
 
 
-def test_one_job_and_two_agree():
-    for jobs in (1, 2):
-        flags = f"--models rbf_svm,sgd_svm,dual_perceptron --trials 9 --jobs {jobs} --out run{jobs}"
-        assert process("all", *flags.split()).returncode == 0
-    assert results("run1") == results("run2")
-
-
-def test_workers_never_outnumber_the_cores_and_each_has_one_thread():
+def test_workers_have_one_thread_never_outnumber_the_cores_and_agree_with_one_job(command, mine, monkeypatch):
     own_model("m", "import threadpoolctl as t; assert {p['num_threads'] for p in t.threadpool_info()} == {1}")
-    with closing(executors.start(999, None)) as executor:
-        assert executor.slots <= os.cpu_count()
-    assert "m" in harness.compare(make_table(), "y", spaces="spaces", models="m").summary["tied"]
+    flags = f"all {mine} --spaces spaces --models m,rbf_svm,sgd_svm,dual_perceptron --trials 9"
+    executor = executors.start(999, None)
+    for out, each in (("many", executor), ("one", Inline())):
+        monkeypatch.setattr(executors, "start", lambda *_, each=each: each)
+        with threadpool_limits(1):
+            command(f"{flags} --out {out}")
+    assert executor.slots <= os.cpu_count() and board("many").status["m"] == "ok"
+    assert results("many") == results("one")
 
 
 @pytest.mark.parametrize(("stop", "status"), [(2, 130), (9, -9)])
@@ -88,22 +83,8 @@ def test_a_busy_folder_is_refused_and_no_worker_outlives_its_coordinator(cli, mi
 def test_an_ascii_locale_gives_the_same_files_and_no_crash():
     save("t.csv", make_table().rename(columns={"a": "温度"}).replace({"yes": "sí"}))
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    done = process(
-        *[
-            "all",
-            "--train",
-            "t.csv",
-            "--test",
-            "t.csv",
-            "--target",
-            "y",
-            "--models",
-            "ridge",
-            "--trials",
-            "1",
-        ],
-        env=ascii_only,
-    )
+    flags = "--train t.csv --test t.csv --target y --models ridge --trials 1 --folds 2 --jobs 1"
+    done = process("all", *flags.split(), env=ascii_only)
     assert done.returncode == 0, done.stderr
     assert "温度" in Path("reports/t/leaderboard.md").read_text("utf-8")
     assert ",sí" in Path("reports/t/submission.csv").read_text("utf-8")

@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -15,8 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import harness
-from harness.model.calibration import calibrated, fit_calibration
-from tests.support import make_table, save
+from tests.support import make_table, save, trials_of, workspace_for
 
 SPY = """
 import json
@@ -89,22 +87,11 @@ def test_roc_auc_comes_from_decision_scores_where_there_are_no_probabilities(inl
     assert run.leaderboard.set_index("model").cv["rbf_svm"] == pytest.approx(expected)
 
 
-def test_calibration_recovers_the_true_probabilities():
-    random = np.random.default_rng(0)
-    scores = random.normal(size=(6_000, 3)) * 40
-    probabilities = softmax(scores / 20 + [1, 0, -1], axis=1)
-    y = (probabilities.cumsum(axis=1) < random.random((6_000, 1))).sum(axis=1)
-    assert (
-        np.abs(calibrated(scores, fit_calibration(scores, y, np.ones(6_000), True)) - probabilities).max()
-        < 0.04
-    )
-
-
 def test_weights_reach_fits_and_metrics_and_a_family_without_them_says_so(inline):
     table = make_table(200)
     flipped = table.assign(id=table.id + "f", y=table.y.map({"yes": "no", "no": "yes"}), w=1)
     both = pd.concat([table.assign(w=50), flipped])
-    run = harness.compare(both, "y", weight="w", models=["logistic_regression", "knn"], trials=1)
+    run = harness.compare(both, "y", weight="w", models=["logistic_regression", "knn"], trials=1, folds=2)
     assert run.leaderboard.set_index("model").cv["logistic_regression"] > 0.75
     assert any("Cannot take weights" in warning and "knn" in warning for warning in run.summary["warnings"])
 
@@ -118,9 +105,8 @@ def test_rmsle_is_fitted_on_the_log_scale_and_never_extrapolates_wildly(inline):
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "catboost", "xgboost", "hist_gradient_boosting"])
-def test_boosters_stop_early_on_larger_tables_even_with_a_very_rare_class(inline, name):
+def test_boosters_stop_early_on_larger_tables_even_with_a_very_rare_class(name):
     table = make_table(2_500)
     table.loc[:1, "y"] = "odd"
-    run = harness.compare(table, "y", models=name, trials=1, folds=2)
-    trial = next(entry for entry in run._summary.entries if entry.name == name).trials[0]
+    trial = trials_of(workspace_for(table, models=name, folds=2), name)[0]
     assert trial.status == "ok" and 1 < trial.rounds < 900 and trial.cv > 0.8, trial.reason

@@ -6,7 +6,7 @@ import pytest
 import harness
 from harness.recipes.recipe import load_recipe
 from harness.resources import bundled
-from tests.support import make_table, save
+from tests.support import make_table, refit_of, save, trials_of, workspace_for
 
 BUNDLED = [file.stem for file in sorted(bundled("search_spaces").glob("recipes/*.toml"))]
 EXAMPLE = """
@@ -32,21 +32,24 @@ def every_role(seed):
 
 
 @pytest.mark.parametrize("recipe", [*BUNDLED, "dense", "sparse", "frame"])
-def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(inline, recipe):
+def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(recipe):
     if recipe not in BUNDLED:
         save(f"s/recipes/{recipe}.toml", EXAMPLE.format(recipe))
-    model = "ensemble.HistGradientBoosting" if recipe in ("native", "frame") else "ensemble.ExtraTrees"
-    save("s/m.toml", f'preprocess = ["{recipe}"]\nestimator.classification = "sklearn.{model}Classifier"')
-    run = harness.compare(every_role(0), "y", test=every_role(1), spaces="s", models="m")
-    assert run.leaderboard.set_index("model").test["m"] > 0.8, run.leaderboard.reason.tolist()
+    is_frame = recipe in ("native", "frame")
+    model, size = ("HistGradientBoosting", "max_iter") if is_frame else ("ExtraTrees", "n_estimators")
+    estimator = f'estimator.classification = "sklearn.ensemble.{model}Classifier"'
+    save("s/m.toml", f'preprocess = ["{recipe}"]\n{estimator}\nfixed.{size} = 25')
+    workspace = workspace_for(every_role(0), test=every_role(1), spaces="s", models="m", folds=2)
+    predicted = refit_of(workspace, trials_of(workspace, "m")[0]).test.argmax(axis=1)
+    assert np.mean(predicted == (every_role(1).y == "yes")) > 0.8
 
 
 @pytest.mark.parametrize("recipe", BUNDLED)
 @pytest.mark.parametrize("column", ["colour", "review"])
-def test_every_recipe_serves_a_table_of_one_column_that_is_no_number(inline, recipe, column):
+def test_every_recipe_serves_a_table_of_one_column_that_is_no_number(recipe, column):
     save("s/m.toml", f'preprocess = ["{recipe}"]\nestimator.classification = "sklearn.dummy.DummyClassifier"')
-    run = harness.compare(every_role(0)[[column, "y"]], "y", spaces="s", models="m", folds=2)
-    assert set(run.leaderboard.status) == {"ok"}
+    workspace = workspace_for(every_role(0)[[column, "y"]], spaces="s", models="m", folds=2)
+    assert refit_of(workspace, trials_of(workspace, "m")[0]).train.shape == (150, 2)
 
 
 def test_a_misspelt_parameter_names_the_file_and_the_nearest():

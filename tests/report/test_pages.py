@@ -25,6 +25,7 @@ def test_users_text_renders_as_itself(text):
     assert [html.unescape(cell) for cell in cells] == [text, "1"] and "<" not in cells[0]
 
 
+@pytest.mark.in_full
 def test_awkward_names_stay_text_on_every_page_and_exact_in_the_submission(cli):
     rows = (
         make_table()
@@ -34,7 +35,7 @@ def test_awkward_names_stay_text_on_every_page_and_exact_in_the_submission(cli):
     save("t.csv", rows)
     own_model("own", "pass")
     Path("spaces/own.toml").rename("spaces/=$x^$.toml")
-    cli("all --train t.csv --test t.csv --target <b> --spaces spaces --models =$x^$ --out run")
+    cli("all --train t.csv --test t.csv --target <b> --spaces spaces --models =$x^$ --folds 2 --out run")
     for page in Path("run").glob("**/*.md"):
         assert not re.search("<[bi]>", render(page.read_text()))
     assert ">a|b</td>" in render(Path("run/models/=$x^$.md").read_text())
@@ -42,6 +43,7 @@ def test_awkward_names_stay_text_on_every_page_and_exact_in_the_submission(cli):
     assert set(pd.read_csv("run/submission.csv")["<b>"]) == {"=1+1", "<i>"}
 
 
+@pytest.mark.in_full
 def test_the_folder_holds_what_the_contract_names_and_report_rebuilds_it(cli, mine):
     own_model(
         "edge",

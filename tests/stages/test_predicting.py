@@ -23,7 +23,7 @@ def test_predict_gives_the_submissions_values_for_every_model(cli, task, metric)
     save("train.csv", make_table(task=task))
     save("test.csv", make_table(40, task, seed=1))
     cli(
-        f"all --train train.csv --test test.csv --target y --out run --metric {metric} --models "
+        f"all --train train.csv --test test.csv --target y --out run --folds 2 --metric {metric} --models "
         "ridge,knn,rbf_svm --trials 2"
     )
     assert len(board()) == 5

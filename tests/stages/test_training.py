@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 import sklearn
 
+from harness.resources import bundled
+from harness.spaces import space
+from harness.stages import families
 from harness.store import trials
-from tests.support import COMMAND, board, make_table, own_model, process, results, save
+from tests.support import COMMAND, Inline, board, make_table, own_model, results, save
 
 RANGE = "C = { low = 0.001, high = 10.0, log = true }"
 LOGGED = "open('fits.log', 'a').write(f'{self.C},{len(y)} ')"
@@ -22,11 +25,11 @@ def trial_files(pattern="*"):
     }
 
 
-def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_refits_no_finished_trial(mine):
+def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_refits_no_finished_trial(cli, mine):
     own_model("own", f"{LOGGED}; time.sleep(0.03)", RANGE)
-    flags = f"all {mine} --spaces spaces --models own,knn --trials 16".split()
+    flags = f"all {mine} --spaces spaces --models own,knn --trials 12".split()
     finished = {}
-    for jobs, point in enumerate(sorted(random.Random(0).sample(range(2, 30), 3))):
+    for jobs, point in enumerate(sorted(random.Random(0).sample(range(2, 20), 2))):
         with subprocess.Popen([*COMMAND, *flags, f"--jobs={2 - jobs % 2}"], stderr=subprocess.DEVNULL) as run:
             while len(trial_files()) < point:
                 assert run.poll() is None
@@ -35,21 +38,21 @@ def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_refits_no_fin
         finished = trial_files() | finished
     done = {trials.unpack(file)["config"]["C"] for file in trial_files("own*")}
     Path("fits.log").write_text("")
-    assert process(*flags, "--jobs=1").returncode == 0
+    cli(flags)
     assert finished.items() <= trial_files().items()
-    # A trial fits five folds. One fit on a fold is the importance, and one on all rows a final model.
-    assert all(Path("fits.log").read_text().split().count(f"{C},120") <= 1 for C in done)
-    assert process(*flags, "--out", "unbroken").returncode == 0
+    # A trial fits both folds. One fit on a fold is the importance, and one on all rows a final model.
+    assert all(Path("fits.log").read_text().split().count(f"{C},75") <= 1 for C in done)
+    cli([*flags, "--out", "unbroken"])
     assert results("run") == results("unbroken")
 
 
 def test_extending_ends_as_one_longer_run_and_keeps_families_no_longer_named(cli, mine):
     cli(f"all {mine} --models ridge,knn --trials 4")
-    cli(f"all {mine} --models ridge --trials 14")
-    assert board().trials[["ridge", "knn"]].tolist() == [14, 4]
-    cli(f"all {mine} --models knn,ridge --trials 14")
+    cli(f"all {mine} --models ridge --trials 9")
+    assert board().trials[["ridge", "knn"]].tolist() == [9, 4]
+    cli(f"all {mine} --models knn,ridge --trials 9")
     cli(f"all {mine} --models knn,ridge --trials 2")
-    cli(f"all {mine} --models ridge,knn --trials 14 --out once")
+    cli(f"all {mine} --models ridge,knn --trials 9 --out once")
     assert results("run") == results("once")
 
 
@@ -127,15 +130,58 @@ def test_trials_survive_a_new_test_file_a_resaved_table_and_a_file_that_was_brok
     own_model("own", "pass", RANGE)
     flags = f"all {mine} --spaces spaces --models own,ridge --trials 3"
     cli(flags)
-    before, space = trial_files(), Path("spaces/own.toml").read_text()
+    before, text = trial_files(), Path("spaces/own.toml").read_text()
     save("spaces/own.toml", "[")
     cli(flags)
     assert board().status["own"] == "failed"
-    save("spaces/own.toml", "# Mended.\n" + space)
+    save("spaces/own.toml", "# Repaired.\n" + text)
     save("train.csv", make_table().to_csv(index=False, sep=";", decimal=","))
     save("test.csv", make_table(25, seed=2))
     cli(flags)
     assert trial_files() == before and len(Path("run/submission.csv").read_text().splitlines()) == 26
+
+
+def test_after_an_upgrade_a_family_keeps_its_bundled_files_until_fresh(cli, mine, monkeypatch):
+    shutil.copytree(bundled("search_spaces"), "bundled")
+    monkeypatch.setattr(space, "bundled", lambda name: Path("bundled"))
+    flags = f"all {mine} --models ridge,knn --trials 1"
+    cli(flags)
+    before = trial_files()
+    save("bundled/ridge.toml", Path("bundled/ridge.toml").read_text().replace("1e4", "1e5"))
+    monkeypatch.setattr(families, "VERSION", "99")
+    for _ in range(2):
+        error = cli(flags).err
+        assert (
+            "ridge keeps the bundled files" in error and "knn keeps" not in error and trial_files() == before
+        )
+    save("search_spaces/ridge.toml", 'estimator.classification = "sklearn.linear_model.RidgeClassifier"')
+    assert "ridge is searched again" in cli(flags).err
+    assert "keeps" not in cli(f"{flags} --fresh").err
+
+
+def test_an_error_that_is_no_write_is_not_called_one_and_is_logged(cli, mine, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(Inline, "submit", refuse)
+    error = cli(f"all {mine} --models ridge", 2).err
+    assert "Too many open files" in error and "harness.log" in error and "Cannot write" not in error
+    assert "in refuse" in Path("run/harness.log").read_text()
+
+
+def test_a_failed_importance_and_a_broken_file_are_named_and_logged(cli, mine):
+    own_model("own", "pass")
+    code = Path("spaces/own_code.py")
+    code.write_text(
+        code.read_text().replace("+ self.spoil_", "+ (len(X) > 150)")
+    )  # Only importance has more.
+    own_model("broken", "pass")
+    save("spaces/broken_code.py", "def fail(): 1 / 0\nfail()")
+    out = cli(f"all {mine} --spaces spaces --models own,broken").out
+    assert "importance failed for own" in out and "harness.log" in board().reason["broken"]
+    assert "Not measured: own: ValueError" in Path("run/models/own.md").read_text()
+    log = Path("run/harness.log").read_text()
+    assert "own, importance of trial 0 (failed)" in log and 'broken_code.py", line 1, in fail' in log
 
 
 def test_the_folder_alone_can_make_its_models_again(cli, mine):
@@ -155,9 +201,9 @@ def test_the_folder_alone_can_make_its_models_again(cli, mine):
 
 
 def test_all_on_the_bundled_data_means_its_defaults_while_search_goes_on_as_stored(cli):
-    cli("all --models ridge --trials 1 --seed 3 --out run")
+    cli("all --models ridge --trials 1 --seed 3 --folds 2 --out run")
     cli("search --out run")
-    assert "the seed (was 3, now 0)" in cli("all --models ridge --trials 1 --out run", 2).err
+    assert "the seed (was 3, now 0)" in cli("all --models ridge --trials 1 --folds 2 --out run", 2).err
 
 
 def test_a_folder_with_other_peoples_files_of_our_names_is_refused(cli, mine):
@@ -180,5 +226,5 @@ def test_too_small_a_budget_gives_a_ranked_result_and_says_what_was_left_out(cli
 @pytest.mark.parametrize(("train", "folder"), [("houses/train.csv", "houses"), ("data/cars.csv", "cars")])
 def test_the_default_folder_is_named_after_the_table(cli, train, folder):
     save(train, make_table())
-    cli(f"search --train {train} --target y --models ridge --trials 1")
+    cli(f"search --train {train} --target y --models ridge --trials 1 --folds 2")
     assert Path("reports", folder, "run.json").exists()

@@ -7,7 +7,7 @@ from harness.fitting.results import Trial
 from harness.folds import Rows, assign_folds
 from harness.metrics import METRICS, Goal
 from harness.stats.ranking import rank
-from tests.support import make_table
+from tests.support import make_table, trials_of, workspace_for
 
 
 def rows_of(y, metric="accuracy", groups=None, repeats=1):
@@ -42,6 +42,7 @@ def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, probability):
     assert cv > 0.06 and abs(verdict) < 0.025 and abs(ensemble) < 0.025 and family < 0.025
 
 
+@pytest.mark.in_full
 def test_a_tuned_threshold_counts_as_a_choice_and_one_fixed_model_needs_no_correction():
     random = np.random.default_rng(0)
     y = (random.random(400) < 0.1).astype(int)
@@ -51,6 +52,7 @@ def test_a_tuned_threshold_counts_as_a_choice_and_one_fixed_model_needs_no_corre
     assert plain.estimate == pytest.approx(plain.cv)
 
 
+@pytest.mark.in_full
 def test_ties_are_paired_so_a_small_steady_gap_is_not_one():
     random = np.random.default_rng(0)
     y, error = random.normal(size=(2, 500))
@@ -82,13 +84,18 @@ def test_the_ensemble_blends_independent_errors_and_leaves_out_junk():
     assert by["ensemble"].members == pytest.approx({"a#0": 0.5, "b#0": 0.5}, abs=0.06)
 
 
-def test_a_family_stands_above_the_ensemble_by_merit_but_not_by_luck():
-    firsts = []
+def test_a_family_ranks_above_the_ensemble_by_merit_but_not_by_luck():
+    found = []
     for random in map(np.random.default_rng, range(8)):
         y, shared, *own = random.normal(size=(22, 120))
         equals = {f"m{n}": [y + shared + 0.1 * error] for n, error in enumerate(own)}
-        firsts.append(ranked(rows_of(y, "rmse"), **equals)[0].standings[0].name)
-    assert firsts.count("ensemble") >= 6
+        ranking, by = ranked(rows_of(y, "rmse"), **equals)
+        # A family of one trial has nothing to correct for, so uncapped its estimate would be its cv.
+        leaders = [by[name] for name in equals if by[name].cv < by["ensemble"].estimate]
+        is_capped = leaders and all(leader.estimate == by["ensemble"].estimate for leader in leaders)
+        found.append([ranking.standings[0].name == "ensemble", bool(is_capped)])
+    ensemble_first, capped = np.sum(found, axis=0)
+    assert ensemble_first >= 6 and capped >= 6
     assert ranked(rows_of(y, "rmse"), good=[y + shared / 50], **equals)[0].standings[0].name == "good"
 
 
@@ -100,22 +107,21 @@ def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chan
             [f"l{n}" for n in random.integers(500, size=1_000)],
             random.permutation(1_000) % 2,
         )
-        verdict = harness.compare(table, "y", models=["ridge", "knn"], trials=3).summary
+        verdict = harness.compare(table, "y", models=["ridge", "knn"], trials=2, folds=2).summary
         covered += verdict["estimate_low"] < 0.5 < verdict["estimate_high"]
         assert verdict["warnings"][0].startswith("Nothing beats the baseline")
     assert covered >= 3  # A 95% interval misses now and then.
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_every_metric_ranks_in_its_own_direction_with_time_order(inline, metric):
-    task = (
-        "regression" if METRICS[metric].needs == "numbers" else "binary" if metric == "f1" else "multiclass"
-    )
+def test_every_metric_ranks_in_its_own_direction_with_time_order(metric):
+    needs, sign = METRICS[metric].needs, METRICS[metric].sign
+    task = "regression" if needs == "numbers" else "binary" if metric == "f1" else "multiclass"
     table = make_table(240, task).assign(day=np.arange(240) // 4)
-    rows = harness.compare(table, "y", metric=metric, models="ridge", trials=2, time_column="day").leaderboard
-    assert (
-        rows.model.iloc[-1] == "baseline"
-        and (rows.estimate * METRICS[metric].sign).round(9).is_monotonic_decreasing
-    )
-    assert ((rows.estimate_low <= rows.estimate) & (rows.estimate <= rows.estimate_high)).all()
-    assert (rows.estimate[:-1] > 0).all()
+    workspace = workspace_for(table, metric=metric, models="ridge", time_column="day", folds=2)
+    trials = {name: trials_of(workspace, name, 2) for name in ("ridge", "baseline")}
+    standings = rank(trials, workspace.problem.rows).standings
+    assert standings[-1].name == "baseline"
+    assert (np.diff([sign * each.estimate for each in standings]) < 1e-9).all()
+    assert all(each.low <= each.estimate <= each.high for each in standings)
+    assert all(each.estimate > 0 for each in standings[:-1])

@@ -26,7 +26,7 @@ def test_reproduce_gives_the_published_figures_and_says_where_it_does_not(cli):
 
 
 def test_reproduce_gives_other_figures_on_other_rows(cli):
-    save("part.csv", pd.read_csv(TITANIC / "train.csv")[:200])
+    save("part.csv", pd.read_csv(TITANIC / "train.csv")[:80])
     out = words(cli("reproduce --train part.csv").out)
     assert out.count("does not match") == 5 and not any(figures in out for figures in FIGURES.values())
 

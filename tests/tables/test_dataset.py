@@ -136,9 +136,9 @@ def test_init_writes_a_file_that_gives_the_same_reading(cli):
     save("data/mine.csv", table)
     cli("init --train data/mine.csv --target y --drop b --metric f1")
     assert "may hold your edits" in cli("init --train data/mine.csv --target y", 2).err
-    cli("all --train data/mine.csv --target y --drop b --metric f1 --models ridge --trials 2")
+    cli("all --train data/mine.csv --target y --drop b --metric f1 --models ridge --trials 1")
     first = pd.read_csv("reports/mine/leaderboard.csv")
-    assert "again" not in cli("all --dataset mine.toml --models ridge --trials 2").err
+    assert "again" not in cli("all --dataset mine.toml --models ridge --trials 1").err
     pd.testing.assert_frame_equal(pd.read_csv("reports/mine/leaderboard.csv"), first)
 
 

@@ -1,0 +1,62 @@
+"""The estimators and steps that the bundled spaces bring with them."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.utils.estimator_checks import check_estimator
+
+from harness.resources import bundled
+from harness.usercode import Code
+
+# Training is stochastic, and the kernel's bandwidth comes from unweighted distances.
+NOT_REPEATS = {"check_sample_weight_equivalence_on_dense_data": "weights are not exactly repeats"}
+
+
+def make(name, **parameters):
+    file, _, attribute = name.partition(".")
+    return Code.read(bundled("search_spaces") / f"{file}.py").attribute(attribute)(**parameters)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("dual_perceptron.DualPerceptron", {}),
+        ("dual_perceptron.DualPerceptron", {"kernel": "rbf", "average": True, "shuffle": True}),
+        ("kernel_ridge.KernelRidgeClassifier", {"manhattan": True}),
+        ("kernel_ridge.KernelRidgeRegressor", {"smooth": True, "diagonal": False}),
+        ("mlp.NetworkClassifier", {"width": 8, "depth": 1, "epochs": 1, "learning_rate": 0.03}),
+        ("mlp.NetworkRegressor", {"width": 8, "depth": 1, "epochs": 1, "learning_rate": 0.03}),
+        ("robust_scaling.TameTails", {}),
+    ],
+)
+def test_an_estimator_passes_scikit_learns_checks(name, parameters):
+    results = check_estimator(make(name, **parameters), expected_failed_checks=NOT_REPEATS, on_fail=None)
+    assert [(each["check_name"], each["exception"]) for each in results if each["status"] == "failed"] == []
+
+
+@pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
+def test_the_networks_gradient_equals_finite_differences(kind):
+    random = np.random.default_rng(0)
+    X, y, weights = random.normal(size=(12, 3)), np.arange(12) % 3, random.random(12)
+    network = make(f"mlp.Network{kind}", width=4, depth=2).fit(X, y)
+    targets = np.eye(3)[y] if kind == "Classifier" else y[:, None]
+
+    def loss(parameters):
+        network.parameters_ = parameters
+        outputs = network._outputs(X)
+        losses = -targets * np.log(outputs) if kind == "Classifier" else (outputs - targets) ** 2 / 2
+        return np.mean(weights * losses.sum(axis=1))
+
+    point, gradient = random.normal(size=(2, len(network.parameters_)))
+    no_dropout = [np.ones((12, 4))] * 2
+    network._backpropagate(network._layers(point), X, targets, weights, no_dropout, network._layers(gradient))
+    np.testing.assert_allclose(gradient, approx_fprime(point, loss), rtol=1e-4, atol=1e-5)
+
+
+def test_the_dual_perceptron_ends_where_the_worked_example_does():
+    X, y = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
+    fitted = make("dual_perceptron.DualPerceptron").fit(X, y)
+    assert fitted.alpha_.tolist() == [[2, 0, 5]] and fitted.intercept_.tolist() == [-3]
+    with pytest.raises(ValueError, match="max_rows"):
+        make("dual_perceptron.DualPerceptron", max_rows=2).fit(X, y)
