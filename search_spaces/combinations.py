@@ -36,6 +36,7 @@ class AddCombinations(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _scores(self, values: Any) -> Any:
+        """Returns (rows, columns), with gaps as 0. A space's code stands alone, so this is not TameTails."""
         return np.nan_to_num(np.arcsinh((values - self.median_) / self.scale_))
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:

@@ -48,3 +48,11 @@ def test_a_class_of_two_rows_is_warned_of_and_not_resampled():
 def test_fewer_rows_than_folds_is_refused():
     with pytest.raises(InputError, match="4 rows, fewer than the 5 folds"):
         inputs_of("a,y\n1.5,0\n2.5,1\n3.5,0\n4.5,1\n")
+
+
+def test_in_time_order_neighbours_are_resampled_together_and_a_folds_groups_leave_its_past():
+    table = make_table(200).assign(day=np.arange(200), shop=np.arange(200) // 25)
+    blocks = inputs_of(table, time_column="day").rows.truth.block
+    assert (np.diff(blocks) >= 0).all() and blocks.max() == 19
+    rows = inputs_of(table, time_column="day", group="shop").rows
+    assert not any(set(rows.groups[train]) & set(rows.groups[held_out]) for train, held_out in rows.splits())

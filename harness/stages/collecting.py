@@ -15,7 +15,7 @@ from harness.store.log import Log
 from harness.store.manifest import load_arrays, load_manifest, load_rows
 from harness.store.models import load_refit
 from harness.store.trials import load_trials
-from harness.test_labels import load_labels
+from harness.testset_labels import load_labels
 
 
 def collect(folder: Folder) -> Summary:

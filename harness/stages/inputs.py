@@ -19,7 +19,7 @@ from harness.tables.dataset import findings
 from harness.tables.dataset.build import Dataset, load_dataset
 from harness.tables.files.cells import Cells
 from harness.tables.files.formats import read_table
-from harness.test_labels import Labels, read_labels
+from harness.testset_labels import Labels, read_labels
 
 
 @dataclass(frozen=True)

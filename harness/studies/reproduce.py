@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from harness.metrics import Array
 from harness.report.text import bullets, page, table
 from harness.studies.titanic import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
-from harness.test_labels import Labels
+from harness.testset_labels import Labels
 
 Fold = tuple[Any, Array, Any, Array]  # The training matrix and target, then the held-out ones.
 _HEADER = ["train accuracy", "train precision", "train recall", "test accuracy"]
@@ -79,7 +79,7 @@ def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, l
     def cells(values: list[float]) -> list[str]:
         return [f"{value:.6f}" for value in values] + [""] * (4 - len(values))
 
-    flawed, mended, verdicts = [], [], []
+    flawed, corrected, verdicts = [], [], []
     for model, published in PUBLISHED.items():
         outside, inside = (
             refit(model, best_parameters(model, fold_matrices(model, train, y, way)), train, y)
@@ -87,7 +87,7 @@ def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, l
         )
         now = figures(outside, refit_on_test=True)
         flawed += [[model, "published", *(f"{x:.3f}" for x in published)], [model, "now", *cells(now)]]
-        mended.append([model, *cells(figures(inside, refit_on_test=False)), inside.settings])
+        corrected.append([model, *cells(figures(inside, refit_on_test=False)), inside.settings])
         off = [_HEADER[n] for n, value in enumerate(now) if abs(value - published[n]) > 0.0005]
         verdict = f"does not match in {', '.join(off)}" if off else "matches to every published digit"
         verdicts.append(f"{model} ({outside.settings}): {verdict}.")
@@ -104,8 +104,8 @@ def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, l
             table(["model", "source", *_HEADER], flawed, (0, 1)),
             bullets(verdicts),
             remarks,
-            "# With both flaws mended",
+            "# With both flaws corrected",
             "Preprocessing is fitted inside each fold, and never on the test file.",
-            table(["model", *_HEADER, "chosen"], mended, (0, 5)),
+            table(["model", *_HEADER, "chosen"], corrected, (0, 5)),
         ]
     )

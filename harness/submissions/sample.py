@@ -78,7 +78,7 @@ def _id_keys(ids: pd.Series) -> pd.Series:
 
 
 def match_ids(ids: pd.Series, among: pd.Series) -> Array:
-    """Where each id stands among the others, or -1. The nth repeat of an id matches the nth."""
+    """Returns each id's position among the others, or -1. The nth repeat of an id matches the nth."""
 
     def numbered(keys: pd.Series) -> pd.MultiIndex:
         return pd.MultiIndex.from_arrays([keys.to_numpy(object), keys.groupby(keys).cumcount().to_numpy()])
@@ -138,7 +138,7 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
         if any(cell not in goal.labels for cell in shown):
             example = next(cell for cell in shown if cell not in goal.labels)
             if label_key(example) == example.lower():
-                return "label", _respelt(goal.labels, keys, shown)
+                return "label", _in_sample_case(goal.labels, keys, shown)
             warnings.append(
                 f"{sample.source} writes labels like {example!r}; ours are written as in training."
             )
@@ -149,7 +149,7 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
             word.lower() for word in pair
         }:
             labels = tuple(pair[int(meaning)] for meaning in meanings)
-            return "label", _respelt(labels, [label.lower() for label in labels], shown)
+            return "label", _in_sample_case(labels, [label.lower() for label in labels], shown)
     stray = next(cell for cell in shown if label_key(cell) not in keys)
     raise InputError(
         f"{sample.source}: {stray!r} in {header!r} is neither a class ({listing(goal.labels)}) nor a "
@@ -157,10 +157,10 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
     )
 
 
-def _respelt(labels: tuple[str, ...], keys: list[str], shown: list[str]) -> tuple[str, ...]:
+def _in_sample_case(labels: tuple[str, ...], keys: list[str], shown: list[str]) -> tuple[str, ...]:
     """The labels in the sample's letter case, also those that it happens not to show."""
     for style in (str.lower, str.upper, str.capitalize):
         if all(style(cell) == cell for cell in shown):
             return tuple(style(label) for label in labels)
-    spelt = {label_key(cell): cell for cell in shown}
-    return tuple(spelt.get(key, label) for key, label in zip(keys, labels, strict=True))
+    by_key = {label_key(cell): cell for cell in shown}
+    return tuple(by_key.get(key, label) for key, label in zip(keys, labels, strict=True))

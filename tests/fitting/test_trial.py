@@ -1,4 +1,6 @@
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +16,16 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import harness
-from tests.support import make_table, save, trials_of, workspace_for
+from harness.fitting.refit import permuted_predictions, refit_on_all_rows
+from harness.fitting.results import Trial
+from tests.support import make_table, refit_of, save, trials_of, workspace_for
 
 SPY = """
 import json
+import pickle
+from dataclasses import replace
+from harness.fitting.refit import permuted_predictions, refit_on_all_rows
+from harness.fitting.results import Trial
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
@@ -110,3 +118,29 @@ def test_boosters_stop_early_on_larger_tables_even_with_a_very_rare_class(name):
     table.loc[:1, "y"] = "odd"
     trial = trials_of(workspace_for(table, models=name, folds=2), name)[0]
     assert trial.status == "ok" and 1 < trial.rounds < 900 and trial.cv > 0.8, trial.reason
+
+
+def test_importance_is_measured_on_rows_that_the_model_has_not_seen():
+    save("s/m.toml", 'estimator.regression = "sklearn.tree.DecisionTreeRegressor"')
+    workspace = workspace_for(make_table(task="regression"), spaces="s", models="m", folds=2)
+    trial, held_out = trials_of(workspace, "m")[0], workspace.splits[-1][1]
+    unshuffled = permuted_predictions(workspace, trial, held_out, 1)[0]
+    np.testing.assert_array_equal(unshuffled, trial.predictions[-len(held_out) :])
+
+
+def test_a_refit_keeps_the_trials_calibration_and_runs_for_more_than_its_rounds():
+    workspace = workspace_for(make_table(), models="ridge", folds=2)
+    trial = replace(trials_of(workspace, "ridge")[0], calibration=[0.0, 0.0, np.log(3)])
+    np.testing.assert_allclose(refit_of(workspace, trial).train[:, 1], 0.75)
+    workspace = workspace_for(make_table(2_500), models="lightgbm")
+    trial = Trial("lightgbm", 0, workspace.problem.families["lightgbm"].starts[0], rounds=10)
+    assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_estimators_ == 12
+
+
+def test_a_fit_does_not_depend_on_the_unit_of_the_weights_or_of_a_scaled_target():
+    table = make_table(task="regression").assign(w=np.arange(150) % 3 + 1)
+    scores = []
+    for each in (table, table.assign(w=table.w * 1e-4, y=table.y * 1e4)):
+        workspace = workspace_for(each, models="rbf_svm", weight="w", metric="r2", folds=2)
+        scores.append(trials_of(workspace, "rbf_svm")[0].cv)
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+import harness
 from harness.report.text import escape, table
 from tests.support import board, make_table, own_model, results, save
 
@@ -105,6 +106,8 @@ def test_a_recorded_score_shows_only_while_its_submission_is_unchanged(cli, mine
     assert "Did you mean 'ridge'" in cli("record rigde 0.7 --out run", 2).err
     cli("record ridge 0.77511 --out run")
     assert board().kaggle.dropna().to_dict() == {"ridge": 0.77511}
+    save("run/submissions/ridge.csv", "edited")
+    assert "was edited" in cli("record ridge 0.7 --out run", 2).err
     cli(f"{flags} --drop a --fresh")
     assert board().kaggle.isna().all()
     cli(f"{flags} --fresh")
@@ -125,3 +128,13 @@ def test_diff_tells_a_real_change_from_none_and_refuses_other_rows(cli, mine):
     assert "B is better" in cli("diff less full").out and "B is worse" in cli("diff full less").out
     assert "No clear difference" in cli("diff full seed").out
     assert "metrics differ" in cli("diff full auc", 2).err and "rows differ" in cli("diff full rows", 2).err
+
+
+def test_a_report_ranks_what_is_left_when_losing_trials_are_damaged(cli, mine):
+    cli(f"all {mine} --models knn --trials 8")
+    before, used = board(), harness.load("run")._summary.entries
+    members = {trial.number for entry in used for trial in entry.members if trial.family == "knn"}
+    for number in set(range(8)) - members:
+        next(Path("run").glob(f"store/families/knn*/trials/*{number}.npz")).write_text("")
+    assert "is damaged" in cli("report --out run").out
+    assert board().trials["knn"] == len(members) and not board().estimate.equals(before.estimate)

@@ -67,7 +67,9 @@ def test_columns_are_matched_by_name_and_a_row_scores_alike_alone_or_in_any_batc
     assert "overwrite an input" in cli("predict test.csv --to test.csv --out run", 2).err
 
 
-def test_a_model_from_another_library_version_is_detected_before_loading(cli, mine, monkeypatch):
+def test_a_model_from_another_library_version_or_a_damaged_one_is_detected_before_loading(
+    cli, mine, monkeypatch
+):
     cli(f"all {mine} --models ridge --trials 2")
     monkeypatch.setattr(sklearn, "__version__", "99")
     with monkeypatch.context() as patch:
@@ -76,6 +78,9 @@ def test_a_model_from_another_library_version_is_detected_before_loading(cli, mi
     assert "scikit-learn" in error and "harness search --out run" in error
     cli("search --out run")
     cli("predict test.csv --to scored.csv --out run")
+    for file in Path("run/store/models").glob("ridge*.pkl"):
+        file.write_bytes(file.read_bytes() + b".")
+    assert "is damaged" in cli("predict test.csv --to scored.csv --out run", 2).err
 
 
 def test_with_few_positives_the_tuned_threshold_is_saved_with_the_model(inline):

@@ -4,14 +4,16 @@ import random
 import shutil
 import subprocess
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
 import sklearn
 
+from harness.executors.calls import Outcome
 from harness.resources import bundled
 from harness.spaces import space
-from harness.stages import families
+from harness.stages import sources
 from harness.store import trials
 from tests.support import COMMAND, Inline, board, make_table, own_model, results, save
 
@@ -148,7 +150,7 @@ def test_after_an_upgrade_a_family_keeps_its_bundled_files_until_fresh(cli, mine
     cli(flags)
     before = trial_files()
     save("bundled/ridge.toml", Path("bundled/ridge.toml").read_text().replace("1e4", "1e5"))
-    monkeypatch.setattr(families, "VERSION", "99")
+    monkeypatch.setattr(sources, "VERSION", "99")
     for _ in range(2):
         error = cli(flags).err
         assert (
@@ -228,3 +230,13 @@ def test_the_default_folder_is_named_after_the_table(cli, train, folder):
     save(train, make_table())
     cli(f"search --train {train} --target y --models ridge --trials 1 --folds 2")
     assert Path("reports", folder, "run.json").exists()
+
+
+def test_a_trial_that_timed_out_runs_again_only_under_a_longer_limit(cli, mine, monkeypatch):
+    flags, timed_out = f"all {mine} --models ridge --trials 1 --trial-timeout", Future()
+    timed_out.set_result(Outcome("timeout", reason="too slow"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Inline, "submit", lambda *_: timed_out)
+        cli(f"{flags} 5", 1)
+    assert "too slow" in cli(f"{flags} 5", 1).err
+    cli(f"{flags} 6")

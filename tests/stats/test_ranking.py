@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import harness
 from harness.fitting.results import Trial
 from harness.folds import Rows, assign_folds
-from harness.metrics import METRICS, Goal
-from harness.stats.ranking import rank
+from harness.metrics import METRICS, Goal, Truth
+from harness.stats import importance, resampling
+from harness.stats.ranking import Standing, rank
 from tests.support import make_table, trials_of, workspace_for
 
 
@@ -125,3 +129,53 @@ def test_every_metric_ranks_in_its_own_direction_with_time_order(metric):
     assert (np.diff([sign * each.estimate for each in standings]) < 1e-9).all()
     assert all(each.low <= each.estimate <= each.high for each in standings)
     assert all(each.estimate > 0 for each in standings[:-1])
+
+
+def test_the_headline_is_never_better_than_the_first_rows_estimate():
+    random = np.random.default_rng(33)  # One of the few draws on which the rule itself scores higher.
+    ranking = ranked(rows_of(random.permutation(60) % 2), **{name: random.random((3, 60)) for name in "ab"})[
+        0
+    ]
+    assert np.mean(ranking.out_of_bag) > ranking.estimate == ranking.standings[0].estimate
+
+
+def test_wilsons_interval_counts_groups_not_rows():
+    y = np.arange(200) // 10 % 2
+    assert ranked(rows_of(y, groups=np.arange(200) // 10), m=[y * 1.0])[0].low == pytest.approx(
+        0.839, abs=0.001
+    )
+
+
+def test_under_log_loss_a_blend_of_underconfident_members_gets_a_lower_temperature():
+    random = np.random.default_rng(0)
+    logits = 3 * random.normal(size=600)
+    y = (random.random(600) < expit(logits)).astype(int)
+    members = {name: [expit(logits / 2 + 0.2 * random.normal(size=600))] for name in "ab"}
+    assert ranked(rows_of(y, "log_loss"), **members)[1]["ensemble"].inverse_temperature > 1.5
+    assert ranked(rows_of(y, "roc_auc"), **members)[1]["ensemble"].inverse_temperature == 1
+
+
+def test_the_ensemble_follows_the_rows_weights():
+    y, error = np.random.default_rng(0).normal(size=(2, 300))
+    is_heavy = np.arange(300) % 2 == 0
+    rows = replace(rows_of(y, "rmse"), weights=np.where(is_heavy, 50.0, 1.0))
+    by = ranked(rows, heavy=[y + error * ~is_heavy], light=[y + error * is_heavy])[1]
+    assert by["ensemble"].members["heavy#0"] > 0.8
+
+
+@pytest.mark.in_full
+def test_the_test_range_holds_about_95_in_100_scores_on_few_new_rows():
+    random = np.random.default_rng(0)
+    y, error = random.normal(size=(2, 1_000))
+    ranking = ranked(rows_of(y, "mae"), m=[y + error])[0]
+    half = resampling.test_range_factor(1_000, 50) * (ranking.high - ranking.low) / 2
+    scores = np.abs(random.normal(size=(2_000, 50))).mean(axis=1)
+    assert 0.9 < np.mean(np.abs(scores - ranking.estimate) < half) < 0.98
+
+
+def test_importance_is_positive_for_a_useful_column_under_a_loss():
+    y = np.arange(20.0)
+    model = Standing("m", {"m#0": 1.0}, 1.0, None, 0, 0, 0, 0)
+    permuted = {"m#0": np.stack([y, y, y[::-1]])}
+    found = importance.measure(model, permuted, Truth.plain(Goal("regression", "mae"), y), ["idle", "useful"])
+    assert list(found.losses.items()) == [("useful", 10), ("idle", 0)]

@@ -2,6 +2,7 @@ import re
 
 import pandas as pd
 
+from harness.studies.titanic import MODELS
 from tests.support import TITANIC, save
 
 FIGURES = {
@@ -25,8 +26,10 @@ def test_reproduce_gives_the_published_figures_and_says_where_it_does_not(cli):
     assert "RBF SVM 0.833895 0.816993 0.730994 0.779904" in out
 
 
-def test_reproduce_gives_other_figures_on_other_rows(cli):
-    save("part.csv", pd.read_csv(TITANIC / "train.csv")[:80])
+def test_reproduce_gives_other_figures_on_other_rows(cli, monkeypatch):
+    for name, (estimator, _) in MODELS.items():
+        monkeypatch.setitem(MODELS, name, (estimator, {}))  # The test above searches the grids.
+    save("part.csv", pd.read_csv(TITANIC / "train.csv")[:200])
     out = words(cli("reproduce --train part.csv").out)
     assert out.count("does not match") == 5 and not any(figures in out for figures in FIGURES.values())
 

@@ -49,7 +49,7 @@ def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Itera
     shared = names and int(_hashes(raw[names]).isin(_hashes(data.raw[names])).sum())
     if shared:
         yield (
-            f"{count(shared, 'test row')} of {len(test):,} also stand in the training table, with the same "
+            f"{count(shared, 'test row')} of {len(test):,} are also in the training table, with the same "
             "features. If they are the same cases, the test score is too good."
         )
     unseen = {

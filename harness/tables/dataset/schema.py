@@ -14,7 +14,7 @@ from harness.usercode import Code
 _MAX_FAULTS = 50
 _RULES = {
     "not_nullable": "is blank, but must be filled",
-    "field_uniqueness": "stands twice, but must be unique",
+    "field_uniqueness": "appears twice, but must be unique",
 }
 _TYPES: dict[str, Any] = {"text": str, "verbatim": str, "date": "datetime64[us]"}
 

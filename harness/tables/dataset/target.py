@@ -112,19 +112,21 @@ def _classification(
         or len({label_key(label) for label in text.unique()}) > limits.CLASSES
     ):
         raise InputError(f"{cells.source}: {name!r} is past the limit of {limits.CLASSES} classes. {remedy}")
-    spelt: dict[str, str] = {}
+    by_key: dict[str, str] = {}
     for label in spellings(text)[0].values():
-        spelt.setdefault(label_key(label), label)
+        by_key.setdefault(label_key(label), label)
     merged = [
-        f"{other!r} as {spelt[label_key(other)]!r}" for other in text.unique() if other not in spelt.values()
+        f"{other!r} as {by_key[label_key(other)]!r}"
+        for other in text.unique()
+        if other not in by_key.values()
     ]
     if merged:
         warnings.append(f"In the target {name!r}, spellings of one class were merged: {listing(merged, 5)}.")
-    is_number = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", key) for key in spelt)
+    is_number = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", key) for key in by_key)
     is_string = cells.typed and is_text(cells.frame[name])
     by_number = is_number and not is_string
-    keys = sorted(spelt, key=lambda key: (float(key), "") if by_number else (0.0, spelt[key]))
-    labels = tuple(spelt[key] for key in keys)
+    keys = sorted(by_key, key=lambda key: (float(key), "") if by_number else (0.0, by_key[key]))
+    labels = tuple(by_key[key] for key in keys)
     if len(labels) < 2:
         raise InputError(
             f"{cells.source}: the target {name!r} has one class only ({listing(labels)}). Give rows of two."

@@ -133,10 +133,10 @@ def _with_gaps(cells: Cells, missing: list[str]) -> Cells:
     if not missing:
         return cells
     numbers = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
-    spelt = [*missing, *as_text(pd.Series(numbers, dtype=float))]
-    spelt += [f"{word}{mark}{zeros}" for word in spelt for mark in ".," for zeros in ("0", "00")]
+    texts = [*missing, *as_text(pd.Series(numbers, dtype=float))]
+    texts += [f"{word}{mark}{zeros}" for word in texts for mark in ".," for zeros in ("0", "00")]
     columns = {
-        name: values.mask(values.isin(spelt if is_text(values) else numbers))
+        name: values.mask(values.isin(texts if is_text(values) else numbers))
         for name, values in cells.frame.items()
     }
     return replace(cells, frame=pd.DataFrame(columns))

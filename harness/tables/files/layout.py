@@ -107,7 +107,7 @@ def _header_position(rows: list[list[str]], expected: set[str]) -> int:
     known = [len(expected & {name_key(cell) for cell in cells}) for cells in filled[:50]]
     usual = float(np.median([len(cells) for cells in filled[len(rows) // 2 :]]))
     wide = [number for number, cells in enumerate(filled[:50]) if len(cells) > usual / 2] or [0]
-    # The last of equals, because export details such as "Target: price" stand above the header.
+    # The last of equals, because export details such as "Target: price" come above the header.
     best = max(wide, key=lambda number: (known[number], len(filled[number]), -number))
     if known[best]:
         return best
@@ -171,7 +171,7 @@ def _refuse_units(cells: Cells) -> None:
         return
     if len(words) > 1 or len(row) <= cells.frame.shape[1] / 2 or len(numbers) > 1:
         raise InputError(
-            f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} stands above numbers, so this "
+            f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} is above numbers, so this "
             f"looks like a row of units or a second header. Delete that {cells.unit}, leaving one header row."
         )
 

@@ -76,9 +76,9 @@ def to_dates(cells: Cells, name: str, usual: str | None) -> tuple[pd.Series, pd.
     others = texts[moments.isna()]
     if len(others):
         day_first = date_order(cells, name, usual) == "day-first"
-        spelt = others.map(lambda cell: _year_first(cell, day_first))
-        parsed = _parse(spelt, "ISO8601")
-        moments = moments.fillna(parsed.fillna(_parse(spelt[parsed.isna()], "mixed")))
+        rewritten = others.map(lambda cell: _year_first(cell, day_first))
+        parsed = _parse(rewritten, "ISO8601")
+        moments = moments.fillna(parsed.fillna(_parse(rewritten[parsed.isna()], "mixed")))
     dates = pd.Series(moments.array.take(codes, allow_fill=True), index=values.index)
     return dates, values[dates.isna()].dropna()
 

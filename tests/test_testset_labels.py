@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -43,3 +44,9 @@ def test_a_class_that_training_lacks_is_scored_where_the_metric_allows(inline, m
 def test_labels_for_other_rows_are_refused():
     with pytest.raises(harness.InputError, match="Check that the ids match"):
         inputs_of(make_table(), test=make_table(20, seed=1), test_labels=make_table(20, seed=2)[["id", "y"]])
+
+
+def test_the_test_score_is_weighted():
+    train, test = make_table().assign(w=1), make_table(4, seed=1).assign(y=["yes", "no"] * 2, w=[3, 1, 3, 1])
+    inputs = inputs_of(train, test=test, weight="w")
+    assert inputs.labels.score(inputs.rows.goal, np.array([[0.0, 1.0]] * 4), None) == 0.75

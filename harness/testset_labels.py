@@ -117,8 +117,8 @@ def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Ser
     if unseen:
         undefined = f"so {goal.metric.title} is undefined and `test` is empty"
         effect = undefined if goal.metric.is_likelihood else "which no model can predict"
-        spelt = listing(map(repr, text[values >= len(keys)].unique()))
-        warnings.append(f"The test labels have a class that training lacks ({spelt}), {effect}.")
+        names = listing(map(repr, text[values >= len(keys)].unique()))
+        warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
     return values
 
 
