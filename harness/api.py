@@ -28,10 +28,12 @@ from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
 from harness.submissions.format import class_columns
 from harness.tables.dataset.target import typed_labels
-from harness.tables.files.formats import frame_cells, read_table
+from harness.tables.files.formats import read_table
+from harness.tables.files.frames import as_frame, storable
 
 File = str | os.PathLike[str]
-Table = pd.DataFrame | File
+Table = pd.DataFrame | File  # Or a Polars or Arrow table.
+_TABLES = ("train", "test", "test_labels", "sample_submission")
 
 
 class Run:
@@ -92,8 +94,9 @@ class Run:
         if not isinstance(rows, str | os.PathLike):
             return np.asarray(getattr(pipeline, method)(rows))
         parser, warnings = pipeline[0].parser, list[str]()
-        features = parser.read(read_table(Path(rows), parser.dialect, parser.names), warnings)
-        for warning in warnings:
+        cells = read_table(Path(rows), parser.dialect, parser.expected)
+        features = parser.read(cells, warnings)
+        for warning in [*cells.notes, *warnings]:
             say(f"Warning: {warning}")
         return np.asarray(getattr(pipeline[1:], method)(features))
 
@@ -172,10 +175,10 @@ def compare(
     started = clock.monotonic()
     with closing(executors.start(jobs, scheduler)) as executor, tempfile.TemporaryDirectory() as scratch:
         # The run keeps a copy of each table, so a DataFrame takes the same path as a file.
-        names = [name for name, value in flags.items() if isinstance(value, pd.DataFrame)]
+        names = [name for name in _TABLES if not isinstance(flags[name], str | os.PathLike | None)]
         frames = {name: Path(scratch, f"{name}.parquet") for name in names}
         for name, path in frames.items():
-            frame_cells(flags[name], f"The {name} DataFrame").frame.to_parquet(path, index=False)
+            storable(as_frame(flags[name], f"`{name}`"), f"The {name} DataFrame").to_parquet(path)
         try:
             flags |= {**frames, "out": out or Path(scratch, "run")}
             run = Run(commands.fit_run(flags, executor, started, fresh, then_report=out is not None))

@@ -58,6 +58,24 @@ class Rows:
         unit = np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)[1]
         return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % MAX_BLOCKS)
 
+    @cached_property
+    def effective_size(self) -> float:
+        """How many independent rows or groups inform the metric. Uneven weights count as Kish has it."""
+        rows, goal = np.unique(self.predicted), self.goal
+        unit = rows if self.groups is None else self.groups[rows]
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows] / self.weights.max()
+
+        def size(among: Array) -> float:
+            kish = weights[among].sum() ** 2 / max((weights[among] ** 2).sum(), 1e-300)
+            return float(min(kish, len(np.unique(unit[among]))))
+
+        if not goal.metric.by_class:
+            return size(np.arange(len(rows)))
+        sizes = np.array([size(self.y[rows] == label) for label in range(len(goal.labels))])
+        if goal.task == "binary":
+            return max(1.0, sizes[goal.positive] if goal.metric.uses_positive else sizes.min())
+        return float(np.count_nonzero(sizes) ** 2 / (1 / sizes[sizes > 0]).sum())  # For a mean over classes.
+
     @property
     def fits_per_trial(self) -> int:
         return len(self.folds) * (int(self.folds.max()) + 1)

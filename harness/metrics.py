@@ -34,6 +34,7 @@ class Metric:
     binary_only: bool = False
     uses_positive: bool = False  # The score depends on which class is the positive one.
     favours_majority: bool = False  # Always predicting a dominant class scores well.
+    by_class: bool = False  # A rare class counts as much as a common one, so its rows bound what is known.
     is_likelihood: bool = False  # Blends get a temperature, and a class unseen in training has no score.
     squares_errors: bool = False  # A few large errors can decide the score.
     log_scale: bool = False  # Models are fitted and blended on log1p of the target.
@@ -242,17 +243,21 @@ def _mcc(sums: Array, goal: Goal) -> Array:
     return np.where(spread > 1e-12 * total**4, agreement / np.sqrt(spread), 0.0)
 
 
-_loss = partial(Metric, sign=-1, high=np.inf)
+_loss, _by_class = partial(Metric, sign=-1, high=np.inf), partial(Metric, by_class=True)
 METRICS = {
     "accuracy": Metric("accuracy", "labels", _correct, _mean, favours_majority=True),
-    "balanced_accuracy": Metric(
+    "balanced_accuracy": _by_class(
         "balanced accuracy", "labels", _confusion, _mean_recall, tunes_threshold=True
     ),
-    "f1": Metric("F1", "labels", _confusion, _f1, tunes_threshold=True, binary_only=True, uses_positive=True),
-    "f1_macro": Metric("macro F1", "labels", _confusion, _f1),
-    "mcc": Metric("MCC", "labels", _confusion, _mcc, low=-1.0, tunes_threshold=True),
-    "roc_auc": Metric("ROC AUC", "probabilities", _auc, _mean),
-    "average_precision": Metric("average precision", "probabilities", _precision, _mean, uses_positive=True),
+    "f1": _by_class(
+        "F1", "labels", _confusion, _f1, tunes_threshold=True, binary_only=True, uses_positive=True
+    ),
+    "f1_macro": _by_class("macro F1", "labels", _confusion, _f1),
+    "mcc": _by_class("MCC", "labels", _confusion, _mcc, low=-1.0, tunes_threshold=True),
+    "roc_auc": _by_class("ROC AUC", "probabilities", _auc, _mean),
+    "average_precision": _by_class(
+        "average precision", "probabilities", _precision, _mean, uses_positive=True
+    ),
     "log_loss": _loss("log loss", "probabilities", _log_losses, _mean, is_likelihood=True),
     "rmse": _loss("RMSE", "numbers", _squared_errors, _root_mean, squares_errors=True),
     "rmsle": _loss("RMSLE", "numbers", _squared_log_errors, _root_mean, log_scale=True),

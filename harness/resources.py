@@ -20,7 +20,7 @@ def bundled(folder: str) -> Path:
 def library_version(module: str) -> str:
     try:
         return str(getattr(importlib.import_module(module), "__version__", "") or _installed(module))
-    except ImportError:
+    except Exception:  # Without libomp, XGBoost raises an error of its own.
         return "not installed"
 
 

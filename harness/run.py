@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from harness import executors
+from harness.console import stderr, stdout
 from harness.errors import InputError, NoModelError
 from harness.resources import VERSION
 
@@ -43,7 +44,7 @@ def _options(*rows: tuple[str, Any, str, str]) -> Callable[[Function], Function]
     return decorate
 
 
-_TRAIN = ("--train", _PATH, "FILE", "The training table: CSV, gzip, Parquet or xlsx. Default: the Titanic.")
+_TRAIN = ("--train", _PATH, "FILE", "The training table: CSV, zip, Parquet or Excel. Default: the Titanic.")
 _TEST = ("--test", _PATH, "FILE", "Rows to predict. If it has the target column, it is scored too.")
 _LABELS = ("--test-labels", _PATH, "FILE", "Id and target of the test rows; used for scoring only.")
 _DATASET = ("--dataset", _PATH, "FILE", "A dataset file, as `init` writes it. Flags override it.")
@@ -71,7 +72,7 @@ _data = _options(
     ("--repeats", int, "N", "How often the folds are drawn. Default: 1."),
     ("--seed", int, "N", "Default: 0."),
     ("--missing", str, "TEXT", "A cell that means no value. May be repeated."),
-    ("--sheet", str, "NAME", "The workbook's sheet. Default: the first with a table."),
+    ("--sheet", str, "NAME", "The workbook's sheet. Default: the first visible table."),
     ("--encoding", str, "NAME", "Default: detected."),
     ("--separator", str, "CHAR", "Default: detected."),
     ("--decimal", str, "CHAR", "The decimal mark. Default: detected."),
@@ -107,7 +108,7 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
 
         summary = commands.fit_run(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
-    sys.stdout.write(terminal(summary, then_report) + hint)
+    stdout.write(terminal(summary, then_report) + hint)
 
 
 @cli.command("all")
@@ -132,7 +133,7 @@ def validate(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     """
     from harness.stages import commands
 
-    sys.stdout.write(commands.validate(flags))
+    stdout.write(commands.validate(flags))
 
 
 @cli.command()
@@ -158,7 +159,7 @@ def report(**flags: Any) -> None:
     from harness.report.leaderboard import terminal
     from harness.stages import reporting
 
-    sys.stdout.write(terminal(reporting.report(flags)))
+    stdout.write(terminal(reporting.report(flags)))
 
 
 @cli.command()
@@ -170,7 +171,7 @@ def models(spaces: Path | None) -> None:
     """
     from harness.stages import commands
 
-    sys.stdout.write(commands.models(spaces))
+    stdout.write(commands.models(spaces))
 
 
 @cli.command()
@@ -182,7 +183,7 @@ def reproduce(**flags: Any) -> None:
     """
     from harness.stages import commands
 
-    sys.stdout.write(commands.reproduce(flags))
+    stdout.write(commands.reproduce(flags))
 
 
 @cli.command()
@@ -196,7 +197,7 @@ def audit(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     with closing(executors.start(jobs, scheduler)) as executor:
         from harness.stages import commands
 
-        sys.stdout.write(commands.audit(flags, executor))
+        stdout.write(commands.audit(flags, executor))
 
 
 @cli.command(context_settings={"ignore_unknown_options": True})  # So that a score can be negative.
@@ -210,7 +211,7 @@ def record(model: str, score: float, **flags: Any) -> None:
     """
     from harness.stages import reporting
 
-    sys.stdout.write(reporting.record(flags, model, score))
+    stdout.write(reporting.record(flags, model, score))
 
 
 @cli.command()
@@ -223,7 +224,7 @@ def init(to: Path | None, **flags: Any) -> None:
     """
     from harness.stages import commands
 
-    sys.stdout.write(commands.init(flags, to))
+    stdout.write(commands.init(flags, to))
 
 
 @cli.command()
@@ -237,9 +238,10 @@ def predict(file: Path, to: Path, model: str | None, **flags: Any) -> None:
     Example: harness predict new.csv --to scored.csv --out reports/mine
     """
     from harness.stages import location, predicting
+    from harness.store.folder import is_stream
 
     name, rows = predicting.predict_file(location.run_folder(flags), model, file, to)
-    print(f"Wrote {rows:,} predictions by {name} to {to}.")
+    (stderr if is_stream(to) else stdout).write(f"Wrote {rows:,} predictions by {name} to {to}.\n")
 
 
 @cli.command()
@@ -252,7 +254,7 @@ def diff(run_a: Path, run_b: Path) -> None:
     """
     from harness.stages import reporting
 
-    sys.stdout.write(reporting.diff(run_a, run_b))
+    stdout.write(reporting.diff(run_a, run_b))
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -270,13 +272,12 @@ def main(arguments: list[str] | None = None) -> int:
         error.show()
         return 2
     except (InputError, NoModelError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        stderr.write(f"Error: {error}\n")
         return 2 if isinstance(error, InputError) else 1
     except (click.Abort, KeyboardInterrupt):
-        print(
+        stderr.write(
             "Interrupted. Finished trials are kept: run the same command again (without --fresh) to resume, "
-            "or `harness report` to see what finished.",
-            file=sys.stderr,
+            "or `harness report` to see what finished.\n"
         )
         return 130
     return 0

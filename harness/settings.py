@@ -18,6 +18,8 @@ def _keyword(value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
+    if getattr(value, "shape", ()):
+        raise ValueError(f"give a name, not a {type(value).__name__}: the column belongs in the DataFrame")
     return str(value) if isinstance(value, int | float) or hasattr(value, "dtype") else value
 
 

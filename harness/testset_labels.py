@@ -14,7 +14,7 @@ from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_arrays
 from harness.submissions.sample import match_ids
 from harness.tables.dataset.target import label_cells, label_key
-from harness.tables.files.cells import Cells, as_text, map_values
+from harness.tables.files.cells import Cells, Expected, as_text, map_values
 from harness.tables.files.formats import read_table
 from harness.tables.typed.columns import Column
 
@@ -53,14 +53,14 @@ def read_labels(
     if settings.test_labels:
         cells, rows = _labels_file(settings.test_labels, settings, data, test)
     name, goal = cells.find(data.parser.target), data.target.goal
-    if name is None or not len(label_cells(cells, name)):
+    if name is None or not len(label_cells(cells, name, goal.labels)):
         if settings.test_labels:
             raise InputError(f"{cells.source} has no labels in a column {data.parser.target!r}. Add them.")
         return None
-    if goal.classifies:
+    if data.target.column is None:
         values = _classes(cells, name, goal, warnings)
     else:
-        values = Column(name, "number").read(cells, settings.decimal, warnings).dropna()
+        values = data.target.column.read(cells, settings.decimal, warnings).dropna()
         if goal.metric.log_scale and values.min() < 0:
             place = cells.place(values.idxmin(), name)
             raise InputError(f"{place}: {goal.metric_name} cannot score a negative value. Correct it.")
@@ -83,7 +83,11 @@ def read_labels(
 
 
 def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -> tuple[Cells, Array]:
-    cells = read_table(path, settings.dialect, [data.parser.target, data.parser.id or ""])
+    parser = data.parser
+    names = [parser.target, *([parser.id] if parser.id else [])]
+    cells = read_table(
+        path, settings.dialect, Expected(names, parser.legacy, True, parser.encoding, id=parser.id)
+    )
     ids, test_ids = data.parser.ids(cells), data.parser.ids(test)
     if ids is not None and test_ids is not None:
         rows = match_ids(ids, test_ids)
@@ -105,7 +109,7 @@ def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -
 
 
 def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Series:
-    text, keys = label_cells(cells, name), [label_key(label) for label in goal.labels]
+    text, keys = label_cells(cells, name, goal.labels), [label_key(label) for label in goal.labels]
     unseen = sorted({label_key(label) for label in text.unique()} - set(keys))
     codes = {key: code for code, key in enumerate(keys + unseen)}
     values = map_values(text, lambda label: codes[label_key(label)]).astype(int)

@@ -1,5 +1,6 @@
 """Reads declared files, and words what is wrong with them."""
 
+import reprlib
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,12 @@ class Declared(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {nearest(key, cls.model_fields)}")
         return keys
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """Gives an earlier release's pickle the defaults of the keys that were added since."""
+        super().__setstate__(state)
+        for name, key in type(self).model_fields.items():
+            vars(self).setdefault(name, key.get_default(call_default_factory=True))
 
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -56,5 +63,5 @@ def _faults(error: ValidationError) -> Iterator[str]:
         place = ".".join(str(part) for part in fault["loc"])
         message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] not in ("value_error", "missing"):
-            message += f", not {fault['input']!r}"
+            message += f", not {reprlib.repr(fault['input'])}"
         yield f"{place}: {message}" if place else message

@@ -17,7 +17,8 @@ SCHEMA = pa.DataFrameSchema(
         "Fare": pa.Column(float, pa.Check.in_range(0, 1000, error="from 0 to 1000"), nullable=True),
         "Cabin": pa.Column(str, nullable=True),
         "Embarked": pa.Column(str, pa.Check.isin(["C", "Q", "S"], error="C, Q or S"), nullable=True),
-    }
+    },
+    strict="filter",
 )
 
 _TITLES = {

@@ -38,6 +38,7 @@ class Worker:
     def _start(self) -> None:
         paths = [*map(os.path.abspath, sys.path), str(Path(__file__).resolve().parents[2])]
         environment = {**os.environ, **dict.fromkeys(_THREAD_LIMITS, "1"), "PYTHONHASHSEED": "0"}
+        environment["MPLBACKEND"] = "agg"
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "harness.executors.worker"],
             stdin=subprocess.PIPE,
@@ -95,10 +96,13 @@ class Worker:
 
     def _own_memory(self) -> int:
         try:
-            use = psutil.Process(self._process.pid).memory_info()
+            process = psutil.Process(self._process.pid)
+            use = process.memory_info()
+            if hasattr(use, "shared") or use.rss <= self._memory:
+                return int(use.rss - getattr(use, "shared", 0))
+            return int(process.memory_full_info().uss)  # Slow, but only Linux reports shared pages.
         except psutil.Error:
             return 0
-        return int(use.rss - getattr(use, "shared", 0))
 
     def _restart(self) -> None:
         with self._lock:

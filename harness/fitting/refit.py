@@ -2,11 +2,13 @@
 
 import pickle
 import time
+import traceback
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from harness.errors import describe
 from harness.fitting.results import Refit, Trial
 from harness.fitting.workspace import Workspace
 from harness.metrics import Array
@@ -40,12 +42,18 @@ def refit_on_all_rows(workspace: Workspace, trial: Trial) -> tuple[Refit, bytes]
     problem, start = workspace.problem, time.monotonic()
     model = _fit(workspace, trial, np.arange(len(problem.features)))
     weights = getattr(model[-1].estimator_, "coef_", None)
+    try:
+        test, failure = None if problem.test is None else _predict(model, problem.test), ""
+    except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
+        traceback.print_exc()
+        test, failure = None, describe(error)
     refit = Refit(
         _predict(model, problem.features),
-        None if problem.test is None else _predict(model, problem.test),
+        test,
         None if weights is None else int(np.size(weights)),
         None if weights is None else int(np.sum(np.asarray(weights) == 0)),
         time.monotonic() - start,
+        failure,
     )
     # The code goes first, so that unpickling imports it before it meets objects of its classes.
     return refit, pickle.dumps((list(problem.families[trial.family].space.code.values()), model), protocol=5)

@@ -68,3 +68,4 @@ class Refit:
     weights: int | None  # How many a linear model has.
     zero_weights: int | None
     seconds: float
+    test_failure: str = ""

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from filelock import FileLock
 from sklearn.pipeline import Pipeline
 
+from harness.fitting import mapped
 from harness.fitting.results import Proposal
 from harness.folds import InnerFolds, Rows
 from harness.metrics import Array
@@ -22,7 +22,7 @@ from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
 
-PROBLEM_FILE = "problem.joblib"
+PROBLEM_FILE = "problem.bin"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Problem:
     test: pd.DataFrame | None = None
 
     def save(self, folder: Path) -> None:
-        joblib.dump(self, folder / PROBLEM_FILE)
+        mapped.save(self, folder / PROBLEM_FILE)
 
     def inner(self, rows: Array) -> InnerFolds:
         return self.rows.inner(rows, self.seed)
@@ -51,7 +51,7 @@ class Workspace:
         self.folder = folder
         self.start_clock: Callable[[], None] = lambda: None  # The time limit counts from its last call.
         self.deadline = float("inf")  # On the monotonic clock.
-        self.problem: Problem = joblib.load(folder / PROBLEM_FILE, mmap_mode="r")
+        self.problem: Problem = mapped.load(folder / PROBLEM_FILE)
         self.splits = list(self.problem.rows.splits())
 
     def recipe(self, proposal: Proposal) -> Recipe:
@@ -75,7 +75,7 @@ class Workspace:
                 if not file.exists():
                     partial = file.with_suffix(".partial")
                     try:
-                        joblib.dump(self._preprocess(recipe, fold), partial)
+                        mapped.save(self._preprocess(recipe, fold), partial)
                         partial.replace(file)
                     finally:
                         partial.unlink(missing_ok=True)
@@ -83,8 +83,7 @@ class Workspace:
     def matrices(self, recipe: Recipe, fold: int) -> tuple[Any, Any]:
         """Returns the fold's training and predicted rows, ready for an estimator."""
         file = self._file(recipe, fold)
-        # Copy-on-write: workers share the pages, and a model that changes its input harms only itself.
-        return joblib.load(file, mmap_mode="c") if file.exists() else self._preprocess(recipe, fold)
+        return mapped.load(file) if file.exists() else self._preprocess(recipe, fold)
 
     def fit_recipe(self, recipe: Recipe, train: Array) -> tuple[Pipeline, Any]:
         """Returns the steps fitted on these rows, and the rows' matrix."""
@@ -107,7 +106,7 @@ class Workspace:
 
     def _file(self, recipe: Recipe, fold: int) -> Path:
         content = recipe.text + "".join(code.source for code in recipe.modules.values())
-        return self.folder / f"{hashlib.sha256(content.encode()).hexdigest()[:16]}-{fold}.joblib"
+        return self.folder / f"{hashlib.sha256(content.encode()).hexdigest()[:16]}-{fold}.bin"
 
 
 def _as_declared(recipe: Recipe, matrix: Any) -> Any:

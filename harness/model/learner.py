@@ -15,11 +15,12 @@ from sklearn.utils.validation import has_fit_parameter
 from harness.folds import InnerFolds
 from harness.metrics import Array, Goal
 from harness.model.calibration import calibrated
-from harness.recipes.objects import build
+from harness.recipes.objects import build, parameters
 from harness.spaces.family import Family
 from harness.spaces.syntax import Config
 
 _LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
+_LOGARITHMS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 
 
 class Learner(BaseEstimator):  # type: ignore[misc]
@@ -55,13 +56,14 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         if self.goal.classifies and len(self.present_) == 1:
             return self
         stopping = self.family.stopping if self.rounds is None else None
-        validation = self._validation_mask(y) if stopping else None
+        validation = self._validation_mask(y, sample_weight) if stopping else None
         self.estimator_ = self._estimator(validates=validation is not None)
         arguments: dict[str, Any] = {}
         if self.family.space.declared.categories and isinstance(X, pd.DataFrame):
             arguments[self.family.space.declared.categories] = list(X.select_dtypes("category"))
         if stopping and validation is not None:
-            pair = (X[validation], y[validation])
+            rows = _by_weight(np.flatnonzero(validation), sample_weight)
+            pair = (X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows], y[rows])
             values = pair if len(stopping.watch) == 2 else [[pair]]
             arguments |= dict(zip(stopping.watch, values, strict=True))
             X, y = X[~validation], y[~validation]
@@ -71,7 +73,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             arguments["sample_weight"] = sample_weight / sample_weight.mean()
         self.estimator_.fit(X, y, **arguments)
         if stopping and validation is not None:
-            self.rounds_ = max(1, int(attrgetter(stopping.best)(self.estimator_)))
+            self.rounds_ = max(1, int(attrgetter(stopping.best)(self.estimator_)) + 1 - stopping.first_round)
         if self.goal.classifies and not hasattr(self.estimator_, "predict_proba"):
             self.kind_ = "decision"
         return self
@@ -90,14 +92,15 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             offered["cv"] = self.inner
         return build({**given, "use": self.family.estimator}, self.family.space.modules, offered)
 
-    def _validation_mask(self, y: Array) -> Array | None:
+    def _validation_mask(self, y: Array, weights: Array | None) -> Array | None:
         validation = self.inner.validation_mask(y)
         if self.goal.classifies and not np.isin(y, y[~validation]).all():
             # Every class must be fitted on; a row that returns to training takes its group with it.
             needed = ~np.isin(y, y[~validation])
             groups = np.arange(len(y)) if self.inner.groups is None else self.inner.groups
             validation &= ~np.isin(groups, groups[needed])
-        return validation if 0 < validation.sum() < len(y) else None
+        counted = validation if weights is None else validation[weights > 0]
+        return validation if 0 < counted.sum() < len(counted) else None
 
     def _matrix(self, X: Any) -> Any:
         if not isinstance(X, pd.DataFrame):
@@ -114,7 +117,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         form = self.config["target"]
         logarithm = None if form == "plain" else "log1p" if form == "log1p" or y.min() <= 0 else "log"
         # TransformedTargetRegressor would leave the target of early stopping's validation rows as it is.
-        self.target_ = target_transformer(logarithm, self.family.space.declared.scale_target)
+        is_extreme = _needs_scaling(_LOGARITHMS[logarithm][0](y) if logarithm else y)
+        self.target_ = target_transformer(logarithm, self.family.space.declared.scale_target or is_extreme)
         encoded = np.asarray(self.target_.fit_transform(y.astype(float)[:, None])).ravel()
         margin = _LOG_MARGIN * np.ptp(encoded)
         self.bounds_ = (encoded.min() - margin, encoded.max() + margin) if logarithm else None
@@ -134,8 +138,17 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             return values
         return calibrated(values, self.calibration or [1.0] + [0.0] * values.shape[1])
 
+    def _output(self, method: str, X: Any) -> Array:
+        function = getattr(self.estimator_, method)
+        # CatBoost predicts on every core unless it is told otherwise, whatever it was fitted with.
+        threads = {"thread_count": 1} if "thread_count" in parameters(function) else {}
+        values = np.asarray(function(X, **threads), dtype=float)
+        if not (np.abs(values) < 1e100).all():
+            raise ValueError("its predictions hold NaN or infinite values")
+        return values
+
     def _numbers(self, X: Any) -> Array:
-        values = _finite(self.estimator_.predict(X)).reshape(-1, 1)
+        values = self._output("predict", X).reshape(-1, 1)
         if self.bounds_ is None:
             return np.asarray(self.target_.inverse_transform(values)).ravel()
         # On a log scale, a modest extrapolation comes back as an absurd number.
@@ -145,15 +158,15 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         if self.estimator_ is None:
             values = np.ones((X.shape[0], 1))
         elif self.kind_ == "probability":
-            values = _finite(self.estimator_.predict_proba(X))
+            values = self._output("predict_proba", X)
             if values.min() < 0 or not np.allclose(values.sum(axis=1), 1, atol=1e-3):
                 raise ValueError("its probabilities are negative, or do not add up to 1")
             values = values / values.sum(axis=1, keepdims=True)
         elif hasattr(self.estimator_, "decision_function"):
-            values = _finite(self.estimator_.decision_function(X))
+            values = self._output("decision_function", X)
             values = np.column_stack([-values, values]) / 2 if values.size == len(values) else values
         else:
-            values = np.eye(len(self.present_))[_finite(self.estimator_.predict(X)).ravel().astype(int)]
+            values = np.eye(len(self.present_))[self._output("predict", X).ravel().astype(int)]
         # A class that the fitted rows lack can never be the prediction.
         absent = 0.0 if self.kind_ == "probability" else values.min(axis=1, keepdims=True) - 1
         full = np.zeros((len(values), len(self.goal.labels))) + absent
@@ -163,15 +176,25 @@ class Learner(BaseEstimator):  # type: ignore[misc]
 
 def target_transformer(logarithm: str | None, standardise: bool) -> Pipeline:
     """Returns an unfitted, invertible transformer of a regression's target, (rows, 1)."""
-    functions = {None: (None, None), "log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}[logarithm]
+    functions = _LOGARITHMS[logarithm] if logarithm else (None, None)
     scaler = StandardScaler(with_mean=standardise, with_std=standardise)
     return make_pipeline(FunctionTransformer(*functions, check_inverse=False), scaler).set_output(
         transform="default"
     )
 
 
-def _finite(predictions: Any) -> Array:
-    values = np.asarray(predictions, dtype=float)
-    if not (np.abs(values) < 1e100).all():
-        raise ValueError("its predictions hold NaN or infinite values")
-    return values
+def _needs_scaling(y: Array) -> bool:
+    """Whether single precision, or a library's fixed tolerances, would lose the differences in the target."""
+    return bool(abs(y.mean()) > 1e3 * y.std() or not 1e-2 < y.std() < 1e9)
+
+
+def _by_weight(rows: Array, weights: Array | None) -> Array:
+    """Returns the rows, each repeated in proportion to its weight.
+
+    Every booster takes the weights of its validation rows in a way of its own, and all take repeats.
+    """
+    if weights is None:
+        return rows
+    draws = 3 * np.count_nonzero(weights[rows])
+    ends = np.cumsum(weights[rows]) / weights[rows].sum() * draws
+    return np.asarray(rows[np.searchsorted(ends, np.arange(draws) + 0.5)])

@@ -16,6 +16,7 @@ from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.target import label_key, typed_labels
 from harness.tables.files.cells import as_text
 from harness.tables.files.formats import read_table
+from harness.tables.files.frames import as_frame
 from harness.usercode import Code
 
 
@@ -36,10 +37,11 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        if not isinstance(X, pd.DataFrame):
-            raise InputError(f"Rows must be a DataFrame with the training columns, not {type(X).__name__}.")
-        messages: list[str] = []
-        features = self.parser.read(read_table(X, self.parser.dialect), messages)
+        cells, messages = (
+            read_table(as_frame(X, "Rows"), self.parser.dialect, self.parser.expected),
+            list[str](),
+        )
+        features = self.parser.read(cells, messages)
         for warning in messages:
             warnings.warn(warning, stacklevel=2)
         return features

@@ -36,7 +36,7 @@ def resolve(name: str, modules: Modules) -> Any:
         return modules[module].attribute(attribute)
     try:
         found = importlib.import_module(module)
-    except (ImportError, OSError, ValueError, TypeError) as error:
+    except Exception as error:
         raise MissingPackage(
             f"cannot import {name!r} ({describe(error)}). Check the spelling, install the package, "
             "or put the .py file beside the space file."

@@ -1,13 +1,24 @@
 """Draws the two pictures. Their background is opaque, so they read on light and dark pages alike."""
 
 import io
+import os
+import sys
 import warnings
+from contextlib import suppress
 
 import numpy as np
-from matplotlib import colormaps
+
+# matplotlib fails on import if it lacks the backend that a notebook has named. Ours needs none.
+_backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
+from matplotlib import colormaps, rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+
+if _backend:
+    os.environ["MPLBACKEND"] = _backend
+    with suppress(ValueError):
+        rcParams["backend"] = _backend
 
 from harness.report.phrases import direction
 from harness.report.summary import Summary
@@ -20,7 +31,8 @@ _LINES = 8
 def pictures(summary: Summary) -> dict[str, bytes]:
     if not summary.ranked:
         return {}
-    with warnings.catch_warnings(action="ignore"):  # A family's name may have letters that the font lacks.
+    # A family's name may have letters that the font lacks.
+    with warnings.catch_warnings(action="ignore"), style.context("default"):
         return {"pictures/estimates.png": _estimates(summary), "pictures/search.png": _progress(summary)}
 
 

@@ -35,6 +35,7 @@ class Entry:
     train_precision: float | None = None
     train_recall: float | None = None
     test: float | None = None
+    test_failure: str = ""
     kaggle: float | None = None
     submission: bytes | None = None
 
@@ -120,6 +121,11 @@ class Summary:
             yield f"There are only {groups} groups, so the interval may be too narrow."
         if broken := [f"{e.name} ({e.status})" for e in self.entries if e.status not in ("ok", "skipped")]:
             yield f"No result for {listing(broken)}. The reasons are below the table."
+        if failed := [entry for entry in self.entries if entry.test_failure]:
+            yield (
+                f"No submission from {listing(entry.name for entry in failed)}: predicting the test rows "
+                f"failed with {failed[0].test_failure} (details in {LOG_FILE})."
+            )
         if failure := self.conclusion.importance_failure:
             yield f"Measuring importance failed for {failure} (details in {LOG_FILE})."
         if unfitted := [entry.name for entry, _ in self.ranked if entry.refit is None]:

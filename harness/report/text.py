@@ -2,11 +2,12 @@
 
 import math
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from tabulate import tabulate
+
+from harness.console import stderr
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore between letters is not emphasis, and reads better bare.
@@ -19,7 +20,7 @@ def plain(text: object) -> str:
 
 
 def say(message: str) -> None:
-    print(plain(message), file=sys.stderr, flush=True)
+    stderr.write(plain(message) + "\n")
 
 
 def escape(text: object) -> str:

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
 
 from tqdm import tqdm
 
+from harness.console import stderr
 from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.results import Proposal, Trial
 from harness.fitting.trial import run_trial
@@ -23,10 +25,11 @@ def run_trials(
     """Runs trials until the policy picks no more. `limit` is the seconds for one trial."""
     running: dict[Future[Outcome], tuple[FamilyProgress, Proposal]] = {}
     total = sum(each.remaining for each in families) if isinstance(policy, ByCount) else None
-    interval = (
-        0.1 if sys.stderr.isatty() else 10
-    )  # In a log file or a notebook, a line now and then is enough.
-    with tqdm(total=total, desc="Searching", unit=" trials", mininterval=interval, disable=total == 0) as bar:
+    # In a log file or a notebook, a line now and then is enough.
+    shown: dict[str, Any] = {"mininterval": 0.1 if sys.stderr and sys.stderr.isatty() else 10, "file": stderr}
+    with tqdm(
+        total=total, desc="Searching", unit=" trials", disable=total == 0, dynamic_ncols=True, **shown
+    ) as bar:
         while True:
             slots = executor.slots
             while len(running) < slots * policy.queued and (picked := policy.pick(families, slots)):

@@ -95,7 +95,7 @@ def check_space(space: Space, task: str) -> Any:
     for package in declared.requires:
         try:
             importlib.import_module(package)
-        except (ImportError, OSError) as error:
+        except Exception as error:  # Without libomp, XGBoost raises an error of its own.
             raise Unavailable(f"it needs the package {package}: install it ({describe(error)})") from None
     section = declared.for_task(task)
     try:

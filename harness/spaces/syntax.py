@@ -98,6 +98,7 @@ class EarlyStopping(Declared):
     watch: Annotated[Texts, Field(min_length=1, max_length=2)]
     set: dict[str, Any] = Field(default_factory=dict)
     from_rows: int = 0
+    first_round: Literal[0, 1] = 1
 
 
 class Cost(Declared):

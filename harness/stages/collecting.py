@@ -93,7 +93,8 @@ class _StoredRun:
         entry.train = truth.score(train, threshold)
         if goal.classifies:
             entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
-        if self.test and self.manifest.form:
+        entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")
+        if self.test and self.manifest.form and not entry.test_failure:
             test = standing.blend(goal, {key: np.asarray(refit.test) for key, refit in refits.items()})
             entry.test = self.labels.score(goal, test, threshold) if self.labels else None
             table = self.manifest.form.fill(

@@ -17,7 +17,7 @@ from harness.stages.identity import refuse_change
 from harness.stages.inputs import read_inputs
 from harness.stages.location import Flags, table_name
 from harness.stages.request import resolve_request
-from harness.store.folder import write
+from harness.store.folder import is_stream, output
 from harness.store.manifest import load_manifest
 from harness.studies.audit import audit_page
 from harness.studies.reproduce import reproduce_page
@@ -27,7 +27,7 @@ from harness.tables.dataset.template import dataset_file
 
 def validate(flags: Flags) -> str:
     request = resolve_request(flags)
-    inputs = read_inputs(request.settings)
+    inputs = read_inputs(request.settings, request.legacy)
     if request.settings.models or request.settings.spaces:
         inputs.warnings.extend(plan_families(request, inputs, None).warnings)
     test_rows = len(inputs.test.features) if inputs.test else 0
@@ -41,8 +41,8 @@ def models(spaces: Path | None) -> str:
 
 def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
     """Does the command `search`; with `then_report`, the command `all`."""
-    request = resolve_request(flags, resume=not (fresh or then_report))
-    inputs, folder = read_inputs(request.settings), request.folder
+    request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
+    inputs, folder = read_inputs(request.settings, request.legacy), request.folder
 
     def planned() -> Plan:
         earlier = load_manifest(folder) if folder.manifest.exists() and not fresh else None
@@ -69,14 +69,17 @@ def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_
 
 
 def init(flags: Flags, to: Path | None) -> str:
-    settings = resolve_request(flags).settings
-    path = to or Path(flags.get("out") or "", f"{table_name(flags)}.toml")
-    if path.is_dir() or (path.exists() and path.stat().st_size):
+    request = resolve_request(flags, continues=False)
+    settings, path = request.settings, to or Path(flags.get("out") or "", f"{table_name(flags)}.toml")
+    if request.folder.owns(path):
+        raise InputError(f"--to {path} is the name of a run's own file. Name another.")
+    if path.is_dir() or (path.exists() and path.stat().st_size and not is_stream(path)):
         raise InputError(f"{path} exists, and may hold your edits. Delete it, or name another with --to.")
     text = dataset_file(read_inputs(settings).data, settings, path)
-    write(path, text.encode())
+    with output(path) as stream:
+        stream.write(text)
     say(f"Wrote {path}. Edit it, then run: harness all --dataset {path}")
-    return text
+    return "" if is_stream(path) else text
 
 
 def reproduce(flags: Flags) -> str:
@@ -91,7 +94,7 @@ def reproduce(flags: Flags) -> str:
 
 def audit(flags: Flags, executor: Executor) -> str:
     request = resolve_request(flags)
-    settings, inputs = request.settings, read_inputs(request.settings)
+    settings, inputs = request.settings, read_inputs(request.settings, request.legacy)
     plan = plan_families(request, inputs, None)
     for warning in plan.warnings:
         say(f"Warning: {warning}")

@@ -6,7 +6,7 @@ from harness.errors import InputError, listing, nearest
 from harness.resources import VERSION, library_version
 from harness.spaces.family import Family, baseline_space, make_family
 from harness.spaces.space import BUILT_IN_ROWS, OtherTask, Unavailable
-from harness.stages.identity import digest, family_parts, table_parts
+from harness.stages.identity import digest, family_parts, stored_parts, table_parts
 from harness.stages.inputs import Inputs
 from harness.stages.request import Request
 from harness.stages.sources import Source, family_sources
@@ -18,9 +18,7 @@ from harness.store.trials import trial_files
 class Plan:
     families: dict[str, Family] = field(default_factory=dict)  # Those that can run.
     records: dict[str, FamilyRecord] = field(default_factory=dict)  # Every row of the leaderboard.
-    not_extended: dict[str, int] = field(
-        default_factory=dict
-    )  # Stored families, with their number of trials.
+    not_extended: dict[str, int] = field(default_factory=dict)  # Stored families, with their trial counts.
     broken: dict[str, InputError] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     restarts: list[str] = field(default_factory=list)
@@ -52,8 +50,11 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
             continue
         record = plan.records[name] = _record(family, shared | family_parts(family), source)
         plan.notes += [source.note] if source.note else []
-        if before and before.folder and before.parts != record.parts:
-            changed = [part for part in record.parts if before.parts.get(part) != record.parts[part]]
+        parts = stored_parts(request.folder, name, before) if before and before.folder else None
+        if before and parts == record.parts:
+            record.folder = before.folder
+        elif parts is not None:
+            changed = [part for part in record.parts if parts.get(part) != record.parts[part]]
             plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
         if before and (name not in chosen or request.refit_only):
             plan.not_extended[name] = len(trial_files(request.folder, before))

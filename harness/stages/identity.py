@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from harness.resources import library_version
 from harness.settings import FEATURE_ROLES, Settings
 from harness.spaces.family import Family
 from harness.store.folder import Folder
+from harness.store.manifest import FamilyRecord
+from harness.store.trials import space_copy
 from harness.tables.dataset.build import Dataset
 from harness.tables.files.cells import name_key
-from harness.toml_files import parse_toml
+from harness.toml_files import parse_toml, read_source
 
 
 def digest(content: Any) -> str:
@@ -80,10 +83,24 @@ def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
 
 
 def family_parts(family: Family) -> dict[str, str]:
-    """Returns the same for one family. TOML counts by its keys, so editing a comment costs no search."""
-    parts = {}
-    for name, text in family.space.files.items():
-        parts[f"the file {name}"] = digest(parse_toml(text, name) if name.endswith(".toml") else text)
+    """Returns the same for one family."""
+    parts = {f"the file {name}": _file_digest(name, text) for name, text in family.space.files.items()}
     for name in family.libraries:
         parts[f"the library {name.replace('sklearn', 'scikit-learn')}"] = library_version(name)
     return parts
+
+
+def _file_digest(name: str, text: str) -> str:
+    """TOML counts by its keys but for `cost`, so that editing a comment or a cost hint loses no trial."""
+    if not name.endswith(".toml"):
+        return digest(text)
+    return digest({key: value for key, value in parse_toml(text, name).items() if key != "cost"})
+
+
+def stored_parts(folder: Folder, name: str, record: FamilyRecord) -> dict[str, str]:
+    """Returns the record's hashes as they would be made today: format 1 hashed the cost hints too."""
+    file, part = space_copy(folder, record) / f"{name}.toml", f"the file {name}.toml"
+    with suppress(InputError):
+        if record.parts.get(part) == digest(parse_toml(text := read_source(file), file)):
+            return record.parts | {part: _file_digest(file.name, text)}
+    return record.parts

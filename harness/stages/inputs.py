@@ -17,7 +17,7 @@ from harness.submissions.format import SubmissionFormat, default_format
 from harness.submissions.sample import asks_for_probabilities, sample_format
 from harness.tables.dataset import findings
 from harness.tables.dataset.build import Dataset, load_dataset
-from harness.tables.files.cells import Cells
+from harness.tables.files.cells import Cells, Expected
 from harness.tables.files.formats import read_table
 from harness.testset_labels import Labels, read_labels
 
@@ -45,13 +45,16 @@ class Inputs:
         return run_identity(self.data, self.settings)
 
 
-def read_inputs(settings: Settings) -> Inputs:
+def read_inputs(settings: Settings, legacy: bool = False) -> Inputs:
+    """With `legacy`, tables are read as format 1 read them."""
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
             raise InputError(f"--{key.replace('_', '-')} describes a test file. Pass --test too.")
-    sample = read_table(settings.sample_submission, settings.dialect) if settings.sample_submission else None
+    sample = None
+    if settings.sample_submission:
+        sample = read_table(settings.sample_submission, settings.dialect, Expected(legacy=legacy))
     id_hints = list(sample.frame.columns) if sample else []
-    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)))
+    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), legacy)
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     goal = data.target.goal
     folds = assign_folds(
@@ -62,7 +65,7 @@ def read_inputs(settings: Settings) -> Inputs:
     warnings, notes = [*data.warnings, *findings.training_findings(data, settings.folds)], list(data.notes)
     test = labels = None
     if settings.test:
-        cells = read_table(settings.test, settings.dialect, data.parser.names)
+        cells = read_table(settings.test, settings.dialect, data.parser.expected)
         notes += cells.notes
         test = _test_set(data, cells, sample, settings, warnings)
         labels = read_labels(settings, data, cells, test.features, warnings)
@@ -90,7 +93,7 @@ def _test_set(
 ) -> TestSet:
     parser, goal = data.parser, data.target.goal
     raw, ids = parser.validated(cells, warnings), parser.ids(cells)
-    features = parser.features_of(raw, cells)
+    features = parser.features_of(raw, cells, warnings)
     warnings += findings.test_findings(data, raw, features)
     id_name = None if ids is None else parser.id
     if ids is None:

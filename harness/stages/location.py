@@ -20,5 +20,5 @@ def table_name(flags: Flags) -> str:
     if not flags.get("train"):
         return BUILT_IN
     train = Path(flags["train"])
-    stem = Path(train.name[:-3] if train.suffix.lower() == ".gz" else train.name).stem
+    stem = Path(train.stem if train.suffix.lower() in (".gz", ".zip") else train.name).stem
     return train.resolve().parent.name or stem if stem.lower() == "train" else stem

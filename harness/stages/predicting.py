@@ -9,9 +9,10 @@ from sklearn.pipeline import Pipeline
 from harness.errors import InputError, describe, nearest
 from harness.model.pipeline import Classifier, ReadRows, Regressor
 from harness.report.text import say
+from harness.settings import FILE_KEYS
 from harness.stats.ranking import Standing
 from harness.store.conclusion import load_conclusion
-from harness.store.folder import Folder, replacing
+from harness.store.folder import Folder, holds_input, is_stream, output
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.models import PARSER, load_model
 from harness.submissions.format import SubmissionFormat, class_columns
@@ -59,19 +60,31 @@ def _values(pipeline: Pipeline, matrix: Any) -> Any:
         ) from error
 
 
+def _refuse_overwriting(folder: Folder, source: Path, to: Path) -> None:
+    if to.is_dir() or to.suffix.lower() in (".parquet", ".xlsx", ".xls", ".gz", ".zip", ".toml", ".py"):
+        raise InputError(f"--to {to} must name a CSV file.")
+    if is_stream(to):
+        return
+    manifest = load_manifest(folder)
+    inputs = [source, *(Path(manifest.settings[key]) for key in FILE_KEYS if key in manifest.settings)]
+    is_named = to.exists() and any(file.exists() and to.samefile(file) for file in inputs)
+    if is_named or any(holds_input(to, copy) for copy in manifest.copies.values()):
+        raise InputError(f"--to {to} would overwrite an input. Name another file.")
+    if folder.owns(to):
+        raise InputError(f"--to {to} would overwrite a file of the run. Name another file.")
+
+
 def predict_file(folder: Folder, model: str | None, source: Path, to: Path) -> tuple[str, int]:
     """Writes the predictions a batch at a time. Returns the model's name and the number of rows."""
-    if to.is_dir() or to.suffix.lower() in (".parquet", ".xlsx", ".gz"):
-        raise InputError(f"--to {to} must name a CSV file.")
-    if to.resolve() == source.resolve() or folder.store.resolve() in to.resolve().parents:
-        raise InputError(f"--to {to} would overwrite an input. Name another file.")
+    _refuse_overwriting(folder, source, to)
     pipeline = saved_pipeline(folder, model)
     parser, head, goal = pipeline[0].parser, pipeline[-1], pipeline[-1].goal
     values = {parser.target: "label" if goal.classifies else "number", **class_columns(goal, parser.target)}
-    rows, warnings = 0, list[str]()
-    with replacing(to) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
-        for cells in read_batches(source, parser.dialect, parser.names):
-            matrix, ids = parser.read(cells, warnings), parser.ids(cells)
+    rows, notes, warnings = 0, list[str](), list[list[str]]()
+    with output(to) as stream:
+        for cells in read_batches(source, parser.dialect, parser.expected):
+            warnings.append([])
+            matrix, ids, notes = parser.read(cells, warnings[-1]), parser.ids(cells), cells.notes
             if not len(matrix):
                 continue
             columns = SubmissionFormat({"row" if ids is None else parser.id: "id", **values}, goal.labels)
@@ -79,6 +92,18 @@ def predict_file(folder: Folder, model: str | None, source: Path, to: Path) -> t
             table = columns.fill(goal, keys, _values(pipeline, matrix), head.threshold)
             table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
             rows += len(table)
-    for warning in [*cells.notes, *warnings][:20]:
+    for warning in [*notes[:20], *_merged(warnings)]:
         say(f"Warning: {warning}")
     return head.name, rows
+
+
+def _merged(batches: list[list[str]]) -> list[str]:
+    """Returns each column's warnings from the first batch that has any."""
+    first: dict[str, int] = {}
+    kept, has_more = dict[str, None](), False
+    for number, warnings in enumerate(batches):
+        for warning in warnings:
+            if first.setdefault(warning.partition("', ")[0], number) == number:
+                kept[warning] = None
+            has_more |= warning not in kept
+    return [*kept, *["Those counts are for one batch of rows. Later rows have more such cells."] * has_more]

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
+from harness.resources import bundled
 from harness.settings import FILE_KEYS, Settings, read_dataset_file
 from harness.stages.location import Flags, run_folder
-from harness.store.folder import Folder
+from harness.store.folder import Folder, holds_input
 from harness.store.manifest import Manifest, load_manifest
 from harness.studies.titanic import titanic_keys
 from harness.toml_files import checked
@@ -21,6 +22,7 @@ class Request:
     command: str
     stored: Manifest | None = None  # The run that supplied the table, when the command names none.
     refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
+    legacy: bool = False  # As `Manifest.legacy_reading`.
 
     def settings_to_store(self) -> dict[str, Any]:
         """Returns the stated settings with absolute paths: the user's own, not those of the run's copies."""
@@ -31,8 +33,11 @@ class Request:
         return stated | ({"time": earlier["time"]} if self.refit_only else {})
 
 
-def resolve_request(given: Flags, resume: bool = False) -> Request:
-    """With `resume`, even a stored run on the bundled table supplies the settings that flags leave out."""
+def resolve_request(given: Flags, resume: bool = False, continues: bool | None = None) -> Request:
+    """With `resume`, even a stored run on the bundled table supplies the settings that flags leave out.
+
+    `continues` says whether the folder's run goes on. By default it does if it supplies the table.
+    """
     flags = {key: value for key, value in given.items() if not _is_unset(value)}
     folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
     options, dataset = _options(flags), flags.pop("dataset", None)
@@ -46,15 +51,22 @@ def resolve_request(given: Flags, resume: bool = False) -> Request:
         keys = _stored_keys(folder, stored, flags) if stored else titanic_keys(with_files=True)
         if "test" in flags:  # These belong to the test file that is being replaced.
             keys |= {"test_labels": None, "sample_submission": None}
+    continues = bool(stored) if continues is None else continues and folder.manifest.exists()
+    earlier = load_manifest(folder) if continues else None
+    legacy = bool(earlier and earlier.legacy_reading)
+    for key in ("features", "checks") if earlier and legacy else ():
+        # An upgrade has changed the bundled file, so the run goes on with its own copy.
+        if earlier and key in earlier.copies and Path(keys.get(key) or "").parent == bundled("schemas"):
+            keys[key] = _whole_copy(folder, earlier, key)
     settings = checked(Settings, keys | flags, "Bad setting")
     for key in ("train", "target"):
         if not getattr(settings, key):
             raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
     if not stored:
-        return Request(settings, folder, command)
+        return Request(settings, folder, command, legacy=legacy)
     command = stored.command if options in stored.command else stored.command + options
     refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
-    return Request(settings, folder, command, stored, refit_only)
+    return Request(settings, folder, command, stored, refit_only, legacy)
 
 
 def _is_unset(value: Any) -> bool:
@@ -75,11 +87,20 @@ def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, An
     if "time" in flags:
         keys["trials"] = None
     for key in keys.keys() & FILE_KEYS:
-        if key not in ("features", "checks") or not Path(keys[key]).is_file():
-            keys[key] = folder.path / stored.copies[key]
+        if key not in flags and (key not in ("features", "checks") or not Path(keys[key]).is_file()):
+            keys[key] = _whole_copy(folder, stored, key)
     if "spaces" in keys and not Path(keys["spaces"]).is_dir():
         del keys["spaces"]
     return keys
+
+
+def _whole_copy(folder: Folder, stored: Manifest, key: str) -> Path:
+    """Returns the run's copy of an input or, if that is damaged, the original while it is unchanged."""
+    copy = folder.path / stored.copies[key]
+    for file in (copy, Path(stored.settings[key])):
+        if holds_input(file, stored.copies[key]):
+            return file
+    raise InputError(f"{copy} is damaged or gone. Repeat the run's own command, which names that file.")
 
 
 def _options(flags: Flags) -> str:

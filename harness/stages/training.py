@@ -78,11 +78,13 @@ def train(
 
 
 def _progress(request: Request, inputs: Inputs, plan: Plan, name: str, limit: float) -> FamilyProgress:
-    """Returns the family's stored trials, less those that a longer time limit may now let finish."""
+    """Returns the family's stored trials, less those that lost their worker or had a shorter time limit."""
     settings, family = request.settings, plan.families[name]
     stored = trials.load_trials(request.folder, plan.records[name], say)
     stored = {
-        number: trial for number, trial in stored.items() if trial.limit is None or trial.limit >= limit
+        number: trial
+        for number, trial in stored.items()
+        if trial.status != "crashed" and (trial.limit is None or trial.limit >= limit)
     }
     asked = settings.trials or (None if settings.time else default_trials(family, len(inputs.rows.y)))
     quota = 1 if name == "baseline" else plan.not_extended.get(name, asked)
@@ -125,6 +127,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
         notes=inputs.notes,
         versions=versions,
         families=plan.records,
+        legacy_reading=request.legacy,
     )
     for name, family in plan.families.items():
         trials.keep_space(folder, plan.records[name], family.space.files)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from harness.fitting.results import Trial
@@ -52,7 +51,7 @@ def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking | None:
 
 def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     truth, sign, resamples = rows.truth, rows.goal.metric.sign, Resamples(rows.truth)
-    units = len(np.unique(rows.predicted if rows.groups is None else rows.groups[rows.predicted]))
+    units = rows.effective_size
     scores: dict[str, BootstrapScores] = {}
     standings: list[Standing] = []
 

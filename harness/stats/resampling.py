@@ -58,20 +58,20 @@ def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, Boot
 
 
 def estimate(
-    scores: BootstrapScores, truth: Truth, units: int, cap: float | None = None
+    scores: BootstrapScores, truth: Truth, units: float, cap: float | None = None
 ) -> tuple[float, float, float]:
     """Returns the corrected score, never better than `cv` or `cap`, and its 95% interval.
 
-    `units` is the number of independent rows or groups.
+    `units` is `Rows.effective_size`.
     """
     metric, sign = truth.goal.metric, truth.goal.metric.sign
     value = sign * min(sign * x for x in (scores.out_of_bag.mean(), scores.cv, cap) if x is not None)
     low, high = np.percentile(scores.out_of_bag, [2.5, 97.5])
-    if np.isfinite(span := metric.high - metric.low):
+    if metric.low > -np.inf and metric.high == 1:
         # Near a perfect score every resample agrees, so the interval is at least Wilson's.
-        share, z = np.clip((value - metric.low) / span, 0, 1), 1.96**2 / units
+        share, z = np.clip(value, 0, 1), 1.96**2 / units
         half = np.sqrt(z * share * (1 - share) + z**2 / 4)
-        ends = metric.low + span * (share + z / 2 + np.array([-half, half])) / (1 + z)
+        ends = (share + z / 2 + np.array([-half, half])) / (1 + z)
         low, high = min(low, ends[0]), max(high, ends[1])
     value, low, high = np.clip([value, min(low, value), max(high, value)], metric.low, metric.high).tolist()
     return value, low, high

@@ -8,17 +8,17 @@ import os
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from harness.errors import InputError, describe
 from harness.metrics import Array
-from harness.store.log import Log
+from harness.store.log import LOG_FILE, Log
 
 _PAGE_FOLDERS = ("submissions", "models", "pictures")
 _PAGES = ("leaderboard.md", "leaderboard.csv", "summary.json", "submission.csv", *_PAGE_FOLDERS)
@@ -96,12 +96,18 @@ class Folder:
     def keep(self, source: Path | bytes, name: str) -> str:
         """Copies an input under its content's hash, so that the manifest never names a half-replaced file."""
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
-            copy = self.store / "inputs" / hashlib.file_digest(stream, "sha256").hexdigest()[:12] / name
+            copy = self.store / "inputs" / _content_hash(stream) / name
             if isinstance(source, bytes) or source.resolve() != copy.resolve():
                 stream.seek(0)
                 with replacing(copy) as partial, partial.open("wb") as target:
                     shutil.copyfileobj(stream, target)
         return copy.relative_to(self.path).as_posix()
+
+    def owns(self, file: Path) -> bool:
+        """Whether the run has written this file, or will."""
+        path, home = file.resolve(), self.path.resolve()
+        own = (*_PAGES, "run.json", "kaggle.json", "store", LOG_FILE)
+        return home in path.parents and path.relative_to(home).parts[0].lower() in own
 
     def drop_inputs_except(self, kept: Iterable[str]) -> None:
         used = {(self.path / name).parent for name in kept}
@@ -124,6 +130,32 @@ class Folder:
         self.publish({})
         for name in ("families", "models"):
             shutil.rmtree(self.store / name, ignore_errors=True)
+
+
+def _content_hash(stream: Any) -> str:
+    return hashlib.file_digest(stream, "sha256").hexdigest()[:12]
+
+
+def holds_input(file: Path, copy: str) -> bool:
+    """Whether the file has the content that `Folder.keep` stored as `copy`."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return _content_hash(stream) == Path(copy).parent.name
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device or a descriptor such as /dev/stdout, which must not be replaced."""
+    return path.is_fifo() or path.is_char_device() or str(path.parent) in ("/dev", "/dev/fd", "/proc/self/fd")
+
+
+@contextmanager
+def output(path: Path) -> Iterator[IO[str]]:
+    """Opens the file that the user named with --to. A link is followed, and a stream is written to."""
+    with nullcontext(path) if is_stream(path) else replacing(path.resolve()) as file, writing(path):
+        mode = "a" if is_stream(path) else "w"
+        with suppress(BrokenPipeError), file.open(mode, encoding="utf-8", newline="") as stream:
+            yield stream
 
 
 @contextmanager

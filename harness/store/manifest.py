@@ -48,6 +48,7 @@ class Manifest(BaseModel):
     notes: list[str]
     versions: dict[str, str]
     families: dict[str, FamilyRecord]
+    legacy_reading: bool = True  # A run that began in format 1 keeps that release's reading of its tables.
 
     def save(self, folder: Folder) -> None:
         write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)

@@ -33,21 +33,26 @@ def sample_format(
     if sample.nameless:
         warnings.append(f"{sample.source} has stray cells in columns with no header. They are ignored.")
     keys = pd.Index(_id_keys(ids))
-    if id_name:
+    header: str | None = frame.columns[0]
+    # A sample needs no id: it may hold only the target, or a probability for each class.
+    has_no_id = list(frame.columns) == [sample.find(target)] or (
+        goal.classifies and len(_class_headers(list(frame.columns), goal)) == frame.shape[1] > 1
+    )
+    if id_name and not has_no_id:
         header = sample.find(id_name) or str(
             frame.apply(lambda values: _id_keys(values).isin(keys).sum()).idxmax()
         )
         order = _row_order(sample, header, keys)
         ordered_ids = ids.to_numpy(object)[order]
     else:
-        header, order = frame.columns[0], np.arange(len(ids))
-        ordered_ids = as_text(frame[header]).to_numpy(object)
+        header, order = None if has_no_id else header, np.arange(len(ids))
+        ordered_ids = (ids if header is None else as_text(frame[header])).to_numpy(object)
         if len(frame) != len(ids):
             raise InputError(
                 f"{sample.source} has {len(frame):,} rows, the test file {len(ids):,}. Give the matching "
                 "sample."
             )
-        warnings.append(f"The test file has no id, so its rows are matched to {sample.source} in order.")
+        warnings.append(f"With no id in both, the test rows are matched to {sample.source} in order.")
     values = [name for name in frame.columns if name != header]
     if not values:
         raise InputError(
@@ -60,16 +65,18 @@ def sample_format(
         kind, labels = _one_column(sample, values[0], goal, warnings)
         holds = {values[0]: kind}
     id_header = header
-    if id_name and sample.find(id_name) is None and name_key(id_name) in name_key(header):
+    if id_name and header and sample.find(id_name) is None and name_key(id_name) in name_key(header):
         id_header = id_name
         warnings.append(
             f"{sample.source}: the header {header!r} looks like a typo, and is written as {id_name!r}."
         )
-    if frame.columns[0] != header:
+    if header and frame.columns[0] != header:
         warnings.append(
             f"{sample.source} has its id column {header!r} after the prediction. That order is kept."
         )
-    columns = dict((id_header, "id") if name == header else (name, holds[name]) for name in frame.columns)
+    columns = dict(
+        (str(id_header), "id") if name == header else (name, holds[name]) for name in frame.columns
+    )
     return SubmissionFormat(columns, labels), ordered_ids, order
 
 
@@ -103,7 +110,8 @@ def _row_order(sample: Cells, header: str, keys: pd.Index) -> Array:
     return order
 
 
-def _probability_columns(sample: Cells, headers: list[str], goal: Goal) -> dict[str, str]:
+def _class_headers(headers: list[str], goal: Goal) -> dict[str, str]:
+    """Returns the headers that end in a class, each with that class's position."""
     holds = {}
     for header in headers:
         key = value_key(header)
@@ -114,6 +122,11 @@ def _probability_columns(sample: Cells, headers: list[str], goal: Goal) -> dict[
         ]
         if ends:
             holds[header] = str(goal.labels.index(max(ends, key=len)))
+    return holds
+
+
+def _probability_columns(sample: Cells, headers: list[str], goal: Goal) -> dict[str, str]:
+    holds = _class_headers(headers, goal)
     if len(set(holds.values())) != len(headers) or len(headers) != len(goal.labels):
         wanted = f"one, or one for each class ({listing(goal.labels)})" if goal.classifies else "one"
         raise InputError(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -16,8 +17,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import harness
+from harness.fitting import mapped
 from harness.fitting.refit import permuted_predictions, refit_on_all_rows
 from harness.fitting.results import Trial
+from harness.model.learner import Learner
 from tests.support import make_table, refit_of, save, trials_of, workspace_for
 
 SPY = """
@@ -144,3 +147,37 @@ def test_a_fit_does_not_depend_on_the_unit_of_the_weights_or_of_a_scaled_target(
         workspace = workspace_for(each, models="rbf_svm", weight="w", metric="r2", folds=2)
         scores.append(trials_of(workspace, "rbf_svm")[0].cv)
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "hist_gradient_boosting"])
+def test_rows_of_weight_zero_do_not_stop_a_booster_early(name):
+    table = make_table(2_500, "regression").assign(w=np.arange(2_500) % 2)
+    table["y"] = np.where(table.w, 1, -3) * table.a
+    (trial,) = trials_of(workspace_for(table, weight="w", folds=2, models=name, drop="b,colour"), name)
+    assert trial.cv < 0.3
+
+
+def test_xgboosts_rounds_are_counted_from_one():
+    workspace = workspace_for(make_table(2_500), folds=2, models="xgboost")
+    problem, rows = workspace.problem, np.arange(2_500)
+    family = problem.families["xgboost"]
+    learner = Learner(family, family.starts[0], problem.rows.goal, problem.inner(rows))
+    learner.fit(problem.features[["a"]], problem.rows.y)
+    assert learner.rounds_ == learner.estimator_.get_booster().num_boosted_rounds() - 40
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e12), (1e60, 0), (1e-30, 0)])
+def test_a_target_of_extreme_size_is_modelled_as_well_as_an_ordinary_one(scale, offset):
+    table = make_table(task="regression").assign(y=lambda t: t.a * scale + offset)
+    workspace = workspace_for(table, folds=2, models="lightgbm,random_forest")
+    assert all(trials_of(workspace, name)[0].cv < 0.6 * scale for name in ("lightgbm", "random_forest"))
+
+
+def test_a_shared_table_keeps_one_file_open_however_many_columns_it_has():
+    table = pd.DataFrame({f"c{n}": pd.Categorical([n, n + 1]) for n in range(50)})
+    mapped.save(table, Path("table.bin"))
+    before = psutil.Process().num_fds()
+    loaded = mapped.load(Path("table.bin"))
+    assert psutil.Process().num_fds() <= before + 1 and loaded.equals(table)
+    loaded.iloc[0, 0] = 1
+    assert mapped.load(Path("table.bin")).equals(table)

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import matplotlib.style
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -138,3 +139,12 @@ def test_a_report_ranks_what_is_left_when_losing_trials_are_damaged(cli, mine):
         next(Path("run").glob(f"store/families/knn*/trials/*{number}.npz")).write_text("")
     assert "is damaged" in cli("report --out run").out
     assert board().trials["knn"] == len(members) and not board().estimate.equals(before.estimate)
+
+
+@pytest.mark.in_full
+def test_a_users_plotting_style_does_not_reach_the_pictures(cli, mine):
+    cli(f"all {mine} --models ridge --trials 1")
+    before = Path("run/pictures/search.png").read_bytes()
+    with matplotlib.style.context("dark_background"):
+        cli("report --out run")
+    assert Path("run/pictures/search.png").read_bytes() == before

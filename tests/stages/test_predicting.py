@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -91,3 +92,38 @@ def test_with_few_positives_the_tuned_threshold_is_saved_with_the_model(inline):
     threshold = run.summary["threshold"]
     assert threshold < 0.4
     assert (run.predict(table) == (run.predict_proba(table)[:, 1] >= threshold)).all()
+
+
+def test_predict_overwrites_no_input_and_no_file_of_the_run(cli, mine):
+    cli(f"all {mine} --models ridge --trials 1")
+    save("new.csv", make_table(5))
+    Path("link.csv").hardlink_to("train.csv")
+    shutil.move("test.csv", "moved.csv")
+    for to in ("train.csv", "link.csv", "moved.csv", "run/run.json", "run/submissions/ridge.csv"):
+        before = Path(to).read_bytes()
+        assert "would overwrite" in cli(f"predict new.csv --out run --to {to}", 2).err
+        assert Path(to).read_bytes() == before
+    cli("predict new.csv --out run --to run/scored.csv")
+
+
+def test_predict_writes_through_pipes_and_links_and_warns_once_a_column(cli, mine, monkeypatch):
+    cli(f"all {mine} --models ridge --trials 1")
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    done = cli("predict test.csv --out run --to pipe")
+    assert os.read(reader, 9_999).count(b"\n") == 61 and Path("pipe").is_fifo() and not done.out
+    os.close(reader)
+    Path("link.csv").symlink_to(save("real.csv", "old"))
+    save("new.csv", make_table(60).assign(colour=list("abcdefghijkl") * 5))
+    monkeypatch.setattr(layout, "BATCH_CELLS", 40)
+    error = cli("predict new.csv --out run --to link.csv").err
+    assert len(read("real.csv")) == 60 and error.count("in 'colour', unseen") == 1 and "Later rows" in error
+
+
+def test_a_model_that_fails_on_the_test_rows_keeps_its_rank(cli, mine):
+    own_model("own", "pass")
+    code = Path("spaces/own_code.py")
+    code.write_text(code.read_text().replace("+ self.spoil_", "+ (len(X) == 60)"))
+    out = cli(f"all {mine} --spaces spaces --models own").out
+    assert board().index[0] == "own" and "No submission from own" in out
+    assert not Path("run/submission.csv").exists()

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import sklearn
 
 from harness.executors.calls import Outcome
 from harness.resources import bundled
+from harness.run import main
 from harness.spaces import space
 from harness.stages import sources
 from harness.store import trials
@@ -240,3 +242,51 @@ def test_a_trial_that_timed_out_runs_again_only_under_a_longer_limit(cli, mine, 
         cli(f"{flags} 5", 1)
     assert "too slow" in cli(f"{flags} 5", 1).err
     cli(f"{flags} 6")
+
+
+def test_a_trial_whose_worker_was_killed_runs_again(cli, mine, monkeypatch):
+    flags, killed = f"all {mine} --models ridge --trials 5", Future()
+    killed.set_result(Outcome("crashed", reason="its process died"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Inline, "submit", lambda *_: killed)
+        cli(flags, 1)
+    cli(flags)
+    assert board().status["ridge"] == "ok" and board().trials["ridge"] == 5
+
+
+def test_a_changed_cost_hint_keeps_the_trials(cli, mine):
+    files = []
+    for seconds in (0.1, 0.2):
+        own_model("own", "pass", f"[cost]\nseconds = {seconds}")
+        cli(f"all {mine} --spaces spaces --models own")
+        files.append(trial_files())
+    assert files[0] == files[1]
+
+
+def test_a_cut_copy_is_replaced_from_its_original_or_refused(cli, mine):
+    cli(f"all {mine} --models ridge --trials 1")
+    (copy,) = Path("run/store").rglob("test.csv")
+    save(copy, make_table(20))
+    cli("search --out run")
+    assert copy.read_bytes() == Path("test.csv").read_bytes()
+    for file in (copy, "test.csv"):
+        save(file, make_table(20))
+    assert f"{copy} is damaged" in cli("search --out run", 2).err
+
+
+def test_a_closed_pipe_costs_no_work(inline, mine, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, monkeypatch.context() as patch:
+        for stream in ("stdout", "stderr"):
+            patch.setattr(f"sys.{stream}", pipe)
+        assert main(f"all {mine} --models ridge --trials 1".split()) == 0
+    assert Path("run/leaderboard.md").exists()
+
+
+def test_a_library_that_raises_its_own_error_on_import_is_skipped(cli, mine, monkeypatch):
+    monkeypatch.syspath_prepend(save("site/needs_libomp.py", "raise RuntimeError('no libomp')").parent)
+    save("spaces/own.toml", 'requires = "needs_libomp"\nestimator.classification = "needs_libomp.Model"')
+    cli(f"all {mine} --spaces spaces --models own,ridge --trials 1")
+    assert board().status["own"] == "skipped" and "no libomp" in board().reason["own"]

@@ -179,3 +179,16 @@ def test_importance_is_positive_for_a_useful_column_under_a_loss():
     permuted = {"m#0": np.stack([y, y, y[::-1]])}
     found = importance.measure(model, permuted, Truth.plain(Goal("regression", "mae"), y), ["idle", "useful"])
     assert list(found.losses.items()) == [("useful", 10), ("idle", 0)]
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1", "mcc", "balanced_accuracy"])
+def test_eight_positives_do_not_prove_a_perfect_score(metric):
+    y = (np.arange(1_000) < 8).astype(int)
+    ranking, _ = ranked(rows_of(y, metric), only=[y * 0.9 + 0.05])
+    assert ranking.estimate > 0.9 and ranking.low < 0.7
+
+
+def test_rows_of_no_weight_prove_nothing():
+    y = np.arange(1_000) % 2
+    rows = replace(rows_of(y), weights=(np.arange(1_000) < 10) * 1.0)
+    assert rows.effective_size == 10 and ranked(rows, only=[y * 1.0])[0].low < 0.75

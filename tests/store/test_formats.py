@@ -11,6 +11,7 @@ import harness
 from tests.support import ROOT, board, results
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format_1"
+READINGS = FIXTURE.with_name("format_1_readings")
 
 
 @pytest.fixture(autouse=True)
@@ -48,3 +49,30 @@ def test_a_newer_format_is_refused(cli):
     manifest = Path("run/run.json")
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "format": 99}))
     assert "Upgrade harness" in cli("report --out run", 2).err
+
+
+@pytest.mark.parametrize("name", ["text", "workbook", "typed"])
+def test_a_stored_run_keeps_the_reading_that_it_was_made_with(cli, name):
+    shutil.copytree(READINGS / name, name)
+    for _ in range(2):
+        assert "searched again" not in cli(f"search --out {name}").err
+    run, (table,) = harness.load(name), Path(name).glob("store/inputs/*/t.*")
+    pd.testing.assert_series_equal(run.leaderboard.set_index("model").cv, board(READINGS / name).cv)
+    assert run.pipeline()[0].parser.roles["clock"] == "categorical"
+    rows = pd.DataFrame({"a": [-3, 3], "clock": "08:30", "kind": 1, "wait": None, "place": 1, "level_0": 0})
+    assert len(set(run.predict(rows, "ridge"))) == 2
+    if name == "workbook":
+        assert (
+            "30 rows"
+            in cli(f"all --train {table} --target y --models ridge --trials 1 --out {name} --fresh").err
+        )
+
+
+def test_a_stored_run_on_the_bundled_table_goes_on_with_its_own_schema_file(cli):
+    shutil.copytree(READINGS / "titanic", "reports/titanic")
+    for _ in range(2):
+        assert "searched again" not in cli("all --models ridge --trials 1 --folds 2").err
+    assert (
+        Path("reports/titanic/submission.csv").read_text()
+        == (READINGS / "titanic/submission.csv").read_text()
+    )

@@ -2,6 +2,7 @@ import re
 
 import pandas as pd
 
+from harness.studies import reproduce
 from harness.studies.titanic import MODELS
 from tests.support import TITANIC, save
 
@@ -17,7 +18,15 @@ def words(text):
     return " ".join(text.replace("|", " ").split())
 
 
-def test_reproduce_gives_the_published_figures_and_says_where_it_does_not(cli):
+def test_reproduce_gives_the_published_figures_and_says_where_it_does_not(cli, monkeypatch):
+    search, found = reproduce.best_parameters, {}
+
+    def once_for_the_slowest_grid(model, folds):
+        if model != "linear SVM" or model not in found:
+            found[model] = search(model, folds)
+        return found[model]
+
+    monkeypatch.setattr(reproduce, "best_parameters", once_for_the_slowest_grid)
     out = words(cli("reproduce").out)
     assert all(f"{model} now {figures}" in out for model, figures in FIGURES.items())
     assert (

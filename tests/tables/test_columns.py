@@ -117,3 +117,33 @@ def test_na_in_a_test_column_is_a_gap_where_training_has_no_such_category():
 def test_a_test_column_of_the_wrong_kind_is_refused():
     with pytest.raises(InputError, match="line 2, column 'a': 'tall' is not a number"):
         inputs_of(make_table(), test=make_table(20).assign(a="tall"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["06:00", "18:00", "00:45"],
+        ["6:00 AM", "6:00:00 p.m.", "12:45 am"],
+        ["0 days 06:00:00", "18:00:00", "-1 day, 24:45:00"],
+    ],
+)
+def test_times_are_numbers_of_days(cells):
+    assert column(cells)[0] == [0.25, 0.75, 1 / 32]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{n}.5 {'kmpl' if n > 1 else 'km/kg'}" for n in range(15)],
+        [f"Mon Mar {n} 12:00:00 UTC 2021" for n in range(15)],
+        [*(f"{n}:30" for n in range(45, 60)), "1:02:10"],
+    ],
+)
+def test_a_column_of_mostly_digits_that_is_no_number_is_named_with_a_cell(cells):
+    warnings = " ".join(column(cells)[1].warnings)
+    assert "'c' is mostly digits" in warnings and any(repr(cell) in warnings for cell in cells)
+    assert "mostly digits" not in said(column(cells, columns={"c": "categorical"})[1])
+
+
+def test_currencies_that_are_mixed_in_training_are_named():
+    assert "several units" in said(column(["$5", "€7"])[1])

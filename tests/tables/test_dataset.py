@@ -145,3 +145,32 @@ def test_init_writes_a_file_that_gives_the_same_reading(cli):
 def test_a_misspelt_key_in_a_dataset_file_names_the_nearest(cli):
     save("d.toml", 'train = "t.csv"\ntarget = "y"\nmetrik = "f1"\n')
     assert "d.toml: unknown key 'metrik'. Did you mean 'metric'?" in cli("validate --dataset d.toml", 2).err
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [("+-", "+-"), ("+0-", "+-0"), ("--ab-", "-ab"), ("aabb-", "ab"), ("01-", "01")],
+)
+def test_a_minus_is_a_class_among_signs_or_as_the_commonest_label(labels, classes):
+    table = make_table().assign(y=list(labels * 150)[:150])
+    inputs = inputs_of(table, test=table[table.y == "-"])
+    assert inputs.rows.goal.labels == tuple(classes) and bool(inputs.labels) == ("-" in classes)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (pd.date_range("2021-03-13", periods=30).repeat(5), "holds dates"),
+        (np.arange(150) * 1e200, "past the limit"),
+        (np.arange(150) * 1e-200, "past the limit"),
+    ],
+)
+def test_a_target_that_cannot_be_modelled_is_refused(values, message):
+    with pytest.raises(InputError, match=message):
+        inputs_of(make_table().assign(y=values))
+
+
+def test_a_target_of_durations_is_a_regression_in_days():
+    table = make_table().assign(y=pd.to_timedelta(np.arange(150) * 6, "h"))
+    inputs = inputs_of(table, test=table[:3])
+    assert inputs.rows.y[:3].tolist() == inputs.labels.y.tolist() == [0, 0.25, 0.5]

@@ -143,3 +143,22 @@ def test_input_past_a_limit_is_refused(monkeypatch, limit, value, what):
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(InputError, match=f"past the limit of {value} {what}"):
         inputs_of(save("t.csv.gz", gzip.compress(CLEAN.encode())))
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("closing", ['"Nice" she said', 'six foot 2"'])
+def test_a_stray_quote_swallows_no_rows(separator, closing, blocks):
+    texts = ["plain words"] * 40
+    texts[20], texts[23] = '"Best one', closing
+    lines = ["n,text,y", *(f"{n},{text},{n % 2}" for n, text in enumerate(texts))]
+    with pytest.raises(InputError, match="line 22: a stray quote joins the rows up to line 25"):
+        inputs_of("\n".join(lines).replace(",", separator))
+
+
+def test_prose_with_a_comma_on_each_line_is_one_cell():
+    assert len(inputs_of("text,y\n" + '"Dear all,\nthanks",0\n"Yes, and\nno" ,1\n' * 10).rows.y) == 20
+
+
+def test_the_separator_is_the_one_that_shows_the_target_and_a_list_of_tags_is_text():
+    inputs = inputs_of("tags,y\n" + "".join(f"{n};{n % 7};3;4;5;6,{n % 2}\n" for n in range(40)))
+    assert inputs.data.parser.roles == {"tags": "text"}

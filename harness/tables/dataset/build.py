@@ -12,11 +12,21 @@ from harness.settings import FEATURE_ROLES, ColumnSetting, DataSettings
 from harness.tables.dataset import schema
 from harness.tables.dataset.derive import check_row_by_row, derive
 from harness.tables.dataset.parser import TableParser
-from harness.tables.dataset.roles import Role, infer_ids, infer_role
+from harness.tables.dataset.roles import MAX_CATEGORIES, Role, infer_ids, infer_role, unread_numbers
 from harness.tables.dataset.target import Target, read_target
-from harness.tables.files.cells import Cells, as_text, find_name, is_text, name_key, require_name, value_key
+from harness.tables.files.cells import (
+    Cells,
+    Expected,
+    as_text,
+    find_name,
+    is_text,
+    name_key,
+    require_name,
+    value_key,
+)
 from harness.tables.files.formats import read_table
-from harness.tables.typed.columns import Column, infer_column
+from harness.tables.typed.columns import Column, converted_column, infer_column
+from harness.tables.typed.number_cells import holds_numbers
 from harness.usercode import Code
 
 
@@ -39,18 +49,22 @@ class Dataset:
         return np.asarray(self.target.values)
 
 
-def load_dataset(settings: DataSettings, id_hints: list[str], wants_probabilities: bool) -> Dataset:
+def load_dataset(
+    settings: DataSettings, id_hints: list[str], wants_probabilities: bool, legacy: bool
+) -> Dataset:
     """`id_hints` and `wants_probabilities` are what a sample submission tells about the id and the metric."""
     assert settings.train and settings.target
-    cells = read_table(settings.train, settings.dialect, [settings.target])
-    warnings: list[str] = []
+    cells = read_table(settings.train, settings.dialect, Expected([settings.target], legacy))
+    warnings = list(cells.warnings)
     checks = Code.read(settings.checks) if settings.checks else None
     if checks:
-        cells = _checked(cells, checks, settings)
+        cells = _checked(cells, checks, settings, warnings)
     target_name = require_name(settings.target, cells.frame.columns, "the target", cells.source)
     target = read_target(cells, target_name, settings, warnings, wants_probabilities)
     if blank := len(cells.frame) - len(target.values):
-        first = f"{cells.unit} {cells.frame.index.difference(target.values.index)[0]}"
+        line = cells.frame.index.difference(target.values.index)[0]
+        cell = cells.frame[target_name][line]
+        first = f"{cells.unit} {line}" + ("" if pd.isna(cell) else f", {cell!r}")
         warnings.append(f"Left out {count(blank, 'row')} with a blank target (first: {first}).")
         cells = replace(cells, frame=cells.frame.loc[target.values.index])
 
@@ -60,10 +74,10 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_probabilitie
     columns = _columns(cells, settings, fixed)
     ids = as_text(cells.frame[id_name]) if id_name and features else None
     id_is_number = ids is not None and bool(ids.str.fullmatch(r"0|[1-9]\d{0,14}").all())
-    parser = TableParser(
-        target_name, id_name, columns, settings.dialect, features, checks, id_is_number=id_is_number
-    )
-    table = raw = parser.parse(cells, warnings, training=True)
+    parser, raw = TableParser(
+        target_name, id_name, columns, settings.dialect, features, checks, {}, id_is_number, legacy=legacy
+    ).fit(cells, warnings)
+    table = raw
     if features:
         derived = derive(features, raw)
         check_row_by_row(features, raw, derived)
@@ -72,6 +86,7 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_probabilitie
         table = derived
         parser = replace(parser, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
 
+    parser, table = _converted(parser, table, cells, settings, fixed, warnings)
     roles = _all_roles(cells, table, parser, settings, fixed)
     used = {
         name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in FEATURE_ROLES
@@ -82,16 +97,23 @@ def load_dataset(settings: DataSettings, id_hints: list[str], wants_probabilitie
             f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one."
         )
     if not features:
-        parser = replace(parser, columns=[column for column in columns if column.name in used])
-    parser = replace(parser, roles=used)
+        parser = replace(parser, columns=[column for column in parser.columns if column.name in used])
+    converted = tuple(column for column in parser.converted if column.name in used)
+    selected = replace(parser, roles=used).select(table)
+    levels = {
+        str(name): frozenset(values.cat.categories)
+        for name, values in selected.select_dtypes("category").items()
+    }
+    parser = replace(parser, roles=used, converted=converted, levels=levels)
+    warnings += unread_numbers(table, roles, cells.source)
     special = _weights_groups_times(cells, raw.assign(**table) if features else table, settings)
     header = [name for name in cells.frame.columns if name not in cells.nameless]
-    return Dataset(parser, target, header, raw, parser.select(table), roles, *special, warnings, cells.notes)
+    return Dataset(parser, target, header, raw, selected, roles, *special, warnings, cells.notes)
 
 
 def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:
     """What is parsed: not the target, and no dropped column unless something else needs it."""
-    declared = _declared(settings, list(cells.frame.columns), None)
+    declared = _declared(cells, settings, list(cells.frame.columns), None)
     needed = [cells.find(name) for name in (settings.time_column, settings.weight) if name]
     columns = []
     for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
@@ -103,18 +125,46 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> li
     return columns
 
 
-def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
-    """The schema's columns, under the schema's spelling, once they have passed it."""
+def _converted(
+    parser: TableParser,
+    table: pd.DataFrame,
+    cells: Cells,
+    settings: DataSettings,
+    fixed: dict[str, Role],
+    warnings: list[str],
+) -> tuple[TableParser, pd.DataFrame]:
+    """Returns the parser and the table, with times and ordered categories as numbers."""
+    declared, columns, table = (
+        _declared(cells, settings, list(table.columns), None),
+        list[Column](),
+        table.copy(deep=False),
+    )
+    for name in sorted(set(map(str, table.select_dtypes("str"))) - fixed.keys()):
+        role = declared[name].implied_role if name in declared else None
+        if column := converted_column(cells, name, table[name], role):
+            column, table[name] = column.fit(replace(cells, frame=table[[name]]), settings.decimal, warnings)
+            columns.append(column)
+    return replace(parser, converted=tuple(columns)), table
+
+
+def _checked(cells: Cells, checks: Code, settings: DataSettings, warnings: list[str]) -> Cells:
+    """Returns the cells under the schema's spelling, once they have passed it."""
     written = schema.written_schema(checks)
-    found = {cells.find(name): name for name in written.columns}
-    if len(found) <= len(written.columns) / 2:
+    declared = schema.declared_columns(cells, written)
+    found = {cells.find(name): name for name in declared if cells.find(name)}
+    if len(found) < sum(column.required for column in declared.values()) / 2:
         raise InputError(
             f"{cells.source} does not have the columns of "
             f"{Path(checks.path).name} ({listing(written.columns, 4)}). For a "
             "table of your own, pass --target with the column to predict; this one has "
             f"{listing(cells.frame.columns, 20)}."
         )
-    schema.check_written(cells, written, settings.decimal, [])
+    schema.check_written(cells, written, settings.decimal)
+    if schema.alters_table(written):
+        warnings.append(
+            f"{Path(checks.path).name} only checks the table: its parsers and defaults change no cell, and "
+            "no row is dropped. Make such changes in a features file."
+        )
     named = [
         settings.target,
         settings.id,
@@ -125,11 +175,19 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings) -> Cells:
     ]
     kept = {cells.find(name) for name in [*named, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
+    extra = extra if written.strict == "filter" or cells.legacy else []
     if extra:
         cells.notes.append(
             f"Ignored {count(len(extra), 'extra column')}, not in the schema: {listing(extra)}."
         )
-    return replace(cells, frame=cells.frame.drop(columns=extra).rename(columns=found), nameless=())
+    frame = cells.frame.drop(columns=extra).rename(columns=found)
+    categories = {found.get(name, name): levels for name, levels in cells.categories.items()}
+    for name in found.values() if not cells.legacy else ():
+        dtype = str(declared[name].dtype)
+        if dtype == "category" or (dtype.startswith("str") and holds_numbers(as_text(frame[name]))):
+            categories.setdefault(name, None)
+    nameless = tuple(name for name in cells.nameless if name in frame)
+    return replace(cells, frame=frame, nameless=nameless, categories=categories)
 
 
 def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: list[str]) -> dict[str, Role]:
@@ -155,13 +213,21 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
     return fixed
 
 
-def _declared(settings: DataSettings, names: list[str], source: str | None) -> dict[str, ColumnSetting]:
+def _declared(
+    cells: Cells, settings: DataSettings, names: list[str], source: str | None
+) -> dict[str, ColumnSetting]:
     """Declared columns by their real name. If `source` is given, an unknown name is an error."""
     # A comma separates names, unless the whole is a column's name.
     drops = [
         part for item in settings.drop for part in ([item] if find_name(item, names) else item.split(","))
     ]
-    declared: dict[str, ColumnSetting] = {}
+    declared = {
+        name: ColumnSetting(
+            role="high_cardinality" if cells.frame[name].nunique() > MAX_CATEGORIES else "categorical"
+        )
+        for name, levels in cells.categories.items()
+        if levels is None and name in names
+    }
     for name, setting in [*settings.columns.items(), *((name, None) for name in drops if name.strip())]:
         purpose = "a column in the dataset file" if setting else "a column to drop"
         found = require_name(name, names, purpose, source) if source else find_name(name, names)
@@ -175,7 +241,7 @@ def _all_roles(
     cells: Cells, table: pd.DataFrame, parser: TableParser, settings: DataSettings, fixed: dict[str, Role]
 ) -> dict[str, Role]:
     names = list(dict.fromkeys([*cells.frame.columns, *table.columns]))
-    declared = _declared(settings, names, cells.source)
+    declared = _declared(cells, settings, names, cells.source)
     fixed = dict(fixed)
     for flag in ("group", "weight", "time_column"):
         if stated := getattr(settings, flag):
@@ -187,6 +253,7 @@ def _all_roles(
             if flag != "time_column":
                 fixed.setdefault(name, Role(flag, f"named by --{flag}"))
     booleans = {column.name for column in parser.columns if column.kind == "boolean"}
+    converted = {column.name: column.kind for column in parser.converted}
     roles = {}
     for name in names:
         if name in fixed:
@@ -194,10 +261,14 @@ def _all_roles(
         elif name in declared and (name in table or declared[name].role == "drop"):
             role = declared[name].implied_role
             roles[name] = Role(role, "declared in order" if declared[name].ordered else "declared")
+        elif converted.get(name) == "ordered":
+            roles[name] = Role("discrete", "declared in order")
+        elif converted.get(name) == "duration" and table[name].nunique() > 1:
+            roles[name] = Role("continuous", "times, in days")
         elif name not in table:
             roles[name] = Role("drop", "removed by the features file")
         else:
-            roles[name] = infer_role(name, table[name], name in booleans)
+            roles[name] = infer_role(name, table[name], name in booleans, cells.legacy)
     return roles
 
 

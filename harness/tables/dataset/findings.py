@@ -52,13 +52,8 @@ def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Itera
             f"{count(shared, 'test row')} of {len(test):,} are also in the training table, with the same "
             "features. If they are the same cases, the test score is too good."
         )
-    unseen = {
-        name: int((test[name].notna() & ~test[name].isin(data.features[name].cat.categories)).sum())
-        for name in test.select_dtypes("category")
-    }
-    if any(unseen.values()):
-        cells = (f"{name!r} ({count(rows, 'row')})" for name, rows in unseen.items() if rows)
-        yield f"The test file has unseen categories, which are predicted as unknown: {listing(cells, 20)}."
+    if unseen := [f"{name!r} ({count(len(cells), 'row')})" for name, cells in data.parser.unseen(test)]:
+        yield f"The test file has unseen categories, which are predicted as unknown: {listing(unseen, 20)}."
     blank = [
         repr(name)
         for name in test

@@ -1,19 +1,23 @@
 """Turns new rows into model features, exactly as the training table was."""
 
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import pandas as pd
 
-from harness.errors import InputError, listing
+from harness.errors import InputError, count, listing
 from harness.resources import usable_cores
 from harness.settings import Dialect
 from harness.tables.dataset import schema
 from harness.tables.dataset.derive import derive
 from harness.tables.dataset.roles import cast
-from harness.tables.files.cells import Cells, as_text
+from harness.tables.files.cells import Cells, Expected, as_text
 from harness.tables.typed.columns import Column
 from harness.usercode import Code
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +32,12 @@ class TableParser:
     id_is_number: bool = False
     # Training rows that are appended for `derive`, because common pandas code fails on a lone blank row.
     example_rows: pd.DataFrame | None = None
+    # The parsers of format 1 lack the rest, and get these defaults.
+    legacy: bool = True
+    encoding: str | None = None
+    separator: str | None = None
+    converted: tuple[Column, ...] = ()  # Text that becomes numbers after `derive`.
+    levels: dict[str, frozenset[str]] | None = None  # Of each feature that holds categories.
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
@@ -36,47 +46,87 @@ class TableParser:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def expected(self) -> Expected:
+        """What is known of a table of new rows."""
+        numeric = [column.name for column in self.columns if column.kind in ("number", "date", "boolean")]
+        return Expected(self.names, self.legacy, True, self.encoding, self.separator, self.id, numeric)
+
     def ids(self, cells: Cells) -> pd.Series | None:
         name = self.id and cells.find(self.id)
         return as_text(cells.frame[name]).fillna("") if name else None
 
-    def parse(self, cells: Cells, warnings: list[str], training: bool = False) -> pd.DataFrame:
-        """Returns the typed columns, indexed by their line in the source."""
+    def fit(self, cells: Cells, warnings: list[str]) -> tuple["TableParser", pd.DataFrame]:
+        """Returns the parser that has learned how these training cells are written, and the typed columns."""
+        fitted = self._each(Column.fit, self.columns, cells, warnings)
+        columns = [column for column, _ in fitted]
+        # A column of whole numbers shows no decimal mark, but the rest of its file may.
+        marks = {each.written.decimal for each in columns if each.written} - {None}
+        for number, each in enumerate(columns if len(marks) == 1 else ()):
+            if each.written:
+                columns[number] = replace(each, written=replace(each.written, decimal=next(iter(marks))))
+        parser = replace(self, columns=columns, encoding=cells.encoding, separator=cells.separator)
+        return parser, self._table(columns, [values for _, values in fitted], cells)
+
+    def read(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
+        """Returns the features of new rows: checked, parsed, derived and in the model's order."""
+        features = self.features_of(self.validated(cells, warnings), cells, warnings)
+        for name, values in self.unseen(features):
+            warnings.append(
+                f"{cells.source}: in {name!r}, unseen categories are predicted as unknown "
+                f"({count(len(values), 'row')}: {listing(map(repr, values.unique()), 3)})."
+            )
+        return features
+
+    def unseen(self, features: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+        """Yields each column that has categories which training lacks, with those cells."""
+        for name, known in (self.levels or {}).items():
+            if new := set(features[name].cat.categories) - known:
+                yield name, features[name][features[name].isin(new)]
+
+    def validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
+        """Returns the typed columns of new rows, indexed by their line in the source."""
+        warnings += cells.warnings
+        if self.checks:
+            unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
+            written = schema.written_schema(self.checks)
+            optional = [self.target, self.id or ""]
+            schema.check_written(unlabelled, written, self.dialect.decimal, optional, self.columns)
+        schema.require_columns(cells, [name for name in self.names if name in self.roles])
         present = [column for column in self.columns if cells.find(column.name)]
+        return self._table(present, self._each(Column.read, present, cells, warnings), cells)
 
-        def read(column: Column) -> tuple[pd.Series, list[str]]:
-            messages: list[str] = []
-            return column.read(
-                cells, self.dialect.decimal, messages, training and column.kind == "ordered"
-            ), messages
+    def _each(
+        self,
+        read: Callable[[Column, Cells, str | None, list[str]], Result],
+        columns: list[Column],
+        cells: Cells,
+        warnings: list[str],
+    ) -> list[Result]:
+        def call(column: Column, messages: list[str]) -> Result:
+            return read(column, cells, self.dialect.decimal, messages)
 
+        messages: list[list[str]] = [[] for _ in columns]  # Apart, so that threads do not change their order.
         # Arrow converts without the interpreter's lock, so long columns gain from threads.
-        with ThreadPoolExecutor(usable_cores() if len(cells.frame) > 100_000 else 1) as threads:
-            results = list(threads.map(read, present))
-        warnings += [warning for _, messages in results for warning in messages]
-        values = {column.name: parsed for column, (parsed, _) in zip(present, results, strict=True)}
-        table = pd.DataFrame(values, index=cells.frame.index, copy=False)
-        schema.validate(table, schema.inferred_schema(present), cells, {})
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            results = list((threads.map if len(cells.frame) > 100_000 else map)(call, columns, messages))
+        warnings += [message for each in messages for message in each]
+        return results
+
+    def _table(self, columns: list[Column], values: list[pd.Series], cells: Cells) -> pd.DataFrame:
+        by_name = {column.name: each for column, each in zip(columns, values, strict=True)}
+        table = pd.DataFrame(by_name, index=cells.frame.index, copy=False)
+        schema.check_types(table, columns, cells)
         if self.id_is_number and self.id in table:
             table[self.id] = pd.to_numeric(table[self.id], errors="coerce")
         return table
 
-    def read(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
-        """Returns the features of new rows: checked, parsed, derived and in the model's order."""
-        return self.features_of(self.validated(cells, warnings), cells)
-
-    def validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
-        if self.checks:
-            unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
-            optional = [self.target, self.id or ""]
-            schema.check_written(
-                unlabelled, schema.written_schema(self.checks), self.dialect.decimal, optional
-            )
-        schema.require_columns(cells, [name for name in self.names if name in self.roles])
-        return self.parse(cells, warnings)
-
-    def features_of(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
-        return self.select(self._derived(table, cells) if self.features else table)
+    def features_of(self, table: pd.DataFrame, cells: Cells, warnings: list[str]) -> pd.DataFrame:
+        table = self._derived(table, cells) if self.features else table.copy(deep=False)
+        for column in self.converted:
+            text = replace(cells, frame=table[[column.name]])
+            table[column.name] = column.read(text, self.dialect.decimal, warnings)
+        return self.select(table)
 
     def _derived(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         assert self.features and self.example_rows is not None

@@ -1,16 +1,19 @@
 """Infers what each column is for. No rule here looks at the target."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, count
+from harness.errors import InputError, count, listing
+from harness.settings import FEATURE_ROLES
 from harness.tables.files.cells import Cells, as_text, even_sample, is_text
 
 MAX_CATEGORIES = 40
 MAX_DISCRETE = 20
+_FEW_LEVELS = 10  # So few lose little by being categories.
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key)|id[\W_].*|index|idx|row[\W_]?(names?|num|number|no|id)?|no\.?|nr\.?|#)"
     r"|.*[a-z](Id|ID)|(?i:(passenger|customer|user|patient|client|order|record|sample|employee)id)"
@@ -30,9 +33,11 @@ def named_like_id(name: str) -> bool:
 def infer_ids(cells: Cells, candidates: list[str]) -> dict[str, str]:
     """The columns that identify rows, the likeliest first, each with the reason."""
     found = {}
+    if cells.index in candidates and cells.frame[cells.index].is_unique:
+        found[cells.index] = "the table's named index"
     for name in candidates:
         is_first = name == next(column for column in cells.frame.columns if column not in cells.nameless)
-        if not (named_like_id(name) or is_first):
+        if name in found or not (named_like_id(name) or is_first):
             continue
         values = cells.frame[name]
         if (
@@ -54,12 +59,12 @@ def _counts_rows(values: pd.Series) -> bool:
     return bool(numbers.is_unique and numbers.max() - numbers.min() + 1 == numbers.count() == len(values))
 
 
-def infer_role(name: str, values: pd.Series, is_boolean: bool) -> Role:
+def infer_role(name: str, values: pd.Series, is_boolean: bool, legacy: bool) -> Role:
     filled = values.count()
     if not filled:
         return Role("drop", "empty in the training table")
     is_number = pd.api.types.is_float_dtype(values)
-    # Counting every distinct number of a long column is slow, and its first cells usually resolve_request it.
+    # Counting every distinct number of a long column is slow, and its first cells usually settle it.
     many = is_number and not named_like_id(name) and values.iloc[:2_000].nunique() > MAX_DISCRETE
     distinct = MAX_DISCRETE + 1 if many else values.nunique()
     if distinct == 1 and filled == len(values):
@@ -72,7 +77,8 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool) -> Role:
         if distinct <= MAX_DISCRETE and (values.dropna() % 1 == 0).all():
             return Role("discrete", count(distinct, "whole number"))
         return Role("continuous", "numbers")
-    words = even_sample(values, 500).str.count(r"\s+").mean() + 1 if is_text(values) else 1
+    between_words = r"\s+" if legacy else r"[\s;|]+"  # A list of tags is text too.
+    words = even_sample(values, 500).str.count(between_words).mean() + 1 if is_text(values) else 1
     if distinct <= MAX_CATEGORIES and (distinct < filled or filled < 10):
         return Role("categorical", count(distinct, "level"))
     if words >= 4 or (words >= 1.8 and distinct > filled / 2):
@@ -80,6 +86,24 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool) -> Role:
     if distinct > 0.95 * filled and distinct > len(values) / 2:
         return Role("drop", "a code that (nearly) every row has its own of")
     return Role("high_cardinality", count(distinct, "level"))
+
+
+def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> Iterator[str]:
+    """Yields a warning for each column that is mostly digits, but was not read as numbers or dates."""
+    for name in map(str, table.select_dtypes("str")):
+        role, sample = roles[name], even_sample(table[name], 500)
+        if role.name not in (*FEATURE_ROLES, "drop") or role.reason == "declared" or named_like_id(name):
+            continue
+        digits, letters = sample.str.count(r"\d"), sample.str.count(r"[^\W\d_]")
+        starts_as_number = sample.str.match(r"\W{0,3}\d") & (letters <= 12)
+        if sample.nunique() > _FEW_LEVELS and ((digits > letters) | starts_as_number).mean() > 0.6:
+            forms = sample.str.replace(r"\d[\d.,]*", "0", regex=True)
+            examples = [sample[forms == form].iloc[0] for form in forms.value_counts().index[:2]]
+            yield (
+                f"{source}: {name!r} is mostly digits, but is not read as numbers or dates, and has the role "
+                f"{role.name} (cells: {listing(repr(cell[:40]) for cell in examples)}). If it measures "
+                "something, write it in one unit or as YYYY-MM-DD; if not, declare its role."
+            )
 
 
 def cast(values: pd.Series, role: str, name: str) -> pd.Series:

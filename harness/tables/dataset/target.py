@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,13 @@ from harness.settings import DataSettings
 from harness.tables.files import limits
 from harness.tables.files.cells import ERROR_CELLS, Cells, as_text, is_text, map_values, spellings, value_key
 from harness.tables.typed.columns import Column
-from harness.tables.typed.numbers import holds_numbers
+from harness.tables.typed.dates import holds_dates
+from harness.tables.typed.durations import holds_durations
+from harness.tables.typed.number_cells import holds_numbers
 
 _MAX_INFERRED_CLASSES = 20
-_BLANK_LABELS = ERROR_CELLS | {"?", "n/a", "nan", "null", "<na>", "-"}
+_MAX_MAGNITUDE = 1e90  # Squared errors must stay finite, and above 0.
+_BLANK_LABELS = ERROR_CELLS | {"?", "n/a", "nan", "null", "<na>"}
 _POSITIVE_WORDS = ("1", "true", "yes", "y", "positive", "pos", "t")
 
 
@@ -25,15 +29,21 @@ class Target:
     values: pd.Series  # Class positions or numbers, for the rows that have a target.
     label_type: str  # How Python callers get the labels back: "int", "float", "bool" or "str".
     reason: str
+    column: Column | None = None  # Reads a regression's test labels as the training ones were.
 
 
-def label_cells(cells: Cells, name: str) -> pd.Series:
-    """The filled labels. 'NA' is a class only among other two-letter codes; 'None' always is."""
+def label_cells(cells: Cells, name: str, classes: tuple[str, ...] | None = None) -> pd.Series:
+    """Returns the filled labels. 'NA' and '-' count if they are among `classes`, or by the other labels."""
     text = as_text(cells.frame[name]).dropna()
     text = text[~text.str.lower().isin(_BLANK_LABELS)]
-    others = text[text != "NA"].drop_duplicates()
-    is_code = len(others) and others.str.fullmatch("[A-Z]{2}").mean() >= 0.5
-    return text if is_code else text[text != "NA"]
+    if classes is None:
+        counts = text.value_counts()
+        others = pd.Series(counts.index.difference(["NA", "-"]), dtype="str")
+        is_code = len(others) and others.str.fullmatch("[A-Z]{2}").mean() >= 0.5
+        is_sign = len(others) < 2 or others.str.contains(r"^[-+±]+$").any()
+        is_commonest = len(counts) and counts.index[0] == "-" and not holds_numbers(others)
+        classes = ("NA",) * bool(is_code) + ("-",) * bool((is_sign or is_commonest) and not cells.legacy)
+    return text[~text.isin({"NA", "-"}.difference(classes))]
 
 
 def label_key(label: str) -> str:
@@ -52,7 +62,8 @@ def read_target(
     values = cells.frame[name]
     if not values.count():
         raise InputError(
-            f"{cells.source}: the target {name!r} is blank on every row. Give rows with a known target."
+            " ".join([f"{cells.source}: the target {name!r} is blank on every row.", *cells.warnings])
+            + " Give rows with a known target."
         )
     numeric = holds_numbers(values) if is_text(values) else not pd.api.types.is_bool_dtype(values)
     needs = find_metric(settings.metric).needs if settings.metric else None
@@ -62,18 +73,32 @@ def read_target(
         )
     reason = "set by --task" if settings.task else f"the metric is {settings.metric}"
     regress = settings.task == "regression" or needs == "numbers"
-    if regress or (numeric and not settings.task and not needs):
+    is_inferred = not (settings.task or needs)
+    if is_text(values) and not cells.legacy:
+        if (is_inferred or regress) and holds_dates(values):
+            raise InputError(
+                f"{cells.source}: the target {name!r} holds dates, which are neither classes nor a "
+                "measurement. Predict a number instead, such as the days from another date."
+            )
+        if holds_durations(values) and (
+            regress or (is_inferred and values.nunique() > _MAX_INFERRED_CLASSES)
+        ):
+            warnings.append(f"The target {name!r} holds times. They are scored and predicted as days.")
+            column, days = Column(name, "duration").fit(cells, settings.decimal, warnings)
+            return _regression(cells, column, days.dropna(), settings, "the target is a time, in days")
+    if regress or (numeric and is_inferred and name not in cells.categories):
         messages: list[str] = []
-        numbers = Column(name, "number").read(cells, settings.decimal, messages).dropna()
+        column, numbers = Column(name, "number").fit(cells, settings.decimal, messages)
+        numbers = numbers.dropna()
         distinct = numbers.nunique()
         few = distinct <= min(_MAX_INFERRED_CLASSES, len(numbers) / 3) and (numbers % 1 == 0).all()
         if regress or (distinct > 2 and not few):
             warnings += messages
             return _regression(
-                cells, name, numbers, settings, reason if regress else "the target is a measurement"
+                cells, column, numbers, settings, reason if regress else "the target is a measurement"
             )
     labels = label_cells(cells, name)
-    if numeric and is_text(values) and labels.nunique() > 2:
+    if numeric and is_text(values) and labels.nunique() > 2 and name not in cells.categories:
         labels = labels.loc[
             labels.index.intersection(
                 Column(name, "number").read(cells, settings.decimal, warnings).dropna().index
@@ -82,10 +107,18 @@ def read_target(
     return _classification(cells, name, labels, settings, warnings, wants_probabilities)
 
 
-def _regression(cells: Cells, name: str, numbers: pd.Series, settings: DataSettings, reason: str) -> Target:
+def _regression(
+    cells: Cells, written: Column, numbers: pd.Series, settings: DataSettings, reason: str
+) -> Target:
+    name = written.name
     if numbers.nunique() < 2:
         raise InputError(
             f"{cells.source}: the target {name!r} has one value only, so there is nothing to predict."
+        )
+    if not 1 / _MAX_MAGNITUDE < (largest := numbers.abs().max()) < _MAX_MAGNITUDE and not cells.legacy:
+        raise InputError(
+            f"{cells.place(numbers.abs().idxmax(), name)}: a target of size {largest:g} is past the limit of "
+            f"{1 / _MAX_MAGNITUDE:g} to {_MAX_MAGNITUDE:g}. Use another unit, or its logarithm."
         )
     goal = Goal("regression", settings.metric or default_metric("regression"))
     if settings.positive is not None:
@@ -95,7 +128,7 @@ def _regression(cells: Cells, name: str, numbers: pd.Series, settings: DataSetti
         raise InputError(
             f"{place}: {numbers.min():g} is negative, which {goal.metric_name} cannot score. Use rmse or mae."
         )
-    return Target(goal, numbers, "float", reason)
+    return Target(goal, numbers, "float", reason, written)
 
 
 def _classification(
@@ -123,9 +156,10 @@ def _classification(
     if merged:
         warnings.append(f"In the target {name!r}, spellings of one class were merged: {listing(merged, 5)}.")
     is_number = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", key) for key in by_key)
+    is_number |= pd.api.types.is_integer_dtype(cells.frame[name]) and not cells.legacy
     is_string = cells.typed and is_text(cells.frame[name])
     by_number = is_number and not is_string
-    keys = sorted(by_key, key=lambda key: (float(key), "") if by_number else (0.0, by_key[key]))
+    keys = sorted(by_key, key=lambda key: (Decimal(key), "") if by_number else (0, by_key[key]))
     labels = tuple(by_key[key] for key in keys)
     if len(labels) < 2:
         raise InputError(

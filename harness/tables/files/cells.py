@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,24 @@ _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0{4,}")
 
 
 @dataclass(frozen=True)
+class Expected:
+    """What is known of a table before it is read."""
+
+    names: Sequence[str] = ()  # Columns that show the separator and the header.
+    legacy: bool = False  # The table belongs to a run of format 1, and is read by that release's rules.
+    new_rows: bool = False  # Each row must get a prediction. The rest comes from the training table.
+    encoding: str | None = None
+    separator: str | None = None
+    id: str | None = None
+    numeric: Sequence[str] = ()  # Columns in which a word cannot be a value.
+
+    @property
+    def is_legacy_training(self) -> bool:
+        """Whether stored trials depend on this table being read as it was, faults included."""
+        return self.legacy and not self.new_rows
+
+
+@dataclass(frozen=True)
 class Cells:
     """Columns of trimmed text (or, from typed sources, numbers), indexed by their line in the source."""
 
@@ -31,6 +49,15 @@ class Cells:
     typed: bool = False
     nameless: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    encoding: str | None = None  # Only if it is not Unicode.
+    categories: dict[str, list[str] | None] = field(default_factory=dict)  # Declared; levels if ordered.
+    index: str | None = None  # The column that a DataFrame's named index became.
+    legacy: bool = False
+
+    @property
+    def is_sheet(self) -> bool:
+        return self.separator is None and not self.typed
 
     def place(self, line: Any, column: str) -> str:
         return f"{self.source}, {self.unit} {line}, column {column!r}"

@@ -4,12 +4,14 @@ import csv
 import gzip
 import io
 import re
+import zipfile
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import chardet
 import pyarrow as pa
@@ -18,11 +20,22 @@ from pyarrow import csv as arrow_csv
 from harness.errors import InputError, describe
 from harness.settings import Dialect
 from harness.tables.files import limits
+from harness.tables.files.cells import Cells, Expected, name_key
 
+File = Path | zipfile.Path
 Record = tuple[int, list[str]]
-# One Latin code page only: detection cannot tell them apart, and might read two files of a run differently.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]
-_ENCODINGS += ["gb18030", "cp932", "cp949", "big5"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+# One Latin code page only: detection cannot tell them apart.
+_CODE_PAGES = ["cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5"]
+_SEPARATORS = [",", ";", "\t", "|"]
+_OTHER_CONTENT = {
+    "an ARFF file": rb"(?i)(\s*%.*\n)*\s*@relation\s",
+    "JSON": rb'\s*(\[\s*)?\{\s*"',
+    "HTML or XML": rb"(?i)\s*<(\?xml|!doctype|html)",
+    "a zip or a workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "gzip": rb"\x1f\x8b",
+    "Parquet": rb"PAR1\x15",
+}
 _BLOCK = 1 << 21
 HEAD_RECORDS = 200  # These come one by one, since the header is looked for among them.
 
@@ -36,40 +49,50 @@ class ArrowRecords:
     padded: bool  # Whether any cell may need trimming.
 
     def records(self) -> Iterator[Record]:
-        for line, row in enumerate(self.table.to_pylist(), self.line):
-            if "".join(row.values()).strip():
-                yield line, list(row.values())
+        return ((line, list(row.values())) for line, row in enumerate(self.table.to_pylist(), self.line))
+
+
+def is_blank(fields: list[str]) -> bool:
+    return not "".join(fields).strip()
 
 
 def text_records(
-    path: Path, dialect: Dialect, notes: list[str]
-) -> tuple[Iterator[Record | ArrowRecords], str]:
-    """The file's records that are not blank, each with the line it starts on, and its separator."""
+    path: File, dialect: Dialect, expected: Expected, start: Cells
+) -> tuple[Iterator[Record | ArrowRecords], Cells]:
+    """Returns the records, each with the line it starts on, and `start` with the separator and encoding."""
     sample = _scan(path)
-    guess = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"]
+    known = _UNICODE + ([expected.encoding] if expected.encoding else _CODE_PAGES)
+    guess = chardet.detect(sample, include_encodings=known, no_match_encoding="utf-8")["encoding"]
     encoding = dialect.encoding or guess or "utf-8"
     if not encoding.lower().startswith("utf") and not sample.isascii():
-        notes.append(f"{path.name} was read as {encoding}; if letters look wrong, set `encoding`.")
+        start.notes.append(f"{path.name} was read as {encoding}; if letters look wrong, set `encoding`.")
+        start = replace(start, encoding=None if dialect.encoding else encoding)
     blocks = _blocks_of_lines(path, encoding)
     first = next(blocks, "")
     stated = re.match(r'"?sep=(.)"? *\n', first, re.IGNORECASE)
     if stated:
         first = first[stated.end() - 1 :]
-    separator = dialect.separator or (stated and stated[1]) or _separator(first.split("\n", 100)[:100])
-    return _records(chain([first], blocks), separator, path), separator
+    head = first.split("\n", 100)[:100]
+    separator = dialect.separator or (stated and stated[1]) or _separator(head, expected, path)
+    records = _records(chain([first], blocks), separator, path, not expected.is_legacy_training)
+    return records, replace(start, separator=separator)
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+@contextmanager
+def _open(path: File) -> Iterator[Any]:
+    with path.open("rb") as stream:
+        yield gzip.GzipFile(fileobj=stream) if path.suffix.lower() == ".gz" else stream
 
 
-def _scan(path: Path) -> bytes:
+def _scan(path: File) -> bytes:
     """Checks the limits without holding the file, and returns the first lines that are not ASCII."""
-    limits.refuse_past(limits.BYTES, path.stat().st_size, "bytes", path)
     size = lines = 0
     sample = b""
     with _open(path) as stream:
         while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
+            for kind, start in _OTHER_CONTENT.items() if not size else ():
+                if re.match(start, block):
+                    raise InputError(f"{path} is {kind}, not delimited text. Save the table as CSV.")
             if not sample and (not block.isascii() or b"\0,\0" in block):
                 early = re.search(rb"[\x00\x80-\xff]", block)
                 sample = block[block.rfind(b"\n", 0, early.start() if early else 0) + 1 :]
@@ -79,9 +102,9 @@ def _scan(path: Path) -> bytes:
     return sample
 
 
-def _blocks_of_lines(path: Path, encoding: str) -> Iterator[str]:
+def _blocks_of_lines(path: File, encoding: str) -> Iterator[str]:
     try:
-        with io.TextIOWrapper(_open(path), encoding=encoding, newline=None) as text:
+        with _open(path) as stream, io.TextIOWrapper(stream, encoding=encoding, newline=None) as text:
             while block := text.read(min(_BLOCK, limits.LINE_CHARACTERS)):
                 rest = text.readline(limits.LINE_CHARACTERS + 1)
                 limits.refuse_past(limits.LINE_CHARACTERS, len(rest), "characters on a line", path)
@@ -93,25 +116,49 @@ def _blocks_of_lines(path: Path, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def _separator(head: list[str]) -> str:
+def _separator(head: list[str], expected: Expected, path: File) -> str:
+    """Returns the one that shows most of the expected names: of equals, training's or the detected one."""
+    names = set(map(name_key, expected.names))
+
+    def shown(separator: str) -> int:
+        lines = (name_key(line.replace(separator, "\0")).replace('"', "") for line in head[:50])
+        return max(len(names.intersection(line.split("\0"))) for line in lines)
+
+    if expected.separator and shown(expected.separator) == len(names):
+        return expected.separator
+    detected = _detected_separator(head)
+    if shown(detected) == len(names):
+        return detected
+    best = max([detected, *_SEPARATORS], key=shown)
+    if not shown(best) and detected not in head[0] and shown(" ") and not expected.legacy:
+        raise InputError(
+            f"{path} has columns parted by spaces, which are not read: a cell may hold spaces too. "
+            "Save it with commas or tabs or, if that never happens, pass --separator ' '."
+        )
+    return best
+
+
+def _detected_separator(head: list[str]) -> str:
     import clevercsv  # Slow to load, and a report has no use for it.
 
     sample = "\n".join(head[: max(5, 20_000 // max(1, *map(len, head)))])[:200_000]
-    found = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
+    found = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS) if sample.strip() else None
     return (found and found.delimiter) or ","
 
 
-def _records(blocks: Iterator[str], separator: str, path: Path) -> Iterator[Record | ArrowRecords]:
+def _records(
+    blocks: Iterator[str], separator: str, path: File, checks_quotes: bool
+) -> Iterator[Record | ArrowRecords]:
     pending: deque[str] = deque()
+    taken: list[str] = []  # The lines of the record being read.
 
     def lines() -> Iterator[str]:
         # Past the end comes a sentinel: a quote that is never closed swallows it, which reveals it.
-        while True:
+        while taken[-1:] != ["\0"]:
             if not pending:
                 pending.extend(io.StringIO(next(blocks, "\0") or "\n"))
-            yield (text := pending.popleft())
-            if text == "\0":
-                return
+            taken.append(pending.popleft())
+            yield taken[-1]
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")
     line, records, width = 1, 0, 0
@@ -122,17 +169,39 @@ def _records(blocks: Iterator[str], separator: str, path: Path) -> Iterator[Reco
             continue
         pending.extend(io.StringIO(block))
         while pending:
-            before = reader.line_num
+            taken.clear()
             try:
                 fields = next(reader)
-                if fields and fields[-1][-1:] == "\0":
+                if taken[-1] == "\0":
                     raise csv.Error("a quote is opened and never closed")
+                if len(taken) > 1 and checks_quotes and _swallows_rows(taken, separator, width):
+                    raise csv.Error(f"a stray quote joins the rows up to line {line + len(taken) - 1}")
             except csv.Error as error:
+                if len(taken) == 1:
+                    what = f"characters in a cell (line {line})"
+                    limits.refuse_past(csv.field_size_limit(), len(taken[0]), what, path)
                 raise InputError(f"{path}, line {line}: {error}. Check the quotes on that line.") from None
-            if "".join(fields).strip():
+            if not is_blank(fields):
                 yield line, fields
                 records, width = records + 1, len(fields)
-            line += reader.line_num - before
+            elif records and taken[0].strip(" \n"):  # A row of gaps, unlike an empty line.
+                yield line, fields
+            line += len(taken)
+
+
+def _swallows_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether a record of several lines has a quote that ends inside a cell, or lines that are rows."""
+    try:
+        tidied = (re.sub('" +', '"', line) if separator != " " else line for line in lines)
+        next(csv.reader(tidied, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    rows = [line.rstrip("\n").split(separator) for line in lines if line.strip()]
+    if width < 2 or len(rows) < 2 or any(len(row) != width for row in rows):
+        return False
+    # Prose can have the right number of commas on a few lines by chance, but not a column of numbers too.
+    numeric = (all(re.fullmatch(r"-?[\d.]+", cell) for cell in column) for column in zip(*rows, strict=True))
+    return separator != "," or len(rows) >= 8 or any(numeric)
 
 
 def _split_with_arrow(block: str, separator: str, width: int) -> pa.Table | None:

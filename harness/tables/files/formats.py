@@ -1,42 +1,36 @@
-"""The one way in for tables: CSV and its dialects, gzip, Parquet, workbooks and DataFrames."""
+"""The one way in for tables: CSV and its dialects, gzip, zip, Parquet, workbooks and DataFrames."""
 
+import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
-from pathlib import Path
+from pathlib import Path, PurePath
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+from python_calamine import CalamineError
 
-from harness.errors import InputError, describe
+from harness.errors import InputError, describe, listing
 from harness.settings import Dialect
 from harness.tables.files import layout, limits
-from harness.tables.files.cells import Cells, as_text, is_text
-from harness.tables.files.delimited import text_records
+from harness.tables.files.cells import Cells, Expected, as_text, is_text
+from harness.tables.files.delimited import File, text_records
+from harness.tables.files.frames import frame_cells, parquet_batches
+from harness.tables.files.legacy_workbook import legacy_workbook_records
 from harness.tables.files.workbook import workbook_records
 
-_OTHER_FORMATS = (
-    ".xls",
-    ".xlsb",
-    ".ods",
-    ".zip",
-    ".bz2",
-    ".xz",
-    ".json",
-    ".jsonl",
-    ".pkl",
-    ".feather",
-    ".pdf",
+_PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
+_OTHER_FORMATS = re.compile(
+    r"\.(xlsb|ods|bz2|xz|zst|7z|rar|tar|tgz|jsonl?|xml|html|arff|pkl|feather|np[yz]|h5|mat|rds|rdata|sav|dta"
+    r"|sas7bdat|db|sqlite|pdf)"
 )
-_DAMAGE = (EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGE = (EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
 
 
-def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable[str] = ()) -> Cells:
-    """Returns the whole table. `expected` names columns that help to find the header."""
+def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
     parts = list(read_batches(source, dialect, expected))
     cells = replace(parts[0], frame=pd.concat([part.frame for part in parts]))
     if not len(cells.frame):
@@ -46,9 +40,7 @@ def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable
     return replace(cells, frame=cells.frame.drop(columns=blank), nameless=nameless)
 
 
-def read_batches(
-    source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable[str] = ()
-) -> Iterator[Cells]:
+def read_batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
     """Yields the table a batch of rows at a time, so that memory stays flat."""
     rows = 0
     try:
@@ -57,76 +49,67 @@ def read_batches(
             is_first, rows = not rows, rows + len(cells.frame)
             limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
             limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
-            cells = layout.data_rows(cells, is_first, following is None)
-            yield _with_gaps(cells, dialect.missing)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {source}: {error.strerror or error}. Check the path and the file."
-        ) from None
-    except _DAMAGE as error:
+            cells = layout.data_rows(cells, expected, is_first, following is None)
+            yield _with_gaps(replace(cells, legacy=expected.legacy), dialect.missing)
+    except (OSError, MemoryError, *_DAMAGE) as error:
+        # Arrow reports its own limits on a batch and on a file's metadata as it reports damage.
+        if isinstance(error, MemoryError | pa.ArrowCapacityError) or "size limit" in str(error):
+            raise InputError(f"{source} is too large to read. Use a smaller part of it.") from None
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(
+                f"Cannot read {source}: {error.strerror}. Check the path and the file."
+            ) from None
         raise InputError(
             f"{source} is damaged, or is not what its extension says ({describe(error)}). Export it again."
         ) from None
 
 
-def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Iterable[str]) -> Iterator[Cells]:
+def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
     if isinstance(source, pd.DataFrame):
-        return iter([frame_cells(source, "the DataFrame")])
-    suffix = source.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise InputError(f"{source}: {suffix} files are not read. Save it as CSV, Parquet or xlsx.")
-    if suffix in (".parquet", ".pq"):
-        return _parquet_batches(source)
-    start = Cells(pd.DataFrame(), str(source))
-    if suffix in (".xlsx", ".xlsm"):
-        return layout.batches(
-            workbook_records(source, dialect, start.notes), replace(start, unit="row"), expected
-        )
-    records, separator = text_records(source, dialect, start.notes)
-    return layout.batches(records, replace(start, separator=separator), expected)
+        yield frame_cells(source, "the DataFrame", expected.legacy)
+        return
+    if source.is_fifo() or source.is_char_device():
+        raise InputError(f"{source} is a pipe or a device, and a table is read twice. Save it to a file.")
+    limit = limits.WORKBOOK_BYTES if source.suffix.lower() in _WORKBOOKS else limits.BYTES
+    limits.refuse_past(limit, source.stat().st_size, "bytes", source)
+    if source.suffix.lower() != ".zip":
+        yield from _file_batches(source, dialect, expected)
+        return
+    with zipfile.ZipFile(source) as archive:
+        yield from _file_batches(_only_table(archive, source), dialect, expected)
 
 
-def _parquet_batches(path: Path) -> Iterator[Cells]:
-    with pq.ParquetFile(path) as file:
-        rows, columns = file.metadata.num_rows, file.metadata.num_columns
-        size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-        limits.refuse_past(limits.ROWS, rows, "rows", path)
-        limits.refuse_past(limits.CELLS, rows * columns, "cells", path)
-        limits.refuse_past(limits.BYTES, size, "bytes when unpacked", path)
-        if not rows:
-            raise InputError(f"{path} has a header but no rows. Give a table with data in it.")
-        first, size = 1, 0
-        for batch in file.iter_batches(max(1, layout.BATCH_CELLS // max(1, columns))):
-            size += batch.nbytes  # The stated size leaves out what dictionary encoding saved.
-            limits.refuse_past(2 * limits.BYTES, size, "bytes in memory", path)
-            yield frame_cells(
-                batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get), str(path), first
-            )
-            first += batch.num_rows
+def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.Path:
+    files = [
+        each for each in archive.infolist() if not (each.is_dir() or PurePath(each.filename).name[0] == ".")
+    ]
+    tables = [
+        each for each in files if each.filename.lower().endswith((".csv", ".tsv", *_PARQUET, *_WORKBOOKS))
+    ]
+    if len(found := tables or files) != 1:
+        names = listing(each.filename for each in found) or "nothing"
+        raise InputError(f"{path} holds {names}, not one table. Unpack it, and name the table's file.")
+    limits.refuse_past(limits.BYTES, found[0].file_size, "bytes when unpacked", path)
+    try:
+        archive.open(found[0]).close()
+    except RuntimeError:
+        raise InputError(f"{path} has a password, or an unusual compression. Unpack it first.") from None
+    return zipfile.Path(archive, found[0].filename)
 
 
-def frame_cells(frame: pd.DataFrame, source: str, first_row: int = 1) -> Cells:
-    """A copy in which every column is numbers, true and false, or text. A named index becomes a column."""
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
-    names, nameless = layout.name_columns([str(name) for name in frame.columns], source)
-    columns = {name: _plain(frame.iloc[:, number]).array for number, name in enumerate(names)}
-    index = pd.RangeIndex(first_row, first_row + len(frame))
-    return Cells(pd.DataFrame(columns, index=index), source, "row", typed=True, nameless=nameless)
-
-
-def _plain(values: pd.Series) -> pd.Series:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.astype(object)
-    kind = pd.api.types.infer_dtype(values, skipna=True)
-    if kind == "boolean":
-        return values.astype("boolean")
-    if kind == "integer" and (not values.count() or values.max() < 2**63):
-        return values.astype("Int64")
-    if kind in ("floating", "mixed-integer-float", "decimal"):
-        return pd.to_numeric(values).astype(float)
-    text = values.astype("str").str.strip()
-    return text.mask(text == "")
+def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
+    suffix, start = PurePath(path.name.lower().removesuffix(".gz")).suffix, Cells(pd.DataFrame(), str(path))
+    if _OTHER_FORMATS.fullmatch(suffix):
+        raise InputError(f"{path}: {suffix[1:].upper()} files are not read. Save it as CSV, Parquet or xlsx.")
+    if suffix in _PARQUET:
+        return parquet_batches(path, expected)
+    if suffix not in _WORKBOOKS:
+        return layout.batches(*text_records(path, dialect, expected, start), expected)
+    if expected.legacy and suffix != ".xls" and isinstance(path, Path):
+        records = legacy_workbook_records(path, dialect, start.notes)
+    else:
+        records = workbook_records(path, dialect, start)
+    return layout.batches(records, replace(start, unit="row"), expected)
 
 
 def _with_gaps(cells: Cells, missing: list[str]) -> Cells:

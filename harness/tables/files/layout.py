@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from harness.errors import InputError, count
 from harness.metrics import Array
 from harness.tables.files import limits
-from harness.tables.files.cells import GAP_WORDS, Cells, is_text, name_key
-from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record
+from harness.tables.files.cells import GAP_WORDS, Cells, Expected, name_key
+from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record, is_blank
 
 BATCH_CELLS = 240_000
 _NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
@@ -38,15 +38,14 @@ def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, 
     return filled, tuple(new for new, old in zip(filled, names, strict=True) if not old)
 
 
-def batches(
-    records: Iterator[Record | ArrowRecords], start: Cells, expected: Iterable[str]
-) -> Iterator[Cells]:
-    """The rows below the header, a batch at a time. `expected` names columns that mark the header."""
-    head = [record for record in islice(records, HEAD_RECORDS) if not isinstance(record, ArrowRecords)]
-    if not head:
+def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Expected) -> Iterator[Cells]:
+    """Yields the rows below the header, a batch at a time."""
+    head, filled = _head(records)
+    if not filled:
         raise InputError(f"{start.source} is empty. Give a table with a header and rows.")
-    position = _header_position([fields for _, fields in head], {name_key(name) for name in expected})
-    (header_line, header), body = head[position], head[position + 1 :]
+    position = _header_position([fields for _, fields in filled], set(map(name_key, expected.names)))
+    header_line, header = filled[position]
+    body = [record for record in head if record[0] > header_line]
     if not body:
         raise InputError(f"{start.source} has a header but no rows. Give a table with data in it.")
     if position:
@@ -54,13 +53,15 @@ def batches(
             f"{start.source}: the text above {start.unit} {header_line} was skipped as a title."
         )
     named = max(number for number, name in enumerate(header, 1) if name.strip())
-    is_sheet = start.separator is None  # A sheet's cells cannot shift, so its rows may end anywhere.
-    lengths = Counter(len(fields) for _, fields in body)
+    is_sheet = start.is_sheet  # A sheet's cells cannot shift, so its rows may end anywhere.
+    lengths = Counter(len(fields) for _, fields in filled[position + 1 :] or body)
     width = max(named, *lengths) if is_sheet else _width(lengths, named, len(header))
     names, nameless = name_columns((header + [""] * width)[:width], start.source)
     start = replace(start, nameless=nameless)
 
     def is_row(line: int, fields: list[str]) -> bool:
+        if is_blank(fields):
+            return expected.new_rows and len(fields) == width
         if not is_sheet and (len(fields) != width or "".join(fields[len(header) :]).strip()):
             raise InputError(
                 f"{start.source}, line {line}: {count(len(fields), 'field')}, where the header on line "
@@ -96,6 +97,16 @@ def batches(
         yield replace(start, frame=_record_frame(waiting, names))
 
 
+def _head(records: Iterator[Record | ArrowRecords]) -> tuple[list[Record], list[Record]]:
+    """Returns the first records, and those of them that are not blank."""
+    head, filled = [], list[Record]()
+    while len(filled) < HEAD_RECORDS and (record := next(records, None)):
+        assert not isinstance(record, ArrowRecords)
+        head.append(record)
+        filled += [] if is_blank(record[1]) else [record]
+    return head, filled
+
+
 def _width(lengths: Counter[int], named: int, header: int) -> int:
     """Rows may all have a trailing separator that the header lacks, or the reverse."""
     usual = lengths.most_common(1)[0][0]
@@ -122,37 +133,51 @@ def _record_frame(records: list[Record], names: list[str]) -> pd.DataFrame:
 
 
 def _frame(columns: list[pa.Array], lines: Array, names: list[str], padded: bool = True) -> pd.DataFrame:
-    trimmed, filled = {}, np.zeros(len(lines), dtype=bool)
+    trimmed = {}
     for name, cells in zip(names, map(pc.utf8_trim_whitespace, columns) if padded else columns, strict=True):
         blank = pc.binary_length(cells).to_numpy() == 0
         trimmed[name] = pd.array(pc.if_else(blank, None, cells) if blank.any() else cells, dtype="str")
-        filled |= ~blank
-    frame = pd.DataFrame(trimmed, index=pd.Index(lines), copy=False)
-    return frame if filled.all() else frame[filled]
+    return pd.DataFrame(trimmed, index=pd.Index(lines), copy=False)
 
 
-def data_rows(cells: Cells, is_first: bool, is_last: bool) -> Cells:
+def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -> Cells:
     """Leaves out rows that hold no data, and refuses a row of units."""
-    frame = cells.frame
-    empty = np.arange(len(frame))
-    for name in frame.columns.difference(list(cells.nameless)):
-        values = frame[name].iloc[empty]
-        empty = empty[values.isna() | (values.str.lower().isin(GAP_WORDS) if is_text(values) else False)]
-        if not len(empty):
-            break
-    # From a typed source every row is meant, and gets its prediction.
-    if len(empty) and not cells.typed and frame.shape[1] > 1 and frame.iloc[empty].notna().any(axis=None):
-        first = f"{cells.unit} {frame.index[empty[0]]}"
-        cells.notes.append(f"{cells.source}: left out {count(len(empty), 'row')} with no values ({first}).")
-        frame = frame.drop(index=frame.index[empty])
-    if cells.typed or len(frame) < 4:
+    if cells.typed:  # Every row of it is meant.
+        return cells
+    frame, id_name = cells.frame, expected.id and cells.find(expected.id)
+    empty = _rows_of_gaps(frame.drop(columns=list(cells.nameless)))
+    blank = empty[frame.iloc[empty].isna().all(axis=1)]
+    if expected.new_rows and not id_name:
+        # With no id, predictions are matched to rows by position. Only a spreadsheet's blank end is left out.
+        at_end = blank == np.arange(len(frame) - len(blank), len(frame))
+        empty = named = blank[at_end & is_last & (len(blank) < len(frame) or not is_first)]
+    elif frame.shape[1] == 1:
+        empty, named = blank, blank[:0]
+    else:
+        named = np.setdiff1d(empty, blank)
+    if len(named):
+        first = f"{cells.unit} {frame.index[named[0]]}"
+        cells.notes.append(f"{cells.source}: left out {count(len(named), 'row')} with no values ({first}).")
+    frame = frame.drop(index=frame.index[empty]) if len(empty) else frame
+    if len(frame) < 4:
         return replace(cells, frame=frame)
     if is_first:
-        _refuse_units(replace(cells, frame=frame.iloc[:100]))
-    if is_last and _is_total(frame.iloc[-100:]):
+        _refuse_units(replace(cells, frame=frame.iloc[:100]), expected.new_rows)
+    word_in = _total_column(frame.iloc[-100:]) if is_last else None
+    if word_in and (not expected.new_rows or word_in in (id_name, *map(cells.find, expected.numeric))):
         cells.notes.append(f"{cells.source}: {cells.unit} {frame.index[-1]} is a total, and was left out.")
         frame = frame.iloc[:-1]
     return replace(cells, frame=frame)
+
+
+def _rows_of_gaps(frame: pd.DataFrame) -> Array:
+    rows = np.arange(len(frame))
+    for name in frame.columns:
+        values = frame[name].iloc[rows] if len(rows) < len(frame) else frame[name]
+        rows = rows[values.isna() | values.str.lower().isin(GAP_WORDS)]
+        if not len(rows):
+            break
+    return rows
 
 
 def _number_columns(frame: pd.DataFrame) -> list[str]:
@@ -163,24 +188,23 @@ def _number_columns(frame: pd.DataFrame) -> list[str]:
     return [name for name in frame.columns[:200] if holds_numbers(frame[name].tolist())]
 
 
-def _refuse_units(cells: Cells) -> None:
+def _refuse_units(cells: Cells, new_rows: bool) -> None:
     numbers = _number_columns(cells.frame.iloc[1:])
     row = cells.frame.iloc[0].dropna()
     words = [name for name in numbers if name in row and row[name].lower() not in GAP_WORDS]
     if not words or any(re.search(r"^\W*\d", row[name]) for name in words):
         return
-    if len(words) > 1 or len(row) <= cells.frame.shape[1] / 2 or len(numbers) > 1:
+    if len(words) > 1 or (not new_rows and (len(row) <= cells.frame.shape[1] / 2 or len(numbers) > 1)):
         raise InputError(
             f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} is above numbers, so this "
             f"looks like a row of units or a second header. Delete that {cells.unit}, leaving one header row."
         )
 
 
-def _is_total(frame: pd.DataFrame) -> bool:
+def _total_column(frame: pd.DataFrame) -> str | None:
+    """Returns the column in which the last row calls itself a total, if its other cells are numbers."""
     row = frame.iloc[-1].dropna()
-    words = [name for name in row.index if not re.search(r"\d", row[name])]
-    return (
-        len(words) == 1
-        and bool(_TOTAL.fullmatch(row[words[0]]))
-        and (frame[words[0]] == row[words[0]]).sum() == 1
-    )
+    words: list[str] = [name for name in row.index if not re.search(r"\d", row[name])]
+    if len(words) == 1 and _TOTAL.fullmatch(row[words[0]]) and (frame[words[0]] == row[words[0]]).sum() == 1:
+        return words[0]
+    return None

@@ -1,7 +1,7 @@
 """What kind of value a column holds: decided once on the training table, applied to every table."""
 
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -19,69 +19,121 @@ from harness.tables.files.cells import (
     value_key,
 )
 from harness.tables.typed.dates import date_order, holds_dates, to_dates
-from harness.tables.typed.numbers import decimal_mark, holds_numbers, to_numbers
+from harness.tables.typed.durations import holds_durations
+from harness.tables.typed.number_cells import holds_numbers
+from harness.tables.typed.numbers import NumberReader, NumberStyle
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
-_MAX_MERGED_LEVELS = 100_000
-_NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false", "ordered": "a declared level"}
+_MAX_MERGED_LEVELS, _MAX_STRAYS = 100_000, 1_000
+_NOUNS = {
+    "number": "a number",
+    "duration": "a time",
+    "date": "a date",
+    "boolean": "true or false",
+    "ordered": "a declared level",
+}
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: str  # "number", "boolean", "date", "ordered", "text", or "verbatim" for ids
-    style: str | None = None  # The decimal mark, or the order of day and month.
+    kind: str  # "number", "duration", "boolean", "date", "ordered", "text", or "verbatim" for ids
+    style: str | None = None  # The order of day and month; in format 1, also the decimal mark.
     levels: dict[str, str] = field(default_factory=dict, repr=False)
+    # `fit` learns these from the training cells.
+    written: NumberStyle | None = None
+    strays: frozenset[str] = frozenset()  # Words that stood for a gap.
 
-    def parse(self, cells: Cells, decimal: str | None) -> tuple[pd.Series, pd.Series]:
-        """The values, and the cells that could not be read as this kind and became gaps."""
+    def parse(
+        self, cells: Cells, decimal: str | None, warnings: list[str]
+    ) -> tuple[pd.Series, pd.Series, NumberStyle | None]:
+        """Returns the values, the unreadable cells, which became gaps, and how numbers are written."""
         name = cells.find(self.name)
         assert name is not None
-        if self.kind == "number":
-            return to_numbers(cells, name, decimal, self.style)
+        if self.kind in ("number", "duration"):
+            trained = self.written or (NumberStyle(self.style) if self.style else None)
+            values, unread, style = NumberReader(
+                cells, name, decimal, trained, warnings, self.kind == "duration"
+            ).read()
+            if len(unread) and self.written and self.written.largest == 1 and not self.written.marks:
+                truths = map_values(as_text(unread), lambda cell: _TRUTH.get(value_key(cell))).astype(float)
+                values, unread = values.fillna(truths), unread[truths.isna()]
+            return values, unread, style
         if self.kind == "date":
-            return to_dates(cells, name, self.style)
+            return *to_dates(cells, name, self.style, warnings), None
         text = as_text(cells.frame[name])
-        if self.kind == "verbatim":
-            return text, text.iloc[:0]
-        if self.kind == "text":
-            return map_values(text, self._respell).astype("str"), text.iloc[:0]
+        if self.kind in ("verbatim", "text"):
+            values = map_values(text, self._respell).astype("str") if self.kind == "text" else text
+            return values, text.iloc[:0], None
         codes = _TRUTH if self.kind == "boolean" else {key: rank for rank, key in enumerate(self.levels)}
         values = map_values(text, lambda cell: codes.get(value_key(cell))).astype(float)
         unread = text[values.isna()].dropna()
-        return values, unread[~unread.str.lower().isin(GAP_WORDS)]
+        return values, unread[~unread.str.lower().isin(GAP_WORDS)], None
 
     def _respell(self, cell: str) -> str | None:
         if cell == "?" or (cell[0] == "#" and cell.lower() in ERROR_CELLS):
             return None
         if self.levels:  # "NA" is a category only where training has it.
-            known = self.levels.get(value_key(cell))
+            key = value_key(cell)
+            known = self.levels.get(key)
+            if known is None and key in _TRUTH and self.levels.keys() <= _TRUTH.keys():
+                known = next(
+                    (level for word, level in self.levels.items() if _TRUTH[word] == _TRUTH[key]), None
+                )
             if known is None and cell.lower() in GAP_WORDS:
                 return None
             cell = known or cell
         return unicodedata.normalize("NFC", cell)
 
-    def read(self, cells: Cells, decimal: str | None, warnings: list[str], strict: bool = False) -> pd.Series:
-        """The values. A few unreadable cells become gaps, with a warning; many are an error."""
-        values, unread = self.parse(cells, decimal)
+    def fit(self, cells: Cells, decimal: str | None, warnings: list[str]) -> tuple["Column", pd.Series]:
+        """Returns the column that reads new rows as these training cells were read, and their values."""
+        values, unread, written = self.parse(cells, decimal, warnings)
+        self._report(cells, values, unread, warnings, strict=self.kind == "ordered")
+        strays = frozenset(as_text(unread).unique()[:_MAX_STRAYS]) if len(unread) else self.strays
+        return replace(self, written=written, strays=strays), values
+
+    def read(self, cells: Cells, decimal: str | None, warnings: list[str]) -> pd.Series:
+        values, unread, _ = self.parse(cells, decimal, warnings)
+        self._report(cells, values, unread, warnings, strict=False)
+        return values
+
+    def _report(
+        self, cells: Cells, values: pd.Series, unread: pd.Series, warnings: list[str], strict: bool
+    ) -> None:
+        """A few unreadable cells become gaps, with a warning; many are an error."""
         if not len(unread):
-            return values
-        unread = as_text(unread)
-        words = unread[~unread.str.lower().str.lstrip("+-").isin(ERROR_CELLS | {"inf", "infinity"})]
+            return
+        unread, noun = as_text(unread), _NOUNS[self.kind]
+        if self.written and self.kind == "number":
+            units = sorted(self.written.units - {""})
+            noun += f" in {listing(units)}" if units else " like the training ones"
+        is_huge = pd.to_numeric(unread, errors="coerce").abs() > 1e6
+        words = unread[~(is_huge | unread.str.lower().isin(ERROR_CELLS) | unread.isin(self.strays))]
         if len(words) > (0 if strict else 0.25 * (values.count() + len(unread))):
             allowed = f" ({listing(self.levels.values(), 20)})" if self.kind == "ordered" else ""
             raise InputError(
-                f"{cells.place(words.index[0], self.name)}: {words.iloc[0]!r} is not "
-                f"{_NOUNS[self.kind]}{allowed}, and the column has {count(len(words), 'such cell')}. "
-                "Correct them, list them under `missing` in a dataset file, or give the column another "
-                "role there."
+                f"{cells.place(words.index[0], self.name)}: {words.iloc[0]!r} is not {noun}{allowed}, and "
+                f"the column has {count(len(words), 'such cell')}. Correct them, list them under `missing` "
+                "in a dataset file, or give the column another role there."
             )
         warnings.append(
-            f"{cells.source}: in {self.name!r}, {count(len(unread), 'cell')} could not be read as "
-            f"{_NOUNS[self.kind]} and became missing (first: {unread.iloc[0]!r}, {cells.unit} "
-            f"{unread.index[0]})."
+            f"{cells.source}: in {self.name!r}, {count(len(unread), 'cell')} could not be read as {noun} and "
+            f"became missing (first: {unread.iloc[0]!r}, {cells.unit} {unread.index[0]})."
         )
-        return values
+
+
+def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
+    """Returns how text with an order becomes numbers. That comes after `derive`, which gets the text."""
+    if cells.legacy or role not in (None, "continuous", "discrete") or not is_text(values):
+        return None
+    order = {value_key(level): level for level in cells.categories.get(name) or ()}
+    if order and set(map(value_key, values.dropna().unique())) <= order.keys():
+        column = Column(name, "ordered", levels=order)
+    elif holds_durations(values):
+        column = Column(name, "duration")
+    else:
+        return None
+    return None if holds_numbers(values) else column
 
 
 def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: list[str]) -> Column:
@@ -90,6 +142,8 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
     role = setting.implied_role if setting else None
     if setting and setting.ordered:
         return Column(name, "ordered", levels={value_key(level): level for level in setting.ordered})
+    if converted_column(cells, name, values, role):
+        return Column(name, "text")
     if role == "date" or (role is None and is_text(values) and holds_dates(values)):
         return Column(name, "date", date_order(cells, name, setting.date if setting else None))
     if role == "drop" and is_text(values) and holds_dates(values):
@@ -100,12 +154,15 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
     words = {str(cell).lower() for cell in even_sample(values).unique().tolist()} - GAP_WORDS
     if words and words <= {"true", "false"}:
         return Column(name, "boolean")
+    is_category = role in ("categorical", "high_cardinality") and not cells.legacy
+    if is_category and pd.api.types.is_integer_dtype(values) and values.astype(float).abs().max() >= 2**53:
+        return Column(name, "text")  # As floats, long codes would merge.
     if not is_text(values) or role in ("continuous", "discrete"):
-        return Column(name, "number", decimal_mark(values))
+        return Column(name, "number")
     if holds_numbers(values) and (
         role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()
     ):
-        return Column(name, "number", decimal_mark(values))
+        return Column(name, "number")
     if role == "text" or values.nunique() > _MAX_MERGED_LEVELS:
         return Column(name, "text")
     levels, others = spellings(values)

@@ -67,7 +67,7 @@ def date_order(cells: Cells, name: str, usual: str | None) -> str | None:
     return "day-first" if any(parts["mark"] == "." for parts in found.values()) else None
 
 
-def to_dates(cells: Cells, name: str, usual: str | None) -> tuple[pd.Series, pd.Series]:
+def to_dates(cells: Cells, name: str, usual: str | None, warnings: list[str]) -> tuple[pd.Series, pd.Series]:
     """The column as moments in UTC, and the cells that are neither a date nor a gap."""
     values = without_gap_words(as_text(cells.frame[name]))
     codes, distinct = pd.factorize(values)
@@ -75,8 +75,10 @@ def to_dates(cells: Cells, name: str, usual: str | None) -> tuple[pd.Series, pd.
     moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
     others = texts[moments.isna()]
     if len(others):
-        day_first = date_order(cells, name, usual) == "day-first"
-        rewritten = others.map(lambda cell: _year_first(cell, day_first))
+        order = date_order(cells, name, usual)
+        if usual and order != usual:
+            warnings.append(f"{cells.source}: in {name!r}, dates are {order}, not {usual}, and are read so.")
+        rewritten = others.map(lambda cell: _year_first(cell, order == "day-first"))
         parsed = _parse(rewritten, "ISO8601")
         moments = moments.fillna(parsed.fillna(_parse(rewritten[parsed.isna()], "mixed")))
     dates = pd.Series(moments.array.take(codes, allow_fill=True), index=values.index)

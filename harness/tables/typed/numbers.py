@@ -1,162 +1,178 @@
-"""Reads numbers as people write them: decimal commas, thousands marks, currencies, percent and units."""
+"""Reads a column of numbers: the training table's by its own evidence, and new rows as that one was."""
 
-import re
-import unicodedata
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.errors import InputError
-from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, Cells, even_sample, is_text, without_gap_words
+from harness.errors import InputError, listing
+from harness.metrics import Array
+from harness.tables.files.cells import Cells, even_sample, is_text, without_gap_words
+from harness.tables.typed.durations import in_days
+from harness.tables.typed.number_cells import PLAIN, Number, holds_numbers, proved_marks, read_number
 
-_SIGN = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
-_FORMATTED = re.compile(
-    rf"(?P<before>[-+]?) ?{_SIGN}? ?(?P<inner>[-+]?)(?P<digits>[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?)"
-    rf"(?P<after>-?) ?(?:%|{_SIGN}|(?P<unit>(?<= )[^\W\d][\w/]{{0,7}}|°[CF]?))?"
-)
-_GROUPED = (
-    r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}' ]\d{{3}})+|[1-9]\d?(?:{0}\d\d)+{0}\d{{3}})(?:{1}\d*)?(?:[eE][-+]?\d+)?"
-)
-_VALID = {".": re.compile(_GROUPED.format(",", r"\.")), ",": re.compile(_GROUPED.format(r"\.", ","))}
-_CODE = re.compile(r"0\d{2,}|\d{16,}")
-# Cells that a program wrote, and that can be read one way only.
-_PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
-_NO_NUMBER = GAP_WORDS | ERROR_CELLS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
+_ENOUGH_PROOFS = 5  # So many cells show another way of writing numbers; fewer may be typing errors.
+# A new number past both is no measurement of the same thing, and overflows single precision when squared.
+_HUGE, _HUGE_RATIO = 1e15, 1e6
 
 
 @dataclass(frozen=True)
-class _Parsed:
-    """What a cell says with a decimal point, and with a decimal comma. NaN where it cannot be so read."""
+class NumberStyle:
+    """How a column's cells are written. The defaults stand for what format 1 did not record."""
 
-    point: float = np.nan
-    comma: float = np.nan
-    unit: str = ""
-
-    @property
-    def is_number(self) -> bool:
-        return not (np.isnan(self.point) and np.isnan(self.comma))
-
-    @property
-    def mark(self) -> str | None:
-        """The decimal mark, if the cell can be read with only one."""
-        return None if np.isnan(self.point) == np.isnan(self.comma) else "," if np.isnan(self.point) else "."
+    decimal: str | None
+    marks: str = ".,"  # Those that occur, between thousands or before decimals.
+    separator: str | None = ""
+    units: frozenset[str] = frozenset()  # Currencies and "%" too; "" for a bare number.
+    largest: float = np.inf
 
 
-def _read(cell: str) -> _Parsed:
-    text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").replace("’", "'")
-    bracketed = text[:1] == "(" and text[-1:] == ")"
-    parts = _FORMATTED.fullmatch(text[1:-1] if bracketed else text)
-    if not parts:
-        return _Parsed()
-    sign = -1 if bracketed or "-" in parts["before"] + parts["inner"] + parts["after"] else 1
-    digits = parts["digits"].strip()
-    point, comma = (
-        sign * float(re.sub(rf"[^\deE+\-{mark}]", "", digits).replace(",", "."))
-        if _VALID[mark].fullmatch(digits)
-        else np.nan
-        for mark in ".,"
-    )
-    return _Parsed(point, comma, parts["unit"] or "")
+@dataclass(frozen=True)
+class NumberReader:
+    cells: Cells
+    name: str
+    stated: str | None  # The user's decimal mark.
+    trained: NumberStyle | None  # None for the training table itself.
+    warnings: list[str]
+    durations: bool = False
+
+    def read(self) -> tuple[pd.Series, pd.Series, NumberStyle]:
+        """Returns the numbers, the cells that are neither a number nor a gap, and how they are written."""
+        values = self.cells.frame[self.name]
+        plain = self._plain(values)
+        if plain is None:
+            values = without_gap_words(values)
+            plain = self._plain(values)
+        if plain is None:
+            numbers, units, style = self._formatted(values)
+        else:
+            mark = "." if (np.isfinite(plain) & (plain != np.floor(plain))).any() else None
+            numbers, units, style = plain, np.array(""), NumberStyle(mark, mark or "", self.cells.separator)
+        usable = np.isfinite(numbers)
+        counted = usable & (numbers != 0)  # People write 0 without its unit.
+        found = set(pd.unique(units[counted])) if units.ndim else {""} if counted.any() else set()
+        style = replace(style, units=frozenset(found), largest=np.abs(numbers[usable]).max(initial=0))
+        if self.trained:
+            numbers = self._in_trained_units(numbers, units, style, self.trained)
+            usable = np.abs(numbers) < max(_HUGE, _HUGE_RATIO * self.trained.largest)
+        elif len(found - {""}) > 1 or {"", "%"} <= found:
+            self._warn(f"numbers of several units are read alike: {_named(found)}. Write them in one unit.")
+        unread = values[~usable].dropna()
+        parsed = pd.Series(np.where(usable, numbers, np.nan), index=values.index, copy=False)
+        return (
+            parsed,
+            without_gap_words(unread).dropna() if len(unread) and is_text(unread) else unread,
+            style,
+        )
+
+    def _warn(self, text: str) -> None:
+        self.warnings.append(f"{self.cells.source}: in {self.name!r}, {text}")
+
+    def _plain(self, values: pd.Series) -> Array | None:
+        """Returns the column as floats if Arrow can cast every cell, which is much faster; else None."""
+        if not is_text(values):
+            return values.to_numpy(float, na_value=np.nan)
+        if "," in (self.stated, self.trained and self.trained.decimal):
+            return None
+        if self.cells.separator not in (",", None) and not self.stated and _may_be_grouped(values):
+            return None
+        try:
+            return np.asarray(pc.cast(pa.array(values), pa.float64()).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            return None
+
+    def _formatted(self, values: pd.Series) -> tuple[Array, Array, NumberStyle]:
+        """Returns each row's number and unit, both (rows,), and the marks."""
+        codes, distinct = pd.factorize(values)
+        texts = pd.Series(distinct)
+        plain = texts.str.fullmatch(PLAIN.pattern).to_numpy(bool)
+        # The last entry is for gaps, whose code is -1.
+        point, comma = np.full((2, len(texts) + 1), np.nan)
+        units: Array = np.full(len(point), "", object)
+        point[:-1][plain] = texts[plain].astype(float)
+        durations = self.durations or (self.trained and "day" in self.trained.units)
+        for position, cell in zip(np.flatnonzero(~plain), texts[~plain].tolist(), strict=True):
+            days = in_days(cell) if durations else None
+            number = read_number(cell) if days is None else Number(days, days, "day")
+            point[position], comma[position], units[position] = number.point, number.comma, number.measure
+        numbers: Array = np.where(np.isnan(point), comma, point)
+        decimal = self.stated or _proved(values)
+        marks = {mark: texts.str.contains(mark, regex=False) & ~np.isnan(numbers[:-1]) for mark in ".,"}
+        for has_mark in marks.values():
+            both = np.flatnonzero(has_mark & (np.abs(point - comma) > 0)[:-1])
+            if not len(both):
+                continue
+            decimal = self.stated or self._decimal_mark(texts[both[0]], values)
+            if not decimal:
+                line = values.index[codes == both[0]][0]
+                raise InputError(
+                    f"{self.cells.place(line, self.name)}: {texts[both[0]]!r} can mean {point[both[0]]:g} or "
+                    f"{comma[both[0]]:g}. Pass --decimal . or --decimal , (the key `decimal` in a dataset "
+                    "file), or write it with more decimals or without the thousands mark."
+                )
+            numbers[both] = comma[both] if decimal == "," else point[both]
+        found = "".join(mark for mark, has_mark in marks.items() if has_mark.any())
+        return numbers[codes], units[codes], NumberStyle(decimal, found, self.cells.separator)
+
+    def _decimal_mark(self, cell: str, values: pd.Series) -> str | None:
+        """Returns the decimal mark for a cell like 1,234, which reads two ways; None if nothing shows it."""
+        trained, separator, mark = self.trained, self.cells.separator, "," if "," in cell else "."
+        usual = "." if separator in (",", None) else None
+        if trained is None:
+            return _proved(values) or (separator and _proved_by_table(self.cells)) or usual
+        if mark == "." and self.cells.is_sheet:
+            return "."
+        known = trained.decimal if mark in trained.marks else None
+        if known and separator == trained.separator:
+            proofs = proved_marks(values)
+            if proofs[known] or proofs.total() < _ENOUGH_PROOFS:
+                if proofs.total() > proofs[known]:
+                    self._warn(f"decimal marks are mixed. {cell!r} is read with {known!r}, as in training.")
+                return known
+        proved = _proved(values) or _proved_by_table(self.cells)
+        if proved or known or (mark, separator) == (".", ","):
+            return proved or ("." if (mark, separator) == (".", ",") else known)
+        guess = (trained.decimal or usual) if separator in (trained.separator, ",", None) else mark
+        self._warn(f"no training cell has {mark!r}. {cell!r} is read with {guess!r} as the decimal mark.")
+        return guess
+
+    def _in_trained_units(
+        self, numbers: Array, units: Array, found: NumberStyle, trained: NumberStyle
+    ) -> Array:
+        """Returns the numbers, with gaps for those that are in another unit than the training cells."""
+        for unit in sorted(found.units - trained.units) if trained.units else ():
+            if unit and trained.units != {""}:
+                numbers = np.where(units == unit, np.nan, numbers)
+            elif "%" in (unit, *trained.units):
+                # A spreadsheet holds 12% as 0.12, and writes it to a CSV file as 12%.
+                are_fractions = self.cells.is_sheet and found.largest < min(2, trained.largest / 20)
+                factor = (0.01 if trained.largest <= 1 else 1) if unit else 100 if are_fractions else 1
+                numbers = np.where(units == unit, numbers * factor, numbers)
+                reading = f"12% is read as {12 * factor:g}" if unit else f"0.5 is read as {0.5 * factor:g}%"
+                self._warn(f"only the {'new' if unit else 'training'} cells have a percent sign. {reading}.")
+            elif unit.isalpha() or "day" in trained.units:
+                self._warn(
+                    f"cells have {_named({unit})}, and are read as if they had {_named(trained.units)}."
+                )
+        return numbers
 
 
-def holds_numbers(values: pd.Series) -> bool:
-    """Whether text is numbers with at most a few stray cells, rather than codes or categories."""
-    found = Counter(even_sample(values).tolist())
-    counts = {cell: times for cell, times in found.items() if cell.lower() not in _NO_NUMBER}
-    total = sum(counts.values())
-    if not total or any(map(_CODE.fullmatch, counts)):
-        return False
-    counts = {cell: times for cell, times in counts.items() if not _PLAIN.fullmatch(cell)}
-    readings = {cell: _read(cell) for cell in counts}
-    strays = {cell: times for cell, times in counts.items() if not readings[cell].is_number}
-    # "3+" beside 0, 1 and 2 is a category of its own, not a typing error.
-    if len(found) <= 20 and any(times > 2 and re.search(r"\d", cell) for cell, times in strays.items()):
-        return False
-    units = {reading.unit for reading in readings.values()} - {""}
-    return len(units) <= 1 and sum(strays.values()) <= max(0.05 * total, total >= 5)
-
-
-def decimal_mark(values: pd.Series) -> str | None:
-    """Returns the mark that most of the column's unambiguous cells use."""
-    if not is_text(values):
-        return None
-    sample = even_sample(values, 500).tolist()
-    proofs = Counter(
-        "." if _PLAIN.fullmatch(cell) else _read(cell).mark for cell in sample if "," in cell or "." in cell
-    )
-    proofs.pop(None, None)
-    return proofs.most_common(1)[0][0] if proofs else None
-
-
-def file_decimal_mark(cells: Cells) -> str | None:
-    """What the file's other columns say of a cell like 1,234 that could be read both ways."""
-    if cells.separator is None:
-        return "."
-    marks = {decimal_mark(values) for _, values in cells.frame.items() if holds_numbers(values)} - {None}
-    if len(marks) == 1:
-        return marks.pop()
-    return "." if cells.separator == "," else None
-
-
-def to_numbers(
-    cells: Cells, name: str, stated: str | None, usual: str | None = None
-) -> tuple[pd.Series, pd.Series]:
-    """The column as numbers, and the cells that are neither a number nor a gap.
-
-    `stated` is the user's decimal mark; `usual` is the one that this column had in training.
-    """
-    values = cells.frame[name]
-    numbers = _plain_numbers(values, stated, cells.separator) if is_text(values) else values.astype(float)
-    if numbers is None:
-        values = without_gap_words(values)
-        numbers = _plain_numbers(values, stated, cells.separator)
-    if numbers is None:
-        numbers = _formatted_numbers(cells, name, values, stated, usual)
-    finite = np.isfinite(numbers)
-    unusable = values[~finite & values.notna()]
-    return numbers.where(finite), (without_gap_words(unusable) if is_text(unusable) else unusable).dropna()
-
-
-def _plain_numbers(values: pd.Series, stated: str | None, separator: str | None) -> pd.Series | None:
-    """Returns the column as floats if Arrow can cast every cell, which is much faster; else None."""
-    text = pa.array(values)
-    if stated == "," or (separator not in (",", None) and not stated and _may_be_grouped(values)):
-        return None
-    try:
-        return pd.Series(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False), index=values.index)
-    except pa.ArrowInvalid:
-        return None
+def _named(units: set[str] | frozenset[str]) -> str:
+    return listing(f"the unit {unit!r}" if unit else "no unit" for unit in sorted(units))
 
 
 def _may_be_grouped(values: pd.Series) -> bool:
     pointed = [cell for cell in even_sample(values, 500).tolist() if "." in cell]
-    return bool(pointed) and not any(_read(cell).mark for cell in pointed)
+    return bool(pointed) and not any(read_number(cell).mark for cell in pointed)
 
 
-def _formatted_numbers(
-    cells: Cells, name: str, values: pd.Series, stated: str | None, usual: str | None
-) -> pd.Series:
-    codes, distinct = pd.factorize(values)
-    texts = pd.Series(distinct)
-    plain = texts.str.fullmatch(_PLAIN.pattern).to_numpy(bool)
-    point, comma = np.full((2, len(texts) + 1), np.nan)
-    point[:-1][plain] = texts[plain].astype(float)
-    for position, cell in zip(np.flatnonzero(~plain), texts[~plain].tolist(), strict=True):
-        reading = _read(cell)
-        point[position], comma[position] = reading.point, reading.comma
-    both = np.flatnonzero(~np.isnan(point) & ~np.isnan(comma) & (point != comma))
-    mark = stated
-    if len(both) and not mark:
-        mark = decimal_mark(values) or (cells.separator != "," and usual) or file_decimal_mark(cells)
-        if not mark:
-            line = values.index[codes == both[0]][0]
-            raise InputError(
-                f"{cells.place(line, name)}: {texts[both[0]]!r} can mean {point[both[0]]:g} or "
-                f"{comma[both[0]]:g}. Pass --decimal . or --decimal , (the key `decimal` in a dataset file)."
-            )
-    first, second = (comma, point) if mark == "," else (point, comma)
-    return pd.Series(np.where(np.isnan(first), second, first)[codes], index=values.index)
+def _proved(values: pd.Series) -> str | None:
+    return next((mark for mark, _ in proved_marks(values).most_common(1)), None)
+
+
+def _proved_by_table(cells: Cells) -> str | None:
+    columns = (values for _, values in cells.frame.items() if is_text(values) and holds_numbers(values))
+    marks = set(map(_proved, columns)) - {None}
+    return marks.pop() if len(marks) == 1 else None

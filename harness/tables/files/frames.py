@@ -1,0 +1,109 @@
+"""Turns typed tables into cells: DataFrames, Arrow and Polars tables, and Parquet files."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.errors import InputError
+from harness.tables.files import layout, limits
+from harness.tables.files.cells import Cells, Expected, as_text, is_text, map_values
+from harness.tables.files.delimited import File
+
+# Without these, a gap turns whole numbers into floats, and long ones lose digits.
+_WHOLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.int32(): pd.Int64Dtype()}
+
+
+def as_frame(table: Any, what: str) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):
+        frame: pd.DataFrame = pa.table(table).to_pandas(types_mapper=_WHOLE_TYPES.get)
+        return frame
+    raise InputError(f"{what} must be a DataFrame with named columns, not {type(table).__name__}.")
+
+
+def frame_cells(frame: pd.DataFrame, source: str, legacy: bool = False, first_row: int = 1) -> Cells:
+    """Returns a copy in which every column is numbers, true and false, or text, a named index included."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    is_key = len(levels) == frame.index.nlevels == 1 and frame.index.dtype.kind in "iuO" and not legacy
+    if levels and (not legacy or not set(frame.index.names) & set(frame.columns)):
+        frame = frame.reset_index(None if legacy else levels)
+    names, nameless = layout.name_columns([str(name) for name in frame.columns], source)
+    columns, categories = {}, {}
+    for name, (_, values) in zip(names, frame.items(), strict=True):
+        columns[name] = _plain(values, legacy).array
+        if isinstance(values.dtype, pd.CategoricalDtype) and not legacy:
+            kinds = _plain(pd.Series(values.dtype.categories), legacy)
+            if values.dtype.categories.dtype.kind not in "mMb" and (
+                is_text(kinds) or not values.dtype.ordered
+            ):
+                categories[name] = as_text(kinds).dropna().tolist() if values.dtype.ordered else None
+    index = pd.RangeIndex(first_row, first_row + len(frame))
+    cells = Cells(pd.DataFrame(columns, index=index), source, "row", typed=True, nameless=nameless)
+    return replace(cells, categories=categories, index=names[0] if is_key else None)
+
+
+def _plain(values: pd.Series, legacy: bool) -> pd.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    kind = pd.api.types.infer_dtype(values, skipna=True)
+    if kind == "boolean":
+        return values.astype("boolean")
+    if kind == "integer" and (not values.count() or values.max() < 2**63):
+        return values.astype("Int64")
+    if kind in ("floating", "mixed-integer-float", "decimal"):
+        return pd.to_numeric(values).astype(float)
+    if kind.startswith("timedelta") and not legacy:  # `astype` would spell a value by the other rows.
+        values = map_values(values, str)
+    text = values.astype("str").str.strip()
+    return text.mask(text == "")
+
+
+def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Returns a table that Parquet can hold, and that gives the same cells."""
+    cells = frame_cells(frame, source)
+    table = cells.frame.reset_index(drop=True)
+    for name, levels in cells.categories.items():
+        table[name] = table[name].astype(
+            pd.CategoricalDtype(levels and list(dict.fromkeys(levels)), bool(levels))
+        )
+    return table.set_index(cells.index) if cells.index else table
+
+
+def parquet_batches(path: File, expected: Expected) -> Iterator[Cells]:
+    with path.open("rb") as stream, pq.ParquetFile(stream) as file:
+        rows, columns = file.metadata.num_rows, file.metadata.num_columns
+        size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+        limits.refuse_past(limits.ROWS, rows, "rows", path)
+        limits.refuse_past(limits.COLUMNS, columns, "columns", path)
+        limits.refuse_past(limits.CELLS, rows * columns, "cells", path)
+        limits.refuse_past(limits.BYTES, size, "bytes when unpacked", path)
+        if not rows:
+            raise InputError(f"{path} has a header but no rows. Give a table with data in it.")
+        first = size = 0
+        for batch in file.iter_batches(max(1, layout.BATCH_CELLS // max(1, columns))):
+            size += batch.nbytes  # The stated size leaves out what dictionary encoding saved.
+            limits.refuse_past(2 * limits.BYTES, size, "bytes in memory", path)
+            frame = batch.to_pandas(types_mapper=_WHOLE_TYPES.get)
+            if not expected.is_legacy_training:
+                frame = _restored(frame, file.schema_arrow.pandas_metadata or {}, first, rows)
+            yield frame_cells(frame, str(path), expected.legacy, first + 1)
+            first += batch.num_rows
+
+
+def _restored(frame: pd.DataFrame, metadata: dict[str, Any], first: int, rows: int) -> pd.DataFrame:
+    """Returns a batch with what pandas keeps only in metadata: a RangeIndex, and categories of numbers."""
+    for index in metadata.get("index_columns", ()):
+        if isinstance(index, dict):
+            whole = pd.RangeIndex(index["start"], index["stop"], index["step"], name=index["name"])
+            frame.index = whole[first : first + len(frame)] if len(whole) == rows else frame.index
+    for column in metadata.get("columns", ()):
+        if column["pandas_type"] == "categorical" and column["name"] in frame:
+            values = frame[column["name"]]
+            if not isinstance(values.dtype, pd.CategoricalDtype):
+                frame[column["name"]] = pd.Categorical(values, ordered=column["metadata"]["ordered"])
+    return frame
