@@ -194,7 +194,7 @@ def _refuse_units(cells: Cells, new_rows: bool) -> None:
     words = [name for name in numbers if name in row and row[name].lower() not in GAP_WORDS]
     if not words or any(re.search(r"^\W*\d", row[name]) for name in words):
         return
-    if len(words) > 1 or (not new_rows and (len(row) <= cells.frame.shape[1] / 2 or len(numbers) > 1)):
+    if len(words) > 1 or len(row) <= cells.frame.shape[1] / 2 or (len(numbers) > 1 and not new_rows):
         raise InputError(
             f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} is above numbers, so this "
             f"looks like a row of units or a second header. Delete that {cells.unit}, leaving one header row."

@@ -97,11 +97,11 @@ class NumberReader:
             days = in_days(cell) if durations else None
             number = read_number(cell) if days is None else Number(days, days, "day")
             point[position], comma[position], units[position] = number.point, number.comma, number.measure
-        numbers: Array = np.where(np.isnan(point), comma, point)
+        numbers = np.asarray(np.where(np.isnan(point), comma, point))
         decimal = self.stated or _proved(values)
         marks = {mark: texts.str.contains(mark, regex=False) & ~np.isnan(numbers[:-1]) for mark in ".,"}
         for has_mark in marks.values():
-            both = np.flatnonzero(has_mark & (np.abs(point - comma) > 0)[:-1])
+            both = np.flatnonzero(has_mark & ((point < comma) | (point > comma))[:-1])
             if not len(both):
                 continue
             decimal = self.stated or self._decimal_mark(texts[both[0]], values)
