@@ -105,20 +105,30 @@ def _leaks(data: Dataset) -> Iterator[str]:
     enough = 0.85 if goal.classifies else 0.97
     advice = "It is kept. If it is not known at prediction time, pass it to --drop."
     for name, role in data.parser.roles.items():
-        values = data.features[name].iloc[rows]
+        column = data.features[name]
         ordered = role in ("continuous", "discrete", "date")
-        gaps = (
-            values.isna() if ordered else as_text(values).str.lower().fillna("").isin(GAP_WORDS | {""})
-        ).to_numpy()
+        if ordered:
+            values = column.to_numpy()[rows]
+            gaps, (levels, order) = pd.isna(values), _levels_and_ranks(values)
+        else:
+            gaps = as_text(column.iloc[rows]).str.lower().fillna("").isin(GAP_WORDS | {""}).to_numpy()
+            levels = pd.factorize(column.iloc[rows])[0] + 1
         if gaps.any() and _explained_variance(gaps.astype(int), outcome) >= enough:
             yield f"{name!r} gives the target away by where it is missing: a likely leak. {advice}"
-            continue
-        binned = ordered and values.nunique() > 64
-        levels = values.rank(pct=True) * min(64, len(rows) / 8) // 1 if binned else values
-        if _explained_variance(pd.factorize(levels)[0] + 1, outcome) >= enough or (
-            ordered and _orders_target(values, y, ranks, goal.task)
+        elif _explained_variance(levels, outcome) >= enough or (
+            ordered and _orders_target(order, y, ranks, goal.task)
         ):
             yield f"{name!r} alone gives the target away: a likely leak. {advice}"
+
+
+def _levels_and_ranks(values: Array) -> tuple[Array, Array]:
+    """Returns each row's value or bin as a number from 1, and its rank. A gap has 0 and NaN."""
+    filled, levels, ranks = ~pd.isna(values), np.zeros(len(values), int), np.full(len(values), np.nan)
+    _, codes, sizes = np.unique(values[filled], return_inverse=True, return_counts=True)
+    ranks[filled] = (sizes.cumsum() - (sizes - 1) / 2)[codes]
+    bins = min(64, len(values) / 8)
+    levels[filled] = 1 + (codes if len(sizes) <= 64 else ranks[filled] / len(codes) * bins)
+    return levels, ranks
 
 
 def _explained_variance(levels: Array, outcome: Array) -> float:
@@ -129,12 +139,11 @@ def _explained_variance(levels: Array, outcome: Array) -> float:
     return float(1 - ((outcome - guess) ** 2).sum() / max(((outcome - outcome.mean(0)) ** 2).sum(), 1e-12))
 
 
-def _orders_target(values: pd.Series, y: Array, ranks: Array, task: str) -> bool:
+def _orders_target(order: Array, y: Array, ranks: Array, task: str) -> bool:
     """Whether sorting by the column all but sorts the target, which bins can miss."""
-    order = values.rank().to_numpy()
     if task == "multiclass" or np.isnan(order).mean() > 0.2 or len(y) < 20:
         return False
-    order = np.nan_to_num(order, nan=float(np.nanmean(order)))
+    order = np.where(np.isnan(order), np.nanmean(order), order)
     if task == "binary":
         enough = min(y.sum(), len(y) - y.sum()) >= 8
         return bool(enough and abs(order[y == 1].mean() - order[y == 0].mean()) / len(y) >= 0.495)

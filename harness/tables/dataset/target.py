@@ -11,7 +11,7 @@ from harness.errors import InputError, count, listing
 from harness.metrics import METRICS, Array, Goal, default_metric, find_metric
 from harness.settings import DataSettings
 from harness.tables.files import limits
-from harness.tables.files.cells import ERROR_CELLS, Cells, as_text, is_text, map_values, spellings, value_key
+from harness.tables.files.cells import ERROR_CELLS, Cells, as_text, is_text, spellings, value_key
 from harness.tables.typed.columns import Column
 from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
@@ -176,7 +176,8 @@ def _classification(
             "--metric f1 and --positive need two. Correct the labels, or leave those out (f1_macro takes "
             "any number)."
         )
-    codes = map_values(text, lambda label: keys.index(label_key(label))).astype(int)
+    positions, distinct = pd.factorize(text)
+    codes = pd.Series(np.array([keys.index(label_key(label)) for label in distinct])[positions], text.index)
     if is_string:
         label_type = "str"
     elif is_number:

@@ -17,6 +17,8 @@ GAP_WORDS = frozenset(
     ["na", "n/a", "n.a", "n.a.", "nan", "nat", "null", "none", "nil", "<na>", "missing", "unknown", "\\n"]
 ) | {"?", "-", "--", ".", "–", "—"}
 ERROR_CELLS = frozenset(["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"])
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese are written without spaces between words.
+UNSPACED_LETTER = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0{4,}")
 
 

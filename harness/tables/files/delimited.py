@@ -36,7 +36,7 @@ _OTHER_CONTENT = {
     "gzip": rb"\x1f\x8b",
     "Parquet": rb"PAR1\x15",
 }
-_BLOCK = 1 << 21
+_BLOCK = 1 << 23
 HEAD_RECORDS = 200  # These come one by one, since the header is looked for among them.
 
 
@@ -105,15 +105,22 @@ def _scan(path: File) -> bytes:
 def _blocks_of_lines(path: File, encoding: str) -> Iterator[str]:
     try:
         with _open(path) as stream, io.TextIOWrapper(stream, encoding=encoding, newline=None) as text:
-            while block := text.read(min(_BLOCK, limits.LINE_CHARACTERS)):
-                rest = text.readline(limits.LINE_CHARACTERS + 1)
-                limits.refuse_past(limits.LINE_CHARACTERS, len(rest), "characters on a line", path)
-                yield (block + rest).replace("\0", "")
+            # The first block is split in Python, so it holds little more than the head.
+            head = (text.readline(limits.LINE_CHARACTERS + 1) for _ in range(HEAD_RECORDS + 10))
+            block = "".join(_within_limit(line, path) for line in head)
+            while block:
+                yield block.replace("\0", "")
+                block = text.read(_BLOCK) + _within_limit(text.readline(limits.LINE_CHARACTERS + 1), path)
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding} text ({describe(error)[:120]}). Save it as UTF-8 CSV, "
             "or set `encoding` in a dataset file."
         ) from None
+
+
+def _within_limit(line: str, path: File) -> str:
+    limits.refuse_past(limits.LINE_CHARACTERS, len(line), "characters on a line", path)
+    return line
 
 
 def _separator(head: list[str], expected: Expected, path: File) -> str:
@@ -216,7 +223,7 @@ def _split_with_arrow(block: str, separator: str, width: int) -> pa.Table | None
     try:
         table = arrow_csv.read_csv(
             pa.py_buffer(block.encode()),
-            arrow_csv.ReadOptions(column_names=names, block_size=1 << 19),
+            arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )

@@ -17,7 +17,7 @@ from harness.tables.files import limits
 from harness.tables.files.cells import GAP_WORDS, Cells, Expected, name_key
 from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record, is_blank
 
-BATCH_CELLS = 240_000
+BATCH_CELLS = 1_200_000
 _NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
 
@@ -145,8 +145,8 @@ def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -
     if cells.typed:  # Every row of it is meant.
         return cells
     frame, id_name = cells.frame, expected.id and cells.find(expected.id)
-    empty = _rows_of_gaps(frame.drop(columns=list(cells.nameless)))
-    blank = empty[frame.iloc[empty].isna().all(axis=1)]
+    empty = _rows_of_gaps(frame, cells.nameless)
+    blank = empty[frame.iloc[empty].isna().all(axis=1)] if len(empty) else empty
     if expected.new_rows and not id_name:
         # With no id, predictions are matched to rows by position. Only a spreadsheet's blank end is left out.
         at_end = blank == np.arange(len(frame) - len(blank), len(frame))
@@ -170,9 +170,9 @@ def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -
     return replace(cells, frame=frame)
 
 
-def _rows_of_gaps(frame: pd.DataFrame) -> Array:
+def _rows_of_gaps(frame: pd.DataFrame, nameless: tuple[str, ...]) -> Array:
     rows = np.arange(len(frame))
-    for name in frame.columns:
+    for name in (name for name in frame.columns if name not in nameless):
         values = frame[name].iloc[rows] if len(rows) < len(frame) else frame[name]
         rows = rows[values.isna() | values.str.lower().isin(GAP_WORDS)]
         if not len(rows):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, even_sample, is_text
 
@@ -22,6 +24,7 @@ _VALID = {".": re.compile(_GROUPED.format(",", r"\.")), ",": re.compile(_GROUPED
 _CODE = re.compile(r"0\d{2,}|\d{16,}")
 # Cells that a program wrote, and that can be read one way only.
 PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
+_NO_CODE_OR_DATE = r"^-?([0-9]|[1-9][0-9]{1,14}|[0-9]+\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _CURRENCIES = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
 _NO_NUMBER = GAP_WORDS | ERROR_CELLS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
 
@@ -68,6 +71,12 @@ def read_number(cell: str) -> Number:
         for mark in ".,"
     )
     return Number(point, comma, parts["unit"] or "", parts["symbol"] or parts["currency"] or "")
+
+
+def holds_plain_numbers(values: pd.Series) -> bool:
+    """Whether text is plainly numbers: a quick test, for a table with thousands of columns."""
+    sample = pa.array(even_sample(values))
+    return bool(pc.all(pc.match_substring_regex(sample, _NO_CODE_OR_DATE)).as_py())
 
 
 def holds_numbers(values: pd.Series) -> bool:

@@ -59,7 +59,7 @@ class NumberReader:
             usable = np.abs(numbers) < max(_HUGE, _HUGE_RATIO * self.trained.largest)
         elif len(found - {""}) > 1 or {"", "%"} <= found:
             self._warn(f"numbers of several units are read alike: {_named(found)}. Write them in one unit.")
-        unread = values[~usable].dropna()
+        unread = values.iloc[:0] if usable.all() else values[~usable].dropna()
         parsed = pd.Series(np.where(usable, numbers, np.nan), index=values.index, copy=False)
         return (
             parsed,
