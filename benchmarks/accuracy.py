@@ -27,6 +27,8 @@ PACKAGES = {
 
 
 def environment(peer, folder):
+    if peer == "five_lines":
+        return sys.executable
     python = folder / peer / "bin" / "python"
     if not python.exists():
         venv.create(folder / peer, with_pip=True)
@@ -37,7 +39,8 @@ def environment(peer, folder):
 def run_peer(python, peer, table, folder, seconds, scratch):
     result = scratch / "result.json"
     arguments = [peer, folder, table.target, table.task, table.metric, str(seconds), result]
-    subprocess.run([python, Path(__file__).with_name("peer.py"), *arguments], check=True)
+    if subprocess.run([python, Path(__file__).with_name("peer.py"), *arguments]).returncode:
+        return np.nan, np.nan  # A peer may fit no model in the time.
     saved = json.loads(result.read_text())
     truth, values = pd.read_csv(folder / "test.csv")[table.target], np.array(saved["values"])
     if table.metric == "rmse":
@@ -45,6 +48,8 @@ def run_peer(python, peer, table, folder, seconds, scratch):
     if table.metric == "roc_auc":
         return saved["own"], roc_auc_score(truth, values[:, 1])
     classes = sorted(pd.read_csv(folder / "train.csv")[table.target].unique())
+    if table.metric == "accuracy":
+        return saved["own"], np.mean(np.array(classes)[values.argmax(axis=1)] == truth)
     return saved["own"], log_loss(truth, values, labels=classes)
 
 
@@ -64,7 +69,9 @@ def run_harness(table, folder, seconds, scratch):
 
 
 def comparison(results):
-    results = results.assign(error=np.where(results.metric == "roc_auc", 1 - results.test, results.test))
+    results = results.assign(
+        error=np.where(results.metric.isin(["roc_auc", "accuracy"]), 1 - results.test, results.test)
+    )
     errors = results.pivot(index="table", columns="peer", values="error")
     best_peer = errors.loc[:, ~errors.columns.str.startswith("harness")].min(axis=1)
     cells = results.assign(
@@ -92,7 +99,7 @@ def main():
             name, folder = f"{tool} {options.time}s", tables / table.name
             if any((row["table"], row["peer"]) == (table.name, name) for row in rows):
                 continue
-            python = tool in PACKAGES and environment(tool, options.environments.resolve())
+            python = tool != "harness" and environment(tool, options.environments.resolve())
             start = time.perf_counter()
             with tempfile.TemporaryDirectory() as scratch:
                 job = (table, folder, options.time, Path(scratch))

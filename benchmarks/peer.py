@@ -9,6 +9,28 @@ import numpy as np
 import pandas as pd
 
 
+def five_lines(train, test, target, task, metric, seconds):
+    """Default LightGBM. On a table that is mainly text, logistic regression on words and word pairs."""
+    from lightgbm import LGBMClassifier, LGBMRegressor
+    from sklearn.compose import make_column_transformer
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    X, words = train.drop(columns=target), list(test.select_dtypes("str"))
+    texts = [name for name in words if X[name].str.count(" ").mean() > 8]
+    if texts:
+        X, test = (table[texts].fillna("") for table in (X, test))
+        parts = [(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), name) for name in texts]
+        model = make_pipeline(make_column_transformer(*parts), LogisticRegression(C=10, max_iter=1_000))
+    else:
+        X = X.astype(dict.fromkeys(words, "category"))
+        test = test.assign(**{name: test[name].astype("category") for name in words})
+        model = (LGBMRegressor if task == "regression" else LGBMClassifier)(verbose=-1)
+    model.fit(X, train[target])
+    return np.nan, model.predict(test) if task == "regression" else model.predict_proba(test)
+
+
 def flaml(train, test, target, task, metric, seconds):
     from flaml import AutoML
 
@@ -22,7 +44,7 @@ def flaml(train, test, target, task, metric, seconds):
         n_jobs=2,
         verbose=0,
     )
-    own = 1 - automl.best_loss if metric == "roc_auc" else automl.best_loss
+    own = 1 - automl.best_loss if metric in ("roc_auc", "accuracy") else automl.best_loss
     return own, automl.predict(test) if task == "regression" else automl.predict_proba(test)
 
 
@@ -67,7 +89,7 @@ def main():
     peer, folder, target, task, metric, seconds, result = sys.argv[1:]
     train = pd.read_csv(Path(folder, "train.csv"))
     test = pd.read_csv(Path(folder, "test.csv")).drop(columns=target)
-    fit = {"flaml": flaml, "autogluon": autogluon, "mljar": mljar}[peer]
+    fit = {"five_lines": five_lines, "flaml": flaml, "autogluon": autogluon, "mljar": mljar}[peer]
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         own, predictions = fit(train, test, target, task, metric, int(seconds))
     Path(result).write_text(json.dumps({"own": float(own), "values": np.asarray(predictions).tolist()}))

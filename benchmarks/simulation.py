@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
 from harness.fitting.results import Trial
-from harness.folds import Rows, assign_folds
+from harness.folds import FoldPlan, Rows, assign_folds
 from harness.metrics import Goal, Truth
 from harness.stats.ranking import rank
 from harness.stats.resampling import Resamples
@@ -23,13 +23,24 @@ from harness.stats.resampling import Resamples
 COLUMNS = 10
 SETTINGS = [
     *(
-        (metric, rows, kind)
+        (metric, rows, kind, FoldPlan())
         for metric in ("accuracy", "roc_auc", "rmse")
         for kind in ("noise", "signal")
         for rows in (100, 300, 1_000)
     ),
-    ("accuracy", 600, "groups"),
-    ("rmse", 300, "heavy tails"),
+    ("accuracy", 600, "groups", FoldPlan()),
+    ("rmse", 300, "heavy tails", FoldPlan()),
+    # The smallest tables on which a run may predict only some folds, or one holdout.
+    *(
+        (metric, rows, kind, FoldPlan(5, predicted))
+        for rows, predicted in ((2_600, 2), (5_000, 1))
+        for metric, kind in (
+            ("accuracy", "noise"),
+            ("roc_auc", "signal"),
+            ("rmse", "signal"),
+            ("accuracy", "groups"),
+        )
+    ),
 ]
 
 
@@ -73,23 +84,23 @@ def predict_all(X, y, new, classify):
     return {f"{family}#{n}": shape(p) for family, each in found.items() for n, p in enumerate(each)}
 
 
-def search(X, y, groups, goal):
-    rows = Rows(goal, y, assign_folds(y, goal.classifies, groups, None, 5, 1, 0), groups=groups)
+def search(X, y, groups, goal, plan):
+    rows = Rows(goal, y, assign_folds(y, goal.classifies, groups, None, plan, 1, 0), groups=groups)
     folds = [predict_all(X[fit], y[fit], X[rest], goal.classifies) for fit, rest in rows.splits()]
     values = {key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]}
     return rows, values, max(values, key=lambda key: goal.metric.sign * rows.truth.score(values[key]))
 
 
-def one(metric, size, kind, seed):
+def one(metric, size, kind, plan, seed):
     random = np.random.default_rng(seed)
     goal = Goal("regression", metric) if metric == "rmse" else Goal("binary", metric, ("0", "1"))
     X, y, groups = draw(size, kind, goal.classifies, random)
     start = time.process_time()
-    rows, values, best = search(X, y, groups, goal)
+    rows, values, best = search(X, y, groups, goal, plan)
     searched = time.process_time()
     nested = []
     for fit, rest in rows.splits():
-        inner_best = search(X[fit], y[fit], None if groups is None else groups[fit], goal)[2]
+        inner_best = search(X[fit], y[fit], None if groups is None else groups[fit], goal, plan)[2]
         nested.append(predict_all(X[fit], y[fit], X[rest], goal.classifies)[inner_best])
     nested_cost = (time.process_time() - start) / (searched - start)
 
@@ -107,6 +118,7 @@ def one(metric, size, kind, seed):
         "metric": metric,
         "data": kind,
         "rows": size,
+        "folds": str(plan.name),
         "covered": ranking.low <= truth <= ranking.high,
         "width": (ranking.high - ranking.low) / plain if plain > 1e-9 else np.nan,
         "bias": ranking.estimate - truth,
@@ -121,15 +133,20 @@ def main():
     each = int(sys.argv[1]) if sys.argv[1:] else 14
     jobs = (delayed(one)(*setting, seed) for seed, setting in enumerate(SETTINGS * each))
     results = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
-    by_setting = results.groupby(["metric", "data", "rows"], sort=False)
+    by_setting = results.groupby(["metric", "data", "rows", "folds"], sort=False)
     table = by_setting.mean().drop(columns=["nested cost", "ensemble first"])
     table.insert(3, "its standard error", by_setting.bias.sem())
     print(
         table.reset_index().to_markdown(
-            index=False, floatfmt=["", "", "", ".0%", ".2f", "+.3f", ".3f", "+.3f", "+.3f"]
+            index=False, floatfmt=["", "", "", "", ".0%", ".2f", "+.3f", ".3f", "+.3f", "+.3f"]
         )
     )
     large = results[(results.rows >= 300) & (results.data != "groups")]
+    covered = results.groupby("folds", sort=False).covered.mean()
+    print(
+        "\nCovered, by the folds predicted:",
+        ", ".join(f"{share:.1%} with {n}" for n, share in covered.items()),
+    )
     print(
         f"\n{len(results)} datasets: {results.covered.mean():.1%} covered; the ensemble came first in "
         f"{results['ensemble first'].mean():.0%}."

@@ -85,10 +85,11 @@ def grids(folder):
             )
         run_trials(
             families,
+            inputs.rows,
             ByCount(),
             executor,
             60,
-            lambda t, _: save_trial(Folder(workspace), plan.records[t.family], t),
+            lambda t, *_: save_trial(Folder(workspace), plan.records[t.family], t),
         )
         return [trial.cv for progress in families for trial in progress.successes]
 
@@ -152,7 +153,7 @@ def jobs(folder):
     progress, policy = FamilyProgress(plan.families["rbf_svm"], {}, 100, 0, 1), ByCount()
     start = time.process_time()
     while picked := policy.pick([progress], 1):
-        trial = Trial(**vars(picked[1]), cv=random.random(), values=random.random((891, 2)))
+        trial = Trial(**vars(picked.proposal), cv=random.random(), values=random.random((891, 2)))
         progress.running.add(trial.number)
         save_trial(Folder(folder), plan.records["rbf_svm"], trial)
         progress.record(trial)

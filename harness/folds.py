@@ -14,6 +14,21 @@ from harness.metrics import Array, Goal, Truth
 MAX_BLOCKS = 400  # Bounds the cost of a resample, whatever the number of rows.
 _MAX_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
 
+_ALL_TRAIN_ROWS, _SAMPLED_TRAIN_ROWS = 20_000, 10_000  # Past the first, `train` is scored on the second.
+_VALIDATION_ROWS = 15_000  # Early stopping gains nothing from more.
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """The rows are split into `folds` folds, of which the last `predicted` are predicted."""
+
+    folds: int = 5
+    predicted: int = 5
+
+    @property
+    def name(self) -> int | str:
+        return self.folds if self.predicted == self.folds else f"{self.predicted} of {self.folds}"
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -80,6 +95,23 @@ class Rows:
     def fits_per_trial(self) -> int:
         return len(self.folds) * (int(self.folds.max()) + 1)
 
+    def sample(self, rows: Array, size: int | None, seed: int) -> Array:
+        """Returns at most `size` of the rows, in their order. Each class keeps its share, and a row."""
+        if size is None or size >= len(rows):
+            return rows
+        shuffled = np.random.default_rng(seed).permutation(rows)
+        place = np.zeros(len(rows))
+        for label in range(len(self.goal.labels)):
+            is_member = self.y[shuffled] == label
+            place[is_member] = np.linspace(0, 1, is_member.sum(), endpoint=False)
+        return np.sort(shuffled[np.argsort(place, kind="stable")[:size]])
+
+    @cached_property
+    def train_rows(self) -> Array:
+        """The rows that a final model's `train` score is measured on."""
+        size = _SAMPLED_TRAIN_ROWS if len(self.y) > _ALL_TRAIN_ROWS else None
+        return self.sample(np.arange(len(self.y)), size, 0)
+
     def inner(self, rows: Array, seed: int) -> "InnerFolds":
         groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
         return InnerFolds(self.goal.classifies, seed, groups, times)
@@ -110,10 +142,10 @@ class InnerFolds:
             yield np.flatnonzero(assigned != fold), np.flatnonzero(assigned == fold)
 
     def validation_mask(self, y: Array) -> Array:
-        """Returns the tenth of the rows that early stopping validates on: the latest, if time matters."""
+        """Returns the rows that early stopping validates on, a tenth or less: the latest, if time matters."""
         if self.times is not None and self.groups is None:
             return np.asarray(self.times > np.quantile(self.times, 0.9))
-        return np.asarray(self._assign(y, 10) == 0)
+        return np.asarray(self._assign(y, int(np.clip(len(y) // _VALIDATION_ROWS, 10, 25))) == 0)
 
     def _assign(self, y: Array, folds: int) -> Array:
         # A single group cannot be split, and cross-fitting has to split something.
@@ -123,19 +155,27 @@ class InnerFolds:
 
 
 def assign_folds(
-    y: Array, stratify: bool, groups: Array | None, times: Array | None, folds: int, repeats: int, seed: int
+    y: Array,
+    stratify: bool,
+    groups: Array | None,
+    times: Array | None,
+    plan: FoldPlan,
+    repeats: int,
+    seed: int,
 ) -> Array:
     """Returns `Rows.folds`, (repeats, rows)."""
+    folds, unpredicted = plan.folds, plan.folds - plan.predicted
     if times is not None:
         if repeats > 1:
             raise InputError("Time order allows only one way to split. Leave out --repeats.")
-        return _forward(times, folds)[None]
+        return np.asarray(np.maximum(_forward(times, folds)[None] - unpredicted, -1))
     units, noun = (len(y), "row") if groups is None else (len(np.unique(groups)), "group")
     if units < folds:
         raise InputError(
             f"The table has {count(units, noun)}, fewer than the {folds} folds. Add data, or lower --folds."
         )
-    return np.stack([_shuffled(y, stratify, groups, folds, seed + repeat) for repeat in range(repeats)])
+    assigned = np.stack([_shuffled(y, stratify, groups, folds, seed + repeat) for repeat in range(repeats)])
+    return np.asarray(np.maximum(assigned - unpredicted, -1))
 
 
 def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: int) -> Array:

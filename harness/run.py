@@ -68,7 +68,7 @@ _data = _options(
     ("--sample-submission", _PATH, "FILE", "The competition's sample, which shapes the submission."),
     ("--group", str, "COLUMN", "Rows that share its value are never split."),
     ("--time-column", str, "COLUMN", "Train on the past only."),
-    ("--folds", int, "N", "Default: 5."),
+    ("--folds", int, "N", "Default: 5; on a large table, only some are predicted."),
     ("--repeats", int, "N", "How often the folds are drawn. Default: 1."),
     ("--seed", int, "N", "Default: 0."),
     ("--missing", str, "TEXT", "A cell that means no value. May be repeated."),
@@ -133,7 +133,7 @@ def validate(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     """
     from harness.stages import commands
 
-    stdout.write(commands.validate(flags))
+    stdout.write(commands.validate(flags, jobs))
 
 
 @cli.command()

@@ -82,7 +82,7 @@ class DataSettings(Dialect):
     task: Annotated[Task | None, BeforeValidator(_keyword)] = None
     metric: Annotated[str | None, BeforeValidator(_keyword)] = None
     positive: Text | None = None
-    folds: int = Field(5, ge=2, le=100)
+    folds: int | None = Field(None, ge=2, le=100)
     repeats: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
     columns: dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]] = Field(default_factory=dict)

@@ -28,9 +28,11 @@ class AddCombinations(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         centred, scores = (targets - targets.mean()).to_numpy(float), self._scores(values)
         scores -= scores.mean(axis=0)
         # The penalty grows with the columns, so that the score cannot memorise the rows it was fitted on.
-        self.weights_ = np.linalg.solve(
-            scores.T @ scores + len(self.names_) * np.eye(len(self.names_)), scores.T @ centred
-        )
+        penalty = len(self.names_) * np.eye(min(scores.shape))
+        if len(scores) < len(self.names_):  # The dual form is the smaller system.
+            self.weights_ = scores.T @ np.linalg.solve(scores @ scores.T + penalty, centred)
+        else:
+            self.weights_ = np.linalg.solve(scores.T @ scores + penalty, scores.T @ centred)
         strength = np.linalg.norm(self.weights_, axis=1) * (numbers.nunique() > 5).to_numpy()
         self.pairs_ = list(combinations([n for n in np.argsort(-strength)[: self.columns] if strength[n]], 2))
         return self

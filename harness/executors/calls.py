@@ -26,6 +26,10 @@ class Outcome:
     stderr: str = ""  # The worker's warnings and tracebacks during the call.
 
 
+def timed_out(limit: float) -> Outcome:
+    return Outcome("timeout", reason=f"it passed the time limit of {limit:g} s")
+
+
 class Executor(Protocol):
     @property
     def slots(self) -> int:

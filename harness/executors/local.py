@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from harness.executors.calls import Call, Outcome
+from harness.executors.calls import Call, Outcome, timed_out
 from harness.resources import usable_memory
 
 _SETUP_SECONDS = 120  # For imports and loading the problem, before a call's own clock starts.
@@ -83,7 +83,7 @@ class Worker:
             if self.closed:
                 return Outcome("crashed", reason="its worker was closed")
             if now - started > limit:
-                ending = Outcome("timeout", reason=f"it passed the time limit of {call.limit:g} s")
+                ending = timed_out(call.limit)
                 break
             if now - began > call.allowance + _GRACE_SECONDS:
                 ending = Outcome("over budget")

@@ -9,26 +9,34 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from harness.errors import describe
-from harness.fitting.results import Refit, Trial
-from harness.fitting.workspace import Workspace
+from harness.fitting.results import FoldModel, Refit, Trial
+from harness.fitting.workspace import Workspace, pickled
 from harness.metrics import Array
+from harness.model.deadline import Deadline
 from harness.model.learner import Learner
 
-_MORE_ROUNDS = 1.2  # A refit has more rows than early stopping had, and so needs more rounds.
+MORE_ROUNDS = 1.2  # A refit has more rows than early stopping had, and so needs more rounds.
 _PREDICTED_AT_ONCE = 50_000
 
 
-def _fit(workspace: Workspace, trial: Trial, train: Array) -> Pipeline:
-    problem, recipe = workspace.problem, workspace.recipe(trial)
+def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadline | None = None) -> Pipeline:
+    problem, recipe, train = workspace.problem, workspace.recipe(trial), workspace.training_rows(trial, fold)
     workspace.start_clock()
     steps, matrix = workspace.fit_recipe(recipe, train)
     workspace.start_clock()
     workspace.reseed()
     family, inner = problem.families[trial.family], problem.inner(train)
-    rounds = trial.rounds and round(trial.rounds * _MORE_ROUNDS)
+    rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
     learner = Learner(family, trial.config, problem.rows.goal, inner, rounds, trial.calibration)
-    learner.fit(matrix, problem.rows.y[train], problem.weights(train))
+    learner.fit(matrix, problem.rows.y[train], problem.weights(train), deadline)
     inner.forget_rows()
+    return Pipeline([*steps.steps, ("model", learner)])
+
+
+def _restored(workspace: Workspace, trial: Trial, kept: FoldModel) -> Pipeline:
+    workspace.start_clock()
+    steps, learner = pickle.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
+    learner.rounds, learner.calibration = learner.rounds_, trial.calibration
     return Pipeline([*steps.steps, ("model", learner)])
 
 
@@ -37,34 +45,56 @@ def _predict(model: Pipeline, table: pd.DataFrame) -> Array:
     return np.concatenate([model.predict(table.iloc[start : start + _PREDICTED_AT_ONCE]) for start in starts])
 
 
-def refit_on_all_rows(workspace: Workspace, trial: Trial) -> tuple[Refit, bytes]:
-    """Returns the model's predictions, and the pickled model."""
-    problem, start = workspace.problem, time.monotonic()
-    model = _fit(workspace, trial, np.arange(len(problem.features)))
-    weights = getattr(model[-1].estimator_, "coef_", None)
+def refit_on_all_rows(
+    workspace: Workspace, trial: Trial, seconds: float = np.inf, kept: FoldModel | None = None
+) -> tuple[Refit, bytes]:
+    """Returns the model's predictions, and the pickled model.
+
+    A booster stops after `seconds`. If it then has fewer rounds than the trial, the `kept` model is used.
+    """
+    start = time.monotonic()
+    model = _fit(workspace, trial, None, Deadline(start + seconds) if seconds < np.inf else None)
+    is_short = bool(model[-1].rounds and (model[-1].rounds_ or np.inf) < model[-1].rounds / MORE_ROUNDS)
+    if is_short and kept:
+        return adopt_fold_model(workspace, trial, kept)
+    return _finished(workspace, trial, model, start, "cut" if is_short else "")
+
+
+def adopt_fold_model(workspace: Workspace, trial: Trial, kept: FoldModel) -> tuple[Refit, bytes]:
+    """Returns the same for the last fold's model, where no time is left to refit."""
+    start = time.monotonic()
+    return _finished(workspace, trial, _restored(workspace, trial, kept), start, "fold")
+
+
+def _finished(
+    workspace: Workspace, trial: Trial, model: Pipeline, start: float, shortcut: str
+) -> tuple[Refit, bytes]:
+    problem, weights = workspace.problem, getattr(model[-1].estimator_, "coef_", None)
     try:
         test, failure = None if problem.test is None else _predict(model, problem.test), ""
     except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
         traceback.print_exc()
         test, failure = None, describe(error)
     refit = Refit(
-        _predict(model, problem.features),
+        _predict(model, problem.features.iloc[problem.rows.train_rows]),
         test,
         None if weights is None else int(np.size(weights)),
         None if weights is None else int(np.sum(np.asarray(weights) == 0)),
         time.monotonic() - start,
         failure,
+        shortcut,
     )
-    # The code goes first, so that unpickling imports it before it meets objects of its classes.
-    return refit, pickle.dumps((list(problem.families[trial.family].space.code.values()), model), protocol=5)
+    return refit, pickled(problem.families[trial.family].space.code.values(), model)
 
 
-def permuted_predictions(workspace: Workspace, trial: Trial, rows: Array, repeats: int) -> Array:
+def permuted_predictions(
+    workspace: Workspace, trial: Trial, rows: Array, repeats: int, kept: FoldModel | None = None
+) -> Array:
     """Returns the last fold's predictions for `rows`: as they are, then with each column shuffled.
 
     The shape is (1 + columns * repeats, rows), with classes as a last axis.
     """
-    model = _fit(workspace, trial, workspace.splits[-1][0])
+    model = _restored(workspace, trial, kept) if kept else _fit(workspace, trial, len(workspace.splits) - 1)
     table = workspace.problem.features.iloc[rows].reset_index(drop=True)
     generator = np.random.default_rng(workspace.problem.seed)
     orders = [generator.permutation(len(rows)) for _ in range(repeats)]

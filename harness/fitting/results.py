@@ -1,6 +1,6 @@
 """What is asked of workers, and what they send back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.metrics import Array
 from harness.spaces.syntax import Config
@@ -15,6 +15,7 @@ class Proposal:
     family: str
     number: int
     config: Config
+    sample: int | None = field(default=None, kw_only=True)  # The most rows that it is fitted on.
 
     @property
     def key(self) -> str:
@@ -34,11 +35,37 @@ class Trial(Proposal):
     rounds: int | None = None  # Where early stopping ended, on average.
     calibration: list[float] | None = None
     values: Array | None = None  # (predictions,) or (predictions, classes), in the order of `Rows.predicted`.
+    cut: bool = False  # The time budget ended a booster's rounds.
+    recipe_seconds: float = 0.0  # To fit its recipe on one fold. Trials share that, so `seconds` lacks it.
+    row_seconds: float = 1e-5  # To preprocess and predict one row. The default is for format 1.
 
     @property
     def predictions(self) -> Array:
         assert self.values is not None
         return self.values
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """The last fold's fitted recipe and `Learner`, each pickled after the code that it needs."""
+
+    steps: bytes
+    learner: bytes
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """One fold of a trial, whose fields of the same names these are."""
+
+    fold: int
+    values: Array
+    kind: str
+    rounds: int | None
+    cut: bool
+    seconds: float
+    recipe_seconds: float
+    row_seconds: float
+    model: FoldModel | None
 
 
 def given_up_at(trials: dict[int, Trial]) -> int | None:
@@ -61,11 +88,12 @@ def counted(trials: dict[int, Trial]) -> list[Trial]:
 
 @dataclass(frozen=True)
 class Refit:
-    """What is kept of a model fitted on all rows, apart from the model itself."""
+    """What is kept of a final model, apart from the model itself."""
 
-    train: Array  # Its predictions.
+    train: Array  # Its predictions for `Rows.train_rows`.
     test: Array | None
     weights: int | None  # How many a linear model has.
     zero_weights: int | None
     seconds: float
     test_failure: str = ""
+    shortcut: str = ""  # For lack of time: "fold" if it is the last fold's model, "cut" if it lacks rounds.

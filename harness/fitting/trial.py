@@ -1,53 +1,94 @@
-"""One trial: a configuration's out-of-fold predictions."""
+"""One trial: a configuration's out-of-fold predictions, fold by fold."""
 
 import time
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from harness.fitting.results import Proposal, Trial
-from harness.fitting.workspace import Workspace
+from harness.fitting.results import FoldModel, FoldResult, Proposal, Trial
+from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
+from harness.metrics import Truth
 from harness.model.calibration import cross_calibrated
+from harness.model.deadline import Deadline
 from harness.model.learner import Learner
+
+PREDICTING_COST = 1.3  # A booster's time to predict a row, over its time to fit one: from 0.5 to 2.
 
 
 def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
-    recipe = workspace.recipe(proposal)
+    """Runs every fold, and gives up once the first ones show that the rest will not fit in the time left."""
+    folds = len(workspace.splits)
     # Workers that need the same recipe begin at different folds, and so share the work.
-    for fold in np.random.default_rng().permutation(len(workspace.splits)):
-        workspace.prepare(recipe, int(fold))
-    return cross_validate(workspace, proposal, partial(workspace.matrices, recipe))
-
-
-def cross_validate(
-    workspace: Workspace, proposal: Proposal, matrices: Callable[[int], tuple[Any, Any]]
-) -> Trial:
-    """Fits and predicts every fold. `matrices` gives a fold's training and predicted rows, preprocessed."""
-    problem, rows, folds = workspace.problem, workspace.problem.rows, len(workspace.splits)
+    for fold in np.random.default_rng().permutation(folds):
+        workspace.prepared(proposal, int(fold))
     workspace.start_clock()
-    start = time.monotonic()
-    parts, kinds, rounds = [], [], []
-    for fold, (train, _) in enumerate(workspace.splits):
-        per_fold = (time.monotonic() - start) / max(fold, 1)
+    results: list[FoldResult] = []
+    for fold in range(folds):
+        per_fold = sum(each.seconds for each in results) / max(fold, 1)
         if fold and per_fold * (folds - fold) > workspace.seconds_left():
             return Trial(**vars(proposal), status="over budget", seconds=per_fold * folds)
-        X_train, X_predicted = matrices(fold)
-        workspace.reseed()
-        learner = Learner(problem.families[proposal.family], proposal.config, rows.goal, problem.inner(train))
-        parts.append(learner.fit(X_train, rows.y[train], problem.weights(train)).raw(X_predicted))
-        kinds.append(learner.kind_)
-        rounds += [learner.rounds_] if learner.rounds_ else []
-    values, calibration = np.concatenate(parts), None
-    if "decision" in kinds:
-        values, calibration = cross_calibrated(values, rows.truth)
+        results.append(fit_fold(workspace, proposal, fold, workspace.prepared(proposal, fold)))
+    return assemble(proposal, results, workspace.problem.rows.truth)
+
+
+def run_fold(workspace: Workspace, proposal: Proposal, fold: int, share: float) -> FoldResult:
+    """Runs one fold. A booster stops in time to have taken `share` of the seconds that were left."""
+    ends = time.monotonic() + share * workspace.seconds_left()
+    prepared = workspace.prepared(proposal, fold)
+    workspace.start_clock()
+    predicting = PREDICTING_COST * prepared.predicted.shape[0] / prepared.train.shape[0]
+    stop = time.monotonic() + (ends - time.monotonic()) / (1 + predicting)
+    return fit_fold(workspace, proposal, fold, prepared, Deadline(stop) if stop < np.inf else None)
+
+
+def fit_fold(
+    workspace: Workspace,
+    proposal: Proposal,
+    fold: int,
+    prepared: PreparedFold,
+    deadline: Deadline | None = None,
+) -> FoldResult:
+    problem, train, start = workspace.problem, workspace.training_rows(proposal, fold), time.monotonic()
+    family, inner = problem.families[proposal.family], problem.inner(train)
+    workspace.reseed()
+    learner = Learner(family, proposal.config, problem.rows.goal, inner)
+    learner.fit(prepared.train, problem.rows.y[train], problem.weights(train), deadline)
+    fitted = time.monotonic()
+    values = learner.raw(prepared.predicted)
+    end, model = time.monotonic(), None
+    if prepared.steps and end - start + prepared.seconds > problem.keep_from:
+        inner.forget_rows()
+        kept = try_pickle(family.space.code.values(), learner)
+        model = FoldModel(prepared.steps, kept) if kept else None
+    return FoldResult(
+        fold,
+        values,
+        learner.kind_,
+        learner.rounds_,
+        bool(deadline and deadline.passed),
+        end - start,
+        prepared.seconds,
+        prepared.row_seconds + (end - fitted) / len(values),
+        model,
+    )
+
+
+def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) -> Trial:
+    """Returns the trial that these folds, in any order, make."""
+    results = sorted(results, key=lambda each: each.fold)
+    values, calibration = np.concatenate([each.values for each in results]), None
+    kind, rounds = min(each.kind for each in results), [each.rounds for each in results if each.rounds]
+    if kind == "decision":
+        values, calibration = cross_calibrated(values, truth)
     return Trial(
         **vars(proposal),
-        seconds=time.monotonic() - start,
-        cv=rows.truth.best_score(values),
-        kind=min(kinds),
+        seconds=sum(each.seconds for each in results),
+        cv=truth.best_score(values),
+        kind=kind,
         rounds=round(float(np.mean(rounds))) if rounds else None,
         calibration=calibration,
         values=values,
+        cut=any(each.cut for each in results),
+        recipe_seconds=float(np.median([each.recipe_seconds for each in results])),
+        row_seconds=float(np.median([each.row_seconds for each in results])),
     )

@@ -1,9 +1,10 @@
 """What a worker knows: the problem, and each fold's matrices, made once and shared through files."""
 
 import hashlib
+import pickle
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from harness.metrics import Array
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
+from harness.usercode import Code
 
 PROBLEM_FILE = "problem.bin"
 
@@ -35,6 +37,7 @@ class Problem:
     seed: int
     families: dict[str, Family]
     test: pd.DataFrame | None = None
+    keep_from: float = float("inf")  # From so many seconds, a trial's last fold sends back its model.
 
     def save(self, folder: Path) -> None:
         mapped.save(self, folder / PROBLEM_FILE)
@@ -44,6 +47,15 @@ class Problem:
 
     def weights(self, rows: Array) -> Array | None:
         return None if self.rows.weights is None else self.rows.weights[rows]
+
+
+@dataclass(frozen=True)
+class PreparedFold:
+    train: Any  # The matrices, ready for an estimator.
+    predicted: Any
+    seconds: float = 0.0  # To fit the recipe.
+    row_seconds: float = 0.0  # To transform one row.
+    steps: bytes | None = None
 
 
 class Workspace:
@@ -65,25 +77,26 @@ class Workspace:
         random.seed(self.problem.seed)
         np.random.seed(self.problem.seed)
 
-    def prepare(self, recipe: Recipe, fold: int) -> None:
-        """Caches the fold's matrices, unless another worker has."""
-        self.start_clock()
-        file = self._file(recipe, fold)
+    def training_rows(self, proposal: Proposal, fold: int | None) -> Array:
+        """Returns the rows of the fold, or without one all rows, that the proposal is fitted on."""
+        rows = self.problem.rows
+        available = np.arange(len(rows.y)) if fold is None else self.splits[fold][0]
+        return rows.sample(available, proposal.sample, self.problem.seed)
+
+    def prepared(self, proposal: Proposal, fold: int) -> PreparedFold:
+        """Returns the fold as the proposal's recipe makes it, cached unless another worker has done so."""
+        file = self._file(proposal, fold)
         if not file.exists():
-            # On a full disk nothing is cached, and `matrices` preprocesses again.
-            with suppress(OSError), FileLock(file.with_suffix(".lock")):
+            self.start_clock()
+            with suppress(OSError), FileLock(file.with_suffix(".lock")):  # On a full disk nothing is cached.
                 if not file.exists():
                     partial = file.with_suffix(".partial")
                     try:
-                        mapped.save(self._preprocess(recipe, fold), partial)
+                        mapped.save(self._preprocess(proposal, fold), partial)
                         partial.replace(file)
                     finally:
                         partial.unlink(missing_ok=True)
-
-    def matrices(self, recipe: Recipe, fold: int) -> tuple[Any, Any]:
-        """Returns the fold's training and predicted rows, ready for an estimator."""
-        file = self._file(recipe, fold)
-        return mapped.load(file) if file.exists() else self._preprocess(recipe, fold)
+        return mapped.load(file) if file.exists() else self._preprocess(proposal, fold)
 
     def fit_recipe(self, recipe: Recipe, train: Array) -> tuple[Pipeline, Any]:
         """Returns the steps fitted on these rows, and the rows' matrix."""
@@ -96,17 +109,36 @@ class Workspace:
         inner.forget_rows()
         return steps, _as_declared(recipe, matrix)
 
-    def _preprocess(self, recipe: Recipe, fold: int) -> tuple[Any, Any]:
-        train, predicted = self.splits[fold]
-        steps, matrix = self.fit_recipe(recipe, train)
-        return matrix, _as_declared(recipe, steps.transform(self.problem.features.iloc[predicted]))
+    def _preprocess(self, proposal: Proposal, fold: int) -> PreparedFold:
+        recipe, predicted, start = self.recipe(proposal), self.splits[fold][1], time.monotonic()
+        steps, matrix = self.fit_recipe(recipe, self.training_rows(proposal, fold))
+        fitted = time.monotonic()
+        held_out = _as_declared(recipe, steps.transform(self.problem.features.iloc[predicted]))
+        row_seconds = (time.monotonic() - fitted) / len(predicted)
+        is_kept = fold == len(self.splits) - 1 and self.problem.keep_from < float("inf")
+        kept = try_pickle(recipe.modules.values(), steps) if is_kept else None
+        return PreparedFold(matrix, held_out, fitted - start, row_seconds, kept)
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def _file(self, recipe: Recipe, fold: int) -> Path:
+    def _file(self, proposal: Proposal, fold: int) -> Path:
+        recipe = self.recipe(proposal)
         content = recipe.text + "".join(code.source for code in recipe.modules.values())
-        return self.folder / f"{hashlib.sha256(content.encode()).hexdigest()[:16]}-{fold}.bin"
+        name = hashlib.sha256(content.encode()).hexdigest()[:16]
+        return self.folder / f"{name}-{proposal.sample}-{fold}.bin"
+
+
+def pickled(code: Iterable[Code], value: Any) -> bytes:
+    """The code goes first, so that unpickling imports it before it meets objects of its classes."""
+    return pickle.dumps((list(code), value), protocol=5)
+
+
+def try_pickle(code: Iterable[Code], value: Any) -> bytes | None:
+    """Returns None for what cannot be pickled, which the refit then reports."""
+    with suppress(Exception):
+        return pickled(code, value)
+    return None
 
 
 def _as_declared(recipe: Recipe, matrix: Any) -> Any:

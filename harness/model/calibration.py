@@ -8,6 +8,7 @@ import scipy
 from harness.metrics import Array, Truth
 
 _MAX_SCORES = 100_000  # A slope and an offset a class are settled long before this many.
+_HOLDOUT_PARTS = 4  # A single holdout has no other folds, so its own blocks stand in for them.
 _MIN_SLOPE = 1e-3  # A positive slope keeps the order of the scores.
 _INVERSE_TEMPERATURES = (0.5, 3.0)  # Bounds, for a blend that separates the classes or knows nothing.
 _SMOOTHING = 1e-6  # Keeps the logarithm of a probability of 0 finite.
@@ -44,8 +45,9 @@ def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
     if not offsets:
         return calibrated(scores, overall), overall
     probabilities = np.empty_like(scores)
-    for fold in np.unique(truth.fold):
-        rest = truth.fold != fold
+    parts = truth.fold if truth.fold.any() else truth.block % _HOLDOUT_PARTS
+    for part in np.unique(parts):
+        rest = parts != part
         calibration = fit_calibration(scores[rest], truth.y[rest], truth.weights[rest], True)
         probabilities[~rest] = calibrated(scores[~rest], calibration)
     return probabilities, overall

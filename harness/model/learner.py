@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from harness.folds import InnerFolds
 from harness.metrics import Array, Goal
 from harness.model.calibration import calibrated
+from harness.model.deadline import Deadline
 from harness.recipes.objects import build, parameters
 from harness.spaces.family import Family
 from harness.spaces.syntax import Config
@@ -48,7 +49,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def __sklearn_clone__(self) -> "Learner":
         return Learner(**deepcopy(self.get_params(deep=False)))
 
-    def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
+    ) -> Self:
         X, y = self._matrix(X), self._encode(np.asarray(y))
         self.kind_ = "probability" if self.goal.classifies else "number"
         self.estimator_: Any = None
@@ -71,9 +74,14 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None and has_fit_parameter(self.estimator_, "sample_weight"):
             # A mean of 1 keeps the strength of regularisation the same whatever the weights' unit.
             arguments["sample_weight"] = sample_weight / sample_weight.mean()
-        self.estimator_.fit(X, y, **arguments)
+        if deadline and self.family.stopping and self.family.stopping.callback:
+            deadline.fit(self.family.stopping.callback, self.estimator_, X, y, arguments)
+        else:
+            self.estimator_.fit(X, y, **arguments)
         if stopping and validation is not None:
             self.rounds_ = max(1, int(attrgetter(stopping.best)(self.estimator_)) + 1 - stopping.first_round)
+        elif deadline and deadline.passed:
+            self.rounds_ = deadline.rounds
         if self.goal.classifies and not hasattr(self.estimator_, "predict_proba"):
             self.kind_ = "decision"
         return self

@@ -43,6 +43,7 @@ class RecipeFile(Declared):
     date: Steps | Literal["drop"] | None = None
     text: Steps | Literal["drop"] | None = None
     then: Steps = Field(default_factory=list)
+    max_columns: int | None = Field(default=None, ge=1)  # Guides budgets, where a step selects columns.
 
 
 @dataclass(frozen=True)

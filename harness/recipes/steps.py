@@ -20,6 +20,18 @@ class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
 
+def target_columns(y: Any, target_type: str, classes: int) -> Array:
+    """Returns (rows, columns), standardised: the target, or an indicator of each of its commonest classes."""
+    values = pd.Series(np.asarray(y))
+    if target_type == "continuous":
+        columns = values.to_numpy(float)[:, None]
+    else:
+        common = values.value_counts().index[: 1 if values.nunique() == 2 else classes]
+        columns = values.to_numpy()[:, None] == common.to_numpy()
+    spread = columns.std(axis=0)
+    return np.asarray((columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1))
+
+
 class KeepNumbers(OneToOneFeatureMixin, Step):  # type: ignore[misc]
     """Leaves gaps to the model, except in a column with nothing else, which some boosters cannot bin."""
 

@@ -3,10 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from harness.errors import count, listing
-from harness.report.phrases import Text, direction, interval, parameters, roles_table, score, task_line
+from harness.report.phrases import (
+    Text,
+    direction,
+    folds_line,
+    interval,
+    parameters,
+    roles_table,
+    score,
+    task_line,
+)
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, plain, table
 
@@ -44,6 +51,8 @@ def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[s
             side = "inside" if summary.test_is_in_range else f"{bold}outside{bold}"
             line += f" It scored {score(goal, first.test)}, {side} that range."
         facts.append(line)
+    if summary.rows.folds.min() < 0 and summary.rows.times is None:
+        facts.append(f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows.")
     if first.submission and upload:
         facts.append(f"The file to upload is {upload}.")
     yield bullets(facts)
@@ -68,7 +77,20 @@ def _ranking_table(summary: Summary, text: Text) -> str:
 
 
 def _reasons(summary: Summary, text: Text) -> str:
-    return bullets(f"{text(e.name)} ({e.status}): {text(e.reason)}" for e in summary.entries if e.reason)
+    needed = summary.conclusion.time_needed
+    waiting = sorted((e.name for e in summary.entries if e.name in needed), key=needed.__getitem__)
+    lines = [
+        f"{text(e.name)} ({e.status}): {text(e.reason)}"
+        for e in summary.entries
+        if e.reason and e.name not in waiting
+    ]
+    if waiting:
+        budgets = ", ".join(f"{text(name)} ({needed[name]:,})" for name in waiting)
+        lines.append(
+            "Skipped, since the time budget ran out. Repeating the command with about the --time in brackets "
+            f"adds a family, and those before it: {budgets}."
+        )
+    return bullets([*lines, *map(text, summary.shortcuts)])
 
 
 def terminal(summary: Summary, has_files: bool = True) -> str:
@@ -99,6 +121,8 @@ def _comparison(summary: Summary) -> Iterator[str]:
     yield "## Train, test and Kaggle"
     yield table([header[n] for n in shown], ([line[n] for n in shown] for line in lines))
     notes = ["`train`: the final model on the rows it was fitted on. It flatters flexible models."]
+    if summary.train_rows < len(summary.rows.y):
+        notes[0] += f" It is measured on {summary.train_rows:,} random rows."
     if goal.classifies:
         which = "of the positive class" if goal.task == "binary" else "averaged over the classes"
         notes.append(f"`train precision`, `train recall`: on the same rows, {which}.")
@@ -129,16 +153,13 @@ def _chosen(entry: Entry) -> str:
 
 def _reading(summary: Summary) -> Iterator[str]:
     manifest, rows = summary.manifest, summary.rows
-    how = "stratified" if rows.goal.classifies else "shuffled"
-    how = how if rows.times is None else "in time order, each trained on the past"
-    how += "" if rows.groups is None else f", keeping each of {len(np.unique(rows.groups)):,} groups whole"
-    how += "" if len(rows.folds) == 1 else f", repeated {len(rows.folds)} times"
     yield "## How the data was read"
     facts = [
         f"{count(len(rows.y), 'training row')}"
         + (f" and {count(summary.test_rows, 'test row')}." if summary.test_rows else "."),
         f"Task: {task_line(rows.goal, manifest.target, escape)}.",
-        f"{int(rows.folds.max()) + 1} folds, {how}.",
+        folds_line(rows)
+        + " In Python, `harness.load(FOLDER).oof()` lists them." * bool((rows.folds < 0).any()),
     ]
     yield bullets([*facts, *map(escape, manifest.notes)])
     yield roles_table(manifest.roles, escape)

@@ -3,26 +3,30 @@
 from dataclasses import replace
 
 from harness.errors import count
-from harness.report.phrases import direction, roles_table, task_line
+from harness.folds import Rows
+from harness.report.phrases import direction, folds_line, roles_table, task_line
 from harness.report.text import bullets, page, plain, table
 from harness.spaces.space import Availability
 from harness.tables.dataset.build import Dataset
 
 
-def opening(data: Dataset) -> str:
+def opening(data: Dataset, rows: Rows) -> str:
     task = task_line(data.target.goal, data.parser.target, plain)
-    return f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
+    return f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}. {folds_line(rows)}"
 
 
-def reading(data: Dataset, test_rows: int, has_labels: bool, notes: list[str], warnings: list[str]) -> str:
+def reading(
+    data: Dataset, rows: Rows, test_rows: int, has_labels: bool, notes: list[str], warnings: list[str]
+) -> str:
     goal, roles = data.target.goal, dict(data.roles)
     lines = [f"Training table: {count(len(data.y), 'row')}, {count(len(data.parser.roles), 'feature')}"]
     if test_rows:
         lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
     lines.append(f"Task: {task_line(goal, data.parser.target, plain)} ({data.target.reason})")
     lines.append(f"Metric: {goal.metric_name} ({direction(goal).partition(', ')[2]})")
-    for name in data.features.columns:
-        if gaps := int(data.features[name].isna().sum()):
+    lines.append(f"Evaluation: {folds_line(rows)}")
+    for name, gaps in zip(data.parser.roles, len(data.y) - data.features.count(), strict=True):
+        if gaps:
             roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
     messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
     return page(["\n".join(lines), roles_table(roles, plain), bullets(map(plain, messages))])

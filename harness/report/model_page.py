@@ -71,7 +71,11 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
         for name, value in trial.config.items()
         if (d := record.dimensions.get(name)) and (end := _edge(d, value))
     ]
-    if trial.rounds:
+    if trial.sample:
+        notes.append(f"It is fitted on a random sample of {trial.sample:,} rows.")
+    if trial.cut:
+        notes.append(f"The time budget stopped it after {trial.rounds} rounds. More time may improve it.")
+    elif trial.rounds:
         notes.append(f"Early stopping ended after {trial.rounds} rounds on average.")
     if trial.kind == "decision":
         notes.append("It gives decision scores; its probabilities are calibrated from them.")

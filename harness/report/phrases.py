@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from harness.errors import listing
+from harness.folds import Rows
 from harness.metrics import Goal
 from harness.report.text import number, table
 from harness.tables.dataset.roles import Role
@@ -38,3 +41,15 @@ def task_line(goal: Goal, target: str, text: Text) -> str:
 def roles_table(roles: Mapping[str, Role], text: Text) -> str:
     lines = ([text(name), role.name, role.reason] for name, role in roles.items())
     return table(["column", "role", "why"], lines, (0, 1, 2))
+
+
+def folds_line(rows: Rows) -> str:
+    """Returns how the rows are split, and which of them the scores come from."""
+    folds, predicted = int(rows.folds.max()) + 1, int((rows.folds[0] >= 0).sum())
+    how = "stratified" if rows.goal.classifies else "shuffled"
+    how = how if rows.times is None else f"in time order, {'each ' * (folds > 1)}trained on the past"
+    how += "" if rows.groups is None else f", keeping each of {len(np.unique(rows.groups)):,} groups whole"
+    how += "" if len(rows.folds) == 1 else f", repeated {len(rows.folds)} times"
+    line = f"{folds} folds, {how}." if folds > 1 else f"One holdout, {how}."
+    which = f"{predicted:,} random" if rows.times is None else f"the latest {predicted:,}"
+    return line + (f" Scores come from {which} rows of the {len(rows.y):,}." * (predicted < len(rows.y)))

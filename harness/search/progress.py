@@ -1,9 +1,13 @@
 """One family's search: what has finished, what is running, and what comes next."""
 
+import numpy as np
+
 from harness.fitting.results import Proposal, Trial, counted, given_up_at
 from harness.search.proposer import Proposer
 from harness.spaces.family import Family
 from harness.spaces.syntax import Config
+
+_CAUTIOUS_PERCENTILE = 70  # A trial that is abandoned costs more than one that is never started.
 
 
 class FamilyProgress:
@@ -45,7 +49,15 @@ class FamilyProgress:
                 self.quota = number
                 return None
             self._configs[number] = config
-        return Proposal(self.family.name, number, self._configs[number])
+        return Proposal(self.family.name, number, self._configs[number], sample=self.family.sample)
+
+    def expected_seconds(self, config: Config) -> float:
+        """Returns a trial's likely time: declared at first, then scaled from the family's own trials."""
+        family = self.family
+        timed = [t for t in self.trials.values() if t.status != "failed" and t.sample == family.sample]
+        rates = [trial.seconds / family.relative_cost(trial.config) for trial in timed]
+        typical = float(np.percentile(rates, _CAUTIOUS_PERCENTILE)) if rates else family.first_trial_seconds
+        return typical * family.relative_cost(config)
 
     def record(self, trial: Trial) -> None:
         self.running.remove(trial.number)

@@ -1,64 +1,144 @@
-"""Hands proposals to the executor, and stores the trials that come back."""
+"""Hands trials to the executor, whole or fold by fold, and stores those that come back."""
 
+import math
 import sys
+import time
+import zlib
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from harness.console import stderr
-from harness.executors.calls import Call, Executor, Outcome
-from harness.fitting.results import Proposal, Trial
-from harness.fitting.trial import run_trial
-from harness.search.policy import ByCount, Policy
+from harness.executors.calls import Call, Executor, Outcome, timed_out
+from harness.fitting.results import FoldModel, Trial
+from harness.fitting.trial import assemble, run_fold, run_trial
+from harness.folds import Rows
+from harness.search.policy import ByCount, Pick, Policy
 from harness.search.progress import FamilyProgress
+
+_QUICK_FOLD_SECONDS = 0.1  # A trial whose folds are known to be quicker is one call, which costs less.
+
+
+class _RunningTrial:
+    def __init__(self, pick: Pick, folds: int, limit: float) -> None:
+        self.pick, self._limit, self._ends = pick, limit, time.monotonic() + pick.allowance
+        progress, proposal = pick.progress, pick.proposal
+        is_quick = (
+            progress.trials and progress.expected_seconds(proposal.config) < _QUICK_FOLD_SECONDS * folds
+        )
+        # Trials that need the same recipe begin at different folds, and so share the work.
+        first = zlib.crc32(proposal.key.encode())
+        self.waiting: list[int | None] = [None] if is_quick else [(first + n) % folds for n in range(folds)]
+        self.futures: list[Future[Outcome]] = []
+        self.running = 0
+        self._failure: Outcome | None = None
+
+    def submit(self, executor: Executor) -> Future[Outcome]:
+        proposal, left = self.pick.proposal, self._ends - time.monotonic()
+        share = 1 / math.ceil(len(self.waiting) / (executor.slots if self.pick.urgent else 1))
+        fold = self.waiting.pop(0)
+        if fold is None:
+            call = Call(run_trial, (proposal,), self._limit, left)
+        else:
+            call = Call(run_fold, (proposal, fold, share), self._limit, left)
+        self.futures.append(executor.submit(call))
+        self.running += 1
+        return self.futures[-1]
+
+    def finish_call(self) -> bool:
+        """Notes that a call has come back, and returns whether the trial has ended."""
+        self.running -= 1
+        self._failure = self._find_failure() or self._failure
+        if self._failure:
+            self.waiting.clear()
+        return not (self.running or self.waiting)
+
+    def _find_failure(self) -> Outcome | None:
+        """Returns why the trial cannot finish: the first failed fold, or the time that the folds take."""
+        outcomes = [future.result() for future in self.futures if future.done()]
+        if failed := [each for each in outcomes if each.status != "ok"]:
+            return replace(failed[0], seconds=sum(each.seconds for each in outcomes))
+        seconds = sum(each.value.seconds for each in outcomes)
+        if self.waiting and seconds > self._limit:
+            return replace(timed_out(self._limit), seconds=seconds)
+        rest = seconds / len(outcomes) * len(self.waiting) / (self.running + 1)
+        if rest > max(0.0, self._ends - time.monotonic()) and not self.pick.progress.family.stops_on_time:
+            return Outcome("over budget", seconds=seconds + rest)
+        return None
+
+    def result(self, rows: Rows) -> tuple[Trial, Outcome, FoldModel | None]:
+        proposal, outcomes = self.pick.proposal, [future.result() for future in self.futures]
+        if failure := self._failure:
+            ending: dict[str, Any] = {
+                "status": failure.status,
+                "reason": failure.reason,
+                "seconds": failure.seconds,
+            }
+            limit = self._limit if failure.status == "timeout" else None
+            return Trial(**(vars(proposal) | ending), limit=limit), failure, None
+        if isinstance(outcomes[0].value, Trial):
+            return outcomes[0].value, outcomes[0], None
+        results = [each.value for each in outcomes]
+        logged = Outcome("ok", stderr="".join(each.stderr for each in outcomes))
+        model = next((each.model for each in results if each.model), None)
+        return assemble(proposal, results, rows.truth), logged, model
 
 
 def run_trials(
     families: list[FamilyProgress],
+    rows: Rows,
     policy: Policy,
     executor: Executor,
     limit: float,
-    save: Callable[[Trial, Outcome], None],
+    save: Callable[[Trial, Outcome, FoldModel | None], None],
 ) -> None:
     """Runs trials until the policy picks no more. `limit` is the seconds for one trial."""
-    running: dict[Future[Outcome], tuple[FamilyProgress, Proposal]] = {}
+    trials: list[_RunningTrial] = []
+    calls: dict[Future[Outcome], _RunningTrial] = {}
+
+    def next_trial(slots: int) -> _RunningTrial | None:
+        """Returns a trial that goes on, else a new one, else one whose folds can use an idle core."""
+        unfinished = [each for each in trials if each.waiting]
+        if due := [each for each in unfinished if each.pick.urgent or not each.running]:
+            return due[0]
+        if pick := policy.pick(families, slots):
+            pick.progress.running.add(pick.proposal.number)
+            trials.append(_RunningTrial(pick, rows.fits_per_trial, limit))
+            return trials[-1]
+        return (
+            max(unfinished, key=lambda each: len(each.waiting), default=None) if len(calls) < slots else None
+        )
+
     total = sum(each.remaining for each in families) if isinstance(policy, ByCount) else None
-    # In a log file or a notebook, a line now and then is enough.
-    shown: dict[str, Any] = {"mininterval": 0.1 if sys.stderr and sys.stderr.isatty() else 10, "file": stderr}
-    with tqdm(
-        total=total, desc="Searching", unit=" trials", disable=total == 0, dynamic_ncols=True, **shown
-    ) as bar:
+    # With one thread, sums here are the same as in a worker.
+    with _progress_bar(total) as bar, threadpool_limits(1):
         while True:
             slots = executor.slots
-            while len(running) < slots * policy.queued and (picked := policy.pick(families, slots)):
-                progress, proposal, allowance = picked
-                progress.running.add(proposal.number)
-                running[executor.submit(Call(run_trial, (proposal,), limit, allowance))] = progress, proposal
-            if not running:
+            while len(calls) < slots * policy.queued and (running := next_trial(slots)):
+                calls[running.submit(executor)] = running
+            if not calls:
                 bar.total = total and bar.n
                 return
-            for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
-                progress, proposal = running.pop(future)
-                trial = _trial(proposal, future.result(), limit)
+            for future in wait(calls, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                running = calls.pop(future)
+                if not running.finish_call():
+                    continue
+                trials.remove(running)
+                trial, outcome, model = running.result(rows)
                 if trial.status != "over budget":
-                    save(trial, future.result())
+                    save(trial, outcome, model)
                     bar.set_postfix_str(trial.family, refresh=False)
                     bar.update()
-                progress.record(trial)
+                running.pick.progress.record(trial)
 
 
-def _trial(proposal: Proposal, outcome: Outcome, limit: float) -> Trial:
-    if isinstance(outcome.value, Trial):
-        return outcome.value
-    passed = limit if outcome.status == "timeout" else None
-    return Trial(
-        proposal.family,
-        proposal.number,
-        proposal.config,
-        outcome.status,
-        outcome.reason,
-        outcome.seconds,
-        passed,
+def _progress_bar(total: int | None) -> "tqdm[Any]":
+    # In a log file or a notebook, a line now and then is enough.
+    shown: dict[str, Any] = {"mininterval": 0.1 if sys.stderr and sys.stderr.isatty() else 10, "file": stderr}
+    return tqdm(
+        total=total, desc="Searching", unit=" trials", disable=total == 0, dynamic_ncols=True, **shown
     )

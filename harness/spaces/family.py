@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ from harness.metrics import Metric
 from harness.recipes.objects import parameters, used_names
 from harness.recipes.recipe import Recipe, RecipeFile
 from harness.settings import FEATURE_ROLES
+from harness.shape import Shape
 from harness.spaces.space import Space, Unavailable, check_space, in_order
-from harness.spaces.syntax import Config, Cost, Dimension, EarlyStopping, SpaceFile
+from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
 from harness.toml_files import parse_toml
 
 _SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
@@ -31,6 +32,9 @@ class Family:
     stopping: EarlyStopping | None
     takes_weights: bool
     first_trial_seconds: float  # Expected from the file's [cost] and the table's size, never from a clock.
+    recipe_costs: dict[str, float]  # By recipe, what its number of columns does to the first trial's time.
+    promise: float
+    sample: int | None  # The most rows that it is fitted on, if the table has more.
 
     @property
     def name(self) -> str:
@@ -42,18 +46,23 @@ class Family:
         names = [self.estimator, *used_names([self.fixed, steps]), *self.space.declared.requires, "sklearn"]
         return sorted({name.partition(".")[0] for name in names} - self.space.code.keys() - {"harness"})
 
+    @property
+    def stops_on_time(self) -> bool:
+        return bool(self.stopping and self.stopping.callback)
+
     def relative_cost(self, config: Config) -> float:
         """A configuration's cost, as a multiple of the first one's."""
         first, powers = self.fixed | self.starts[0], self.space.declared.cost.powers
         values = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
-        return float(math.prod((now / first[name]) ** powers[name] for name, now in values.items() if now))
+        factors = ((now / first[name]) ** powers[name] for name, now in values.items() if now)
+        return float(math.prod(factors) * self.recipe_costs[config["preprocess"]])
 
 
 def config_key(config: Config) -> str:
     return json.dumps(config, sort_keys=True, default=str)
 
 
-def make_family(space: Space, rows: Rows, columns: int) -> Family:
+def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     """Returns the space's family for this table, or raises Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
     made_by = check_space(space, goal.task)
@@ -66,13 +75,21 @@ def make_family(space: Space, rows: Rows, columns: int) -> Family:
     stopping = declared.early_stopping
     stopping = stopping if stopping and size >= stopping.from_rows else None
     taken = stopping.set if stopping else {}
-    dimensions = {"preprocess": Dimension(choices=section.preprocess)}
+    suited = [each for each in section.start if _suits(each, shape)]
+    recipes = section.model_copy(update={"start": suited}).recipe_names
+    dimensions = {"preprocess": Dimension(choices=recipes)}
     if not goal.classifies:
         dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target)))
     dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
-    suited = [each for each in section.start if each.get("min_rows", 0) <= size <= each.get("max_rows", size)]
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
+    cost, sample = declared.cost, declared.sample_rows if size > (declared.sample_rows or size) else None
+    fitted = replace(shape, rows=sample or size)
+    seconds = {
+        name: fitted.fit_seconds(cost.seconds, cost.growth, cost.per_class, _columns(recipe.declared, shape))
+        for name, recipe in space.recipes.items()
+    }
+    first = seconds[starts[0]["preprocess"]]
     return Family(
         space,
         str(declared.estimator_for(goal.task)),
@@ -81,16 +98,21 @@ def make_family(space: Space, rows: Rows, columns: int) -> Family:
         list({config_key(start): start for start in starts}.values()),
         stopping,
         not isinstance(made_by, type) or has_fit_parameter(made_by, "sample_weight"),
-        _fit_seconds(declared.cost, rows, columns) * rows.fits_per_trial,
+        first * rows.fits_per_trial,
+        {name: each / first for name, each in seconds.items()},
+        max((value for kind, value in cost.promise_for.items() if kind in shape.kinds), default=cost.promise),
+        sample,
     )
 
 
-def _fit_seconds(cost: Cost, rows: Rows, columns: int) -> float:
-    """Scales the declared time by a rule of thumb: a quarter is overhead; the rest grows with the table."""
-    seconds: float = cost.seconds * (
-        0.25 + 0.75 * (len(rows.y) / 1_000) ** cost.growth * (0.3 + 0.7 * columns / 20)
-    )
-    return seconds * (len(rows.goal.labels) * 0.7 if cost.per_class and rows.goal.task == "multiclass" else 1)
+def _columns(recipe: RecipeFile, shape: Shape) -> float:
+    columns = shape.columns + (shape.ngrams if recipe.output == "sparse" else 0)
+    return min(columns, recipe.max_columns or columns)
+
+
+def _suits(start: Config, shape: Shape) -> bool:
+    is_in_range = start.get("min_rows", 0) <= shape.rows <= start.get("max_rows", shape.rows)
+    return is_in_range and start.get("only_for") in (None, *shape.kinds)
 
 
 def _target_forms(rows: Rows, declared: list[str]) -> list[str]:
@@ -106,7 +128,7 @@ def _declared_form(default: Any) -> Any:
 
 def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config, taken: Config) -> Config:
     """Fills a start's gaps with the estimator's default if the space holds it, else with a middle value."""
-    skipped = ("min_rows", "max_rows", "target", *taken)
+    skipped = ("min_rows", "max_rows", "only_for", "target", *taken)
     config = {name: value for name, value in start.items() if name not in skipped}
     for name, dimension in dimensions.items():
         wanted = start.get(name, defaults.get(name))

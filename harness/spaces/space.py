@@ -5,19 +5,19 @@ import inspect
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from harness.errors import InputError, describe, nearest
 from harness.recipes import objects
 from harness.recipes.recipe import Recipe, load_recipe
 from harness.resources import bundled
-from harness.spaces.syntax import Dimension, Section, SpaceFile
+from harness.spaces.syntax import Dimension, Section, SpaceFile, TableKind
 from harness.toml_files import checked, parse_toml, read_source
 from harness.usercode import Code
 
 TASKS = ("binary", "multiclass", "regression")
 BUILT_IN_ROWS = ("baseline", "ensemble")
-START_KEYS = ("preprocess", "target", "min_rows", "max_rows")
+START_KEYS = ("preprocess", "target", "min_rows", "max_rows", "only_for")
 
 
 class Unavailable(Exception):
@@ -78,7 +78,7 @@ def load_space(path: Path, folders: list[Path]) -> Space:
             raise InputError("[estimator] needs `classification`, `regression` or both.")
         if path.stem in BUILT_IN_ROWS:
             raise InputError(f"{path.stem!r} is a row of the leaderboard. Give the file another name.")
-        names = dict.fromkeys(name for task in TASKS for name in declared.for_task(task).preprocess or ())
+        names = dict.fromkeys(name for task in TASKS for name in declared.for_task(task).recipe_names)
         recipes = {name: load_recipe(name, folders) for name in names}
         modules = objects.local_modules([*estimators, *objects.used_names(keys)], path.parent)
     except InputError as error:
@@ -142,9 +142,14 @@ def _check_section(section: Section) -> None:
     for name in section.fixed.keys() & section.search.keys():
         raise InputError(f"{name!r} is in both [fixed] and [search]. Keep one.")
     for start in section.start:
-        if start.get("preprocess") not in [None, *(section.preprocess or ())]:
+        if start.get("only_for") not in (None, *get_args(TableKind)):
+            hint = nearest(str(start["only_for"]), get_args(TableKind))
+            raise InputError(
+                f"a [[start]] is `only_for` {start['only_for']!r}, which is no kind of table. {hint}"
+            )
+        if start.get("preprocess") not in [None, *section.recipe_names]:
             raise InputError(f"a [[start]] uses the recipe {start['preprocess']!r}. Add it to `preprocess`.")
-    known = {"preprocess": Dimension(choices=section.preprocess), **section.search}
+    known = {"preprocess": Dimension(choices=section.recipe_names), **section.search}
     for name, dimension in section.search.items():
         for other, values in dimension.when.items():
             if other not in known or other == name:

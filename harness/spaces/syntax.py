@@ -11,6 +11,7 @@ from harness.toml_files import Declared
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log"], ...]
+TableKind = Literal["text", "high_cardinality", "wide"]
 _MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
 
@@ -86,6 +87,12 @@ class Section(Declared):
     search: dict[str, Dimension] = Field(default_factory=dict)
     start: list[Config] = Field(default_factory=list)
 
+    @property
+    def recipe_names(self) -> list[str]:
+        """Those in `preprocess`, then those that only a start for one kind of table names."""
+        added = [str(each["preprocess"]) for each in self.start if each.keys() >= {"only_for", "preprocess"}]
+        return list(dict.fromkeys([*(self.preprocess or ()), *added]))
+
 
 class Estimators(Declared):
     classification: str | None = None
@@ -99,6 +106,7 @@ class EarlyStopping(Declared):
     set: dict[str, Any] = Field(default_factory=dict)
     from_rows: int = 0
     first_round: Literal[0, 1] = 1
+    callback: Literal["lightgbm", "xgboost", "catboost"] | None = None
 
 
 class Cost(Declared):
@@ -107,6 +115,7 @@ class Cost(Declared):
     per_class: bool = False
     powers: dict[str, float] = Field(default_factory=dict)
     promise: float = Field(default=1.0, gt=0)
+    promise_for: dict[TableKind, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
 
 
 class SpaceFile(Section):
@@ -118,6 +127,7 @@ class SpaceFile(Section):
     target: Annotated[TargetForms, BeforeValidator(_listed), Field(min_length=1)] = ("plain",)
     scale_target: bool = False
     max_rows: int | None = None
+    sample_rows: int | None = Field(default=None, ge=10)
     requires: Texts = Field(default_factory=list)
     kwargs: Texts = Field(default_factory=list)
     categories: str | None = None

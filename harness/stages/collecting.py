@@ -3,8 +3,8 @@
 import numpy as np
 
 from harness.errors import count
-from harness.fitting.results import Trial, counted, given_up_at
-from harness.metrics import Truth
+from harness.fitting.results import Refit, Trial, counted, given_up_at
+from harness.metrics import Array, Truth
 from harness.report.summary import Entry, Summary
 from harness.stats.ranking import Standing, rank
 from harness.stats.resampling import test_range_factor
@@ -88,8 +88,9 @@ class _StoredRun:
         }
         if len(refits) < len(members):
             return entry
-        entry.refit, truth = refits[members[0].key], Truth.plain(goal, self.rows.y, self.rows.weights)
-        train = standing.blend(goal, {key: refit.train for key, refit in refits.items()})
+        entry.refit = refits[members[0].key]
+        entry.shortcuts = frozenset(each.shortcut for each in refits.values())
+        truth, train = self._on_training_rows(standing, refits)
         entry.train = truth.score(train, threshold)
         if goal.classifies:
             entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
@@ -104,6 +105,14 @@ class _StoredRun:
             entry.kaggle = self.recorded.get(content_key(entry.submission))
         return entry
 
+    def _on_training_rows(self, standing: Standing, refits: dict[str, Refit]) -> tuple[Truth, Array]:
+        rows, parts = self.rows, {key: refit.train for key, refit in refits.items()}
+        truth = Truth.plain(rows.goal, rows.y, rows.weights)
+        if any(len(part) < len(rows.y) for part in parts.values()):  # Format 1 predicted every row.
+            parts |= {key: part[rows.train_rows] for key, part in parts.items() if len(part) == len(rows.y)}
+            truth = truth.take(rows.train_rows)
+        return truth, standing.blend(rows.goal, parts)
+
     def _unranked(self, name: str, conclusion: Conclusion) -> Entry:
         record, trials = self.manifest.families[name], counted(self.trials[name])
         if record.status != "ok":
@@ -115,6 +124,9 @@ class _StoredRun:
                 trials[0].status,
                 f"{count(len(trials), 'trial')}, none finished: {trials[0].reason}",
             )
+        elif name in conclusion.time_needed:
+            status = "skipped"
+            reason = f"left out: the time budget ran out; about --time {conclusion.time_needed[name]} adds it"
         else:
             status = "skipped"
             reason = (

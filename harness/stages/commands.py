@@ -9,14 +9,16 @@ from harness.report import listings
 from harness.report.pages import pages
 from harness.report.summary import Summary
 from harness.report.text import plain, say
+from harness.resources import usable_cores
 from harness.spaces.space import availability, space_files, space_folders
 from harness.stages import training
 from harness.stages.collecting import collect
+from harness.stages.evaluation import ALWAYS_ALL_FOLDS
 from harness.stages.families import Plan, plan_families
 from harness.stages.identity import refuse_change
-from harness.stages.inputs import read_inputs
+from harness.stages.inputs import Inputs, read_inputs
 from harness.stages.location import Flags, table_name
-from harness.stages.request import resolve_request
+from harness.stages.request import Request, resolve_request
 from harness.store.folder import is_stream, output
 from harness.store.manifest import load_manifest
 from harness.studies.audit import audit_page
@@ -25,13 +27,19 @@ from harness.studies.titanic import is_titanic, titanic_keys
 from harness.tables.dataset.template import dataset_file
 
 
-def validate(flags: Flags) -> str:
+def _read(request: Request, cores: int) -> Inputs:
+    return read_inputs(request.settings, request.legacy, request.fold_plan, cores)
+
+
+def validate(flags: Flags, jobs: int | None) -> str:
     request = resolve_request(flags)
-    inputs = read_inputs(request.settings, request.legacy)
+    inputs = _read(request, min(jobs or usable_cores(), usable_cores()))
     if request.settings.models or request.settings.spaces:
         inputs.warnings.extend(plan_families(request, inputs, None).warnings)
     test_rows = len(inputs.test.features) if inputs.test else 0
-    return listings.reading(inputs.data, test_rows, bool(inputs.labels), inputs.notes, inputs.warnings)
+    return listings.reading(
+        inputs.data, inputs.rows, test_rows, bool(inputs.labels), inputs.notes, inputs.warnings
+    )
 
 
 def models(spaces: Path | None) -> str:
@@ -42,7 +50,7 @@ def models(spaces: Path | None) -> str:
 def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
     """Does the command `search`; with `then_report`, the command `all`."""
     request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
-    inputs, folder = read_inputs(request.settings, request.legacy), request.folder
+    inputs, folder = _read(request, executor.slots), request.folder
 
     def planned() -> Plan:
         earlier = load_manifest(folder) if folder.manifest.exists() and not fresh else None
@@ -55,7 +63,13 @@ def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_
     with folder.locked():
         plan = planned() if plan is None or folder.manifest.exists() else plan
         warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
-        for message in [listings.opening(inputs.data), *inputs.notes, *warnings, *plan.notes, *plan.restarts]:
+        for message in [
+            listings.opening(inputs.data, inputs.rows),
+            *inputs.notes,
+            *warnings,
+            *plan.notes,
+            *plan.restarts,
+        ]:
             say(message)
         training.train(request, inputs, plan, executor, started, fresh)
         executor.close()
@@ -75,7 +89,10 @@ def init(flags: Flags, to: Path | None) -> str:
         raise InputError(f"--to {path} is the name of a run's own file. Name another.")
     if path.is_dir() or (path.exists() and path.stat().st_size and not is_stream(path)):
         raise InputError(f"{path} exists, and may hold your edits. Delete it, or name another with --to.")
-    text = dataset_file(read_inputs(settings).data, settings, path)
+    inputs = read_inputs(settings)
+    if inputs.shape.rows <= ALWAYS_ALL_FOLDS:  # On a larger table, the key would rule out a holdout.
+        settings = settings.model_copy(update={"folds": inputs.fold_plan.folds})
+    text = dataset_file(inputs.data, settings, path)
     with output(path) as stream:
         stream.write(text)
     say(f"Wrote {path}. Edit it, then run: harness all --dataset {path}")
@@ -94,7 +111,7 @@ def reproduce(flags: Flags) -> str:
 
 def audit(flags: Flags, executor: Executor) -> str:
     request = resolve_request(flags)
-    settings, inputs = request.settings, read_inputs(request.settings, request.legacy)
+    settings, inputs = request.settings, _read(request, executor.slots)
     plan = plan_families(request, inputs, None)
     for warning in plan.warnings:
         say(f"Warning: {warning}")

@@ -38,12 +38,12 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
     chosen = _chosen(request.settings.models, list(sources))
-    shared, width = table_parts(inputs.data, rows), _width(inputs)
+    shared = table_parts(inputs.data, rows)
     for name in dict.fromkeys(["baseline", *chosen, *(name for name in stored if stored[name].folder)]):
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
         try:
             space = baseline_space(rows.goal.metric) if name == "baseline" else source.load(name)
-            family = plan.families[name] = make_family(space, rows, width)
+            family = plan.families[name] = make_family(space, rows, inputs.shape)
         except (Unavailable, InputError) as error:
             if before or request.settings.models or not isinstance(error, OtherTask):
                 plan.leave_out(name, error, before or FamilyRecord())
@@ -66,15 +66,6 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     if chosen and set(chosen) <= plan.broken.keys():
         raise InputError("\n".join(str(plan.broken[name]) for name in chosen))
     return plan
-
-
-def _width(inputs: Inputs) -> int:
-    """Returns about how many columns a model sees."""
-    features, widths = inputs.data.features, {"text": 40, "date": 7}
-    return sum(
-        min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
-        for name, role in inputs.data.parser.roles.items()
-    )
 
 
 def _chosen(models: list[str] | None, known: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, listing
-from harness.folds import Rows
+from harness.folds import FoldPlan, Rows
 from harness.resources import library_version
 from harness.settings import FEATURE_ROLES, Settings
 from harness.spaces.family import Family
@@ -29,7 +29,7 @@ def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def run_identity(data: Dataset, settings: Settings) -> dict[str, Any]:
+def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str, Any]:
     """Returns what a run must keep to resume. It hashes parsed values, so a table may be resaved."""
     goal = data.target.goal
     named = {key: getattr(settings, key) for key in ("target", "weight", "group", "time_column")}
@@ -37,7 +37,8 @@ def run_identity(data: Dataset, settings: Settings) -> dict[str, Any]:
         "task": goal.task,
         "metric": goal.metric_name,
         "positive class": goal.labels[goal.positive] if goal.task == "binary" else None,
-        **settings.model_dump(include={"folds", "repeats", "seed"}),
+        "folds": plan.name,
+        **settings.model_dump(include={"repeats", "seed"}),
         **{key.replace("_", " "): name and name_key(name) for key, name in named.items()},
         "target values": digest([digest(data.y), goal.labels]),
         "columns": sorted(data.header),

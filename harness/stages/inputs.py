@@ -9,8 +9,10 @@ import pandas as pd
 import pyarrow
 
 from harness.errors import InputError, count
-from harness.folds import Rows, assign_folds
+from harness.folds import FoldPlan, Rows
 from harness.settings import FILE_KEYS, Settings
+from harness.shape import Shape
+from harness.stages.evaluation import plan_folds, planned_rows
 from harness.stages.identity import run_identity
 from harness.store.manifest import TestRows
 from harness.submissions.format import SubmissionFormat, default_format
@@ -34,6 +36,8 @@ class TestSet:
 class Inputs:
     settings: Settings
     data: Dataset
+    shape: Shape
+    fold_plan: FoldPlan
     rows: Rows
     test: TestSet | None
     labels: Labels | None
@@ -42,10 +46,12 @@ class Inputs:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        return run_identity(self.data, self.settings)
+        return run_identity(self.data, self.settings, self.fold_plan)
 
 
-def read_inputs(settings: Settings, legacy: bool = False) -> Inputs:
+def read_inputs(
+    settings: Settings, legacy: bool = False, stored_plan: FoldPlan | None = None, cores: int = 1
+) -> Inputs:
     """With `legacy`, tables are read as format 1 read them."""
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
@@ -56,13 +62,9 @@ def read_inputs(settings: Settings, legacy: bool = False) -> Inputs:
     id_hints = list(sample.frame.columns) if sample else []
     data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), legacy)
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
-    goal = data.target.goal
-    folds = assign_folds(
-        data.y, goal.classifies, data.groups, data.times, settings.folds, settings.repeats, settings.seed
-    )
-    rows = Rows(goal, data.y, folds, data.weights, data.groups, data.times)
-    _check_folds(rows)
-    warnings, notes = [*data.warnings, *findings.training_findings(data, settings.folds)], list(data.notes)
+    shape = Shape.of(data.features, data.parser.roles, data.target.goal)
+    plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
+    warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
     test = labels = None
     if settings.test:
         cells = read_table(settings.test, settings.dialect, data.parser.expected)
@@ -70,22 +72,7 @@ def read_inputs(settings: Settings, legacy: bool = False) -> Inputs:
         test = _test_set(data, cells, sample, settings, warnings)
         labels = read_labels(settings, data, cells, test.features, warnings)
     warnings, notes = _without_folders(warnings, settings), _without_folders(notes, settings)
-    return Inputs(settings, data, rows, test, labels, warnings, notes)
-
-
-def _check_folds(rows: Rows) -> None:
-    for train, _ in rows.splits():
-        if not len(train) or (rows.weights is not None and not rows.weights[train].any()):
-            raise InputError(
-                "A fold has no rows to train on: they all weigh 0, or belong to groups that it predicts. "
-                "Lower --folds, or leave out --weight or --group."
-            )
-    blank = np.ones((len(rows.predicted), len(rows.goal.labels))) if rows.goal.classifies else rows.truth.y
-    if rows.truth.blocks < 2 or not np.isfinite(rows.truth.score(blank)):
-        raise InputError(
-            f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too "
-            "few, or never hold two classes. Lower --folds, or choose another --metric."
-        )
+    return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
 
 
 def _test_set(

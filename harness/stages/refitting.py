@@ -3,19 +3,20 @@
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.errors import InputError
 from harness.executors.calls import Call, Executor, Outcome
-from harness.fitting.refit import permuted_predictions, refit_on_all_rows
+from harness.fitting.refit import adopt_fold_model, permuted_predictions, refit_on_all_rows
 from harness.fitting.results import Trial
 from harness.fitting.workspace import Problem
 from harness.metrics import Array
-from harness.search.policy import refit_seconds
+from harness.search.finishing import Finishing
 from harness.stats import importance
 from harness.stats.ranking import Standing, rank
 from harness.store import models
 from harness.store.conclusion import Conclusion
+from harness.store.fold_models import FoldModels
 from harness.store.folder import Folder
 from harness.store.log import Log
 from harness.store.manifest import Manifest
@@ -26,7 +27,7 @@ _PERMUTED_ROWS, _PERMUTED_ROWS_IF_TIMED = 20_000, 6_000  # What importance may p
 @dataclass(frozen=True)
 class _Job:
     trial: Trial
-    kind: str  # "refit" or "importance"
+    kind: str  # "refit", "importance", or "adoption" of the last fold's model
     required: bool = False  # It runs even if the time budget is spent.
 
 
@@ -39,6 +40,8 @@ class Refitter:
     log: Log
     limit: float
     deadline: float  # On the monotonic clock; infinite without a time budget.
+    finishing: Finishing
+    kept: FoldModels
 
     def conclude(
         self, successes: dict[str, list[Trial]], earlier: importance.Importance | None
@@ -62,7 +65,8 @@ class Refitter:
         rows, columns = self.problem.rows, list(self.problem.roles)
         missing = [trial for key, trial in wanted.items() if not self._is_saved(key)]
         required = {t.key: t for t in missing if t.key in first.members or t.family == "baseline"}
-        jobs = [_Job(trial, "refit", True) for trial in sorted(required.values(), key=lambda t: -t.seconds)]
+        reported = 2 + len({trial.family for trial in required.values()})
+        jobs = self._required_jobs(list(required.values()), self._seconds_left(reported))
         if not conclusion.importance and first.name != "baseline" and len(columns) <= importance.MAX_COLUMNS:
             jobs += [_Job(wanted[key], "importance") for key in list(first.members)[: importance.MAX_MEMBERS]]
         jobs += [_Job(trial, "refit") for trial in missing if trial.key not in required]
@@ -70,7 +74,7 @@ class Refitter:
         size = _PERMUTED_ROWS if self.deadline == float("inf") else _PERMUTED_ROWS_IF_TIMED
         sample, repeats = importance.held_out_sample(rows.truth, len(columns), size)
         permuted: dict[str, Array] = {}
-        for job, outcome in self._run(jobs, (rows.predicted[sample], repeats)):
+        for job, outcome in self._run(jobs, reported, (rows.predicted[sample], repeats)):
             key, family = job.trial.key, job.trial.family
             self.log.outcome(family, f"{job.kind} of trial {job.trial.number}", outcome)
             if outcome.status == "ok" and job.kind == "importance":
@@ -90,9 +94,28 @@ class Refitter:
             models.checked_model(self.folder, self.manifest, key)
         except InputError:
             return False
-        return models.load_refit(self.folder, self.manifest, key) is not None
+        refit = models.load_refit(self.folder, self.manifest, key)
+        return refit is not None and not (refit.shortcut and self.deadline == float("inf"))
 
-    def _run(self, jobs: Iterable[_Job], permuting: tuple[Array, int]) -> Iterator[tuple[_Job, Outcome]]:
+    def _seconds_left(self, reported: int) -> float:
+        """Returns the time for final models, if so many rows of the leaderboard get one."""
+        return self.deadline - time.monotonic() - self.finishing.report_seconds(reported)
+
+    def _required_jobs(self, members: list[Trial], seconds: float) -> list[_Job]:
+        refitted = self.finishing.final_models(members, seconds, self.executor.slots)[0]
+        jobs = [_Job(trial, "refit" if trial.key in refitted else "adoption", True) for trial in members]
+        return sorted(jobs, key=self._expected_seconds, reverse=True)
+
+    def _expected_seconds(self, job: _Job) -> float:
+        if job.kind == "adoption":
+            return self.finishing.predict_seconds(job.trial)
+        if job.kind == "importance" and job.trial in self.kept:
+            return job.trial.row_seconds * _PERMUTED_ROWS_IF_TIMED
+        return self.finishing.refit_seconds(job.trial)
+
+    def _run(
+        self, jobs: Iterable[_Job], reported: int, permuting: tuple[Array, int]
+    ) -> Iterator[tuple[_Job, Outcome]]:
         running: dict[Future[Outcome], _Job] = {}
 
         def collect(until: int) -> Iterator[tuple[_Job, Outcome]]:
@@ -102,14 +125,22 @@ class Refitter:
 
         for job in jobs:
             yield from collect(self.executor.slots - 1)
-            left, expected = self.deadline - time.monotonic(), refit_seconds(job.trial, self.problem.rows)
-            if job.required:  # It may overrun the budget, but not hang.
-                call = Call(refit_on_all_rows, (job.trial,), min(self.limit, max(left, 5 * expected + 2)))
-            elif expected > left:
-                continue
-            elif job.kind == "importance":
-                call = Call(permuted_predictions, (job.trial, *permuting), self.limit, left)
-            else:
-                call = Call(refit_on_all_rows, (job.trial,), self.limit, left)
-            running[self.executor.submit(call)] = job
+            adds_a_row = job.kind == "refit" and not job.required
+            left = self._seconds_left(reported + adds_a_row)
+            if adds_a_row and job.trial in self.kept and self._expected_seconds(job) > left:
+                job = replace(job, kind="adoption")
+            if job.required or self._expected_seconds(job) <= left:
+                running[self.executor.submit(self._call(job, left, permuting))] = job
+                reported += adds_a_row
         yield from collect(0)
+
+    def _call(self, job: _Job, left: float, permuting: tuple[Array, int]) -> Call:
+        trial, kept, expected = job.trial, self.kept.load(job.trial), self._expected_seconds(job)
+        # A required job may overrun the budget, but not hang.
+        limits = (min(self.limit, max(left, 5 * expected + 2)),) if job.required else (self.limit, left)
+        if job.kind == "importance":
+            return Call(permuted_predictions, (trial, *permuting, kept), *limits)
+        if job.kind == "adoption":
+            return Call(adopt_fold_model, (trial, kept), *limits)
+        fitting = max(left, expected) - self.finishing.predict_seconds(trial)
+        return Call(refit_on_all_rows, (trial, fitting, kept), *limits)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
+from harness.folds import FoldPlan
 from harness.resources import bundled
 from harness.settings import FILE_KEYS, Settings, read_dataset_file
 from harness.stages.location import Flags, run_folder
@@ -23,6 +24,7 @@ class Request:
     stored: Manifest | None = None  # The run that supplied the table, when the command names none.
     refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
     legacy: bool = False  # As `Manifest.legacy_reading`.
+    fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
 
     def settings_to_store(self) -> dict[str, Any]:
         """Returns the stated settings with absolute paths: the user's own, not those of the run's copies."""
@@ -62,11 +64,14 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     for key in ("train", "target"):
         if not getattr(settings, key):
             raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
+    plan = None
+    if earlier and not settings.folds and earlier.settings.get("folds", FoldPlan.folds) == FoldPlan.folds:
+        plan = earlier.fold_plan or FoldPlan()
     if not stored:
-        return Request(settings, folder, command, legacy=legacy)
+        return Request(settings, folder, command, legacy=legacy, fold_plan=plan)
     command = stored.command if options in stored.command else stored.command + options
     refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
-    return Request(settings, folder, command, stored, refit_only, legacy)
+    return Request(settings, folder, command, stored, refit_only, legacy, plan)
 
 
 def _is_unset(value: Any) -> bool:

@@ -1,19 +1,23 @@
 """All the fitting of a run: stores the inputs, runs the trials, then ranks and refits."""
 
+import math
 import pickle
 import platform
 import shutil
+import time
 from importlib import metadata
 from pathlib import Path
 
 from harness.executors.calls import Executor, Outcome
-from harness.fitting.results import Trial
+from harness.fitting.results import FoldModel, Trial
 from harness.fitting.workspace import Problem
 from harness.report.text import say
 from harness.resources import VERSION
-from harness.search.policy import ByCount, ByPayoff, default_trials, report_seconds
+from harness.search.finishing import Finishing
+from harness.search.policy import ByCount, default_trials
 from harness.search.progress import FamilyProgress
 from harness.search.scheduler import run_trials
+from harness.search.time_policy import KEEP_FROM, ByTime
 from harness.settings import FILE_KEYS, Settings
 from harness.stages.families import Plan
 from harness.stages.identity import digest
@@ -22,6 +26,7 @@ from harness.stages.refitting import Refitter
 from harness.stages.request import Request
 from harness.store import models, trials
 from harness.store.conclusion import load_conclusion
+from harness.store.fold_models import FoldModels
 from harness.store.folder import writing
 from harness.store.log import Log
 from harness.store.manifest import Manifest, keep_arrays, row_arrays
@@ -36,9 +41,8 @@ def trial_limit(settings: Settings, rows: int) -> float:
 def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path) -> Problem:
     """Returns the problem, once it is saved where workers will find it."""
     data, test = inputs.data, inputs.test.features if inputs.test else None
-    problem = Problem(
-        data.features, data.parser.roles, inputs.rows, inputs.settings.seed, plan.families, test
-    )
+    seed, keep_from = inputs.settings.seed, KEEP_FROM * (inputs.settings.time or float("inf"))
+    problem = Problem(data.features, data.parser.roles, inputs.rows, seed, plan.families, test, keep_from)
     with writing(scratch):
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
@@ -64,17 +68,36 @@ def train(
     for name, error in plan.broken.items():
         log.error(f"{name} could not be loaded", error)
 
-    def save(trial: Trial, outcome: Outcome) -> None:
+    kept = FoldModels(folder)
+
+    def save(trial: Trial, outcome: Outcome, model: FoldModel | None) -> None:
         log.outcome(trial.family, f"trial {trial.number}, {trial.config}", outcome)
         trials.save_trial(folder, plan.records[trial.family], trial)
+        if model:
+            kept.save(trial, model)
 
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, inputs, plan, name, limit) for name in plan.families]
-    run_trials(families, ByPayoff(deadline, rows) if settings.time else ByCount(), executor, limit, save)
+    finishing = Finishing(rows, len(inputs.test.features) if inputs.test else 0, kept)
+    timed = ByTime(deadline, finishing, inputs.shape.recipe_seconds) if settings.time else None
+    fixed_seconds = time.monotonic() - started + finishing.report_seconds(len(families))
+    run_trials(families, rows, timed or ByCount(), executor, limit, save)
     say("Ranking, and refitting the chosen models.")
-    refitter = Refitter(folder, manifest, problem, executor, log, limit, deadline - report_seconds(rows))
+    refitter = Refitter(folder, manifest, problem, executor, log, limit, deadline, finishing, kept)
     successes = {each.family.name: each.successes for each in families}
-    refitter.conclude(successes, earlier.importance if earlier else None).save(folder)
+    conclusion = refitter.conclude(successes, earlier.importance if earlier else None)
+    needed = earlier.time_needed if earlier else {}
+    if timed:
+        searching = timed.time_needed(families, executor.slots)
+        needed = {name: _rounded_up(fixed_seconds + seconds) for name, seconds in searching.items()}
+    untried = [each.family.name for each in families if not each.trials]
+    conclusion.time_needed = {name: needed[name] for name in untried if name in needed}
+    conclusion.save(folder)
+
+
+def _rounded_up(seconds: float) -> int:
+    step = 10 ** max(1, int(math.log10(seconds)) - 1)
+    return int(math.ceil(seconds / step) * step)
 
 
 def _progress(request: Request, inputs: Inputs, plan: Plan, name: str, limit: float) -> FamilyProgress:
@@ -127,6 +150,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
         notes=inputs.notes,
         versions=versions,
         families=plan.records,
+        fold_plan=inputs.fold_plan,
         legacy_reading=request.legacy,
     )
     for name, family in plan.families.items():

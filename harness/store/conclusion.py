@@ -17,6 +17,7 @@ class Conclusion(BaseModel):
     failures: dict[str, tuple[str, str]] = Field(default_factory=dict)  # Of refits: status and reason.
     importance: Importance | None = None
     importance_failure: str = ""
+    time_needed: dict[str, int] = Field(default_factory=dict)  # The --time at which a skipped family runs.
 
     def save(self, folder: Folder) -> None:
         write(folder.conclusion, self.model_dump_json().encode())

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from harness.errors import InputError
-from harness.folds import Rows
+from harness.folds import FoldPlan, Rows
 from harness.metrics import Array, Goal
 from harness.spaces.syntax import Dimension
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
@@ -48,6 +48,7 @@ class Manifest(BaseModel):
     notes: list[str]
     versions: dict[str, str]
     families: dict[str, FamilyRecord]
+    fold_plan: FoldPlan | None = None  # Format 1 has none, and predicts every fold.
     legacy_reading: bool = True  # A run that began in format 1 keeps that release's reading of its tables.
 
     def save(self, folder: Folder) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from sklearn.preprocessing import TargetEncoder
 
 from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.results import Proposal
-from harness.fitting.trial import cross_validate, run_trial
-from harness.fitting.workspace import Problem, Workspace
+from harness.fitting.trial import assemble, fit_fold, run_trial
+from harness.fitting.workspace import PreparedFold, Problem, Workspace
 from harness.metrics import Array
 from harness.report.phrases import direction
 from harness.report.text import page, plain, table
@@ -29,12 +28,11 @@ def both_ways(workspace: Workspace, proposal: Proposal) -> tuple[float, float]:
     """Returns a configuration's cv with its recipe fitted inside each fold, and fitted once on all rows."""
     matrix = workspace.fit_recipe(workspace.recipe(proposal), np.arange(len(workspace.problem.features)))[1]
     by_position = getattr(matrix, "iloc", matrix)
-
-    def leaky_matrices(fold: int) -> tuple[Any, Any]:
-        train, predicted = workspace.splits[fold]
-        return by_position[train], by_position[predicted]
-
-    return run_trial(workspace, proposal).cv, cross_validate(workspace, proposal, leaky_matrices).cv
+    results = []
+    for fold, (_, predicted) in enumerate(workspace.splits):
+        leaky = PreparedFold(by_position[workspace.training_rows(proposal, fold)], by_position[predicted])
+        results.append(fit_fold(workspace, proposal, fold, leaky))
+    return run_trial(workspace, proposal).cv, assemble(proposal, results, workspace.problem.rows.truth).cv
 
 
 def _families(problem: Problem, executor: Executor, trials: int, limit: float) -> Iterator[str]:

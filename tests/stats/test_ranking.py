@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import harness
 from harness.fitting.results import Trial
-from harness.folds import Rows, assign_folds
+from harness.folds import FoldPlan, Rows, assign_folds
 from harness.metrics import METRICS, Goal, Truth
 from harness.stats import importance, resampling
 from harness.stats.ranking import Standing, rank
@@ -16,7 +16,9 @@ from tests.support import make_table, trials_of, workspace_for
 
 def rows_of(y, metric="accuracy", groups=None, repeats=1):
     goal = Goal("regression", metric) if y.dtype == float else Goal("binary", metric, ("a", "b"))
-    return Rows(goal, y, assign_folds(y, goal.classifies, groups, None, 5, repeats, 0), groups=groups)
+    return Rows(
+        goal, y, assign_folds(y, goal.classifies, groups, None, FoldPlan(), repeats, 0), groups=groups
+    )
 
 
 def ranked(rows, **families):

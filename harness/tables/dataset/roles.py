@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.errors import InputError, count, listing
 from harness.settings import FEATURE_ROLES
-from harness.tables.files.cells import Cells, as_text, even_sample, is_text
+from harness.tables.files.cells import UNSPACED_LETTER, Cells, as_text, even_sample
 
 MAX_CATEGORIES = 40
 MAX_DISCRETE = 20
@@ -40,10 +40,9 @@ def infer_ids(cells: Cells, candidates: list[str]) -> dict[str, str]:
         if name in found or not (named_like_id(name) or is_first):
             continue
         values = cells.frame[name]
-        if (
-            values.nunique() < 0.9 * len(values)
-            or as_text(even_sample(values)).str.fullmatch(r"-?\d+[.,]\d*[1-9]\d*").any()
-        ):
+        if as_text(even_sample(values)).str.fullmatch(
+            r"-?\d+[.,]\d*[1-9]\d*"
+        ).any() or values.nunique() < 0.9 * len(values):
             continue
         if named_like_id(name):
             found[name] = "named like an id, and (nearly) every row has its own"
@@ -77,15 +76,25 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool, legacy: bool) -> 
         if distinct <= MAX_DISCRETE and (values.dropna() % 1 == 0).all():
             return Role("discrete", count(distinct, "whole number"))
         return Role("continuous", "numbers")
-    between_words = r"\s+" if legacy else r"[\s;|]+"  # A list of tags is text too.
-    words = even_sample(values, 500).str.count(between_words).mean() + 1 if is_text(values) else 1
+    # A list of tags is text too, and a word without spaces around it has about two letters.
+    between_words = r"\s+" if legacy else rf"[\s;|]+|{UNSPACED_LETTER}{{2}}"
+    sample = as_text(even_sample(values, 500))
+    words = sample.str.count(between_words).mean() + 1
     if distinct <= MAX_CATEGORIES and (distinct < filled or filled < 10):
         return Role("categorical", count(distinct, "level"))
     if words >= 4 or (words >= 1.8 and distinct > filled / 2):
         return Role("text", f"free text, about {words:.0f} words a cell")
+    if distinct > filled / 2 and not (legacy or named_like_id(name)) and _are_names(sample):
+        return Role("text", "names or short labels, most of them different")
     if distinct > 0.95 * filled and distinct > len(values) / 2:
         return Role("drop", "a code that (nearly) every row has its own of")
     return Role("high_cardinality", count(distinct, "level"))
+
+
+def _are_names(sample: pd.Series) -> bool:
+    """Whether the cells are mostly letters, unlike a code's."""
+    letters, digits = (sum(map(test, "".join(sample))) for test in (str.isalpha, str.isdigit))
+    return letters > 4 * digits
 
 
 def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> Iterator[str]:

@@ -27,12 +27,7 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
     )
     for key in keys.keys() & FILE_KEYS:
         keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
-    keys |= {
-        "target": data.parser.target,
-        "task": goal.task,
-        "metric": goal.metric_name,
-        "folds": settings.folds,
-    }
+    keys |= {"target": data.parser.target, "task": goal.task, "metric": goal.metric_name}
     comments = {"task": data.target.reason}
     if data.parser.id:
         keys["id"], comments["id"] = data.parser.id, data.roles[data.parser.id].reason

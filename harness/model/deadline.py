@@ -1,0 +1,45 @@
+"""Stops a booster at a deadline, through its library's callbacks, so that it keeps the rounds that it has."""
+
+import time
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+
+@dataclass
+class Deadline:
+    at: float  # On the monotonic clock.
+    rounds: int = 0  # How many were finished.
+    passed: bool = False
+
+    def after_round(self) -> bool:
+        """Returns whether to stop."""
+        self.rounds, self.passed = self.rounds + 1, time.monotonic() > self.at
+        return self.passed
+
+    def fit(self, library: str, booster: Any, X: Any, y: Any, arguments: dict[str, Any]) -> None:
+        if library == "xgboost":
+            own = booster.callbacks
+            booster.set_params(callbacks=[*(own or ()), self._xgboost()]).fit(X, y, **arguments)
+            booster.callbacks = own  # Ours cannot be pickled.
+        elif library == "catboost":
+            callback = SimpleNamespace(after_iteration=lambda _: not self.after_round())
+            booster.fit(X, y, **arguments, callbacks=[callback])
+        else:
+            booster.fit(X, y, **arguments, callbacks=[self._lightgbm()])
+
+    def _lightgbm(self) -> Any:
+        from lightgbm import EarlyStopException
+
+        def callback(state: Any) -> None:
+            if self.after_round():
+                raise EarlyStopException(state.iteration, state.evaluation_result_list)
+
+        return callback
+
+    def _xgboost(self) -> Any:
+        from xgboost.callback import TrainingCallback
+
+        # XGBoost's own early stopping, which comes after this, must have seen a round to name the best.
+        methods = {"after_iteration": lambda *_: self.after_round() and self.rounds > 1}
+        return type("Callback", (TrainingCallback,), methods)()

@@ -1,0 +1,168 @@
+"""Recipe steps for text: n-grams for linear models, and a linear model's scores for the others.
+
+N-grams are hashed with NumPy, since scikit-learn's vectorisers are several times slower.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import check_cv
+from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
+
+from harness.metrics import Array
+from harness.recipes.steps import Step, target_columns
+from harness.tables.files.cells import UNSPACED_LETTER
+
+MAX_SCORES = 12  # With more classes, the commonest get a score.
+_BITS = 22  # Of a hash: enough that few n-grams share one.
+_BATCH_CHARACTERS = 500_000
+# Character n-grams cost eight times as much as words, so they are for short cells or a short column.
+_SHORT_CELL, _SHORT_COLUMN = 25, 3_000_000
+_SPACE, _LETTER, _SYMBOL = range(3)
+_FACTORS = np.random.RandomState(0).randint(2**31, size=64, dtype=np.uint32) * 2 + 1  # A frozen generator.
+
+Hashes = Iterator[tuple[Array, Array]]  # For each length of n-gram: the row of each, and its hash.
+
+
+def _takes_characters(texts: pd.Series) -> bool:
+    return bool(texts.str.len().sum() <= max(_SHORT_CELL * len(texts), _SHORT_COLUMN))
+
+
+def ngrams_per_row(texts: pd.Series) -> float:
+    """Returns about how many values `NGrams` gives for a row."""
+    return float(texts.str.len().mean() * (0.35 + 2.5 * _takes_characters(texts)))
+
+
+@cache
+def _character_kinds() -> Array:
+    """By code point. A symbol is a word by itself, and so is a letter of a script without spaces."""
+
+    def kind(character: str) -> int:
+        if unicodedata.category(character)[0] in "LMN" and not unspaced.match(character):
+            return _LETTER
+        return _SPACE if character.isspace() else _SYMBOL
+
+    unspaced = re.compile(UNSPACED_LETTER)
+    return np.array([kind(chr(code)) for code in range(2**16)], np.uint8)
+
+
+def _mixed(hashes: Array) -> Array:
+    return np.asarray((hashes ^ (hashes >> 15)) * _FACTORS[0])
+
+
+def _words_and_pairs(codes: Array) -> Hashes:
+    kinds = _character_kinds().take(codes, mode="clip")
+    begins = np.r_[True, (kinds[1:] != _LETTER) | (kinds[:-1] != _LETTER)][kinds != _SPACE]
+    codes, starts = codes[kinds != _SPACE], np.flatnonzero(begins)
+    places = np.arange(len(codes)) - starts.repeat(np.diff(starts, append=len(codes)))
+    words = _mixed(np.add.reduceat(codes * _FACTORS.take(places, mode="clip"), starts, dtype=np.uint32))
+    rows = np.cumsum(codes[starts[:-1]] == 0) - 1
+    yield rows, words[:-1]
+    yield rows, _mixed(_mixed(words[:-1] + 1) + words[1:])
+
+
+def _characters(codes: Array) -> Hashes:
+    rows, hashes = np.cumsum(codes == 0) - 1, _mixed(codes + 1)
+    for length in (2, 3, 4):
+        hashes = _mixed(hashes[:-1] + codes[length - 1 :])
+        in_one_cell = rows[: len(hashes)] == rows[length - 2 : -1]
+        yield rows[: len(hashes)][in_one_cell], hashes[in_one_cell]
+
+
+def _counts(texts: pd.Series, ngrams: Callable[[Array], Hashes]) -> sparse.csr_matrix:
+    """Returns (rows, hashes). `ngrams` gets code points, with a 0 before, between and after the cells."""
+    parts, mean_length = [], 1 + texts.str.len().mean()
+    for batch in gen_batches(len(texts), max(1, int(_BATCH_CHARACTERS / mean_length))):
+        cells = [cell.replace("\0", " ").lower() for cell in texts.iloc[batch].tolist()]
+        codes = np.frombuffer("\0".join(["", *cells, ""]).encode("utf-32-le"), np.uint32)
+        rows, hashes = map(np.concatenate, zip(*ngrams(codes), strict=True))
+        entries = np.ones(len(rows), np.float32), (rows, hashes >> (32 - _BITS))
+        parts.append(sparse.csr_matrix(entries, (len(cells), 2**_BITS)))
+    return sparse.vstack(parts, format="csr")
+
+
+class NGrams(Step):
+    """One text column as sparse TF-IDF: words and word pairs and, for short text, 2 to 4 characters.
+
+    Each of the two parts keeps its `max_features` commonest n-grams, of those that two rows have.
+    """
+
+    def __init__(self, max_features: int = 150_000) -> None:
+        self.max_features = max_features
+
+    def fit(self, X: pd.Series, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: pd.Series, y: Any = None) -> sparse.csr_matrix:
+        self.characters_, self.hashes_, self.idf_ = _takes_characters(X), list[Array](), list[Array]()
+        parts = self._count(X)
+        for counts in parts:
+            rows = np.bincount(counts.indices, minlength=1)
+            shared = np.flatnonzero(rows >= min(2, rows.max()))
+            kept = np.sort(shared[np.argsort(-rows[shared], kind="stable")[: self.max_features]])
+            self.hashes_.append(kept.astype(np.int32))
+            self.idf_.append(1 + np.log((1 + len(X)) / (1 + rows[kept]), dtype=np.float32))
+        return self._weighted(parts)
+
+    def transform(self, X: pd.Series) -> sparse.csr_matrix:
+        return self._weighted(self._count(X))
+
+    def _count(self, X: pd.Series) -> list[sparse.csr_matrix]:
+        return [_counts(X, ngrams) for ngrams in [_words_and_pairs, _characters][: 1 + self.characters_]]
+
+    def _weighted(self, parts: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+        kept = [counts[:, hashes] for counts, hashes in zip(parts, self.hashes_, strict=True)]
+        for counts, idf in zip(kept, self.idf_, strict=True):
+            counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+        return sparse.hstack([normalize(each, copy=False) for each in kept], format="csr")
+
+
+class TextScores(Step):
+    """One text column as its length, and the scores of a ridge regression on its n-grams, standardised.
+
+    A training row is scored by a fit on the other inner folds, and a new row by the mean of those fits.
+    """
+
+    def __init__(self, cv: Any = 5, target_type: str = "auto") -> None:
+        self.cv = cv
+        self.target_type = target_type
+
+    def fit(self, X: pd.Series, y: Any) -> Self:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: pd.Series, y: Any) -> Array:
+        self.ngrams_ = NGrams()
+        matrix, targets = self.ngrams_.fit_transform(X), target_columns(y, self.target_type, MAX_SCORES)
+        targets = targets.astype(np.float32)
+        scores, fits = np.zeros(targets.shape), []
+        for train, rest in check_cv(self.cv).split(matrix, y):
+            # So few iterations cost little, and regularise further.
+            ridge = Ridge(alpha=2, fit_intercept=False, solver="lsqr", max_iter=8)
+            fits.append(np.atleast_2d(ridge.fit(matrix[train], targets[train]).coef_).T)
+            scores[rest] = matrix[rest] @ fits[-1]
+        self.weights_ = np.mean(fits, axis=0, dtype=np.float32)  # (n-grams, scores)
+        columns = self._with_length(X, scores)
+        self.mean_, self.scale_ = columns.mean(axis=0), columns.std(axis=0) + 1e-3
+        return np.asarray((columns - self.mean_) / self.scale_)
+
+    def transform(self, X: pd.Series) -> Array:
+        columns = self._with_length(X, self.ngrams_.transform(X) @ self.weights_)
+        return np.asarray((columns - self.mean_) / self.scale_)
+
+    def _with_length(self, X: pd.Series, scores: Array) -> Array:
+        return np.column_stack([np.log1p(X.str.len().to_numpy(float)), scores])
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        name = "text" if input_features is None else input_features[0]
+        parts = ["length", *(f"score_{number}" for number in range(self.weights_.shape[1]))]
+        return np.array([f"{name}_{part}" for part in parts], dtype=object)

@@ -1,0 +1,74 @@
+"""The seconds that a run needs after its last trial: for the ranking, the final models and the report."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.fitting.refit import MORE_ROUNDS
+from harness.fitting.results import Trial
+from harness.folds import Rows
+
+# Measured on the benchmarks' machine. A value is one row's prediction for one class.
+_RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
+_PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
+_SUBMISSION_PER_VALUE = 2e-6
+_CALL = 0.1  # To send a final model back and store it.
+
+
+@dataclass(frozen=True)
+class Finishing:
+    rows: Rows
+    test_rows: int
+    kept: Container[Trial]  # The trials whose last fold's model can stand in for a refit.
+
+    @cached_property
+    def fold_rows(self) -> float:
+        """How many rows a fold trains on, on average."""
+        return sum(len(train) for train, _ in self.rows.splits()) / self.rows.fits_per_trial
+
+    @property
+    def final_rows(self) -> int:
+        """How many rows a final model predicts."""
+        return self.test_rows + len(self.rows.train_rows)
+
+    @property
+    def _outputs(self) -> int:
+        return len(self.rows.goal.labels) if self.rows.goal.task == "multiclass" else 1
+
+    def ranking_seconds(self, trials: int) -> float:
+        values = len(self.rows.predicted) * max(2, self._outputs)
+        return _RANKING + trials * (_RANKING_PER_TRIAL + values * _RANKING_PER_VALUE)
+
+    def report_seconds(self, models: int) -> float:
+        """Returns the time for the pages and submissions of so many rows of the leaderboard."""
+        per_model = len(self.rows.predicted) * _PAGES_PER_VALUE + self.test_rows * _SUBMISSION_PER_VALUE
+        return _PAGES + models * per_model * self._outputs
+
+    def predict_seconds(self, trial: Trial) -> float:
+        return _CALL + trial.row_seconds * self.final_rows
+
+    def refit_seconds(self, trial: Trial) -> float:
+        """Returns the time to fit the trial on all rows, and to predict."""
+        more_rows = 1 if trial.sample else len(self.rows.y) / self.fold_rows
+        more_rounds = MORE_ROUNDS if trial.rounds else 1
+        fit = trial.seconds / self.rows.fits_per_trial * more_rounds
+        return (trial.recipe_seconds + fit) * more_rows + self.predict_seconds(trial) * more_rounds
+
+    def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
+        """Returns the keys of the members to refit, and the time that all their final models take.
+
+        A member with a kept model is refitted, in the given order, only if all still fit in `seconds`.
+        """
+
+        def total(refitted: set[str]) -> float:
+            costs = [(self.refit_seconds if t.key in refitted else self.predict_seconds)(t) for t in members]
+            busy = [0.0] * slots
+            for cost in sorted(costs, reverse=True):
+                busy[busy.index(min(busy))] += cost
+            return max(busy)
+
+        refitted = {trial.key for trial in members if trial not in self.kept}
+        for trial in members:
+            if total(refitted | {trial.key}) <= max(seconds, total(refitted)):
+                refitted.add(trial.key)
+        return refitted, total(refitted)

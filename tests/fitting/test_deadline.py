@@ -1,0 +1,78 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import harness
+from harness.fitting.refit import adopt_fold_model, refit_on_all_rows
+from harness.fitting.results import Proposal
+from harness.fitting.trial import assemble, run_fold
+from harness.model import deadline
+from harness.search import finishing
+from harness.stages import training
+from tests.support import board, make_table, save, trials_of, workspace_for
+
+
+@pytest.fixture
+def ten_rounds(monkeypatch):
+    """Every deadline passes after the tenth round."""
+
+    def after_round(self):
+        self.rounds += 1
+        self.passed = self.rounds >= 10
+        return self.passed
+
+    monkeypatch.setattr(deadline.Deadline, "after_round", after_round)
+
+
+def timed_trial(name):
+    workspace = workspace_for(make_table(2_500, "regression"), models=name, folds=2, time=1e-9)
+    workspace.deadline = 1e18
+    proposal = Proposal(name, 0, workspace.problem.families[name].starts[0])
+    folds = [run_fold(workspace, proposal, fold, 1) for fold in range(2)]
+    return workspace, assemble(proposal, folds, workspace.problem.rows.truth), folds[-1].model
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost"])
+def test_a_booster_at_its_deadline_keeps_its_rounds_and_its_fold_model_predicts_as_scored(ten_rounds, name):
+    workspace, trial, kept = timed_trial(name)
+    assert trial.cut and trial.rounds in (9, 10) and trial.cv < 0.85 * workspace.problem.rows.y.std()
+    refit, model = adopt_fold_model(workspace, trial, kept)
+    held_out = workspace.splits[-1][1]
+    np.testing.assert_allclose(refit.train[held_out], trial.values[-len(held_out) :])
+    np.testing.assert_allclose(pickle.loads(model)[1].predict(workspace.problem.features), refit.train)
+
+
+def test_a_refit_that_is_stopped_short_gives_way_to_the_fold_model_or_says_so(ten_rounds):
+    workspace, trial, kept = timed_trial("lightgbm")
+    found = [
+        refit_on_all_rows(workspace, replace(trial, rounds=rounds), 5, model)[0].shortcut
+        for rounds, model in ((10, kept), (50, kept), (50, None))
+    ]
+    assert found == ["", "fold", "cut"]
+
+
+def test_a_deadline_passes_by_the_clock():
+    assert deadline.Deadline(0).after_round() and not deadline.Deadline(1e18).after_round()
+
+
+def test_without_time_to_refit_the_fold_model_is_final_until_a_later_search(cli, mine, monkeypatch):
+    monkeypatch.setattr(training, "KEEP_FROM", 0)
+    monkeypatch.setattr(finishing.Finishing, "refit_seconds", lambda *_: 1e6)
+    out = cli(f"all {mine} --models ridge --trials 1 --time 600").out
+    run = harness.load("run")
+    held_out = run.oof("ridge").query("fold == 1")
+    assert "fitted without the held-out rows: ridge" in out and board().test["ridge"] > 0.7
+    assert run.predict("train.csv", "ridge")[held_out.row].tolist() == held_out.prediction.tolist()
+    monkeypatch.setattr(finishing.Finishing, "refit_seconds", lambda *_: 1)
+    assert "lack of time" not in cli("search --out run").out
+
+
+def test_a_family_with_a_sample_is_fitted_on_so_many_rows_and_predicts_them_all():
+    save("s/m.toml", 'sample_rows = 40\nestimator.classification = "sklearn.neighbors.KNeighborsClassifier"')
+    workspace = workspace_for(make_table(), spaces="s", models="m")
+    (trial,) = trials_of(workspace, "m")
+    assert trial.sample == 40 and len(trial.values) == 150
+    assert not set(workspace.training_rows(trial, 0)) & set(workspace.splits[0][1])
+    assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_samples_fit_ == 40
