@@ -14,7 +14,6 @@ from harness.metrics import Array, Goal, Truth
 MAX_BLOCKS = 400  # Bounds the cost of a resample, whatever the number of rows.
 _MAX_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
 
-_ALL_TRAIN_ROWS, _SAMPLED_TRAIN_ROWS = 20_000, 10_000  # Past the first, `train` is scored on the second.
 _VALIDATION_ROWS = 15_000  # Early stopping gains nothing from more.
 
 
@@ -106,10 +105,8 @@ class Rows:
             place[is_member] = np.linspace(0, 1, is_member.sum(), endpoint=False)
         return np.sort(shuffled[np.argsort(place, kind="stable")[:size]])
 
-    @cached_property
-    def train_rows(self) -> Array:
-        """The rows that a final model's `train` score is measured on."""
-        size = _SAMPLED_TRAIN_ROWS if len(self.y) > _ALL_TRAIN_ROWS else None
+    def train_sample(self, size: int | None) -> Array:
+        """Returns the rows that a `train` score is measured on. A smaller sample is part of a larger one."""
         return self.sample(np.arange(len(self.y)), size, 0)
 
     def inner(self, rows: Array, seed: int) -> "InnerFolds":

@@ -7,6 +7,7 @@ import pandas as pd
 from harness.metrics import Goal
 from harness.recipes.text import MAX_SCORES, ngrams_per_row
 
+_TALL_ROWS = 10_000
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
 # Of preprocessing, as measured on the benchmarks' machine.
 _CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS = 1.5e-7, 1e-4, 2e-7
@@ -18,7 +19,7 @@ class Shape:
     columns: int  # About how many a model sees in a dense matrix.
     ngrams: float  # The values a row that text adds to a sparse matrix.
     outputs: float  # What fitting a model for each class multiplies the time by.
-    kinds: frozenset[str]  # Its columns' roles, and "wide".
+    kinds: frozenset[str]  # Which of "text", "wide" and "tall" it is.
 
     @classmethod
     def of(cls, features: pd.DataFrame, roles: dict[str, str], goal: Goal) -> "Shape":
@@ -30,7 +31,8 @@ class Shape:
         )
         ngrams = sum(ngrams_per_row(features[name]) for name, role in roles.items() if role == "text")
         is_wide = len(roles) >= max(_WIDE_COLUMNS, len(features) / _WIDE_ROWS_PER_COLUMN)
-        kinds = frozenset([*roles.values(), *["wide"] * is_wide])
+        is_of_kind = {"text": "text" in roles.values(), "wide": is_wide, "tall": len(features) >= _TALL_ROWS}
+        kinds = frozenset(kind for kind, holds in is_of_kind.items() if holds)
         return cls(len(features), columns, ngrams, max(1.0, 0.7 * classes), kinds)
 
     def fit_seconds(self, seconds: float, growth: float, per_class: bool, columns: float) -> float:

@@ -35,7 +35,7 @@ def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadlin
 
 def _restored(workspace: Workspace, trial: Trial, kept: FoldModel) -> Pipeline:
     workspace.start_clock()
-    steps, learner = pickle.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
+    steps, learner = workspace.step_cache.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
     learner.rounds, learner.calibration = learner.rounds_, trial.calibration
     return Pipeline([*steps.steps, ("model", learner)])
 
@@ -76,7 +76,7 @@ def _finished(
         traceback.print_exc()
         test, failure = None, describe(error)
     refit = Refit(
-        _predict(model, problem.features.iloc[problem.rows.train_rows]),
+        _predict(model, problem.features.iloc[problem.rows.train_sample(problem.train_rows)]),
         test,
         None if weights is None else int(np.size(weights)),
         None if weights is None else int(np.sum(np.asarray(weights) == 0)),

@@ -1,6 +1,7 @@
 """What is asked of workers, and what they send back."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from harness.metrics import Array
 from harness.spaces.syntax import Config
@@ -22,6 +23,15 @@ class Proposal:
         return f"{self.family}#{self.number}"
 
 
+class Costs(NamedTuple):
+    """What a time budget needs to know of a trial, besides the `seconds` of its own fits."""
+
+    recipe: float = 0.0  # Seconds to fit its recipe on one fold.
+    row: float = 1e-5  # Seconds to preprocess and predict one row. The default is for format 1.
+    shared_recipe: float = 0.0  # The same two for the work that all recipes share, which is that on text.
+    shared_row: float = 0.0
+
+
 @dataclass(frozen=True)
 class Trial(Proposal):
     """The result of trying one. Its fields are the keys of a stored trial."""
@@ -36,8 +46,7 @@ class Trial(Proposal):
     calibration: list[float] | None = None
     values: Array | None = None  # (predictions,) or (predictions, classes), in the order of `Rows.predicted`.
     cut: bool = False  # The time budget ended a booster's rounds.
-    recipe_seconds: float = 0.0  # To fit its recipe on one fold. Trials share that, so `seconds` lacks it.
-    row_seconds: float = 1e-5  # To preprocess and predict one row. The default is for format 1.
+    costs: Costs = field(default_factory=Costs)
 
     @property
     def predictions(self) -> Array:
@@ -63,8 +72,7 @@ class FoldResult:
     rounds: int | None
     cut: bool
     seconds: float
-    recipe_seconds: float
-    row_seconds: float
+    costs: Costs
     model: FoldModel | None
 
 
@@ -90,7 +98,7 @@ def counted(trials: dict[int, Trial]) -> list[Trial]:
 class Refit:
     """What is kept of a final model, apart from the model itself."""
 
-    train: Array  # Its predictions for `Rows.train_rows`.
+    train: Array  # Its predictions for `Rows.train_sample` of this size.
     test: Array | None
     weights: int | None  # How many a linear model has.
     zero_weights: int | None

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.fitting.results import FoldModel, FoldResult, Proposal, Trial
+from harness.fitting.results import Costs, FoldModel, FoldResult, Proposal, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
 from harness.metrics import Truth
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
 from harness.model.learner import Learner
 
-PREDICTING_COST = 1.3  # A booster's time to predict a row, over its time to fit one: from 0.5 to 2.
+PREDICTING_COST = 0.9  # A booster's time to predict a row, over its time to fit one: from 0.3 to 1.
 
 
 def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
@@ -56,7 +56,8 @@ def fit_fold(
     fitted = time.monotonic()
     values = learner.raw(prepared.predicted)
     end, model = time.monotonic(), None
-    if prepared.steps and end - start + prepared.seconds > problem.keep_from:
+    costs = prepared.costs._replace(row=prepared.costs.row + (end - fitted) / len(values))
+    if prepared.steps and end - start + costs.recipe + costs.shared_recipe > problem.keep_from:
         inner.forget_rows()
         kept = try_pickle(family.space.code.values(), learner)
         model = FoldModel(prepared.steps, kept) if kept else None
@@ -67,8 +68,7 @@ def fit_fold(
         learner.rounds_,
         bool(deadline and deadline.passed),
         end - start,
-        prepared.seconds,
-        prepared.row_seconds + (end - fitted) / len(values),
+        costs,
         model,
     )
 
@@ -89,6 +89,5 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
         calibration=calibration,
         values=values,
         cut=any(each.cut for each in results),
-        recipe_seconds=float(np.median([each.recipe_seconds for each in results])),
-        row_seconds=float(np.median([each.row_seconds for each in results])),
+        costs=Costs(*np.median([each.costs for each in results], axis=0).tolist()),
     )

@@ -1,22 +1,22 @@
 """What a worker knows: the problem, and each fold's matrices, made once and shared through files."""
 
-import hashlib
+import json
 import pickle
 import random
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 from sklearn.pipeline import Pipeline
 
 from harness.fitting import mapped
-from harness.fitting.results import Proposal
+from harness.fitting.cache import StepCache, cached
+from harness.fitting.results import Costs, Proposal
 from harness.folds import InnerFolds, Rows
 from harness.metrics import Array
 from harness.recipes.objects import resolve
@@ -36,8 +36,9 @@ class Problem:
     rows: Rows
     seed: int
     families: dict[str, Family]
-    test: pd.DataFrame | None = None
-    keep_from: float = float("inf")  # From so many seconds, a trial's last fold sends back its model.
+    test: pd.DataFrame | None
+    keep_from: float  # From so many seconds, a trial's last fold sends back its model.
+    train_rows: int  # How many rows a final model's `train` score is measured on.
 
     def save(self, folder: Path) -> None:
         mapped.save(self, folder / PROBLEM_FILE)
@@ -53,8 +54,7 @@ class Problem:
 class PreparedFold:
     train: Any  # The matrices, ready for an estimator.
     predicted: Any
-    seconds: float = 0.0  # To fit the recipe.
-    row_seconds: float = 0.0  # To transform one row.
+    costs: Costs = field(default_factory=Costs)
     steps: bytes | None = None
 
 
@@ -65,6 +65,7 @@ class Workspace:
         self.deadline = float("inf")  # On the monotonic clock.
         self.problem: Problem = mapped.load(folder / PROBLEM_FILE)
         self.splits = list(self.problem.rows.splits())
+        self.step_cache = StepCache(folder)
 
     def recipe(self, proposal: Proposal) -> Recipe:
         """Returns its recipe, and imports its estimator, so that the import counts against no time limit."""
@@ -84,19 +85,14 @@ class Workspace:
         return rows.sample(available, proposal.sample, self.problem.seed)
 
     def prepared(self, proposal: Proposal, fold: int) -> PreparedFold:
-        """Returns the fold as the proposal's recipe makes it, cached unless another worker has done so."""
-        file = self._file(proposal, fold)
-        if not file.exists():
-            self.start_clock()
-            with suppress(OSError), FileLock(file.with_suffix(".lock")):  # On a full disk nothing is cached.
-                if not file.exists():
-                    partial = file.with_suffix(".partial")
-                    try:
-                        mapped.save(self._preprocess(proposal, fold), partial)
-                        partial.replace(file)
-                    finally:
-                        partial.unlink(missing_ok=True)
-        return mapped.load(file) if file.exists() else self._preprocess(proposal, fold)
+        """Returns the fold as the proposal's recipe makes it."""
+        recipe = self.recipe(proposal)
+        key = json.dumps(
+            [recipe.text, [code.source for code in recipe.modules.values()], proposal.sample, fold]
+        )
+        self.start_clock()
+        prepared: PreparedFold = cached(self.folder, key, lambda: self._preprocess(proposal, fold))
+        return prepared
 
     def fit_recipe(self, recipe: Recipe, train: Array) -> tuple[Pipeline, Any]:
         """Returns the steps fitted on these rows, and the rows' matrix."""
@@ -104,29 +100,33 @@ class Workspace:
         self.reseed()
         target_type = "auto" if problem.rows.goal.classifies else "continuous"
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
-        steps = recipe.compile(problem.roles, offered)
+        steps = recipe.compile(problem.roles, offered | {"shared_cache": self.step_cache})
         matrix = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
         inner.forget_rows()
         return steps, _as_declared(recipe, matrix)
 
     def _preprocess(self, proposal: Proposal, fold: int) -> PreparedFold:
-        recipe, predicted, start = self.recipe(proposal), self.splits[fold][1], time.monotonic()
-        steps, matrix = self.fit_recipe(recipe, self.training_rows(proposal, fold))
-        fitted = time.monotonic()
-        held_out = _as_declared(recipe, steps.transform(self.problem.features.iloc[predicted]))
-        row_seconds = (time.monotonic() - fitted) / len(predicted)
+        recipe, predicted, train = (
+            self.recipe(proposal),
+            self.splits[fold][1],
+            self.training_rows(proposal, fold),
+        )
+        (steps, matrix), seconds, shared = self._timed(lambda: self.fit_recipe(recipe, train))
+        held_out, *row_seconds = self._timed(lambda: steps.transform(self.problem.features.iloc[predicted]))
+        own_row, shared_row = (each / len(predicted) for each in row_seconds)
         is_kept = fold == len(self.splits) - 1 and self.problem.keep_from < float("inf")
         kept = try_pickle(recipe.modules.values(), steps) if is_kept else None
-        return PreparedFold(matrix, held_out, fitted - start, row_seconds, kept)
+        costs = Costs(seconds, own_row, shared, shared_row)
+        return PreparedFold(matrix, _as_declared(recipe, held_out), costs, kept)
+
+    def _timed(self, function: Callable[[], Any]) -> tuple[Any, float, float]:
+        """Returns the result, the seconds of its own work, and those of the work that recipes share."""
+        cache, start = self.step_cache, time.monotonic()
+        cache.cost = cache.spent = 0.0
+        return function(), time.monotonic() - start - cache.spent, cache.cost
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
-
-    def _file(self, proposal: Proposal, fold: int) -> Path:
-        recipe = self.recipe(proposal)
-        content = recipe.text + "".join(code.source for code in recipe.modules.values())
-        name = hashlib.sha256(content.encode()).hexdigest()[:16]
-        return self.folder / f"{name}-{proposal.sample}-{fold}.bin"
 
 
 def pickled(code: Iterable[Code], value: Any) -> bytes:

@@ -1,5 +1,6 @@
 """The few preprocessing steps that scikit-learn lacks."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,13 @@ class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_names_in_ = np.asarray(table.columns, dtype=object)
         self.n_features_in_ = table.shape[1]
         return self
+
+
+class NoCache:
+    """What a step's `shared_cache` is outside a search."""
+
+    def get(self, key: Any, compute: Callable[[], Any]) -> Any:
+        return compute()
 
 
 def target_columns(y: Any, target_type: str, classes: int) -> Array:
@@ -52,12 +60,11 @@ class KeepCategories(OneToOneFeatureMixin, Step):  # type: ignore[misc]
         return self._remember(X)
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        columns = {
-            name: pd.Categorical.from_codes(
-                levels.get_indexer(pd.Index(X[name].astype("str"))) + 1, pd.RangeIndex(len(levels) + 1)
-            )
-            for name, levels in self.levels_.items()
-        }
+        columns = {}
+        for name, levels in self.levels_.items():
+            codes, distinct = pd.factorize(X[name], use_na_sentinel=False)
+            numbers = levels.get_indexer(distinct.astype("str")) + 1
+            columns[name] = pd.Categorical.from_codes(numbers[codes], pd.RangeIndex(len(levels) + 1))
         return pd.DataFrame(columns, index=X.index)
 
 

@@ -5,7 +5,7 @@ N-grams are hashed with NumPy, since scikit-learn's vectorisers are several time
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from harness.metrics import Array
-from harness.recipes.steps import Step, target_columns
+from harness.recipes.steps import NoCache, Step, target_columns
 from harness.tables.files.cells import UNSPACED_LETTER
 
 MAX_SCORES = 12  # With more classes, the commonest get a score.
@@ -30,6 +30,7 @@ _SPACE, _LETTER, _SYMBOL = range(3)
 _FACTORS = np.random.RandomState(0).randint(2**31, size=64, dtype=np.uint32) * 2 + 1  # A frozen generator.
 
 Hashes = Iterator[tuple[Array, Array]]  # For each length of n-gram: the row of each, and its hash.
+Vocabulary = tuple[Array, Array]  # The hashes that are kept, and their inverse document frequencies.
 
 
 def _takes_characters(texts: pd.Series) -> bool:
@@ -77,6 +78,9 @@ def _characters(codes: Array) -> Hashes:
         yield rows[: len(hashes)][in_one_cell], hashes[in_one_cell]
 
 
+_PARTS = (_words_and_pairs, _characters)
+
+
 def _counts(texts: pd.Series, ngrams: Callable[[Array], Hashes]) -> sparse.csr_matrix:
     """Returns (rows, hashes). `ngrams` gets code points, with a 0 before, between and after the cells."""
     parts, mean_length = [], 1 + texts.str.len().mean()
@@ -89,41 +93,63 @@ def _counts(texts: pd.Series, ngrams: Callable[[Array], Hashes]) -> sparse.csr_m
     return sparse.vstack(parts, format="csr")
 
 
+def _content(texts: pd.Series) -> int:
+    return hash(tuple(texts.tolist()))  # Workers have the same hash seed.
+
+
 class NGrams(Step):
     """One text column as sparse TF-IDF: words and word pairs and, for short text, 2 to 4 characters.
 
     Each of the two parts keeps its `max_features` commonest n-grams, of those that two rows have.
     """
 
-    def __init__(self, max_features: int = 150_000) -> None:
+    def __init__(self, max_features: int = 150_000, shared_cache: NoCache | None = None) -> None:
         self.max_features = max_features
+        self.shared_cache = shared_cache
 
     def fit(self, X: pd.Series, y: Any = None) -> Self:
         self.fit_transform(X)
         return self
 
     def fit_transform(self, X: pd.Series, y: Any = None) -> sparse.csr_matrix:
-        self.characters_, self.hashes_, self.idf_ = _takes_characters(X), list[Array](), list[Array]()
-        parts = self._count(X)
+        self.key_ = (_content(X), self.max_features)
+        self.vocabularies_, matrix = (self.shared_cache or NoCache()).get(self.key_, lambda: self._fit(X))
+        return matrix
+
+    def _fit(self, X: pd.Series) -> tuple[list[Vocabulary], sparse.csr_matrix]:
+        parts, vocabularies = [_counts(X, ngrams) for ngrams in _PARTS[: 1 + _takes_characters(X)]], []
         for counts in parts:
             rows = np.bincount(counts.indices, minlength=1)
             shared = np.flatnonzero(rows >= min(2, rows.max()))
             kept = np.sort(shared[np.argsort(-rows[shared], kind="stable")[: self.max_features]])
-            self.hashes_.append(kept.astype(np.int32))
-            self.idf_.append(1 + np.log((1 + len(X)) / (1 + rows[kept]), dtype=np.float32))
-        return self._weighted(parts)
+            idf = 1 + np.log((1 + len(X)) / (1 + rows[kept]), dtype=np.float32)
+            vocabularies.append((kept.astype(np.int32), idf))
+        return vocabularies, _weighted(parts, vocabularies)
 
     def transform(self, X: pd.Series) -> sparse.csr_matrix:
-        return self._weighted(self._count(X))
+        parts = (_counts(X, ngrams) for ngrams in _PARTS[: len(self.vocabularies_)])
+        cache = self.shared_cache or NoCache()
+        return cache.get((self.key_, _content(X)), lambda: _weighted(parts, self.vocabularies_))
 
-    def _count(self, X: pd.Series) -> list[sparse.csr_matrix]:
-        return [_counts(X, ngrams) for ngrams in [_words_and_pairs, _characters][: 1 + self.characters_]]
 
-    def _weighted(self, parts: list[sparse.csr_matrix]) -> sparse.csr_matrix:
-        kept = [counts[:, hashes] for counts, hashes in zip(parts, self.hashes_, strict=True)]
-        for counts, idf in zip(kept, self.idf_, strict=True):
-            counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-        return sparse.hstack([normalize(each, copy=False) for each in kept], format="csr")
+def _weighted(parts: Iterable[sparse.csr_matrix], vocabularies: list[Vocabulary]) -> sparse.csr_matrix:
+    weighted = []
+    for counts, (hashes, idf) in zip(parts, vocabularies, strict=True):
+        kept = counts[:, hashes]
+        kept.data = (1 + np.log(kept.data)) * idf[kept.indices]
+        weighted.append(normalize(kept, copy=False))
+    return sparse.hstack(weighted, format="csr")
+
+
+def _cross_fitted(matrix: Any, targets: Array, folds: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Returns each row's scores from a fit on the other folds, and the mean weights, (n-grams, scores)."""
+    scores, fits = np.zeros(targets.shape), []
+    for train, rest in folds:
+        # So few iterations cost little, and regularise further.
+        ridge = Ridge(alpha=2, fit_intercept=False, solver="lsqr", max_iter=8)
+        fits.append(np.atleast_2d(ridge.fit(matrix[train], targets[train]).coef_).T)
+        scores[rest] = matrix[rest] @ fits[-1]
+    return scores, np.asarray(np.mean(fits, axis=0), np.float32)
 
 
 class TextScores(Step):
@@ -132,25 +158,22 @@ class TextScores(Step):
     A training row is scored by a fit on the other inner folds, and a new row by the mean of those fits.
     """
 
-    def __init__(self, cv: Any = 5, target_type: str = "auto") -> None:
+    def __init__(self, cv: Any = 5, target_type: str = "auto", shared_cache: NoCache | None = None) -> None:
         self.cv = cv
         self.target_type = target_type
+        self.shared_cache = shared_cache
 
     def fit(self, X: pd.Series, y: Any) -> Self:
         self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: pd.Series, y: Any) -> Array:
-        self.ngrams_ = NGrams()
-        matrix, targets = self.ngrams_.fit_transform(X), target_columns(y, self.target_type, MAX_SCORES)
-        targets = targets.astype(np.float32)
-        scores, fits = np.zeros(targets.shape), []
-        for train, rest in check_cv(self.cv).split(matrix, y):
-            # So few iterations cost little, and regularise further.
-            ridge = Ridge(alpha=2, fit_intercept=False, solver="lsqr", max_iter=8)
-            fits.append(np.atleast_2d(ridge.fit(matrix[train], targets[train]).coef_).T)
-            scores[rest] = matrix[rest] @ fits[-1]
-        self.weights_ = np.mean(fits, axis=0, dtype=np.float32)  # (n-grams, scores)
+        self.ngrams_ = NGrams(shared_cache=self.shared_cache)
+        matrix, folds = self.ngrams_.fit_transform(X), list(check_cv(self.cv).split(X, y))
+        targets = target_columns(y, self.target_type, MAX_SCORES).astype(np.float32)
+        key = (self.ngrams_.key_, targets.tobytes(), [rest.tobytes() for _, rest in folds])
+        cache = self.shared_cache or NoCache()
+        scores, self.weights_ = cache.get(key, lambda: _cross_fitted(matrix, targets, folds))
         columns = self._with_length(X, scores)
         self.mean_, self.scale_ = columns.mean(axis=0), columns.std(axis=0) + 1e-3
         return np.asarray((columns - self.mean_) / self.scale_)

@@ -19,6 +19,7 @@ _CALL = 0.1  # To send a final model back and store it.
 class Finishing:
     rows: Rows
     test_rows: int
+    train_rows: int  # Of the `train` scores.
     kept: Container[Trial]  # The trials whose last fold's model can stand in for a refit.
 
     @cached_property
@@ -29,7 +30,7 @@ class Finishing:
     @property
     def final_rows(self) -> int:
         """How many rows a final model predicts."""
-        return self.test_rows + len(self.rows.train_rows)
+        return self.test_rows + self.train_rows
 
     @property
     def _outputs(self) -> int:
@@ -45,14 +46,24 @@ class Finishing:
         return _PAGES + models * per_model * self._outputs
 
     def predict_seconds(self, trial: Trial) -> float:
-        return _CALL + trial.row_seconds * self.final_rows
+        return _CALL + trial.costs.row * self.final_rows
 
     def refit_seconds(self, trial: Trial) -> float:
         """Returns the time to fit the trial on all rows, and to predict."""
-        more_rows = 1 if trial.sample else len(self.rows.y) / self.fold_rows
         more_rounds = MORE_ROUNDS if trial.rounds else 1
         fit = trial.seconds / self.rows.fits_per_trial * more_rounds
-        return (trial.recipe_seconds + fit) * more_rows + self.predict_seconds(trial) * more_rounds
+        return (trial.costs.recipe + fit) * self._more_rows(trial) + self.predict_seconds(trial) * more_rounds
+
+    def least_seconds(self, trial: Trial) -> float:
+        return self.predict_seconds(trial) if trial in self.kept else self.refit_seconds(trial)
+
+    def shared_seconds(self, trial: Trial, is_refit: bool) -> float:
+        """Returns the time for the work on text, which all refits share, and so do all folds' models."""
+        fitting = trial.costs.shared_recipe * self._more_rows(trial) if is_refit else 0
+        return fitting + trial.costs.shared_row * self.final_rows
+
+    def _more_rows(self, trial: Trial) -> float:
+        return 1 if trial.sample else len(self.rows.y) / self.fold_rows
 
     def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
         """Returns the keys of the members to refit, and the time that all their final models take.
@@ -65,9 +76,15 @@ class Finishing:
             busy = [0.0] * slots
             for cost in sorted(costs, reverse=True):
                 busy[busy.index(min(busy))] += cost
-            return max(busy)
+            shared = {False: 0.0, True: 0.0}
+            for trial in members:
+                is_refit = trial.key in refitted
+                shared[is_refit] = max(shared[is_refit], self.shared_seconds(trial, is_refit))
+            return max(busy) + sum(shared.values())
 
         refitted = {trial.key for trial in members if trial not in self.kept}
+        if total(everything := {trial.key for trial in members}) <= seconds:
+            return everything, total(everything)
         for trial in members:
             if total(refitted | {trial.key}) <= max(seconds, total(refitted)):
                 refitted.add(trial.key)

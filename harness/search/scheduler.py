@@ -27,8 +27,10 @@ class _RunningTrial:
     def __init__(self, pick: Pick, folds: int, limit: float) -> None:
         self.pick, self._limit, self._ends = pick, limit, time.monotonic() + pick.allowance
         progress, proposal = pick.progress, pick.proposal
+        recipes = [trial.costs.shared_recipe for trial in progress.trials.values()]
         is_quick = (
-            progress.trials and progress.expected_seconds(proposal.config) < _QUICK_FOLD_SECONDS * folds
+            recipes
+            and progress.expected_seconds(proposal.config) / folds + max(recipes) < _QUICK_FOLD_SECONDS
         )
         # Trials that need the same recipe begin at different folds, and so share the work.
         first = zlib.crc32(proposal.key.encode())

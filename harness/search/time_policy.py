@@ -1,10 +1,10 @@
 """The policy for a time budget.
 
-The most promising family goes first, on all cores. A tenth of the time then gives the cheapest families a
-first trial each. After that, a free core goes to the family that has used the least of its share. A share is
-the family's declared promise until it has a result; then it mostly follows its weight in the best blend, and
-fades while its trials add nothing. No family runs far ahead of the leading one in trials. A trial starts
-only if it fits before the time that is kept for the final models and the report.
+The most promising family goes first, on all cores. A tenth of the time then goes to first trials, of the
+families with the most promise for their cost. After that, a free core goes to the family that has used the
+least of its share. A share is the family's declared promise until it has a result; then it mostly follows its
+weight in the best blend, and fades while its trials add nothing. No family runs far ahead of the leading one
+in trials. A trial starts only if it fits before the time that is kept for the final models and the report.
 """
 
 import math
@@ -23,9 +23,10 @@ from harness.stats.resampling import Resamples
 
 # Shares of the budget.
 _FIRST_TRIALS = 0.1
-_REFITS = 0.25  # The most that is kept to refit members whose fold's model could stand in.
+# The most that is kept to refit members whose fold's model could stand in: twice the share of rows gained.
+_REFITS, _MAX_REFITS = 2, 0.35
 _EXTRAS = 0.035  # For the importance, and the final models of the other rows.
-KEEP_FROM = 0.01  # A fold that takes longer keeps its model, so at most a hundred are kept for each core.
+KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is cheap to refit.
 
 _BLEND_PART = 0.6  # Of a share, what follows the blend. The rest keeps a family going after a poor start.
 _PATIENCE = 6  # So many trials that add nothing to the blend halve a share.
@@ -53,8 +54,10 @@ class ByTime:
         self._resamples = Resamples(finishing.rows.truth, _RESAMPLES)
         self._members: list[tuple[Trial, float]] = []
         self._pool: list[Trial] = []  # What the blend was selected from.
+        self._too_slow: set[str] = set()
         self._select_at = -math.inf
         self._prepared: set[tuple[str, int | None]] = set()
+        self._charged: dict[FamilyProgress, float] = defaultdict(float)  # For the recipes that it made first.
         self._pilots: list[FamilyProgress] | None = None
         self._last_resorts: set[FamilyProgress] = set()
 
@@ -74,6 +77,7 @@ class ByTime:
                 filter(None, (self._if_it_fits(each, each.propose(), room) for each in in_order)), None
             )
         if picked:
+            self._charged[picked.progress] += self._seconds(picked.progress, picked.proposal)[0]
             self._prepared.add((picked.proposal.config["preprocess"], picked.proposal.sample))
         return picked
 
@@ -133,10 +137,10 @@ class ByTime:
         return sum(self._seconds(progress, Proposal(family.name, 0, family.starts[0], sample=family.sample)))
 
     def _first_trials(self, families: list[FamilyProgress]) -> dict[FamilyProgress, float]:
-        """Returns the untried families, cheapest first, each with the time for it and those before it."""
+        """Returns the untried families, best value first, each with the time for it and those before it."""
         total, found = 0.0, {}
         untried = [each for each in families if each.remaining and not (each.trials or each.running)]
-        for each in sorted(untried, key=self._first_seconds):
+        for each in sorted(untried, key=lambda each: self._first_seconds(each) / each.family.promise):
             total = found[each] = total + max(self._first_seconds(each), each.over_budget.get(0, 0))
         return found
 
@@ -156,7 +160,10 @@ class ByTime:
             spent = sum(t.seconds + _TRIAL_OVERHEAD for t in each.trials.values()) + sum(
                 each.over_budget.values()
             )
-            return (spent + self._first_seconds(each) * (len(each.running) + 0.5)) / shares[each]
+            spent += self._charged[each] + self._first_seconds(each) * len(each.running)
+            return (
+                spent + (sum(self._seconds(each, proposal)) if (proposal := each.propose()) else 0) / 2
+            ) / shares[each]
 
         return sorted((each for each in ready if len(each.trials) + len(each.running) < most), key=used)
 
@@ -180,16 +187,37 @@ class ByTime:
             shares[each] /= 1 + max(0, len(each.trials) - last_gain) / _PATIENCE
         return shares
 
+    def too_slow_to_blend(self, families: list[FamilyProgress]) -> set[str]:
+        """Returns the keys of the trials whose final model needs more of the budget than their weight."""
+        self._select_at = -math.inf
+        self._select(
+            [trial for each in families if each.family.name != "baseline" for trial in each.successes]
+        )
+        # The final blend comes from more resamples, and can have members that this one lacks.
+        members, least = {trial.key for trial, _ in self._members}, self._finishing.least_seconds
+        slow = {trial.key for trial in self._pool if least(trial) > _EXTRAS * self._total}
+        return self._too_slow | (slow - members)
+
     def _select(self, pool: list[Trial]) -> None:
         start = self._clock()
-        if len(pool) > len(self._pool) and start >= self._select_at:
-            self._pool, self._members = pool, ensemble.select(pool, self._resamples).members
-            if timed := [trial.recipe_seconds for trial in pool if trial.recipe_seconds and not trial.sample]:
-                self._recipe_seconds = sum(timed) / len(timed)
-            self._select_at = start + (self._clock() - start) / _SELECTING
+        if len(pool) == len(self._pool) or start < self._select_at:
+            return
+        self._pool, self._too_slow = pool, set()
+        while True:
+            usable = [trial for trial in pool if trial.key not in self._too_slow]
+            self._members = ensemble.select(usable, self._resamples).members
+            least = self._finishing.least_seconds
+            slow = {trial.key for trial, weight in self._members[1:] if least(trial) > weight * self._total}
+            if not slow:
+                break
+            self._too_slow |= slow
+        if timed := [trial.costs.recipe for trial in pool if trial.costs.recipe and not trial.sample]:
+            self._recipe_seconds = sum(timed) / len(timed)
+        self._select_at = start + (self._clock() - start) / _SELECTING
 
     def _reserve(self, slots: int) -> float:
         finishing, members = self._finishing, [trial for trial, _ in self._members]
-        final = finishing.final_models(members, _REFITS * self._total, slots)[1]
+        share = min(_MAX_REFITS, _REFITS * (1 - finishing.fold_rows / len(finishing.rows.y)))
+        final = finishing.final_models(members, share * self._total, slots)[1]
         report = finishing.report_seconds(2 + len(self._weights()))  # With the baseline and the blend.
         return finishing.ranking_seconds(len(self._pool)) + final + _EXTRAS * self._total + report

@@ -19,6 +19,7 @@ from harness.spaces.space import Space, Unavailable, check_space, in_order
 from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
 from harness.toml_files import parse_toml
 
+_PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
 _SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
 
 
@@ -89,7 +90,11 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
         name: fitted.fit_seconds(cost.seconds, cost.growth, cost.per_class, _columns(recipe.declared, shape))
         for name, recipe in space.recipes.items()
     }
+    promise = max(
+        (value for kind, value in cost.promise_for.items() if kind in shape.kinds), default=cost.promise
+    )
     first = seconds[starts[0]["preprocess"]]
+    predicting = len(rows.predicted) / sample * _PREDICTING if sample else 0
     return Family(
         space,
         str(declared.estimator_for(goal.task)),
@@ -98,9 +103,9 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
         list({config_key(start): start for start in starts}.values()),
         stopping,
         not isinstance(made_by, type) or has_fit_parameter(made_by, "sample_weight"),
-        first * rows.fits_per_trial,
+        first * (rows.fits_per_trial + predicting),
         {name: each / first for name, each in seconds.items()},
-        max((value for kind, value in cost.promise_for.items() if kind in shape.kinds), default=cost.promise),
+        promise * fitted.rows / size,
         sample,
     )
 

@@ -11,7 +11,7 @@ from harness.toml_files import Declared
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log"], ...]
-TableKind = Literal["text", "high_cardinality", "wide"]
+TableKind = Literal["text", "wide", "tall"]
 _MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
 

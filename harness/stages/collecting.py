@@ -101,17 +101,20 @@ class _StoredRun:
             table = self.manifest.form.fill(
                 goal, self.test["submitted_ids"], test[self.test["order"]], threshold
             )
-            entry.submission = table.to_csv(index=False, lineterminator="\n").encode()
+            # As objects, numbers are written the same, and faster.
+            entry.submission = table.astype(object).to_csv(index=False, lineterminator="\n").encode()
             entry.kaggle = self.recorded.get(content_key(entry.submission))
         return entry
 
     def _on_training_rows(self, standing: Standing, refits: dict[str, Refit]) -> tuple[Truth, Array]:
-        rows, parts = self.rows, {key: refit.train for key, refit in refits.items()}
-        truth = Truth.plain(rows.goal, rows.y, rows.weights)
-        if any(len(part) < len(rows.y) for part in parts.values()):  # Format 1 predicted every row.
-            parts |= {key: part[rows.train_rows] for key, part in parts.items() if len(part) == len(rows.y)}
-            truth = truth.take(rows.train_rows)
-        return truth, standing.blend(rows.goal, parts)
+        rows, size = self.rows, min(len(refit.train) for refit in refits.values())
+        sample = rows.train_sample(size)
+        # Members that different commands fitted can have samples of different sizes.
+        parts = {
+            key: refit.train[np.searchsorted(rows.train_sample(len(refit.train)), sample)]
+            for key, refit in refits.items()
+        }
+        return Truth.plain(rows.goal, rows.y, rows.weights).take(sample), standing.blend(rows.goal, parts)
 
     def _unranked(self, name: str, conclusion: Conclusion) -> Entry:
         record, trials = self.manifest.families[name], counted(self.trials[name])

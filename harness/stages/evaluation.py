@@ -18,6 +18,8 @@ _HOLDOUT_ROWS, _MAX_FOLDS = 30_000, 20  # A single holdout shrinks to this size,
 # A budget should pay for so many typical trials. A smaller table has more need of its folds.
 _TRIALS, _SMALL_TABLE_TRIALS, _SMALL_TABLE = 40, 6, 20_000
 
+_TRAIN_ROWS, _TRAIN_SHARE = 5_000, 0.02  # For `train` scores: a larger table's sample, and of a time budget.
+
 
 def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> FoldPlan:
     folds, size = settings.folds or FoldPlan.folds, shape.rows
@@ -32,6 +34,15 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
     if predicted == 1 and data.times is None:
         folds = max(folds, min(size // _HOLDOUT_ROWS, int(1 / least_share), _MAX_FOLDS))
     return FoldPlan(folds, predicted)
+
+
+def train_rows(shape: Shape, settings: Settings) -> int:
+    """Returns how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
+    rows = shape.rows if shape.rows <= _SMALL_TABLE else _TRAIN_ROWS
+    if settings.time and shape.rows > ALWAYS_ALL_FOLDS:
+        affordable = int(shape.rows * _TRAIN_SHARE * settings.time / shape.recipe_seconds)
+        return min(rows, max(_MIN_ROWS, affordable))
+    return rows
 
 
 def _typical_fit_seconds(shape: Shape) -> float:

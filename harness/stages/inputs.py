@@ -61,7 +61,6 @@ def read_inputs(
         sample = read_table(settings.sample_submission, settings.dialect, Expected(legacy=legacy))
     id_hints = list(sample.frame.columns) if sample else []
     data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), legacy)
-    pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     shape = Shape.of(data.features, data.parser.roles, data.target.goal)
     plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
@@ -71,6 +70,8 @@ def read_inputs(
         notes += cells.notes
         test = _test_set(data, cells, sample, settings, warnings)
         labels = read_labels(settings, data, cells, test.features, warnings)
+        del cells
+    pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = _without_folders(warnings, settings), _without_folders(notes, settings)
     return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
 

@@ -44,14 +44,14 @@ class Refitter:
     kept: FoldModels
 
     def conclude(
-        self, successes: dict[str, list[Trial]], earlier: importance.Importance | None
+        self, successes: dict[str, list[Trial]], unblended: set[str], earlier: importance.Importance | None
     ) -> Conclusion:
         """Returns the final ranking. An `earlier` importance is kept if it describes the same first row."""
         trials = {trial.key: trial for family in successes.values() for trial in family}
         conclusion = Conclusion()
         while True:
             usable = {name: family for name, family in successes.items() if name not in conclusion.failures}
-            conclusion.ranking, failed = rank(usable, self.problem.rows), len(conclusion.failures)
+            conclusion.ranking, failed = rank(usable, self.problem.rows, unblended), len(conclusion.failures)
             standings = conclusion.ranking.standings if conclusion.ranking else []
             wanted = {key: trials[key] for standing in standings for key in standing.members}
             if standings:
@@ -104,13 +104,13 @@ class Refitter:
     def _required_jobs(self, members: list[Trial], seconds: float) -> list[_Job]:
         refitted = self.finishing.final_models(members, seconds, self.executor.slots)[0]
         jobs = [_Job(trial, "refit" if trial.key in refitted else "adoption", True) for trial in members]
-        return sorted(jobs, key=self._expected_seconds, reverse=True)
+        return sorted(jobs, key=self._own_seconds, reverse=True)
 
-    def _expected_seconds(self, job: _Job) -> float:
+    def _own_seconds(self, job: _Job) -> float:
         if job.kind == "adoption":
             return self.finishing.predict_seconds(job.trial)
         if job.kind == "importance" and job.trial in self.kept:
-            return job.trial.row_seconds * _PERMUTED_ROWS_IF_TIMED
+            return (job.trial.costs.row + job.trial.costs.shared_row) * _PERMUTED_ROWS_IF_TIMED
         return self.finishing.refit_seconds(job.trial)
 
     def _run(
@@ -123,19 +123,28 @@ class Refitter:
                 for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), future.result()
 
+        shared_for: set[tuple[str, int | None]] = set()
+
+        def expected_seconds(job: _Job) -> float:
+            is_first = (job.kind, job.trial.sample) not in shared_for
+            shared = self.finishing.shared_seconds(job.trial, job.kind == "refit") if is_first else 0
+            return self._own_seconds(job) + shared
+
         for job in jobs:
             yield from collect(self.executor.slots - 1)
             adds_a_row = job.kind == "refit" and not job.required
             left = self._seconds_left(reported + adds_a_row)
-            if adds_a_row and job.trial in self.kept and self._expected_seconds(job) > left:
+            if adds_a_row and job.trial in self.kept and expected_seconds(job) > left:
                 job = replace(job, kind="adoption")
-            if job.required or self._expected_seconds(job) <= left:
+            if job.required or expected_seconds(job) <= left:
                 running[self.executor.submit(self._call(job, left, permuting))] = job
+                shared_for.add((job.kind, job.trial.sample))
                 reported += adds_a_row
         yield from collect(0)
 
     def _call(self, job: _Job, left: float, permuting: tuple[Array, int]) -> Call:
-        trial, kept, expected = job.trial, self.kept.load(job.trial), self._expected_seconds(job)
+        trial, kept, expected = job.trial, self.kept.load(job.trial), self._own_seconds(job)
+        expected += self.finishing.shared_seconds(trial, job.kind == "refit")
         # A required job may overrun the budget, but not hang.
         limits = (min(self.limit, max(left, 5 * expected + 2)),) if job.required else (self.limit, left)
         if job.kind == "importance":

@@ -19,6 +19,7 @@ from harness.search.progress import FamilyProgress
 from harness.search.scheduler import run_trials
 from harness.search.time_policy import KEEP_FROM, ByTime
 from harness.settings import FILE_KEYS, Settings
+from harness.stages.evaluation import train_rows
 from harness.stages.families import Plan
 from harness.stages.identity import digest
 from harness.stages.inputs import Inputs
@@ -41,8 +42,16 @@ def trial_limit(settings: Settings, rows: int) -> float:
 def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path) -> Problem:
     """Returns the problem, once it is saved where workers will find it."""
     data, test = inputs.data, inputs.test.features if inputs.test else None
-    seed, keep_from = inputs.settings.seed, KEEP_FROM * (inputs.settings.time or float("inf"))
-    problem = Problem(data.features, data.parser.roles, inputs.rows, seed, plan.families, test, keep_from)
+    problem = Problem(
+        data.features,
+        data.parser.roles,
+        inputs.rows,
+        inputs.settings.seed,
+        plan.families,
+        test,
+        KEEP_FROM * (inputs.settings.time or float("inf")),
+        train_rows(inputs.shape, inputs.settings),
+    )
     with writing(scratch):
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
@@ -78,14 +87,15 @@ def train(
 
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, inputs, plan, name, limit) for name in plan.families]
-    finishing = Finishing(rows, len(inputs.test.features) if inputs.test else 0, kept)
+    finishing = Finishing(rows, len(inputs.test.features) if inputs.test else 0, problem.train_rows, kept)
     timed = ByTime(deadline, finishing, inputs.shape.recipe_seconds) if settings.time else None
     fixed_seconds = time.monotonic() - started + finishing.report_seconds(len(families))
     run_trials(families, rows, timed or ByCount(), executor, limit, save)
     say("Ranking, and refitting the chosen models.")
     refitter = Refitter(folder, manifest, problem, executor, log, limit, deadline, finishing, kept)
     successes = {each.family.name: each.successes for each in families}
-    conclusion = refitter.conclude(successes, earlier.importance if earlier else None)
+    unblended = timed.too_slow_to_blend(families) if timed else set()
+    conclusion = refitter.conclude(successes, unblended, earlier.importance if earlier else None)
     needed = earlier.time_needed if earlier else {}
     if timed:
         searching = timed.time_needed(families, executor.slots)

@@ -1,6 +1,6 @@
 """Ranks the families and the ensemble, and estimates the score of choosing among them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from threadpoolctl import threadpool_limits
@@ -43,13 +43,16 @@ class Ranking:
     out_of_bag: list[float]  # The headline's score in each resample, for pairing with another run.
 
 
-def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking | None:
-    """Returns None if there are no `trials`, which are the successful ones, by family."""
+def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str] = ()) -> Ranking | None:
+    """Returns None if there are no `trials`, which are the successful ones, by family.
+
+    The ensemble does without the trials whose keys are `unblended`.
+    """
     with threadpool_limits(1):  # So that sums are the same on any number of cores.
-        return _rank(trials, rows) if any(trials.values()) else None
+        return _rank(trials, rows, unblended) if any(trials.values()) else None
 
 
-def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
+def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str]) -> Ranking:
     truth, sign, resamples = rows.truth, rows.goal.metric.sign, Resamples(rows.truth)
     units = rows.effective_size
     scores: dict[str, BootstrapScores] = {}
@@ -67,7 +70,7 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows) -> Ranking:
     for name in ["baseline", *families] if trials.get("baseline") else families:
         best, result = best_of([resamples.score(trial.predictions) for trial in trials[name]], sign)
         add(name, {trials[name][best].key: 1.0}, 1.0, result)
-    pool = [trial for name in families for trial in trials[name]]
+    pool = [trial for name in families for trial in trials[name] if trial.key not in unblended]
     if len(pool) > 1:
         selection = ensemble.select(pool, resamples)
         members = {trial.key: weight for trial, weight in selection.members}

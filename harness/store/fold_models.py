@@ -1,6 +1,6 @@
 """The models of slow trials' last folds, kept until the command ends in case no time is left to refit."""
 
-import pickle
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,16 +10,20 @@ from harness.store.folder import Folder
 
 class FoldModels:
     def __init__(self, folder: Folder) -> None:
-        self._folder, self._files = folder.scratch, dict[str, Path]()
+        self._folder, self._files = folder.scratch, dict[str, list[Path]]()
 
     def __contains__(self, trial: object) -> bool:
         return isinstance(trial, Proposal) and trial.key in self._files
 
     def save(self, trial: Proposal, model: FoldModel) -> None:
-        file = self._folder / f"model-{len(self._files)}.pkl"
         with suppress(OSError):  # On a full disk, the trial is refitted instead.
-            file.write_bytes(pickle.dumps(model))
-            self._files[trial.key] = file
+            self._files[trial.key] = [self._write(model.steps), self._write(model.learner)]
+
+    def _write(self, content: bytes) -> Path:
+        file = self._folder / f"{hashlib.sha256(content).hexdigest()}.pkl"  # Trials share a recipe's steps.
+        if not any(file in files for files in self._files.values()):
+            file.write_bytes(content)
+        return file
 
     def load(self, trial: Proposal) -> FoldModel | None:
-        return pickle.loads(self._files[trial.key].read_bytes()) if trial in self else None
+        return FoldModel(*(file.read_bytes() for file in self._files[trial.key])) if trial in self else None

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.fitting.results import Trial
+from harness.fitting.results import Costs, Trial
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import FamilyRecord
 
@@ -41,7 +41,8 @@ def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]
     trials = {}
     for file in trial_files(folder, record):
         try:
-            trial = Trial(**unpack(file))
+            facts = unpack(file)
+            trial = Trial(costs=Costs(*facts.pop("costs", ())), **facts)
             if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
                 raise ValueError
             trials[trial.number] = trial

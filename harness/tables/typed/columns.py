@@ -25,6 +25,7 @@ from harness.tables.typed.numbers import NumberReader, NumberStyle
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 _MAX_MERGED_LEVELS, _MAX_STRAYS = 100_000, 1_000
+_PROSE_CHARACTERS, _MAX_MERGED_PROSE = 80, 100  # Merging the spellings of long texts takes long, for nothing.
 _NOUNS = {
     "number": "a number",
     "duration": "a time",
@@ -165,7 +166,8 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
         role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()
     ):
         return Column(name, "number")
-    if role == "text" or values.nunique() > _MAX_MERGED_LEVELS:
+    is_prose = role is None and not cells.legacy and values.str.len().mean() > _PROSE_CHARACTERS
+    if role == "text" or values.nunique() > (_MAX_MERGED_PROSE if is_prose else _MAX_MERGED_LEVELS):
         return Column(name, "text")
     levels, others = spellings(values)
     if others:
