@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from harness.metrics import Goal
-from harness.recipes.text import MAX_SCORES, ngrams_per_row
+from harness.recipes.text import MAX_CLASSES, ngrams_per_row
 
 _TALL_ROWS = 10_000
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
 # Of preprocessing, as measured on the benchmarks' machine.
-_CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS = 1.5e-7, 1e-4, 2e-7
+_CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS, _SCORE_SECONDS = 1.5e-7, 1e-4, 2e-7, 1.5e-7
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Shape:
     @classmethod
     def of(cls, features: pd.DataFrame, roles: dict[str, str], goal: Goal) -> "Shape":
         classes = len(goal.labels) if goal.task == "multiclass" else 1
-        widths = {"text": 1 + min(classes, MAX_SCORES), "date": 7}
+        widths = {"text": 1 + 2 * min(classes, MAX_CLASSES), "date": 7}
         columns = sum(
             min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
             for name, role in roles.items()
@@ -42,6 +42,9 @@ class Shape:
 
     @property
     def recipe_seconds(self) -> float:
-        """The time to fit one recipe on one fold."""
-        per_row = self.columns * _CELL_SECONDS + self.ngrams * _NGRAM_SECONDS
-        return self.rows * per_row + self.columns * _COLUMN_SECONDS
+        """The time to fit one recipe on one fold, but for its text."""
+        return self.columns * (self.rows * _CELL_SECONDS + _COLUMN_SECONDS)
+
+    def text_seconds(self, scores: bool) -> float:
+        """The time for one fold's n-grams, and with `scores` for those too. All recipes share this work."""
+        return self.rows * self.ngrams * (_NGRAM_SECONDS + scores * self.outputs * _SCORE_SECONDS)

@@ -43,7 +43,9 @@ class RecipeFile(Declared):
     date: Steps | Literal["drop"] | None = None
     text: Steps | Literal["drop"] | None = None
     then: Steps = Field(default_factory=list)
-    max_columns: int | None = Field(default=None, ge=1)  # Guides budgets, where a step selects columns.
+    # These two guide budgets.
+    max_columns: int | None = Field(default=None, ge=1)
+    column_factor: float = Field(default=1.0, gt=0)
 
 
 @dataclass(frozen=True)

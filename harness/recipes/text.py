@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import check_cv
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
@@ -21,7 +20,9 @@ from harness.metrics import Array
 from harness.recipes.steps import NoCache, Step, target_columns
 from harness.tables.files.cells import UNSPACED_LETTER
 
-MAX_SCORES = 12  # With more classes, the commonest get a score.
+MAX_CLASSES = 12  # With more, the commonest get scores.
+_PRIOR_ROWS = 12  # An n-gram's mean target is shrunk as if it had so many more rows at the overall mean.
+_PENALTY, _ITERATIONS = 2, 8  # Of the ridge regressions. So few iterations regularise further.
 _BITS = 22  # Of a hash: enough that few n-grams share one.
 _BATCH_CHARACTERS = 500_000
 # Character n-grams cost eight times as much as words, so they are for short cells or a short column.
@@ -141,21 +142,56 @@ def _weighted(parts: Iterable[sparse.csr_matrix], vocabularies: list[Vocabulary]
     return sparse.hstack(weighted, format="csr")
 
 
+def _ridge(matrix: Any, targets: Array) -> Array:
+    """Returns ridge weights, (n-grams, targets), by conjugate gradients.
+
+    It takes all targets in each product, which is twice as fast as scikit-learn's solvers on eight classes.
+    """
+    residual = matrix.T @ targets
+    weights, direction, size = np.zeros_like(residual), residual.copy(), _column_dots(residual, residual)
+    for _ in range(_ITERATIONS):
+        product = matrix.T @ (matrix @ direction) + _PENALTY * direction
+        step = size / _column_dots(direction, product)
+        weights += step * direction
+        residual -= step * product
+        earlier, size = size, _column_dots(residual, residual)
+        direction = residual + size / earlier * direction
+    return np.asarray(weights)
+
+
+def _column_dots(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->j", left, right) + 1e-20)
+
+
+def _emphasised_ridge(matrix: Any, targets: Array) -> Array:
+    """Returns the same, with each n-gram scaled by how far the targets' means are from 0 in its rows.
+
+    This is the idea of NBSVM (Wang and Manning, 2012). It helps where few n-grams matter.
+    """
+    scaled = matrix.copy()
+    scaled.data[:] = 1
+    rows = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    scale = (np.linalg.norm(scaled.T @ targets, axis=1) / (rows + _PRIOR_ROWS)).astype(np.float32)
+    scaled.data = matrix.data * scale[matrix.indices]
+    size = np.linalg.norm(scaled.data) / np.sqrt(len(targets), dtype=np.float32) or 1
+    scaled.data /= size
+    return np.asarray(_ridge(scaled, targets) * scale[:, None] / size)
+
+
 def _cross_fitted(matrix: Any, targets: Array, folds: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     """Returns each row's scores from a fit on the other folds, and the mean weights, (n-grams, scores)."""
-    scores, fits = np.zeros(targets.shape), []
+    scores, fits = np.zeros((len(targets), 2 * targets.shape[1])), []
     for train, rest in folds:
-        # So few iterations cost little, and regularise further.
-        ridge = Ridge(alpha=2, fit_intercept=False, solver="lsqr", max_iter=8)
-        fits.append(np.atleast_2d(ridge.fit(matrix[train], targets[train]).coef_).T)
+        part = matrix[train], targets[train]
+        fits.append(np.hstack([_ridge(*part), _emphasised_ridge(*part)]))
         scores[rest] = matrix[rest] @ fits[-1]
     return scores, np.asarray(np.mean(fits, axis=0), np.float32)
 
 
 class TextScores(Step):
-    """One text column as its length, and the scores of a ridge regression on its n-grams, standardised.
+    """One text column as its length, and the scores of two ridge regressions on its n-grams, standardised.
 
-    A training row is scored by a fit on the other inner folds, and a new row by the mean of those fits.
+    A training row is scored by fits on the other inner folds, and a new row by the mean of those fits.
     """
 
     def __init__(self, cv: Any = 5, target_type: str = "auto", shared_cache: NoCache | None = None) -> None:
@@ -170,7 +206,7 @@ class TextScores(Step):
     def fit_transform(self, X: pd.Series, y: Any) -> Array:
         self.ngrams_ = NGrams(shared_cache=self.shared_cache)
         matrix, folds = self.ngrams_.fit_transform(X), list(check_cv(self.cv).split(X, y))
-        targets = target_columns(y, self.target_type, MAX_SCORES).astype(np.float32)
+        targets = target_columns(y, self.target_type, MAX_CLASSES).astype(np.float32)
         key = (self.ngrams_.key_, targets.tobytes(), [rest.tobytes() for _, rest in folds])
         cache = self.shared_cache or NoCache()
         scores, self.weights_ = cache.get(key, lambda: _cross_fitted(matrix, targets, folds))

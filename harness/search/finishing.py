@@ -68,7 +68,7 @@ class Finishing:
     def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
         """Returns the keys of the members to refit, and the time that all their final models take.
 
-        A member with a kept model is refitted, in the given order, only if all still fit in `seconds`.
+        Members with a kept model are refitted in the given order, for as long as all fit in `seconds`.
         """
 
         def total(refitted: set[str]) -> float:
@@ -86,6 +86,7 @@ class Finishing:
         if total(everything := {trial.key for trial in members}) <= seconds:
             return everything, total(everything)
         for trial in members:
-            if total(refitted | {trial.key}) <= max(seconds, total(refitted)):
-                refitted.add(trial.key)
+            if total(refitted | {trial.key}) > max(seconds, total(refitted)):
+                break
+            refitted.add(trial.key)
         return refitted, total(refitted)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from harness.fitting.results import Proposal
+from harness.fitting.results import Proposal, Trial
 from harness.search.progress import FamilyProgress
 from harness.search.proposer import SMALL_SPACE
 from harness.spaces.family import Family, config_key
@@ -36,6 +36,9 @@ class Policy(Protocol):
     def pick(self, families: list[FamilyProgress], slots: int) -> Pick | None:
         """Returns None if no trial should start now."""
 
+    def record(self, progress: FamilyProgress, trial: Trial) -> None:
+        """Is told of each trial that ends."""
+
 
 class ByCount:
     """Takes the families in turn, the costly ones first, so that none is left to run alone at the end."""
@@ -51,3 +54,6 @@ class ByCount:
             if proposal := each.propose():
                 return Pick(each, proposal)
         return None
+
+    def record(self, progress: FamilyProgress, trial: Trial) -> None:
+        pass

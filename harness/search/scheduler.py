@@ -25,7 +25,8 @@ _QUICK_FOLD_SECONDS = 0.1  # A trial whose folds are known to be quicker is one 
 
 class _RunningTrial:
     def __init__(self, pick: Pick, folds: int, limit: float) -> None:
-        self.pick, self._limit, self._ends = pick, limit, time.monotonic() + pick.allowance
+        self.pick, self._limit, self._began = pick, limit, time.monotonic()
+        self._ends = self._began + pick.allowance
         progress, proposal = pick.progress, pick.proposal
         recipes = [trial.costs.shared_recipe for trial in progress.trials.values()]
         is_quick = (
@@ -63,7 +64,7 @@ class _RunningTrial:
         """Returns why the trial cannot finish: the first failed fold, or the time that the folds take."""
         outcomes = [future.result() for future in self.futures if future.done()]
         if failed := [each for each in outcomes if each.status != "ok"]:
-            return replace(failed[0], seconds=sum(each.seconds for each in outcomes))
+            return replace(failed[0], seconds=time.monotonic() - self._began)
         seconds = sum(each.value.seconds for each in outcomes)
         if self.waiting and seconds > self._limit:
             return replace(timed_out(self._limit), seconds=seconds)
@@ -136,6 +137,7 @@ def run_trials(
                     bar.set_postfix_str(trial.family, refresh=False)
                     bar.update()
                 running.pick.progress.record(trial)
+                policy.record(running.pick.progress, trial)
 
 
 def _progress_bar(total: int | None) -> "tqdm[Any]":

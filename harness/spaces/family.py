@@ -111,7 +111,7 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
 
 
 def _columns(recipe: RecipeFile, shape: Shape) -> float:
-    columns = shape.columns + (shape.ngrams if recipe.output == "sparse" else 0)
+    columns = shape.columns * recipe.column_factor + (shape.ngrams if recipe.output == "sparse" else 0)
     return min(columns, recipe.max_columns or columns)
 
 

@@ -40,7 +40,9 @@ def train_rows(shape: Shape, settings: Settings) -> int:
     """Returns how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
     rows = shape.rows if shape.rows <= _SMALL_TABLE else _TRAIN_ROWS
     if settings.time and shape.rows > ALWAYS_ALL_FOLDS:
-        affordable = int(shape.rows * _TRAIN_SHARE * settings.time / shape.recipe_seconds)
+        affordable = int(
+            shape.rows * _TRAIN_SHARE * settings.time / (shape.recipe_seconds + shape.text_seconds(False))
+        )
         return min(rows, max(_MIN_ROWS, affordable))
     return rows
 
@@ -48,7 +50,8 @@ def train_rows(shape: Shape, settings: Settings) -> int:
 def _typical_fit_seconds(shape: Shape) -> float:
     """The time of a booster on the columns and a linear model on the n-grams, with their recipe."""
     booster = shape.fit_seconds(0.1, 0.75, True, shape.columns)
-    return booster + shape.fit_seconds(0.004, 1, True, shape.ngrams) + shape.recipe_seconds
+    linear = shape.fit_seconds(0.002, 1, True, shape.ngrams)
+    return booster + linear + shape.recipe_seconds + shape.text_seconds(True)
 
 
 def _informative_rows(data: Dataset) -> int:

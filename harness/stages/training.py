@@ -88,7 +88,7 @@ def train(
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, inputs, plan, name, limit) for name in plan.families]
     finishing = Finishing(rows, len(inputs.test.features) if inputs.test else 0, problem.train_rows, kept)
-    timed = ByTime(deadline, finishing, inputs.shape.recipe_seconds) if settings.time else None
+    timed = ByTime(deadline, finishing, inputs.shape) if settings.time else None
     fixed_seconds = time.monotonic() - started + finishing.report_seconds(len(families))
     run_trials(families, rows, timed or ByCount(), executor, limit, save)
     say("Ranking, and refitting the chosen models.")
