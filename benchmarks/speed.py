@@ -26,7 +26,7 @@ from harness.stages.collecting import collect
 from harness.stages.families import plan_families
 from harness.stages.inputs import read_inputs
 from harness.stages.request import resolve_request
-from harness.stages.training import share_problem
+from harness.stages.storing import share_problem
 from harness.stats.ranking import rank
 from harness.store.folder import Folder
 from harness.store.trials import save_trial

@@ -22,7 +22,7 @@ from harness.settings import Settings
 from harness.stages.families import plan_families
 from harness.stages.inputs import read_inputs
 from harness.stages.request import resolve_request
-from harness.stages.training import share_problem
+from harness.stages.storing import share_problem
 
 ROOT = Path(__file__).resolve().parents[1]
 TITANIC = ROOT / "data" / "titanic"

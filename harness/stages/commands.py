@@ -1,7 +1,10 @@
 """The commands that read a table or a search space, each as its stages in order."""
 
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+
+import pyarrow
 
 from harness.errors import InputError, NoModelError
 from harness.executors.calls import Executor
@@ -19,6 +22,7 @@ from harness.stages.identity import refuse_change
 from harness.stages.inputs import Inputs, read_inputs
 from harness.stages.location import Flags, table_name
 from harness.stages.request import Request, resolve_request
+from harness.stages.storing import StoredInputs, share_problem, store
 from harness.store.folder import is_stream, output
 from harness.store.manifest import load_manifest
 from harness.studies.audit import audit_page
@@ -50,6 +54,23 @@ def models(spaces: Path | None) -> str:
 def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
     """Does the command `search`; with `then_report`, the command `all`."""
     request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
+    folder = request.folder
+    with ExitStack() as lock:
+        stored, plan = _begin(request, executor, fresh, lock)
+        pyarrow.default_memory_pool().release_unused()  # Workers can use the memory of the tables.
+        training.train(request, stored, plan, executor, started)
+        executor.close()
+        summary = collect(folder)
+        if then_report:
+            folder.publish(pages(summary))
+    if not summary.has_model:
+        causes = [plain(f"  {e.name} ({e.status}): {e.reason}") for e in summary.entries if e.reason]
+        raise NoModelError("\n".join(["No model could be fitted.", *(causes or ["  None suits this task."])]))
+    return summary
+
+
+def _begin(request: Request, executor: Executor, fresh: bool, lock: ExitStack) -> tuple[StoredInputs, Plan]:
+    """Reads the inputs, takes the folder's lock for the life of `lock`, and stores them."""
     inputs, folder = _read(request, executor.slots), request.folder
 
     def planned() -> Plan:
@@ -60,26 +81,13 @@ def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_
 
     # Bad input leaves no folder behind; and a folder that exists is read only under its lock.
     plan = None if folder.manifest.exists() else planned()
-    with folder.locked():
-        plan = planned() if plan is None or folder.manifest.exists() else plan
-        warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
-        for message in [
-            listings.opening(inputs.data, inputs.rows),
-            *inputs.notes,
-            *warnings,
-            *plan.notes,
-            *plan.restarts,
-        ]:
-            say(message)
-        training.train(request, inputs, plan, executor, started, fresh)
-        executor.close()
-        summary = collect(folder)
-        if then_report:
-            folder.publish(pages(summary))
-    if not summary.has_model:
-        causes = [plain(f"  {e.name} ({e.status}): {e.reason}") for e in summary.entries if e.reason]
-        raise NoModelError("\n".join(["No model could be fitted.", *(causes or ["  None suits this task."])]))
-    return summary
+    lock.enter_context(folder.locked())
+    plan = planned() if plan is None or folder.manifest.exists() else plan
+    say(listings.opening(inputs.data, inputs.rows))
+    warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
+    for message in [*inputs.notes, *warnings, *plan.notes, *plan.restarts]:
+        say(message)
+    return store(request, inputs, plan, executor, fresh), plan
 
 
 def init(flags: Flags, to: Path | None) -> str:
@@ -118,6 +126,6 @@ def audit(flags: Flags, executor: Executor) -> str:
     del plan.families["baseline"]
     say(f"Fitting {len(plan.families)} families both ways.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        problem = training.share_problem(inputs, plan, executor, Path(scratch, "problem"))
+        problem = share_problem(inputs, plan, executor, Path(scratch, "problem"))
         trials, limit = settings.trials or 3, training.trial_limit(settings, len(inputs.rows.y))
         return audit_page(problem, executor, trials, limit, inputs.data.raw, is_titanic(settings.checks))

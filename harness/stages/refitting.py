@@ -9,9 +9,9 @@ from harness.errors import InputError
 from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.refit import adopt_fold_model, permuted_predictions, refit_on_all_rows
 from harness.fitting.results import Trial
-from harness.fitting.workspace import Problem
 from harness.metrics import Array
 from harness.search.finishing import Finishing
+from harness.stages.storing import StoredInputs
 from harness.stats import importance
 from harness.stats.ranking import Standing, rank
 from harness.store import models
@@ -19,7 +19,6 @@ from harness.store.conclusion import Conclusion
 from harness.store.fold_models import FoldModels
 from harness.store.folder import Folder
 from harness.store.log import Log
-from harness.store.manifest import Manifest
 
 _PERMUTED_ROWS, _PERMUTED_ROWS_IF_TIMED = 20_000, 6_000  # What importance may predict for one member.
 
@@ -34,8 +33,7 @@ class _Job:
 @dataclass(frozen=True)
 class Refitter:
     folder: Folder
-    manifest: Manifest
-    problem: Problem
+    stored: StoredInputs
     executor: Executor
     log: Log
     limit: float
@@ -43,26 +41,24 @@ class Refitter:
     finishing: Finishing
     kept: FoldModels
 
-    def conclude(
-        self, successes: dict[str, list[Trial]], unblended: set[str], earlier: importance.Importance | None
-    ) -> Conclusion:
-        """Returns the final ranking. An `earlier` importance is kept if it describes the same first row."""
+    def conclude(self, successes: dict[str, list[Trial]], unblended: set[str]) -> Conclusion:
+        """Returns the final ranking. An earlier importance is kept if it describes the same first row."""
         trials = {trial.key: trial for family in successes.values() for trial in family}
-        conclusion = Conclusion()
+        conclusion, earlier = Conclusion(), self.stored.earlier and self.stored.earlier.importance
         while True:
             usable = {name: family for name, family in successes.items() if name not in conclusion.failures}
-            conclusion.ranking, failed = rank(usable, self.problem.rows, unblended), len(conclusion.failures)
+            conclusion.ranking, failed = rank(usable, self.stored.rows, unblended), len(conclusion.failures)
             standings = conclusion.ranking.standings if conclusion.ranking else []
             wanted = {key: trials[key] for standing in standings for key in standing.members}
             if standings:
                 conclusion.importance = earlier if earlier and earlier.of == standings[0].members else None
                 self._fit(conclusion, standings[0], wanted)
             if len(conclusion.failures) == failed:
-                models.drop_models_except(self.folder, self.manifest, set(wanted))
+                models.drop_models_except(self.folder, self.stored.manifest, set(wanted))
                 return conclusion
 
     def _fit(self, conclusion: Conclusion, first: Standing, wanted: dict[str, Trial]) -> None:
-        rows, columns = self.problem.rows, list(self.problem.roles)
+        rows, columns = self.stored.rows, self.stored.columns
         missing = [trial for key, trial in wanted.items() if not self._is_saved(key)]
         required = {t.key: t for t in missing if t.key in first.members or t.family == "baseline"}
         reported = 2 + len({trial.family for trial in required.values()})
@@ -80,8 +76,8 @@ class Refitter:
             if outcome.status == "ok" and job.kind == "importance":
                 permuted[key] = outcome.value
             elif outcome.status == "ok":
-                models.save_model(self.folder, self.manifest, key, outcome.value[1])
-                models.save_refit(self.folder, self.manifest, key, outcome.value[0])
+                models.save_model(self.folder, self.stored.manifest, key, outcome.value[1])
+                models.save_refit(self.folder, self.stored.manifest, key, outcome.value[0])
             elif outcome.reason and job.kind == "importance":
                 conclusion.importance_failure = f"{family}: {outcome.reason}"
             elif outcome.reason:
@@ -91,10 +87,10 @@ class Refitter:
 
     def _is_saved(self, key: str) -> bool:
         try:
-            models.checked_model(self.folder, self.manifest, key)
+            models.checked_model(self.folder, self.stored.manifest, key)
         except InputError:
             return False
-        refit = models.load_refit(self.folder, self.manifest, key)
+        refit = models.load_refit(self.folder, self.stored.manifest, key)
         return refit is not None and not (refit.shortcut and self.deadline == float("inf"))
 
     def _seconds_left(self, reported: int) -> float:

@@ -10,7 +10,7 @@ from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, run_fold
 from harness.model import deadline
 from harness.search import finishing
-from harness.stages import training
+from harness.stages import storing
 from tests.support import board, make_table, save, trials_of, workspace_for
 
 
@@ -58,7 +58,7 @@ def test_a_deadline_passes_by_the_clock():
 
 
 def test_without_time_to_refit_the_fold_model_is_final_until_a_later_search(cli, mine, monkeypatch):
-    monkeypatch.setattr(training, "KEEP_FROM", 0)
+    monkeypatch.setattr(storing, "KEEP_FROM", 0)
     monkeypatch.setattr(finishing.Finishing, "refit_seconds", lambda *_: 1e6)
     out = cli(f"all {mine} --models ridge --trials 1 --time 600").out
     run = harness.load("run")
