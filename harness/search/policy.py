@@ -27,7 +27,8 @@ def default_trials(family: Family, rows: int) -> int:
     grid = every_config(family.dimensions)
     if grid and len(grid) <= min(SMALL_SPACE, 2 * affordable):
         return len({config_key(config) for config in [*grid, *family.starts]})
-    return int(np.clip(affordable, 1, 30 if rows <= 20_000 else 8))
+    most = (30 if rows <= 20_000 else 8) * (family.sample or rows) / rows  # A small sample rarely wins.
+    return max(1, int(min(affordable, most)))
 
 
 class Policy(Protocol):
