@@ -143,6 +143,9 @@ class ByTime:
             self._pilots = [each for each, total in self._first_trials(families).items() if total <= budget]
         pilots, shares = self._pilots, self._shares(families)
         leader = max(families, key=lambda each: (self._blend.weight(each.family.name), each.family.promise))
+        # Until its first result, a more promising family is taken to lead.
+        awaited = [each for each in families if each.running and not each.trials]
+        leader = max([leader, *awaited], key=lambda each: each.family.promise)
         most = _LEAD * (len(leader.trials) + 1) if leader.remaining else math.inf
 
         def used(each: FamilyProgress) -> tuple[int, float]:

@@ -14,9 +14,8 @@ from harness.report.summary import Summary
 from harness.report.text import plain, say
 from harness.resources import usable_cores
 from harness.spaces.space import availability, space_files, space_folders
-from harness.stages import training
+from harness.stages import evaluation, training
 from harness.stages.collecting import collect
-from harness.stages.evaluation import ALWAYS_ALL_FOLDS
 from harness.stages.families import Plan, plan_families
 from harness.stages.identity import refuse_change
 from harness.stages.inputs import Inputs, read_inputs
@@ -98,7 +97,7 @@ def init(flags: Flags, to: Path | None) -> str:
     if path.is_dir() or (path.exists() and path.stat().st_size and not is_stream(path)):
         raise InputError(f"{path} exists, and may hold your edits. Delete it, or name another with --to.")
     inputs = read_inputs(settings)
-    if inputs.shape.rows <= ALWAYS_ALL_FOLDS:  # On a larger table, the key would rule out a holdout.
+    if inputs.shape.rows <= evaluation.ALWAYS_ALL_FOLDS:  # On more rows, the key would rule out a holdout.
         settings = settings.model_copy(update={"folds": inputs.fold_plan.folds})
     text = dataset_file(inputs.data, settings, path)
     with output(path) as stream:

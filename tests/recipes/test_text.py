@@ -1,3 +1,5 @@
+import pickle
+import shutil
 from itertools import pairwise
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
+from harness.fitting.refit import refit_on_all_rows
 from harness.recipes import text
 from harness.recipes.text import NGrams, TextScores
 from tests.support import inputs_of, make_table, trials_of, workspace_for
@@ -88,3 +91,17 @@ def test_codes_are_still_dropped_and_a_table_without_text_searches_no_ngrams():
     assert inputs_of(table).data.roles["code"].name == "drop"
     family = workspace_for(table, models="ridge").problem.families["ridge"]
     assert family.dimensions["preprocess"].choices == ["scaled", "spline", "robust"]
+
+
+def test_recipes_share_the_work_on_text_and_a_final_model_needs_no_cache(monkeypatch):
+    cells, y = surnames()
+    workspace = workspace_for(make_table(400).assign(t=cells, y=y), models="ridge,naive_bayes", folds=2)
+    trials_of(workspace, "naive_bayes")
+    with monkeypatch.context() as patch:
+        for name in ("_counts", "_cross_fitted"):
+            patch.setattr(text, name, None)
+        trial = trials_of(workspace, "ridge", 4)[0]
+    refit, pickled = refit_on_all_rows(workspace, trial)
+    assert trial.costs.shared_recipe > 0 and b"scratch" not in pickled
+    shutil.rmtree("scratch")
+    np.testing.assert_array_equal(pickle.loads(pickled)[1].predict(workspace.problem.features), refit.train)

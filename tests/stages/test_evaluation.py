@@ -110,3 +110,15 @@ def test_init_leaves_the_folds_of_a_large_table_open(cli):
     for rows, is_stated in ((150, True), (2_600, False)):
         table = save(f"t{rows}.csv", make_table(rows))
         assert ("folds = 5" in cli(f"init --train {table} --target y").out) == is_stated
+
+
+def test_train_is_scored_on_a_sample_of_a_large_table_and_the_page_says_so(cli, large, monkeypatch):
+    monkeypatch.setattr(evaluation, "_SMALL_TABLE", 200)
+    monkeypatch.setattr(evaluation, "_TRAIN_ROWS", 100)
+    cli(f"{large} --trials 1")
+    run, table = harness.load("run"), make_table(300)
+    sample = table.iloc[inputs_of(table).rows.train_sample(100)]
+    assert board().train["knn"] == pytest.approx(
+        roc_auc_score(sample.y, run.predict_proba(sample, "knn")[:, 1])
+    )
+    assert "measured on 100 random rows" in Path("run/leaderboard.md").read_text()

@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import time
@@ -216,7 +217,8 @@ def test_a_folder_with_other_peoples_files_of_our_names_is_refused(cli, mine):
 
 
 def test_too_small_a_budget_gives_a_ranked_result_and_says_what_was_left_out(cli, mine):
-    cli(f"all {mine} --time 0.01 --models ridge,random_forest")
+    out = cli(f"all {mine} --time 0.01 --models ridge,random_forest").out
+    assert re.search(r"--time in brackets.*random_forest \(\d+\)", out)
     assert board().status["random_forest"] == "skipped" and "time budget" in board().reason["random_forest"]
     assert (
         json.loads(Path("run/summary.json").read_text())["model"] == "ridge"
