@@ -31,10 +31,14 @@ class LevelMeans(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Replaces each column of labels by its levels' means and counts, and adds those of up to `added` more.
 
     The candidates are the exact values of a number, such as a day, and pairs of columns, such as a day and a
-    place. A training row gets the means of the other inner folds.
+    place. A training row gets the means of the other inner folds. In time order none is added, since
+    a day that matters never comes again.
     """
 
-    def __init__(self, added: int = 6, cv: Any = 5, target_type: str = "auto") -> None:
+    def __init__(
+        self, added: int = 6, cv: Any = 5, target_type: str = "auto", time_ordered: bool = False
+    ) -> None:
+        self.time_ordered = time_ordered
         self.added = added
         self.cv = cv
         self.target_type = target_type
@@ -51,7 +55,8 @@ class LevelMeans(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sample = X.iloc[:: 1 + len(X) // _MAX_ROWS]
         self.levels_ = {name: self._levels_of(X[name] if name in categories else sample[name]) for name in X}
         self.keys_: list[tuple[str, ...]] = [(name,) for name in self.labels_]
-        self.keys_ += self._best_keys(sample, targets[0, :: 1 + len(X) // _MAX_ROWS])
+        if not self.time_ordered:
+            self.keys_ += self._best_keys(sample, targets[0, :: 1 + len(X) // _MAX_ROWS])
         self.levels_ = {name: self.levels_[name] for key in self.keys_ for name in key}
         folds = list(check_cv(self.cv).split(X, y)) if self.keys_ else []
         self.tables_, added = [], []

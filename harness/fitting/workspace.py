@@ -100,7 +100,8 @@ class Workspace:
         self.reseed()
         target_type = "auto" if problem.rows.goal.classifies else "continuous"
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
-        steps = recipe.compile(problem.roles, offered | {"shared_cache": self.step_cache})
+        offered |= {"time_ordered": problem.rows.times is not None, "shared_cache": self.step_cache}
+        steps = recipe.compile(problem.roles, offered)
         matrix = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
         inner.forget_rows()
         return steps, _as_declared(recipe, matrix)

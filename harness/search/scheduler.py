@@ -40,6 +40,10 @@ class _RunningTrial:
         self.running = 0
         self._failure: Outcome | None = None
 
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self._ends
+
     def submit(self, executor: Executor) -> Future[Outcome]:
         proposal, left = self.pick.proposal, self._ends - time.monotonic()
         share = 1 / math.ceil(len(self.waiting) / (executor.slots if self.pick.urgent else 1))
@@ -112,9 +116,8 @@ def run_trials(
             pick.progress.running.add(pick.proposal.number)
             trials.append(_RunningTrial(pick, rows.fits_per_trial, limit))
             return trials[-1]
-        return (
-            max(unfinished, key=lambda each: len(each.waiting), default=None) if len(calls) < slots else None
-        )
+        on_time = [each for each in unfinished if not each.is_late] if len(calls) < slots else []
+        return max(on_time, key=lambda each: len(each.waiting), default=None)
 
     total = sum(each.remaining for each in families) if isinstance(policy, ByCount) else None
     # With one thread, sums here are the same as in a worker.

@@ -21,7 +21,7 @@ from harness.spaces.space import load_space
 from harness.stats.ranking import rank
 
 # Recorded on the table `tall` of benchmarks/tables.py, 300,000 rows by 25 columns, with one holdout: the
-# first trial's seconds, its recipe's seconds, the microseconds to predict a row, and its RMSE. The noise is 1.
+# first trial's seconds, its recipe's, the microseconds to predict a row, and its RMSE. The noise is 1.
 RECORDED = {
     "mlp": (2.07, 0.5, 2.2, 1.109),
     "lightgbm": (15.64, 0.98, 32.3, 1.149),

@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.fitting.results import Proposal
 from harness.resources import bundled
 from harness.usercode import Code
+from tests.support import save, workspace_for
 
 LevelMeans = Code.read(bundled("search_spaces") / "level_means.py").attribute("LevelMeans")
 
@@ -38,3 +40,15 @@ def test_a_training_rows_mean_has_not_seen_its_label_and_an_unseen_label_is_neut
     assert abs(crossed) < 0.06 and abs(seen) > 0.3
     new = step.transform(table[:2].assign(user=pd.Categorical(["new", table.user[1]])))
     assert new.user_count.tolist() == [0, (table.user == table.user[1]).sum()] and new.user_mean_0[0] == 0
+
+
+def test_a_run_in_time_order_adds_no_mean_for_a_day(table):
+    save("s/m.toml", 'preprocess = "levels"\nestimator.regression = "lightgbm.LGBMRegressor"')
+    table = table[["day", "x"]].assign(y=np.random.default_rng(1).normal(size=200)[table.day.astype(int)])
+    widths = [
+        workspace_for(table, spaces="s", models="m", **flags)
+        .prepared(Proposal("m", 0, {"preprocess": "levels"}), 4)
+        .train.shape[1]
+        for flags in ({}, {"time_column": "day"})
+    ]
+    assert widths[0] > widths[1] == 2
