@@ -47,4 +47,5 @@ class Shape:
 
     def text_seconds(self, scores: bool) -> float:
         """The time for one fold's n-grams, and with `scores` for those too. All recipes share this work."""
-        return self.rows * self.ngrams * (_NGRAM_SECONDS + scores * self.outputs * _SCORE_SECONDS)
+        scoring = min(self.outputs, MAX_CLASSES) * _SCORE_SECONDS if scores else 0
+        return self.rows * self.ngrams * (_NGRAM_SECONDS + scoring)

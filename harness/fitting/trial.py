@@ -7,12 +7,15 @@ import numpy as np
 
 from harness.fitting.results import Costs, FoldModel, FoldResult, Proposal, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
-from harness.metrics import Truth
+from harness.metrics import Goal, Truth
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
 from harness.model.learner import Learner
 
-PREDICTING_COST = 0.9  # A booster's time to predict a row, over its time to fit one: from 0.3 to 1.
+
+def predicting_cost(goal: Goal) -> float:
+    """Returns a booster's time to predict a row over its time to fit one; it is rarely more."""
+    return 1.5 if goal.task == "multiclass" else 0.9
 
 
 def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
@@ -31,12 +34,14 @@ def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
     return assemble(proposal, results, workspace.problem.rows.truth)
 
 
-def run_fold(workspace: Workspace, proposal: Proposal, fold: int, share: float) -> FoldResult:
-    """Runs one fold. A booster stops in time to have taken `share` of the seconds that were left."""
-    ends = time.monotonic() + share * workspace.seconds_left()
+def run_fold(workspace: Workspace, proposal: Proposal, fold: int, seconds: float) -> FoldResult:
+    """Runs one fold. A booster stops in time to have taken about so many `seconds`."""
+    ends = time.monotonic() + seconds
     prepared = workspace.prepared(proposal, fold)
     workspace.start_clock()
-    predicting = PREDICTING_COST * prepared.predicted.shape[0] / prepared.train.shape[0]
+    predicting = (
+        predicting_cost(workspace.problem.rows.goal) * prepared.predicted.shape[0] / prepared.train.shape[0]
+    )
     stop = time.monotonic() + (ends - time.monotonic()) / (1 + predicting)
     return fit_fold(workspace, proposal, fold, prepared, Deadline(stop) if stop < np.inf else None)
 

@@ -21,6 +21,7 @@ from harness.search.policy import ByCount, Pick, Policy
 from harness.search.progress import FamilyProgress
 
 _QUICK_FOLD_SECONDS = 0.1  # A trial whose folds are known to be quicker is one call, which costs less.
+_BOOSTER_GRACE = 0.5  # Of its allowance.
 
 
 class _RunningTrial:
@@ -46,12 +47,14 @@ class _RunningTrial:
 
     def submit(self, executor: Executor) -> Future[Outcome]:
         proposal, left = self.pick.proposal, self._ends - time.monotonic()
-        share = 1 / math.ceil(len(self.waiting) / (executor.slots if self.pick.urgent else 1))
+        seconds = left / math.ceil(len(self.waiting) / (executor.slots if self.pick.urgent else 1))
         fold = self.waiting.pop(0)
         if fold is None:
             call = Call(run_trial, (proposal,), self._limit, left)
         else:
-            call = Call(run_fold, (proposal, fold, share), self._limit, left)
+            # A booster that has stopped may be late with its predictions, which are worth waiting for.
+            grace = _BOOSTER_GRACE * self.pick.allowance if self.pick.progress.family.stops_on_time else 0
+            call = Call(run_fold, (proposal, fold, seconds), self._limit, left + grace)
         self.futures.append(executor.submit(call))
         self.running += 1
         return self.futures[-1]

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.fitting.results import Proposal, Trial
-from harness.fitting.trial import PREDICTING_COST
+from harness.fitting.trial import predicting_cost
 from harness.search.blend import RunningBlend
 from harness.search.finishing import Finishing
 from harness.search.policy import Pick
@@ -112,8 +112,14 @@ class ByTime:
     ) -> Pick | None:
         finishing, (recipe, fits) = self._finishing, self._seconds(progress, proposal)
         # It may join the blend, and then needs time for its own final model.
-        predicting = PREDICTING_COST * finishing.final_rows / (proposal.sample or finishing.fold_rows)
-        room /= 1 + cores * min(1.0, predicting) / finishing.rows.fits_per_trial
+        predicting = finishing.final_rows / (proposal.sample or finishing.fold_rows)
+        room /= (
+            1
+            + cores
+            * predicting_cost(finishing.rows.goal)
+            * min(1.0, predicting)
+            / finishing.rows.fits_per_trial
+        )
         least = (recipe + fits * (_USEFUL_PART if progress.family.stops_on_time else 1)) / cores
         if least + _MARGIN > room:
             return None

@@ -38,13 +38,12 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
 
 def train_rows(shape: Shape, settings: Settings) -> int:
     """Returns how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
-    rows = shape.rows if shape.rows <= _SMALL_TABLE else _TRAIN_ROWS
     if settings.time and shape.rows > ALWAYS_ALL_FOLDS:
         affordable = int(
             shape.rows * _TRAIN_SHARE * settings.time / (shape.recipe_seconds + shape.text_seconds(False))
         )
-        return min(rows, max(_MIN_ROWS, affordable))
-    return rows
+        return int(np.clip(affordable, _MIN_ROWS, ALWAYS_ALL_FOLDS))
+    return shape.rows if shape.rows <= _SMALL_TABLE else _TRAIN_ROWS
 
 
 def _typical_fit_seconds(shape: Shape) -> float:

@@ -28,9 +28,8 @@ def ten_rounds(monkeypatch):
 
 def timed_trial(name):
     workspace = workspace_for(make_table(2_500, "regression"), models=name, folds=2, time=1e-9)
-    workspace.deadline = 1e18
     proposal = Proposal(name, 0, workspace.problem.families[name].starts[0])
-    folds = [run_fold(workspace, proposal, fold, 1) for fold in range(2)]
+    folds = [run_fold(workspace, proposal, fold, 1e9) for fold in range(2)]
     return workspace, assemble(proposal, folds, workspace.problem.rows.truth), folds[-1].model
 
 

@@ -1,12 +1,13 @@
 from concurrent.futures import Future
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from harness.executors.calls import Outcome
 from harness.fitting.trial import run_trial
-from harness.search.policy import ByCount
+from harness.search.policy import ByCount, Pick
 from harness.search.progress import FamilyProgress
 from harness.search.scheduler import run_trials
 from tests.support import Inline, make_table, workspace_for
@@ -64,3 +65,14 @@ def test_a_failed_fold_ends_its_trial_and_the_limit_is_for_all_folds_together(wo
     assert search(failing, ["ridge"])[0].reason == "no" and sum(map(len, failing.waves)) == 1
     slow = Recording(workspace, 1, lambda call, found: replace(found, value=replace(found.value, seconds=4)))
     assert [search(slow, ["ridge"], limit)[0].status for limit in (7, 17)] == ["timeout", "ok"]
+
+
+def test_a_booster_is_asked_to_stop_within_its_allowance_and_is_waited_for_past_it():
+    workspace, calls = workspace_for(make_table(2_500), models="lightgbm", folds=2), []
+    progress = FamilyProgress(workspace.problem.families["lightgbm"], {}, 1, 0, 1)
+    picks = [Pick(progress, progress.propose(), allowance=1_000)]
+    policy = SimpleNamespace(queued=1, pick=lambda *_: picks and picks.pop(), record=lambda *_: None)
+    executor = Recording(workspace, 1, lambda call, outcome: calls.append(call) or outcome)
+    run_trials([progress], workspace.problem.rows, policy, executor, 60, lambda *_: None)
+    assert [round(call.arguments[2], -2) for call in calls] == [500, 1_000]
+    assert all(call.allowance > 1_200 for call in calls)
