@@ -2,6 +2,7 @@
 
     python benchmarks/accuracy.py TABLES --tools harness,flaml,autogluon --results results.csv
 
+The tool `five_lines` is what a user would write by hand: see peer.py. tables.py makes folders of tables.
 TABLES holds index.csv (name, target, task, metric) and NAME/train.csv, NAME/test.csv. Its
 peers.csv, if any, adds recorded scores. Results are kept, so an interrupted benchmark goes on.
 """
@@ -73,7 +74,9 @@ def comparison(results):
         error=np.where(results.metric.isin(["roc_auc", "accuracy"]), 1 - results.test, results.test)
     )
     errors = results.pivot(index="table", columns="peer", values="error")
-    best_peer = errors.loc[:, ~errors.columns.str.startswith("harness")].min(axis=1)
+    peers = errors.loc[:, ~errors.columns.str.startswith("harness")]
+    tools = peers.loc[:, ~peers.columns.str.startswith("five_lines")]
+    best_peer = (peers if tools.empty else tools).min(axis=1)
     cells = results.assign(
         cell=[f"{float(f'{r.test:.4g}'):g} ({float(f'{r.own:.4g}'):g})" for r in results.itertuples()]
     )

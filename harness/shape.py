@@ -22,9 +22,10 @@ class Shape:
     kinds: frozenset[str]  # Which of "text", "wide" and "tall" it is.
 
     @classmethod
-    def of(cls, features: pd.DataFrame, roles: dict[str, str], goal: Goal) -> "Shape":
+    def of(cls, features: pd.DataFrame, roles: dict[str, str], goal: Goal, legacy: bool) -> "Shape":
+        """A `legacy` run counts text as format 1 did, and so keeps its default numbers of trials."""
         classes = len(goal.labels) if goal.task == "multiclass" else 1
-        widths = {"text": 1 + 2 * min(classes, MAX_CLASSES), "date": 7}
+        widths = {"text": 40 if legacy else 1 + 2 * min(classes, MAX_CLASSES), "date": 7}
         columns = sum(
             min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
             for name, role in roles.items()

@@ -17,6 +17,11 @@ from harness.report.phrases import (
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, plain, table
 
+_SHORTCUTS = {
+    "fold": "these use a model as it was scored, fitted without the held-out rows",
+    "cut": "these use a refit that stopped before its last round",
+}
+
 
 def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[str]:
     ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
@@ -90,7 +95,13 @@ def _reasons(summary: Summary, text: Text) -> str:
             "Skipped, since the time budget ran out. Repeating the command with about the --time in brackets "
             f"adds a family, and those before it: {budgets}."
         )
-    return bullets([*lines, *map(text, summary.shortcuts)])
+    for shortcut, what in _SHORTCUTS.items():
+        if names := [entry.name for entry in summary.entries if shortcut in entry.shortcuts]:
+            lines.append(
+                f"For lack of time, {what}: {text(listing(names, 20))}. `harness search --out` with this "
+                "folder refits them on all rows."
+            )
+    return bullets(lines)
 
 
 def terminal(summary: Summary, has_files: bool = True) -> str:

@@ -18,10 +18,6 @@ from harness.store.manifest import Manifest
 
 _HEAVY_TAIL_SHARE = 0.3  # Of the squared error, in the worst 1% of rows. Normal errors have 8% there.
 _FEW_GROUPS = 20
-_SHORTCUTS = {
-    "fold": "these use a model as it was scored, fitted without the held-out rows",
-    "cut": "these use a refit that stopped before its last round",
-}
 
 
 @dataclass
@@ -95,16 +91,6 @@ class Summary:
     def train_rows(self) -> int:
         """How many rows the `train` scores were measured on."""
         return min((len(e.refit.train) for e in self.entries if e.refit), default=len(self.rows.y))
-
-    @property
-    def shortcuts(self) -> Iterator[str]:
-        """Yields how final models fall short of a full refit, for lack of time."""
-        for shortcut, what in _SHORTCUTS.items():
-            if names := [entry.name for entry in self.entries if shortcut in entry.shortcuts]:
-                yield (
-                    f"For lack of time, {what}: {listing(names, 20)}. `harness search --out` with this "
-                    "folder refits them on all rows."
-                )
 
     @property
     def test_is_in_range(self) -> bool:

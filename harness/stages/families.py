@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.compat import FAMILIES_AFTER_FORMAT_1
 from harness.errors import InputError, listing, nearest
 from harness.resources import VERSION, library_version
 from harness.spaces.family import Family, baseline_space, make_family
@@ -38,6 +39,8 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
     chosen = _chosen(request.settings.models, list(sources))
+    if request.legacy and not request.settings.models:
+        chosen = [name for name in chosen if name in stored or name not in FAMILIES_AFTER_FORMAT_1]
     shared = table_parts(inputs.data, rows)
     for name in dict.fromkeys(["baseline", *chosen, *(name for name in stored if stored[name].folder)]):
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))

@@ -61,7 +61,7 @@ def read_inputs(
         sample = read_table(settings.sample_submission, settings.dialect, Expected(legacy=legacy))
     id_hints = list(sample.frame.columns) if sample else []
     data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), legacy)
-    shape = Shape.of(data.features, data.parser.roles, data.target.goal)
+    shape = Shape.of(data.features, data.parser.roles, data.target.goal, legacy)
     plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
     test = labels = None

@@ -14,6 +14,9 @@ from harness.settings import Settings
 from harness.shape import Shape
 from harness.stages import evaluation
 from harness.stages.evaluation import plan_folds, planned_rows
+from harness.stages.families import plan_families
+from harness.stages.inputs import read_inputs
+from harness.stages.request import resolve_request
 from tests.support import board, inputs_of, make_table, results, save
 
 
@@ -122,3 +125,14 @@ def test_train_is_scored_on_a_sample_of_a_large_table_and_the_page_says_so(cli, 
         roc_auc_score(sample.y, run.predict_proba(sample, "knn")[:, 1])
     )
     assert "measured on 100 random rows" in Path("run/leaderboard.md").read_text()
+
+
+def test_a_run_of_format_1_keeps_its_families_and_its_default_numbers_of_trials():
+    words = [f"some words about {number}" for number in range(150)]
+    request = resolve_request(
+        {"train": save("t.csv", make_table(task="regression").assign(t=words)), "target": "y"}
+    )
+    old, new = (read_inputs(request.settings, legacy) for legacy in (True, False))
+    assert old.shape.columns == 45 > new.shape.columns
+    assert "lasso" in plan_families(request, new, None).families
+    assert "lasso" not in plan_families(replace(request, legacy=True), old, None).records
