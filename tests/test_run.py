@@ -45,3 +45,7 @@ def test_every_flag_is_a_keyword_of_compare():
 )
 def test_bad_usage_exits_with_2_and_one_message(cli, line, words):
     assert words in cli(line, 2).err
+
+
+def test_init_does_not_write_under_the_name_of_a_runs_own_file(cli, mine):
+    assert "a run's own file" in cli(f"init {mine} --to run/run.json", 2).err

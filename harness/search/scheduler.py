@@ -73,7 +73,7 @@ class _RunningTrial:
         if failed := [each for each in outcomes if each.status != "ok"]:
             return replace(failed[0], seconds=time.monotonic() - self._began)
         seconds = sum(each.value.seconds for each in outcomes)
-        if self.waiting and seconds > self._limit:
+        if seconds > self._limit:
             return replace(timed_out(self._limit), seconds=seconds)
         rest = seconds / len(outcomes) * len(self.waiting) / (self.running + 1)
         if rest > max(0.0, self._ends - time.monotonic()) and not self.pick.progress.family.stops_on_time:
