@@ -14,7 +14,7 @@ from harness.metrics import Array, Goal, Truth
 MAX_BLOCKS = 400  # Bounds the cost of a resample, whatever the number of rows.
 _MAX_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
 
-_VALIDATION_ROWS = 15_000  # Early stopping gains nothing from more.
+_VALIDATION_ROWS = 15_000  # Enough for early stopping, which leaves more rows to train on.
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Rows:
             place[is_member] = np.linspace(0, 1, is_member.sum(), endpoint=False)
         return np.sort(shuffled[np.argsort(place, kind="stable")[:size]])
 
-    def train_sample(self, size: int | None) -> Array:
+    def train_sample(self, size: int) -> Array:
         """Returns the rows that a `train` score is measured on. A smaller sample is part of a larger one."""
         return self.sample(np.arange(len(self.y)), size, 0)
 

@@ -9,7 +9,7 @@ from harness.recipes.text import MAX_CLASSES, ngrams_per_row
 
 _TALL_ROWS = 10_000
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
-# Of preprocessing, as measured on the benchmarks' machine.
+# Rough seconds of preprocessing, from profiles on two cores.
 _CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS, _SCORE_SECONDS = 1.5e-7, 1e-4, 2e-7, 1.5e-7
 
 

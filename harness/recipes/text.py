@@ -25,7 +25,7 @@ _PRIOR_ROWS = 12  # An n-gram's mean target is shrunk as if it had so many more 
 _PENALTY, _ITERATIONS = 2, 8  # Of the ridge regressions. So few iterations regularise further.
 _BITS = 22  # Of a hash: enough that few n-grams share one.
 _BATCH_CHARACTERS = 500_000
-# Character n-grams cost eight times as much as words, so they are for short cells or a short column.
+# Character n-grams far outnumber words, so they are for short cells or a short column.
 _SHORT_CELL, _SHORT_COLUMN = 25, 3_000_000
 _SPACE, _LETTER, _SYMBOL = range(3)
 _FACTORS = np.random.RandomState(0).randint(2**31, size=64, dtype=np.uint32) * 2 + 1  # A frozen generator.

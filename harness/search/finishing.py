@@ -8,7 +8,7 @@ from harness.fitting.refit import MORE_ROUNDS
 from harness.fitting.results import Trial
 from harness.folds import Rows
 
-# Measured on the benchmarks' machine. A value is one row's prediction for one class.
+# Rough seconds, from profiles on two cores. A value is one row's prediction for one class.
 _RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
 _PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
 _SUBMISSION_PER_VALUE = 2e-6
