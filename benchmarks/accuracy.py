@@ -81,7 +81,9 @@ def comparison(results):
         cell=[f"{float(f'{r.test:.4g}'):g} ({float(f'{r.own:.4g}'):g})" for r in results.itertuples()]
     )
     page = cells.pivot(index="table", columns="peer", values="cell").fillna("").astype(object)
-    page.loc["error / best peer's"] = np.exp(np.log(errors.div(best_peer, axis=0)).mean()).round(3)
+    ratios = errors.div(best_peer, axis=0)
+    page.loc["error / best peer's"] = np.exp(np.log(ratios).mean()).round(3)
+    page.loc["its median"], page.loc["its worst"] = ratios.median().round(3), ratios.max().round(3)
     page.loc["mean seconds"] = results.groupby("peer").seconds.mean().round()
     return page.to_markdown()
 
@@ -111,7 +113,8 @@ def main():
             rows.append({"table": table.name, "peer": name, "metric": table.metric, **scores})
             pd.DataFrame(rows).to_csv(options.results, index=False)
     recorded = [pd.read_csv(tables / "peers.csv")] if (tables / "peers.csv").exists() else []
-    print(comparison(pd.concat([pd.DataFrame(rows), *recorded])))
+    results = pd.concat([pd.DataFrame(rows), *recorded])
+    print(comparison(results[results.table.isin(pd.read_csv(tables / "index.csv").name)]))
 
 
 if __name__ == "__main__":

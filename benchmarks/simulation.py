@@ -126,6 +126,7 @@ def one(metric, size, kind, plan, seed):
         "nested bias": rows.truth.score(np.concatenate(nested)) - truth_of_best,
         "nested cost": nested_cost,
         "ensemble first": first.name == "ensemble",
+        "beats baseline": ranking.beats_baseline,
     }
 
 
@@ -134,7 +135,7 @@ def main():
     jobs = (delayed(one)(*setting, seed) for seed, setting in enumerate(SETTINGS * each))
     results = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
     by_setting = results.groupby(["metric", "data", "rows", "folds"], sort=False)
-    table = by_setting.mean().drop(columns=["nested cost", "ensemble first"])
+    table = by_setting.mean().drop(columns=["nested cost", "ensemble first", "beats baseline"])
     table.insert(3, "its standard error", by_setting.bias.sem())
     print(
         table.reset_index().to_markdown(
@@ -157,6 +158,8 @@ def main():
             f"{name} {part[name].mean():+.4f}" for name in ("bias", "best cv bias", "nested bias")
         )
         print(f"  {metric}: {biases} (standard error {part.bias.sem():.4f})")
+    alarms = results["beats baseline"][results.data == "noise"]
+    print(f"On noise, a model was said to beat the baseline in {alarms.sum()} of {len(alarms)} datasets.")
     print(f"Nested cross-validation cost {results['nested cost'].mean():.1f} times the search.")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 State = dict[str, Any]
 # A run of format 1 gets these bundled families only if --models names them, so resuming it changes nothing.
-FAMILIES_AFTER_FORMAT_1 = ("lasso",)
+FAMILIES_AFTER_FORMAT_1 = ("lasso", "gaussian_process")
 
 
 def _renamed(state: State, **new_names: str) -> State:

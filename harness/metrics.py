@@ -37,6 +37,7 @@ class Metric:
     by_class: bool = False  # A rare class counts as much as a common one, so its rows bound what is known.
     is_likelihood: bool = False  # Blends get a temperature, and a class unseen in training has no score.
     squares_errors: bool = False  # A few large errors can decide the score.
+    absolute_errors: bool = False  # Blends are fitted to absolute errors, and not to squared ones.
     log_scale: bool = False  # Models are fitted and blended on log1p of the target.
     best_constant: str = "mean"  # What the baseline predicts in a regression.
 
@@ -261,7 +262,7 @@ METRICS = {
     "log_loss": _loss("log loss", "probabilities", _log_losses, _mean, is_likelihood=True),
     "rmse": _loss("RMSE", "numbers", _squared_errors, _root_mean, squares_errors=True),
     "rmsle": _loss("RMSLE", "numbers", _squared_log_errors, _root_mean, log_scale=True),
-    "mae": _loss("MAE", "numbers", _absolute_errors, _mean, best_constant="median"),
+    "mae": _loss("MAE", "numbers", _absolute_errors, _mean, absolute_errors=True, best_constant="median"),
     "r2": Metric("R2", "numbers", _errors_and_moments, _r2, low=-np.inf, squares_errors=True),
 }
 

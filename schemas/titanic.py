@@ -35,10 +35,15 @@ _TITLES = {
 def derive(table: pd.DataFrame) -> pd.DataFrame:
     family = table["SibSp"] + table["Parch"] + 1
     title = table["Name"].str.extract(r",\s*([^.]+)\.", expand=False).str.capitalize()
+    # Women and boys who travelled together mostly shared their fate. A party's tickets often run in sequence.
+    ticket = table["Ticket"].str.upper().str.replace(r"\W", "", regex=True).str[:-1]
+    party = table["Pclass"].map("{:.0f}".format) + "-" + ticket + "-" + table["Fare"].map("{:.2f}".format)
+    is_man = (table["Sex"].str.lower() == "male") & (title != "Master")
     return table.assign(
         Title=title.map(_TITLES).fillna("Other"),
         FamilySize=family,
         Alone=family == 1,
         Deck=table["Cabin"].str[0].str.upper(),
         FarePerPerson=table["Fare"] / family,
+        Party=party.mask(is_man, "men"),
     )

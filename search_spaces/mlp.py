@@ -12,8 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 Array = NDArray[Any]
-Layers = tuple[Array, list[Array], list[Array]]
+Layers = tuple[Array, Array, list[Array], list[Array]]
 _MASK_OFFSETS = 4096
+_WAVE_RATE = 3.0  # Frequencies and phases learn so many times faster than the rest.
+_MAX_WAVES = 256  # Over all columns. It bounds the cost on a wide table.
 
 
 def _activate(values: Array) -> tuple[Array, Array]:
@@ -40,6 +42,8 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         weight_decay: float = 0.05,
         dropout: float = 0.1,
         random_state: int | None = None,
+        waves: int = 0,
+        networks: int = 1,
     ) -> None:
         self.width = width
         self.depth = depth
@@ -48,6 +52,8 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.weight_decay = weight_decay
         self.dropout = dropout
         self.random_state = random_state
+        self.waves = waves
+        self.networks = networks
 
     def _link(self, outputs: Array) -> Array:
         return outputs
@@ -56,17 +62,29 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         """`targets` is (rows, outputs)."""
         weights = _weights(sample_weight, len(X))
         X, targets, weights = (np.ascontiguousarray(part, np.float32) for part in (X, targets, weights))
-        self.sizes_ = [X.shape[1], *[self.width] * self.depth, targets.shape[1]]
-        self.parameters_ = self._train(X, targets, weights, np.random.default_rng(self.random_state))
+        sample = np.sort(X[:: 1 + len(X) // 2_000], axis=0)
+        numbers = np.flatnonzero((np.diff(sample, axis=0) > 0).sum(axis=0) > 1)
+        self.embedded_ = np.repeat(numbers, min(self.waves, _MAX_WAVES // max(1, len(numbers))))
+        self.sizes_ = [X.shape[1] + len(self.embedded_), *[self.width] * self.depth, targets.shape[1]]
+        generator = np.random.default_rng(self.random_state)
+        self.parameters_ = [self._train(X, targets, weights, generator) for _ in range(self.networks)]
         return self
 
     def _layers(self, flat: Array) -> Layers:
-        """Returns views of one flat vector: a scale for each input, then each layer's matrix and bias."""
+        """Returns views of one flat vector: the waves, each input's scale, and the matrices and biases.
+
+        The waves are (2, embedded): a frequency and a phase.
+        """
         shapes = list(pairwise(self.sizes_))
-        ends = np.cumsum([self.sizes_[0], *(rows * columns for rows, columns in shapes), *self.sizes_[1:]])
-        scale, *parts = np.split(flat, ends[:-1])
+        lengths = [2 * len(self.embedded_), self.sizes_[0], *(rows * columns for rows, columns in shapes)]
+        waves, scale, *parts = np.split(flat, np.cumsum([*lengths, *self.sizes_[1:-1]]))
         matrices = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
-        return scale, matrices, parts[len(shapes) :]
+        return waves.reshape(2, -1), scale, matrices, parts[len(shapes) :]
+
+    def _embed(self, X: Array, waves: Array) -> tuple[Array, Array]:
+        """Returns the columns with their waves, (rows, inputs), and the waves' angles."""
+        angles = _WAVE_RATE * (X[:, self.embedded_] * waves[0] + waves[1])
+        return np.hstack([X, np.sin(angles)]) if angles.size else X, angles
 
     def _backpropagate(
         self, layers: Layers, X: Array, targets: Array, weights: Array, masks: list[Array], out: Layers
@@ -75,8 +93,9 @@ class _Network(BaseEstimator):  # type: ignore[misc]
 
         `masks` holds each hidden layer's dropout factors, (rows, width).
         """
-        (scale, matrices, biases), (d_scale, d_matrices, d_biases) = layers, out
-        values, slopes = [X * scale], []
+        (waves, scale, matrices, biases), (d_waves, d_scale, d_matrices, d_biases) = layers, out
+        inputs, angles = self._embed(X, waves)
+        values, slopes = [inputs * scale], []
         for matrix, bias, mask in zip(matrices, biases, masks, strict=False):
             activated, slope = _activate(values[-1] @ matrix + bias)
             values.append(activated * mask)
@@ -85,16 +104,23 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         for number in range(self.depth, -1, -1):
             np.matmul(values[number].T, error, out=d_matrices[number])
             error.sum(axis=0, out=d_biases[number])
-            error = error @ matrices[number].T * (slopes[number - 1] if number else X)
-        error.sum(axis=0, out=d_scale)
+            error = error @ matrices[number].T
+            if number:
+                error *= slopes[number - 1]
+        (error * inputs).sum(axis=0, out=d_scale)
+        if angles.size:
+            error = error[:, X.shape[1] :] * (_WAVE_RATE * scale[X.shape[1] :]) * np.cos(angles)
+            d_waves[:] = (error * X[:, self.embedded_]).sum(axis=0), error.sum(axis=0)
 
     def _train(self, X: Array, targets: Array, weights: Array, generator: np.random.Generator) -> Array:
         """Returns the flat vector of parameters, after AdamW with a linear warm-up and decay."""
-        size = self.sizes_[0] + sum((rows + 1) * columns for rows, columns in pairwise(self.sizes_))
+        undecayed = 2 * len(self.embedded_) + self.sizes_[0]
+        size = undecayed + sum((rows + 1) * columns for rows, columns in pairwise(self.sizes_))
         flat, gradient, mean, square = np.zeros((4, size), np.float32)
         layers, gradients = self._layers(flat), self._layers(gradient)
-        scale, matrices, _ = layers
-        scale += 1
+        waves, scale, matrices, _ = layers
+        waves += generator.normal(0, [[0.4], [1.0]], waves.shape)
+        scale += np.where(np.arange(len(scale)) < X.shape[1], 1, 0.3)
         for matrix in matrices:
             gain = 0.1 if matrix is matrices[-1] else 1
             matrix += generator.normal(0, gain / np.sqrt(len(matrix)), matrix.shape)
@@ -118,7 +144,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             rate = self.learning_rate * min(progress / 0.1, (1.001 - progress) / 0.9)
             unbiased = (1 - 0.98 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
             flat -= rate * unbiased * mean / np.sqrt(square)
-            flat[len(scale) : size - sum(self.sizes_[1:])] *= 1 - rate * self.weight_decay
+            flat[undecayed : size - sum(self.sizes_[1:])] *= 1 - rate * self.weight_decay
             if step % 64 == 0:  # Numbers that decay towards zero become denormal, and very slow.
                 mean[np.abs(mean) < 1e-20] = 0
                 flat[np.abs(flat) < 1e-12] = 0
@@ -129,13 +155,13 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
         outputs = np.zeros((len(X), self.sizes_[-1]))
-        scale, matrices, biases = self._layers(self.parameters_)
-        for rows in gen_batches(len(X), 512):
-            values = X[rows] * scale
-            for matrix, bias in zip(matrices[:-1], biases, strict=False):
-                values = _activate(values @ matrix + bias)[0]
-            outputs[rows] = self._link(values @ matrices[-1] + biases[-1])
-        return outputs
+        for waves, scale, matrices, biases in map(self._layers, self.parameters_):
+            for rows in gen_batches(len(X), 512):
+                values = self._embed(X[rows], waves)[0] * scale
+                for matrix, bias in zip(matrices[:-1], biases, strict=False):
+                    values = _activate(values @ matrix + bias)[0]
+                outputs[rows] += self._link(values @ matrices[-1] + biases[-1])
+        return outputs / len(self.parameters_)
 
 
 class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]

@@ -61,6 +61,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     threshold: float | None
     goal: Goal
     label_type: str
+    max_deviation: float | None = None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"{type(self).__name__}({self.name})"
@@ -79,7 +80,9 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     def values(self, X: Any) -> Array:
         """Returns numbers, (rows,), or probabilities, (rows, classes)."""
         predictions = [member.predict(X) for member in self.members_]
-        return blend(self.goal.metric, predictions, self.weights, self.inverse_temperature)
+        return blend(
+            self.goal.metric, predictions, self.weights, self.inverse_temperature, self.max_deviation
+        )
 
 
 class Regressor(RegressorMixin, _Blend):  # type: ignore[misc]

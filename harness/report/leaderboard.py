@@ -44,7 +44,9 @@ def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[s
     if ties and summary.cheapest_tie:
         cheapest = text(summary.cheapest_tie.name)
         facts = [f"Tied with it: {text(listing(ties, 5))}.\n  The cheapest of the tied models is {cheapest}."]
-    if summary.baseline is not None:
+    if summary.passed_over:
+        facts.append(_why_not_first(summary, text))
+    if summary.baseline is not None and first.name != "baseline":
         facts.append(f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}.")
     if (threshold := ranking.standings[0].threshold) is not None:
         positive = text(goal.labels[goal.positive])
@@ -61,6 +63,23 @@ def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[s
     if first.submission and upload:
         facts.append(f"The file to upload is {upload}.")
     yield bullets(facts)
+
+
+def _why_not_first(summary: Summary, text: Text) -> str:
+    names, first = summary.passed_over, summary.entries[0].name
+    if first == "baseline":
+        reason = "no model beats the baseline by more than chance, once the choice among them is allowed for"
+    elif first == "ensemble":
+        reason = (
+            "the best of many families is partly lucky, and picking it does not clearly beat the ensemble"
+        )
+    else:
+        reason = (
+            f"{text(first)} has the best `cv` of any family, and the headline is the score of picking by that"
+        )
+    return (
+        f"{text(listing(names, 5))} {'has' if len(names) == 1 else 'have'} a better estimate, but {reason}."
+    )
 
 
 def _ranking_table(summary: Summary, text: Text) -> str:
@@ -151,6 +170,8 @@ def _comparison(summary: Summary) -> Iterator[str]:
 def _chosen(entry: Entry) -> str:
     if not entry.standing:
         return entry.status
+    if entry.name == "ensemble" and len(entry.members) == 1:
+        return f"{escape(entry.members[0].family)} alone, since no other model added to it"
     if entry.name == "ensemble":
         return "a blend of " + escape(listing(dict.fromkeys(trial.family for trial in entry.members), 12))
     if entry.name == "baseline":
@@ -194,7 +215,7 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
             "`estimate`: what to expect on new rows. It is `cv`, corrected for having kept the best of "
             "many trials.\n  The headline also allows for the choice among models, so it can differ from "
             "the first row's.",
-            "A family that leads the ensemble only by luck has its estimate capped at the ensemble's.",
+            "The first row is the recommended one. The others follow by estimate.",
             "`95% interval`: where the true score plausibly lies.",
             "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
             "`cv`: the best trial's out-of-fold score. The search has inflated it.",

@@ -54,6 +54,9 @@ def _members(summary: Summary, entry: Entry) -> Iterator[str]:
     yield table(["model", "trial", "weight", "cv", "parameters"], lines, (0, 4))
     if (power := entry.standing.inverse_temperature) != 1:
         yield f"The averaged probabilities are raised to the power {power:.2f}, then rescaled."
+    if (deviation := entry.standing.max_deviation) is not None:
+        scale = " on the log scale" if goal.metric.log_scale else ""
+        yield f"On any row, a member counts as at most {deviation:.3g} from the members' median{scale}."
 
 
 def _settings(summary: Summary, entry: Entry) -> Iterator[str]:

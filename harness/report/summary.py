@@ -11,6 +11,7 @@ from harness.fitting.results import Refit, Trial
 from harness.folds import Rows
 from harness.metrics import Array, Goal
 from harness.stats.ranking import Ranking, Standing
+from harness.stats.resampling import comparable
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
@@ -56,7 +57,7 @@ class Summary:
     rows: Rows
     ids: Array | None
     conclusion: Conclusion
-    entries: list[Entry]  # Best first; those with no score last.
+    entries: list[Entry]  # The recommended one first; those with no score last.
     test_rows: int
     labelled_rows: int
     test_range: tuple[float, ...] | None  # Where the first row's test score should fall.
@@ -81,6 +82,12 @@ class Summary:
     @property
     def baseline(self) -> float | None:
         return next((standing.estimate for entry, standing in self.ranked if entry.name == "baseline"), None)
+
+    @property
+    def passed_over(self) -> list[str]:
+        """The rows with a better estimate than the recommended one."""
+        values = {entry.name: comparable(s.estimate, self.goal.metric.sign) for entry, s in self.ranked}
+        return [name for name, value in values.items() if value > values[self.entries[0].name]]
 
     @property
     def cheapest_tie(self) -> Entry | None:

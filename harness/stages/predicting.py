@@ -45,7 +45,7 @@ def _assembled(folder: Folder, manifest: Manifest, row: Standing) -> Pipeline:
     model = kind(
         row.name, members, weights, row.inverse_temperature, row.threshold, manifest.goal, manifest.label_type
     )
-    model.members_ = members
+    model.max_deviation, model.members_ = row.max_deviation, members
     return Pipeline([("read", read), *steps, ("model", model)])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,25 @@ from harness.model.blending import blend
 from harness.model.calibration import fit_temperature, temperature_scaled
 from harness.stats.resampling import BootstrapScores, Resamples
 
-# Chosen on the development tables (docs/benchmarks.md).
-_STEPS = 16
-_REPEAT_PENALTY = 2  # Over the square root of the rows: it spreads the weight where rows are few.
-_TRIALS_PER_FAMILY = 3
+# Chosen on the replay bench (docs/benchmarks.md).
+_STEPS = 32
+_PENALTY = 7.0  # On squared weights, over the square root of the rows.
+_TRUSTED_ROWS, _MIN_TRUST = 250, 0.6  # For classes, whose errors often cancel by chance on few rows.
+_ABSOLUTE_TRUST = 0.6  # Roots of absolute errors overstate how much of them cancels.
+_TRIALS_PER_FAMILY = 5
+_MAX_DEVIATION = 4.0  # Of a member from the median, in the blend's root mean squared errors.
 # These bound the cost: of selecting, of refitting and predicting, and of scoring a resample's own blend.
-_MAX_CANDIDATES = 200
-_MAX_MEMBERS, _MIN_WEIGHT = 12, 0.02
+_MAX_CANDIDATES = 120
+_MAX_MEMBERS, _MIN_WEIGHT = 16, 0.015
 _SAMPLE_VALUES, _MIN_SAMPLE_ROWS = 12_000, 1_500
+
+
+class Blend(NamedTuple):
+    """Weights by trial key, and the other arguments of `blend`."""
+
+    members: dict[str, float]
+    inverse_temperature: float = 1.0
+    max_deviation: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,9 +48,14 @@ class Selection:
 
 
 def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
-    """Greedy selection on squared error, which needs only the Gram matrix of the trials' residuals."""
+    """Greedy selection, which needs only the Gram matrix of the trials' residuals."""
     truth, in_bag = resamples.truth, resamples.in_bag
-    errors = np.stack([np.bincount(truth.block, (_residuals(t, truth) ** 2).sum(1)) for t in trials])
+    is_absolute, smoothing = truth.goal.metric.absolute_errors, 0.0
+    if is_absolute:
+        smoothing = 0.4 * min(float(np.abs(trial.predictions - truth.y).mean()) for trial in trials) or 1.0
+    errors = np.stack(
+        [np.bincount(truth.block, (_residuals(t, truth, smoothing) ** 2).sum(1)) for t in trials]
+    )
     allowed = _best_of_each_family(in_bag @ errors.T, [trial.family for trial in trials])
     votes = allowed.sum(axis=0)
     kept = np.sort(np.argsort(-votes, kind="stable")[: min(_MAX_CANDIDATES, np.count_nonzero(votes))])
@@ -46,25 +63,47 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
 
     order = np.argsort(truth.block, kind="stable")
     unit = np.sqrt(errors.sum(axis=1).min()) or 1.0  # Keeps single precision in range.
-    scaled = ((_residuals(trial, truth)[order] / unit).clip(-1e9, 1e9) for trial in candidates)
+    scaled = ((_residuals(trial, truth, smoothing)[order] / unit).clip(-1e9, 1e9) for trial in candidates)
     residuals = np.stack([each.astype(np.float32) for each in scaled])
     blocks = np.split(residuals, np.searchsorted(truth.block[order], np.arange(1, truth.blocks)), axis=1)
     flat = [block.reshape(len(candidates), -1) for block in blocks]
     # (resamples, candidates, candidates)
     gram = np.tensordot(in_bag.astype(np.float32), np.stack([block @ block.T for block in flat]), 1)
 
-    each, penalty = np.arange(len(in_bag)), _REPEAT_PENALTY / np.sqrt(len(truth.y))
-    alone = np.where(allowed, np.einsum("bii->bi", gram), 1e30)
+    rows = len(truth.y)
+    trust = _ABSOLUTE_TRUST if is_absolute else 1.0
+    if truth.goal.classifies:
+        trust = max(_MIN_TRUST, rows / (rows + _TRUSTED_ROWS))
+    penalty = np.full(allowed.shape, _PENALTY / np.sqrt(rows))
+    first = _greedy(gram, allowed, trust, penalty)
+    # The further a trial is from the blend, the more its weight depends on chance, and the more it is shrunk.
+    overlap = np.einsum("bij,bj->bi", gram, first.astype(np.float32))
+    distances = np.einsum("bii->bi", gram) - 2 * overlap + (first * overlap).sum(axis=1, keepdims=True)
+    distances = distances.clip(1e-6)
+    penalty *= distances / (first * distances).sum(axis=1, keepdims=True)
+    return Selection(candidates, _greedy(gram, allowed, trust, penalty))
+
+
+def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
+    """Returns weights, (resamples, candidates), picked one step at a time with replacement.
+
+    A blend's squared error is its members' mean error less what cancels, of which the share `trust` counts.
+    """
+    each, alone = np.arange(len(gram)), np.where(allowed, np.einsum("bii->bi", gram), 1e30)
     picks, overlap = np.zeros((2, *alone.shape))
-    for _ in range(_STEPS):
-        pick = np.argmin(alone + 2 * overlap + 2 * penalty * picks, axis=1)
+    for step in range(1, _STEPS + 1):
+        added = trust * (alone + 2 * overlap) + (1 - trust) * step * alone + penalty * (2 * picks + 1)
+        pick = np.argmin(added, axis=1)
         picks[each, pick] += 1
         overlap += gram[each, pick]
-    return Selection(candidates, picks / _STEPS)
+    return np.asarray(picks / _STEPS)
 
 
-def _residuals(trial: Trial, truth: Truth) -> Array:
-    """Returns weighted residuals: (rows, classes) for more than two classes, else (rows, 1)."""
+def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
+    """Returns residuals whose squares add up to the loss: (rows, classes) past two classes, else (rows, 1).
+
+    With `smoothing`, the loss is the absolute error, rounded off within that distance of zero.
+    """
     goal, scale = truth.goal, truth.goal.metric.to_blend_scale
     if goal.task == "multiclass":
         errors = trial.predictions - np.eye(len(goal.labels))[truth.y]
@@ -72,6 +111,8 @@ def _residuals(trial: Trial, truth: Truth) -> Array:
         errors = trial.predictions[:, 1:] - truth.y[:, None]
     else:
         errors = (scale(trial.predictions) - scale(truth.y))[:, None]
+    if smoothing:
+        errors = errors / np.sqrt(np.hypot(errors, smoothing))
     return np.asarray(errors * np.sqrt(truth.weights)[:, None])
 
 
@@ -85,32 +126,41 @@ def _best_of_each_family(errors: Array, families: list[str]) -> Array:
     return mask
 
 
-def evaluate(selection: Selection, resamples: Resamples) -> tuple[float, BootstrapScores]:
-    """Returns the inverse temperature, and its scores with every choice made again in each resample."""
-    truth, metric = resamples.truth, resamples.truth.goal.metric
-    members, weights = zip(*selection.members, strict=True)
-    mean = blend(metric, [trial.predictions for trial in members], weights)
-    inverse_temperature = fit_temperature(mean, truth.y, truth.weights) if metric.is_likelihood else 1.0
-    chosen = temperature_scaled(mean, inverse_temperature)
+def finished(selection: Selection, truth: Truth) -> Blend:
+    """Returns the members, with what the blend learns once their weights are known."""
+    metric, (trials, weights) = truth.goal.metric, zip(*selection.members, strict=True)
+    mean = blend(metric, [trial.predictions for trial in trials], weights)
+    members = {trial.key: weight for trial, weight in selection.members}
+    if metric.is_likelihood:
+        return Blend(members, fit_temperature(mean, truth.y, truth.weights))
+    if truth.goal.classifies or len(members) == 1:
+        return Blend(members)
+    squares = (metric.to_blend_scale(mean) - metric.to_blend_scale(truth.y)) ** 2
+    return Blend(members, 1.0, _MAX_DEVIATION * float(np.sqrt(np.average(squares, weights=truth.weights))))
+
+
+def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, BootstrapScores]:
+    """Returns the blend, and its scores with every choice made again in each resample."""
+    truth, metric, final = resamples.truth, resamples.truth.goal.metric, finished(selection, resamples.truth)
+    parts = [trial.predictions for trial, _ in selection.members]
+    chosen = blend(metric, parts, final.members.values(), final.inverse_temperature, final.max_deviation)
 
     # Each resample's own blend is scored as a difference from the chosen one, for which a sample is enough.
     size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, len(truth.goal.labels)))
     rows = np.sort(np.random.default_rng(0).permutation(len(truth.y))[:size])
-    sample = truth.take(rows)
-    stack = np.stack([metric.to_blend_scale(trial.predictions[rows]) for trial in selection.candidates])
+    sample, sampled = truth.take(rows), [trial.predictions[rows] for trial in selection.candidates]
     chosen_tallies = sample.tallies(chosen[rows])[1]
     gaps = []
     for counts, picks in zip(resamples.in_bag, selection.weights, strict=True):
-        own = metric.from_blend_scale(np.tensordot(picks[picks > 0], stack[picks > 0], 1))
+        picked = np.flatnonzero(picks)
+        own = blend(metric, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
         if metric.is_likelihood:
             own = temperature_scaled(
                 own, fit_temperature(own, sample.y, sample.weights * counts[sample.block])
             )
         gaps.append(_scores(sample, sample.tallies(own)[1], counts) - _scores(sample, chosen_tallies, counts))
     fixed, (in_bag, out_of_bag) = resamples.score(chosen), np.nan_to_num(gaps).T
-    return inverse_temperature, replace(
-        fixed, in_bag=fixed.in_bag + in_bag, out_of_bag=fixed.out_of_bag + out_of_bag
-    )
+    return final, replace(fixed, in_bag=fixed.in_bag + in_bag, out_of_bag=fixed.out_of_bag + out_of_bag)
 
 
 def _scores(truth: Truth, tallies: Array, counts: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Ranks the families and the ensemble, and estimates the score of choosing among them."""
+"""Estimates each row's score, and recommends one row by a rule whose own score is the headline."""
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from harness.folds import Rows
 from harness.metrics import Array, Goal
 from harness.model.blending import blend
 from harness.stats import ensemble
-from harness.stats.resampling import BootstrapScores, Resamples, best_of, comparable, differs, estimate
+from harness.stats.resampling import BootstrapScores, Resamples, beats, best_of, comparable, differs, estimate
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,18 @@ class Standing:
     low: float
     high: float
     tied: bool = True
+    max_deviation: float | None = None  # As `blend` takes it.
 
     def blend(self, goal: Goal, predictions: Mapping[str, Array]) -> Array:
         """Returns this row's predictions, from its members' by trial key."""
         parts = [predictions[key] for key in self.members]
-        return blend(goal.metric, parts, self.members.values(), self.inverse_temperature)
+        return blend(goal.metric, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
 
 
 @dataclass(frozen=True)
 class Ranking:
-    standings: list[Standing]  # Best first.
-    estimate: float  # The headline: it allows for the choice among rows too.
+    standings: list[Standing]  # The recommended one first, then by estimate.
+    estimate: float  # The headline: the score of the rule that recommends.
     low: float
     high: float
     beats_baseline: bool
@@ -54,45 +55,49 @@ def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container
 
 def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str]) -> Ranking:
     truth, sign, resamples = rows.truth, rows.goal.metric.sign, Resamples(rows.truth)
-    units = rows.effective_size
     scores: dict[str, BootstrapScores] = {}
-    standings: list[Standing] = []
+    standings: dict[str, Standing] = {}
 
-    def add(
-        name: str, members: dict[str, float], inverse_temperature: float, result: BootstrapScores
-    ) -> None:
-        scores[name], corrected = result, estimate(result, truth, units)
-        standings.append(
-            Standing(name, members, inverse_temperature, result.threshold, result.cv, *corrected)
+    def add(name: str, chosen: ensemble.Blend, result: BootstrapScores) -> None:
+        scores[name], corrected = result, estimate(result, truth, rows.effective_size)
+        members, power, deviation = chosen
+        standings[name] = Standing(
+            name, members, power, result.threshold, result.cv, *corrected, max_deviation=deviation
         )
 
     families = sorted(name for name in trials if trials[name] and name != "baseline")
     for name in ["baseline", *families] if trials.get("baseline") else families:
         best, result = best_of([resamples.score(trial.predictions) for trial in trials[name]], sign)
-        add(name, {trials[name][best].key: 1.0}, 1.0, result)
+        add(name, ensemble.Blend({trials[name][best].key: 1.0}), result)
     pool = [trial for name in families for trial in trials[name] if trial.key not in unblended]
     if len(pool) > 1:
-        selection = ensemble.select(pool, resamples)
-        members = {trial.key: weight for trial, weight in selection.members}
-        add("ensemble", members, *ensemble.evaluate(selection, resamples))
+        add("ensemble", *ensemble.evaluate(ensemble.select(pool, resamples), resamples))
 
+    blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
+    first, rule = _recommended(scores, families, blends, sign)
     # The sort is stable, so among equals the baseline comes before any model, and any model before a blend.
-    ordered = sorted(standings, key=lambda standing: -comparable(standing.estimate, sign))
-    if len(pool) > 1:
-        # The ensemble's estimate is corrected for the choice among families, and a family's is not. So a
-        # family may rank above it only if picking the best family, in each resample, beats it too.
-        picked, cap = best_of([scores[name] for name in families], sign)[1], standings[-1].estimate
-        if comparable(picked.out_of_bag.mean(), sign) < comparable(cap, sign):
-            ordered = [_capped(s, cap, sign) if s.name in families else s for s in ordered]
-            ordered.sort(key=lambda s: (-comparable(s.estimate, sign), s.name in families))
-    first, headline = scores[ordered[0].name].out_of_bag, best_of(list(scores.values()), sign)[1]
-    ordered = [replace(s, tied=not differs(scores[s.name].out_of_bag, first)) for s in ordered]
-    baseline = scores.get("baseline")
-    beats = not baseline or all(differs(baseline.out_of_bag, other) for other in (first, headline.out_of_bag))
-    corrected = estimate(headline, truth, units, ordered[0].estimate)
-    return Ranking(ordered, *corrected, beats, headline.out_of_bag.tolist())
+    ordered = sorted(standings.values(), key=lambda s: (s.name != first, -comparable(s.estimate, sign)))
+    ordered = [
+        replace(s, tied=not differs(scores[s.name].out_of_bag, scores[first].out_of_bag)) for s in ordered
+    ]
+    headline = estimate(rule, truth, rows.effective_size, ordered[0].estimate)
+    return Ranking(ordered, *headline, first != "baseline", rule.out_of_bag.tolist())
 
 
-def _capped(standing: Standing, cap: float, sign: int) -> Standing:
-    value = sign * min(sign * standing.estimate, sign * cap)
-    return replace(standing, estimate=value, low=min(standing.low, value), high=max(standing.high, value))
+def _recommended(
+    scores: dict[str, BootstrapScores], families: list[str], blends: bool, sign: int
+) -> tuple[str, BootstrapScores]:
+    """Returns the row to use, and the scores of the rule that chose it.
+
+    The family with the best estimate is often the luckiest, so what competes with the ensemble is the rule
+    of picking the best family in each resample. `blends` says whether the ensemble has several members.
+    """
+    if not families:
+        return "baseline", scores["baseline"]
+    best, rule = best_of([scores[name] for name in families], sign)
+    name = families[best]
+    if blends and not beats(rule.out_of_bag, scores["ensemble"].out_of_bag, sign):
+        name, rule = "ensemble", scores["ensemble"]
+    if "baseline" in scores and not beats(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
+        return "baseline", scores["baseline"]
+    return name, rule
