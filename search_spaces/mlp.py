@@ -33,6 +33,8 @@ def _weights(sample_weight: Any, rows: int) -> Array:
 
 
 class _Network(BaseEstimator):  # type: ignore[misc]
+    """The mean of so many `networks`. Each number is also embedded as `waves` sines of learned frequency."""
+
     def __init__(
         self,
         width: int = 64,

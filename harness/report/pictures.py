@@ -62,7 +62,10 @@ def _estimates(summary: Summary) -> bytes:
     axes, places = _axes(1.4 + 0.28 * len(entries), 0.24, 0.97), np.arange(len(entries))
     tied = np.array([standing.tied for standing in standings])
     estimate, low, high = np.array([(s.estimate, s.low, s.high) for s in standings]).T
-    for rows, colour, label in ((tied, _BLUE, "estimate, tied with best"), (~tied, _GREY, "estimate, worse")):
+    for rows, colour, label in (
+        (tied, _BLUE, "estimate, tied with first"),
+        (~tied, _GREY, "estimate, not tied"),
+    ):
         if rows.any():
             axes.hlines(places[rows], low[rows], high[rows], colour, linewidth=2)
             axes.plot(estimate[rows], places[rows], "o", color=colour, label=label)

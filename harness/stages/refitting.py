@@ -13,7 +13,7 @@ from harness.metrics import Array
 from harness.search.finishing import Finishing
 from harness.stages.storing import StoredInputs
 from harness.stats import importance
-from harness.stats.ranking import Standing, rank
+from harness.stats.ranking import Ranking, Standing, rank
 from harness.store import models
 from harness.store.conclusion import Conclusion
 from harness.store.fold_models import FoldModels
@@ -41,13 +41,18 @@ class Refitter:
     finishing: Finishing
     kept: FoldModels
 
-    def conclude(self, successes: dict[str, list[Trial]], unblended: set[str]) -> Conclusion:
-        """Returns the final ranking. An earlier importance is kept if it describes the same first row."""
+    def conclude(self, successes: dict[str, list[Trial]], unblended: set[str], searched: bool) -> Conclusion:
+        """Returns the final ranking. An earlier importance is kept if it describes the same first row.
+
+        `searched` says whether this command added a trial.
+        """
         trials = {trial.key: trial for family in successes.values() for trial in family}
         conclusion, earlier = Conclusion(), self.stored.earlier and self.stored.earlier.importance
         while True:
             usable = {name: family for name, family in successes.items() if name not in conclusion.failures}
-            conclusion.ranking, failed = rank(usable, self.stored.rows, unblended), len(conclusion.failures)
+            unchanged = None if searched else self._earlier_ranking(usable)
+            conclusion.ranking = unchanged or rank(usable, self.stored.rows, unblended)
+            failed = len(conclusion.failures)
             standings = conclusion.ranking.standings if conclusion.ranking else []
             wanted = {key: trials[key] for standing in standings for key in standing.members}
             if standings:
@@ -56,6 +61,18 @@ class Refitter:
             if len(conclusion.failures) == failed:
                 models.drop_models_except(self.folder, self.stored.manifest, set(wanted))
                 return conclusion
+
+    def _earlier_ranking(self, usable: dict[str, list[Trial]]) -> Ranking | None:
+        """Returns it if it is of these trials. An upgrade then changes no submission or recorded score."""
+        ranking = self.stored.earlier and self.stored.earlier.ranking
+        if not ranking:
+            return None
+        names, keys = (
+            {name for name in usable if usable[name]},
+            {t.key for each in usable.values() for t in each},
+        )
+        is_same = {each.name for each in ranking.standings} - {"ensemble"} == names
+        return ranking if is_same and all(each.members.keys() <= keys for each in ranking.standings) else None
 
     def _fit(self, conclusion: Conclusion, first: Standing, wanted: dict[str, Trial]) -> None:
         rows, columns = self.stored.rows, self.stored.columns

@@ -47,12 +47,14 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     finishing = Finishing(rows, stored.test_rows, train_rows(stored.shape, settings), kept)
     timed = ByTime(deadline, finishing, stored.shape) if settings.time else None
     fixed_seconds = time.monotonic() - started + finishing.report_seconds(len(families))
+    stored_trials = sum(len(each.trials) for each in families)
     run_trials(families, rows, timed or ByCount(), executor, limit, save)
 
     say("Ranking, and refitting the chosen models.")
     refitter = Refitter(folder, stored, executor, log, limit, deadline, finishing, kept)
     successes = {each.family.name: each.successes for each in families}
-    conclusion = refitter.conclude(successes, timed.too_slow_to_blend(families) if timed else set())
+    searched = sum(len(each.trials) for each in families) > stored_trials
+    conclusion = refitter.conclude(successes, timed.too_slow_to_blend(families) if timed else set(), searched)
     needed = stored.earlier.time_needed if stored.earlier else {}
     if timed:
         searching = timed.time_needed(families, executor.slots)

@@ -1,4 +1,4 @@
-"""Permutation importance of the first-ranked model, on rows that it was not fitted on."""
+"""Permutation importance of the recommended model, on rows that it was not fitted on."""
 
 from dataclasses import dataclass
 

@@ -92,12 +92,12 @@ def _recommended(
     The family with the best estimate is often the luckiest, so what competes with the ensemble is the rule
     of picking the best family in each resample. `blends` says whether the ensemble has several members.
     """
-    if not families:
-        return "baseline", scores["baseline"]
-    best, rule = best_of([scores[name] for name in families], sign)
-    name = families[best]
-    if blends and not beats(rule.out_of_bag, scores["ensemble"].out_of_bag, sign):
-        name, rule = "ensemble", scores["ensemble"]
-    if "baseline" in scores and not beats(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
-        return "baseline", scores["baseline"]
-    return name, rule
+    rules = [("ensemble", scores["ensemble"])] if blends else []
+    if families:
+        best, picking = best_of([scores[name] for name in families], sign)
+        leads = blends and beats(picking.out_of_bag, scores["ensemble"].out_of_bag, sign)
+        rules.insert(0 if leads else len(rules), (families[best], picking))
+    for name, rule in rules:
+        if "baseline" not in scores or beats(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
+            return name, rule
+    return "baseline", scores["baseline"]

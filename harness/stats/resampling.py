@@ -58,14 +58,14 @@ def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, Boot
 
 
 def estimate(
-    scores: BootstrapScores, truth: Truth, units: float, cap: float | None = None
+    scores: BootstrapScores, truth: Truth, units: float, at_most: float | None = None
 ) -> tuple[float, float, float]:
-    """Returns the corrected score, never better than `cv` or `cap`, and its 95% interval.
+    """Returns the corrected score, never better than `cv` or `at_most`, and its 95% interval.
 
     `units` is `Rows.effective_size`.
     """
     metric, sign = truth.goal.metric, truth.goal.metric.sign
-    value = sign * min(sign * x for x in (scores.out_of_bag.mean(), scores.cv, cap) if x is not None)
+    value = sign * min(sign * x for x in (scores.out_of_bag.mean(), scores.cv, at_most) if x is not None)
     low, high = np.percentile(scores.out_of_bag, [2.5, 97.5])
     if metric.low > -np.inf and metric.high == 1:
         # Near a perfect score every resample agrees, so the interval is at least Wilson's.

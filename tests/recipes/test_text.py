@@ -90,7 +90,7 @@ def test_codes_are_still_dropped_and_a_table_without_text_searches_no_ngrams():
     table = make_table().assign(code=texts(150, list("0123456789abcdef"), 8, ""))
     assert inputs_of(table).data.roles["code"].name == "drop"
     family = workspace_for(table, models="ridge").problem.families["ridge"]
-    assert family.dimensions["preprocess"].choices == ["scaled", "spline", "robust"]
+    assert family.dimensions["preprocess"].choices == ["scaled", "spline", "robust", "ramps"]
 
 
 def test_recipes_share_the_work_on_text_and_a_final_model_needs_no_cache(monkeypatch):

@@ -148,3 +148,14 @@ def test_a_users_plotting_style_does_not_reach_the_pictures(cli, mine):
     with matplotlib.style.context("dark_background"):
         cli("report --out run")
     assert Path("run/pictures/search.png").read_bytes() == before
+
+
+def test_on_noise_the_baseline_is_first_and_the_page_says_why_better_estimates_are_not(cli):
+    rows = make_table(120).assign(y=make_table(120, seed=1).y)
+    save("t.csv", rows)
+    cli("all --train t.csv --test t.csv --target y --metric roc_auc --models ridge,knn --trials 1 --out run")
+    better = board().query("estimate > 0.5").index
+    assert board().index[0] == "baseline" and len(better)
+    line = re.search(r"- (.*) a better estimate, but no model beats", Path("run/leaderboard.md").read_text())
+    assert all(name in line[1] for name in better)
+    assert harness.load("run").predict(rows).tolist() == [rows.y.mode()[0]] * 120

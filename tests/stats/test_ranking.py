@@ -90,19 +90,87 @@ def test_the_ensemble_blends_independent_errors_and_leaves_out_junk():
     assert by["ensemble"].members == pytest.approx({"a#0": 0.5, "b#0": 0.5}, abs=0.06)
 
 
-def test_a_family_ranks_above_the_ensemble_by_merit_but_not_by_luck():
-    found = []
+def test_a_lucky_family_keeps_its_own_estimate_but_is_not_recommended():
+    passed_over = 0
     for random in map(np.random.default_rng, range(8)):
         y, shared, *own = random.normal(size=(22, 120))
         equals = {f"m{n}": [y + shared + 0.1 * error] for n, error in enumerate(own)}
         ranking, by = ranked(rows_of(y, "rmse"), **equals)
-        # A family of one trial has nothing to correct for, so uncapped its estimate would be its cv.
-        leaders = [by[name] for name in equals if by[name].cv < by["ensemble"].estimate]
-        is_capped = leaders and all(leader.estimate == by["ensemble"].estimate for leader in leaders)
-        found.append([ranking.standings[0].name == "ensemble", bool(is_capped)])
-    ensemble_first, capped = np.sum(found, axis=0)
-    assert ensemble_first >= 6 and capped >= 6
-    assert ranked(rows_of(y, "rmse"), good=[y + shared / 50], **equals)[0].standings[0].name == "good"
+        first, *others = ranking.standings
+        assert first.name == "ensemble" and ranking.estimate == first.estimate
+        assert [each.estimate for each in others] == sorted(each.estimate for each in others)
+        assert by[others[0].name].estimate == pytest.approx(others[0].cv)
+        passed_over += others[0].estimate < first.estimate
+    assert passed_over >= 6
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "f1", "log_loss"])
+def test_a_familys_estimate_is_the_same_alone_and_in_company(metric):
+    random = np.random.default_rng(0)
+    y = random.permutation(150) % 2
+    families = {name: expit(2 * y - 1 + random.normal(size=(4, 150))) for name in "abc"}
+    company = ranked(rows_of(y, metric), **families)[1]
+    for name, trials in families.items():
+        alone = ranked(rows_of(y, metric), **{name: trials})[1][name]
+        assert replace(alone, tied=True) == replace(company[name], tied=True)
+
+
+def test_a_family_is_recommended_where_picking_it_clearly_beats_the_ensemble():
+    random = np.random.default_rng(0)
+    y = random.permutation(400) % 2
+    # Squared error favours the confident families, but the timid one is always right.
+    confident = {name: [expit(3 * y - 1.5 + 3 * random.normal(size=400)) / 2 + y / 8 + 0.19] for name in "a"}
+    ranking, by = ranked(rows_of(y), timid=[0.499 + 0.002 * y], b=confident["a"], **confident)
+    assert ranking.standings[0].name == "timid" and ranking.estimate == 1
+    assert len(by["ensemble"].members) > 1 and not by["ensemble"].tied
+
+
+def test_an_ensemble_of_one_member_is_recommended_under_the_members_name():
+    y, error = np.random.default_rng(0).normal(size=(2, 300))
+    ranking, by = ranked(rows_of(y, "rmse"), good=[y + error], poor=[y + 20 * error])
+    assert by["ensemble"].members == {"good#0": 1} and ranking.standings[0].name == "good"
+
+
+def test_the_baseline_is_recommended_with_its_own_score_if_nothing_clearly_beats_it():
+    random = np.random.default_rng(1)
+    y = random.permutation(200) % 2
+    ranking, by = ranked(
+        rows_of(y, "roc_auc"), baseline=[y * 0 + 0.5], **{n: random.random((1, 200)) for n in "abcdef"}
+    )
+    assert max(each.estimate for each in by.values()) > 0.52
+    assert (ranking.standings[0].name, ranking.beats_baseline) == ("baseline", False)
+    assert ranking.estimate == pytest.approx(0.5)
+
+
+@pytest.mark.in_full
+def test_the_tie_test_has_the_false_alarms_and_the_power_of_a_t_test():
+    resamples = resampling.Resamples(rows_of(np.zeros(200), "mae").truth)
+    found = []
+    for random in map(np.random.default_rng, range(300)):
+        first, second = (resamples.score(10 + errors).out_of_bag for errors in random.normal(size=(2, 200)))
+        found.append([resampling.differs(first + gap, second) for gap in (0, 0.225)])
+    false_alarms, power = np.mean(found, axis=0)
+    assert 0.025 < false_alarms < 0.08 and 0.53 < power < 0.7  # A t-test has 0.05 and 0.61.
+
+
+def test_under_mae_the_ensemble_follows_the_median_and_not_the_mean():
+    random = np.random.default_rng(0)
+    signal, noise = random.normal(size=1_000), random.lognormal(0, 1.2, 1_000)
+    members = {"mean": [signal + noise.mean()], "median": [signal + np.median(noise)]}
+    for metric, name in (("rmse", "mean"), ("mae", "median")):
+        assert ranked(rows_of(signal + noise, metric), **members)[1]["ensemble"].members[f"{name}#0"] > 0.7
+
+
+def test_one_wild_member_does_not_spoil_a_row():
+    y, *errors = np.random.default_rng(0).normal(size=(4, 300))
+    rows = rows_of(y, "rmse")
+    blend = ranked(rows, **{name: [y + error] for name, error in zip("abc", errors, strict=True)})[1][
+        "ensemble"
+    ]
+    new = {"a#0": np.array([0.0, 1.0]), "b#0": np.array([0.5, 1.2]), "c#0": np.array([1.0, 1e6])}
+    usual, wild = blend.blend(rows.goal, new)
+    assert usual == pytest.approx(sum(weight * new[key][0] for key, weight in blend.members.items()))
+    assert 1 < wild < 2.5
 
 
 def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chance(inline):
@@ -128,17 +196,14 @@ def test_every_metric_ranks_in_its_own_direction_with_time_order(metric):
     trials = {name: trials_of(workspace, name, 2) for name in ("ridge", "baseline")}
     standings = rank(trials, workspace.problem.rows).standings
     assert standings[-1].name == "baseline"
-    assert (np.diff([sign * each.estimate for each in standings]) < 1e-9).all()
+    assert (np.diff([sign * each.estimate for each in standings[1:]]) < 1e-9).all()
     assert all(each.low <= each.estimate <= each.high for each in standings)
     assert all(each.estimate > 0 for each in standings[:-1])
 
 
-def test_the_headline_is_never_better_than_the_first_rows_estimate():
-    random = np.random.default_rng(33)  # One of the few draws on which the rule itself scores higher.
-    ranking = ranked(rows_of(random.permutation(60) % 2), **{name: random.random((3, 60)) for name in "ab"})[
-        0
-    ]
-    assert np.mean(ranking.out_of_bag) > ranking.estimate == ranking.standings[0].estimate
+def test_a_headline_is_never_better_than_the_recommended_rows_estimate():
+    scores = resampling.BootstrapScores(0.9, None, np.zeros(2), np.array([0.8, 0.9]))
+    assert resampling.estimate(scores, rows_of(np.arange(10) % 2).truth, 10, 0.7)[0] == 0.7
 
 
 def test_wilsons_interval_counts_groups_not_rows():

@@ -2,8 +2,10 @@ import re
 
 import pandas as pd
 
+from harness.resources import bundled
 from harness.studies import reproduce
 from harness.studies.titanic import MODELS
+from harness.usercode import Code
 from tests.support import TITANIC, save
 
 FIGURES = {
@@ -49,3 +51,11 @@ def test_audit_finds_a_small_leak_in_scaling_and_a_large_one_in_target_encoding(
     assert "0.7710 0.6938 0.7222 2 of 5" in out and "0.6790 0.5556 0.8187 1 of 5" in out
     assert "as published alpha=0.0001, class_weight=None, penalty=l2 0.7834 0.7525 0.6491" in out
     assert float(re.search(r"Ticket 681 \S+ \S+ (\S+)", out)[1]) > 0.15
+
+
+def test_a_titanic_party_joins_women_and_boys_on_neighbouring_tickets_and_all_men():
+    train = pd.read_csv(TITANIC / "train.csv", index_col="PassengerId")
+    party = Code.read(bundled("schemas") / "titanic.py").attribute("derive")(train).Party
+    assert party[8] == party[25] != party[9]  # A Palsson boy and girl; a Johnson.
+    assert party[19] == party[39]  # Two Vander Plankes, on tickets 345763 and 345764.
+    assert party[1] == party[7] == "men" and (party == "men").sum() == 537
