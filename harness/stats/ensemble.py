@@ -17,10 +17,10 @@ _STEPS = 32
 _PENALTY = 7.0  # On squared weights, over the square root of the rows.
 _TRUSTED_ROWS, _MIN_TRUST = 250, 0.6  # For classes, whose errors often cancel by chance on few rows.
 _ABSOLUTE_TRUST = 0.6  # Roots of absolute errors overstate how much of them cancels.
-_TRIALS_PER_FAMILY = 5
+_TRIALS_PER_FAMILY = 12  # With fewer, a search's lucky near-repeats crowd out a family's varied starts.
 _MAX_DEVIATION = 4.0  # Of a member from the median, in the blend's root mean squared errors.
 # These bound the cost: of selecting, of refitting and predicting, and of scoring a resample's own blend.
-_MAX_CANDIDATES = 120
+_MAX_CANDIDATES = 200
 _MAX_MEMBERS, _MIN_WEIGHT = 16, 0.015
 _SAMPLE_VALUES, _MIN_SAMPLE_ROWS = 12_000, 1_500
 
@@ -58,7 +58,7 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     )
     allowed = _best_of_each_family(in_bag @ errors.T, [trial.family for trial in trials])
     votes = allowed.sum(axis=0)
-    kept = np.sort(np.argsort(-votes, kind="stable")[: min(_MAX_CANDIDATES, np.count_nonzero(votes))])
+    kept = np.sort(np.lexsort((errors.sum(axis=1), -votes))[: min(_MAX_CANDIDATES, np.count_nonzero(votes))])
     candidates, allowed = [trials[n] for n in kept], allowed[:, kept]
 
     order = np.argsort(truth.block, kind="stable")
@@ -117,7 +117,7 @@ def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
 
 
 def _best_of_each_family(errors: Array, families: list[str]) -> Array:
-    """Returns a mask, (resamples, trials), of each family's few trials of least in-bag error."""
+    """Returns a mask, (resamples, trials), of each family's trials of least in-bag error."""
     mask = np.zeros(errors.shape, dtype=bool)
     for family in set(families):
         own = np.flatnonzero(np.array(families) == family)

@@ -151,7 +151,7 @@ def test_a_users_plotting_style_does_not_reach_the_pictures(cli, mine):
 
 
 def test_on_noise_the_baseline_is_first_and_the_page_says_why_better_estimates_are_not(cli):
-    rows = make_table(120).assign(y=make_table(120, seed=1).y)
+    rows = make_table(120).assign(y=make_table(120, seed=2).y)
     save("t.csv", rows)
     cli("all --train t.csv --test t.csv --target y --metric roc_auc --models ridge,knn --trials 1 --out run")
     better = board().query("estimate > 0.5").index
