@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from harness.fitting.results import Trial
@@ -11,6 +12,8 @@ from harness.metrics import Array, Goal
 from harness.model.blending import blend
 from harness.stats import ensemble
 from harness.stats.resampling import BootstrapScores, Resamples, beats, best_of, comparable, differs, estimate
+
+_RIVAL_CLASSES = 5  # So many of the commonest classes could be the majority of a resample.
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
 
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
     first, rule = _recommended(scores, families, blends, sign)
+    if first == "baseline" and rows.goal.metric.needs == "labels":
+        rule = _choosing_a_class(rule, resamples)
     # The sort is stable, so among equals the baseline comes before any model, and any model before a blend.
     ordered = sorted(standings.values(), key=lambda s: (s.name != first, -comparable(s.estimate, sign)))
     ordered = [
@@ -101,3 +106,11 @@ def _recommended(
         if "baseline" not in scores or beats(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
             return name, rule
     return "baseline", scores["baseline"]
+
+
+def _choosing_a_class(baseline: BootstrapScores, resamples: Resamples) -> BootstrapScores:
+    """Returns the baseline's scores with its class chosen in each resample: a narrow majority may be luck."""
+    truth, classes = resamples.truth, len(resamples.truth.goal.labels)
+    common = np.argsort(-np.bincount(truth.y, truth.weights), kind="stable")[:_RIVAL_CLASSES]
+    constants = (np.tile(np.eye(classes)[label], (len(truth.y), 1)) for label in common)
+    return best_of([baseline, *map(resamples.score, constants)], truth.goal.metric.sign)[1]

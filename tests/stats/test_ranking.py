@@ -142,6 +142,13 @@ def test_the_baseline_is_recommended_with_its_own_score_if_nothing_clearly_beats
     assert ranking.estimate == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(("ones", "low", "high"), [(106, 0.48, 0.52), (150, 0.749, 0.751)])
+def test_the_headline_allows_for_a_majority_that_may_be_luck(ones, low, high):
+    y = (np.arange(200) < ones).astype(int)
+    ranking, by = ranked(rows_of(y), baseline=[np.full(200, y.mean())])
+    assert by["baseline"].estimate == pytest.approx(y.mean()) and low < ranking.estimate < high
+
+
 @pytest.mark.in_full
 def test_the_tie_test_has_the_false_alarms_and_the_power_of_a_t_test():
     resamples = resampling.Resamples(rows_of(np.zeros(200), "mae").truth)
