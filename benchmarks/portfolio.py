@@ -13,7 +13,7 @@ import tempfile
 import time
 import tomllib
 import warnings
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
@@ -99,15 +99,10 @@ def collect(folder, table, split, options):
         inputs = read_inputs(Settings(**files, **keys, repeats=options.repeats))
         size = "small" if len(inputs.rows.y) < MEDIUM_ROWS else "medium"
         for key in candidates(size) if size in options.sizes else []:
-            try:
-                family = None if key in results else family_of(key[0], json.loads(key[1]), inputs)
-            except Unavailable:
-                continue
-            if family:
-                with redirect_stdout(StringIO()):
-                    results[key] = fit(
-                        family, 1 + max((t.number for t, _ in results.values()), default=0), inputs, scratch
-                    )
+            if key not in results:
+                number = 1 + max((trial.number for trial, _ in results.values()), default=0)
+                with suppress(Unavailable), redirect_stdout(StringIO()):
+                    results[key] = fit(family_of(key[0], json.loads(key[1]), inputs), number, inputs, scratch)
     stored = {"table": table["name"], "size": size, "rows": inputs.rows, "labels": inputs.labels}
     if results:
         file.write_bytes(pickle.dumps(stored | {"results": results}))

@@ -29,7 +29,8 @@ from harness.stats.resampling import Resamples
 RESAMPLES = 12
 MAX_GAIN = 0.05  # In choosing, no table counts for more than this, so that none decides alone.
 OVERHEAD = 0.3  # Seconds that any trial costs: its share of a recipe, storing, ranking and a refit.
-MIN_WEIGHT, ERROR_PER_SECOND = 0.015, 0.02
+MIN_WEIGHT = 0.015  # The mean weight in blends from which a candidate is a start, whatever its gain.
+ERROR_PER_SECOND = 0.02  # What a second counts for in choosing a family's first start.
 RECHECKED = 8  # Gains mostly fall as a portfolio grows, so most steps measure only the leaders' again.
 RULES = {
     "all cancelling trusted": {"_TRUSTED_ROWS": 0},

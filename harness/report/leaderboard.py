@@ -67,19 +67,13 @@ def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[s
 
 def _why_not_first(summary: Summary, text: Text) -> str:
     names, first = summary.passed_over, summary.entries[0].name
-    if first == "baseline":
-        reason = "no model beats the baseline by more than chance, once the choice among them is allowed for"
-    elif first == "ensemble":
-        reason = (
-            "the best of many families is partly lucky, and picking it does not clearly beat the ensemble"
-        )
-    else:
-        reason = (
-            f"{text(first)} has the best `cv` of any family, and the headline is the score of picking by that"
-        )
-    return (
-        f"{text(listing(names, 5))} {'has' if len(names) == 1 else 'have'} a better estimate, but {reason}."
-    )
+    reasons = {
+        "baseline": "no model beats the baseline by more than chance, allowing for the choice among them",
+        "ensemble": "the best of many is partly lucky, and picking it does not clearly beat the ensemble",
+    }
+    reason = reasons.get(first, f"the rule that the headline scores picks a family by `cv`: {text(first)}")
+    verb = "has" if len(names) == 1 else "have"
+    return f"{text(listing(names, 5))} {verb} a better estimate, but {reason}."
 
 
 def _ranking_table(summary: Summary, text: Text) -> str:

@@ -67,10 +67,8 @@ class Refitter:
         ranking = self.stored.earlier and self.stored.earlier.ranking
         if not ranking:
             return None
-        names, keys = (
-            {name for name in usable if usable[name]},
-            {t.key for each in usable.values() for t in each},
-        )
+        names = {name for name in usable if usable[name]}
+        keys = {trial.key for name in names for trial in usable[name]}
         is_same = {each.name for each in ranking.standings} - {"ensemble"} == names
         return ranking if is_same and all(each.members.keys() <= keys for each in ranking.standings) else None
 

@@ -127,3 +127,16 @@ def test_a_model_that_fails_on_the_test_rows_keeps_its_rank(cli, mine):
     out = cli(f"all {mine} --spaces spaces --models own").out
     assert board().index[0] == "own" and "No submission from own" in out
     assert not Path("run/submission.csv").exists()
+
+
+def test_the_pipeline_and_the_submission_both_bound_a_member_that_extrapolates(cli):
+    train = make_table(200, "regression").assign(y=lambda t: t.y + 3 * np.sign(t.b))
+    save("train.csv", train)
+    save("test.csv", make_table(3, "regression", seed=1).assign(a=[0, 1, 1e6]).drop(columns="y"))
+    models = "ridge,knn,extra_trees"
+    cli(f"all --train train.csv --test test.csv --target y --models {models} --trials 1 --folds 2 --out run")
+    assert pd.read_csv("run/submissions/ridge.csv").y[2] > 1e5
+    assert "| ridge " in Path("run/models/ensemble.md").read_text()
+    submitted = pd.read_csv("run/submissions/ensemble.csv").y
+    assert submitted[2] < 2 * train.y.max()
+    np.testing.assert_allclose(harness.load("run").predict("test.csv", "ensemble"), submitted)
