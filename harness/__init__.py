@@ -7,9 +7,9 @@ from harness.errors import InputError, NoModelError
 from harness.resources import VERSION
 
 if TYPE_CHECKING:
-    from harness.api import Run, compare, load
+    from harness.api import Run, compare, diff, load
 
-__all__ = ["InputError", "NoModelError", "Run", "compare", "load"]
+__all__ = ["InputError", "NoModelError", "Run", "compare", "diff", "load"]
 __version__ = VERSION
 
 register_old_modules()

@@ -1,11 +1,11 @@
-"""The Python interface: `compare`, `load` and the run that they return."""
+"""The Python interface: `compare`, `load`, the run that they return, and `diff`."""
 
 import copy
 import html
 import os
 import tempfile
 import time as clock
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -17,23 +17,24 @@ from sklearn.pipeline import Pipeline
 
 from harness import executors
 from harness.errors import InputError, NoModelError, nearest
+from harness.report.diff import Difference
 from harness.report.leaderboard import terminal
 from harness.report.pages import leaderboard_table, verdict
 from harness.report.summary import Summary
-from harness.report.text import say
-from harness.stages import commands
+from harness.report.text import plain, say
+from harness.report.verdict import facts, headline
+from harness.stages import commands, reporting
 from harness.stages.collecting import collect
-from harness.stages.predicting import saved_pipeline
+from harness.stages.objects import as_files
+from harness.stages.predicting import checked_threshold, saved_pipeline
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
 from harness.submissions.format import class_columns
 from harness.tables.dataset.target import typed_labels
 from harness.tables.files.formats import read_table
-from harness.tables.files.frames import as_frame, storable
 
 File = str | os.PathLike[str]
 Table = pd.DataFrame | File  # Or a Polars or Arrow table.
-_TABLES = ("train", "test", "test_labels", "sample_submission")
 
 
 class Run:
@@ -79,9 +80,16 @@ class Run:
         """A fitted scikit-learn pipeline that takes the raw columns. It is the caller's own copy."""
         return copy.deepcopy(self._pipeline(model))
 
-    def predict(self, rows: Table, model: str | None = None) -> NDArray[Any]:
-        """The target's own labels, or numbers."""
-        return self._apply("predict", rows, model)
+    def predict(
+        self, rows: Table, model: str | None = None, *, threshold: float | None = None
+    ) -> NDArray[Any]:
+        """The target's own labels, or numbers. `threshold` replaces the run's cut between two classes."""
+        if threshold is None:
+            return self._apply("predict", rows, model)
+        goal, threshold = self._summary.goal, checked_threshold(self._summary.goal, threshold)
+        return np.asarray(
+            self._pipeline(model).classes_[goal.decide(self.predict_proba(rows, model), threshold)]
+        )
 
     def predict_proba(self, rows: Table, model: str | None = None) -> NDArray[Any]:
         """A column for each class, in the order of `pipeline().classes_`."""
@@ -127,11 +135,18 @@ class Run:
         return terminal(self._summary, self._on_disk)
 
     def _repr_html_(self) -> str:
-        headline = html.escape(repr(self).partition("\n\n")[0])
-        warnings = "".join(f"<li>{html.escape(warning)}</li>" for warning in self._summary.warnings)
-        table = self.leaderboard.loc[:, :"seconds"].dropna(axis=1, how="all")
-        rendered = table.to_html(index=False, na_rep="", float_format="{:.4g}".format)
-        return f"<p>{headline}</p><ul>{warnings}</ul>{rendered}"
+        summary = self._summary
+        lines = [*facts(summary, plain, ""), *(f"Warning: {warning}" for warning in summary.warnings)]
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
+        top = html.escape(headline(summary, plain, ""))
+        columns = ["model", "status", "estimate", "estimate_low", "estimate_high", "tied_with_best", "cv"]
+        table = self.leaderboard[[*columns, "cv_precision", "cv_recall", "train", "test", "trials", "reason"]]
+        shown = table.dropna(axis=1, how="all").astype(object).fillna("")
+        rendered = shown.to_html(index=False, float_format="{:.4g}".format)
+        # The class keeps a notebook from reading text between two dollar signs as a formula.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{top}</b></p><ul>{items}</ul>{rendered}</div>'
+        )
 
 
 def compare(
@@ -142,14 +157,15 @@ def compare(
     test_labels: Table | None = None,
     sample_submission: Table | None = None,
     dataset: File | None = None,
-    features: File | None = None,
+    features: File | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
     id: str | None = None,
     drop: str | Sequence[str] | None = None,
     weight: str | None = None,
     group: str | None = None,
     time_column: str | None = None,
     task: str | None = None,
-    metric: str | None = None,
+    metric: File | Callable[..., float] | None = None,
+    cost: str | Mapping[Any, Any] | None = None,
     positive: object = None,
     folds: int | None = None,
     repeats: int | None = None,
@@ -160,6 +176,7 @@ def compare(
     separator: str | None = None,
     decimal: str | None = None,
     models: str | Sequence[str] | None = None,
+    estimators: Mapping[str, Any] | None = None,
     spaces: File | None = None,
     trials: int | None = None,
     time: float | None = None,
@@ -174,20 +191,15 @@ def compare(
     flags = {name: value for name, value in locals().items() if name not in ("jobs", "scheduler", "fresh")}
     started = clock.monotonic()
     with closing(executors.start(jobs, scheduler)) as executor, tempfile.TemporaryDirectory() as scratch:
-        # The run keeps a copy of each table, so a DataFrame takes the same path as a file.
-        names = [name for name in _TABLES if not isinstance(flags[name], str | os.PathLike | None)]
-        frames = {name: Path(scratch, f"{name}.parquet") for name in names}
-        for name, path in frames.items():
-            storable(as_frame(flags[name], f"`{name}`"), f"The {name} DataFrame").to_parquet(path)
+        flags, titles = as_files(flags | {"out": out or Path(scratch, "run")}, Path(scratch))
         try:
-            flags |= {**frames, "out": out or Path(scratch, "run")}
             run = Run(commands.fit_run(flags, executor, started, fresh, then_report=out is not None))
         except (InputError, NoModelError) as error:
             message = str(error) + (
                 "" if out or LOG_FILE not in str(error) else "\nPass out= to keep that log."
             )
-            for name, path in frames.items():
-                message = message.replace(str(path), f"The {name} DataFrame")
+            for path, title in titles.items():
+                message = message.replace(str(path), title)
             raise type(error)(message) from None
         if out is None:
             run._load_pipelines()
@@ -197,3 +209,9 @@ def compare(
 def load(folder: File) -> Run:
     """Opens a run's folder. Its models hold code, so open only folders that you trust."""
     return Run(collect(Folder(Path(folder))))
+
+
+def diff(run_a: Run | File, run_b: Run | File) -> Difference:
+    """Says whether a change helped. The result has `difference` (B less A), `low`, `high` and `better`."""
+    first, second = (run if isinstance(run, Run) else load(run) for run in (run_a, run_b))
+    return reporting.diff(first._summary, second._summary)

@@ -11,7 +11,6 @@ import numpy as np
 from harness.errors import InputError, count
 from harness.metrics import Array, Goal, Truth
 
-MAX_BLOCKS = 400  # Bounds the cost of a resample, whatever the number of rows.
 _MAX_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
 
 _VALIDATION_ROWS = 15_000  # Enough for early stopping, which leaves more rows to train on.
@@ -63,14 +62,14 @@ class Rows:
 
     def _blocks(self) -> Array:
         """Returns each prediction's bootstrap block. The seed plays no part, so two runs can be paired."""
-        rows = self.predicted
+        rows, most = self.predicted, self.goal.metric.max_blocks
         if self.groups is None and self.times is not None:
             # Neighbours in time resemble each other, so they stay together.
             instant = np.searchsorted(np.sort(self.times[rows]), self.times[rows])
-            periods = int(np.clip(np.sqrt(len(rows)), 20, MAX_BLOCKS))
+            periods = int(np.clip(np.sqrt(len(rows)), 20, most))
             return np.unique(instant * periods // len(rows), return_inverse=True)[1]
         unit = np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)[1]
-        return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % MAX_BLOCKS)
+        return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % most)
 
     @cached_property
     def effective_size(self) -> float:

@@ -5,18 +5,24 @@ Predictions are (rows,) for a regression, and (rows, classes) of probabilities f
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Literal
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.errors import InputError, nearest
 from harness.rank_shares import auc_shares, precision_shares
+from harness.scorers import Needs, Scorer
 
 Array = NDArray[Any]
+Tallied = tuple[list[float | None], Array]
 # Candidate thresholds flag rows at these multiples of the positive class's odds: from 0.14 to 55.
 _THRESHOLD_ODDS = np.exp(np.linspace(-2, 4, 31))
+# For costs, the odds of the threshold are these multiples of those that true probabilities would call for.
+_COST_ODDS = np.exp(np.linspace(-5, 5, 51))
+NOBODY = 1.001  # The threshold that flags no row.
+# These bound the calls of a scorer: one a block or, with thresholds, five for every other one.
+_SCORER_BLOCKS = 64
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Metric:
     """All that the engine knows about a metric. No other module tests for a metric's name."""
 
     title: str
-    needs: Literal["labels", "probabilities", "numbers"]
+    needs: Needs
     tally: Callable[["Truth", Array], Array]  # From predictions to weighted sums, (blocks, terms).
     combine: Callable[[Array, "Goal"], Array]  # From sums, (..., terms), to scores, (...).
     sign: int = 1  # -1 where lower is better.
@@ -40,6 +46,7 @@ class Metric:
     absolute_errors: bool = False  # Blends are fitted to absolute errors, and not to squared ones.
     log_scale: bool = False  # Models are fitted and blended on log1p of the target.
     best_constant: str = "mean"  # What the baseline predicts in a regression.
+    max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
 
     def to_blend_scale(self, predictions: Array) -> Array:
         return np.log1p(predictions) if self.log_scale else predictions
@@ -56,10 +63,28 @@ class Goal:
     metric_name: str
     labels: tuple[str, ...] = ()
     positive: int = 1
+    # Format 1 lacks the rest, and gets these defaults.
+    costs: tuple[tuple[float, ...], ...] = ()  # By actual class, then by predicted class.
+    scorer: Scorer | None = None
+    typed_labels: tuple[bool | int | float | str, ...] = ()  # The classes as the target's own values.
+    non_negative: bool = False  # No value of the target is below 0, and so no prediction is.
+    weighted: bool = False
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self.metric_name]
+        if self.scorer:
+            return _scorer_metric(self.metric_name, self.scorer)
+        return _COST if self.costs else METRICS[self.metric_name]
+
+    @property
+    def scores_unseen_classes(self) -> bool:
+        return not (self.metric.is_likelihood or self.costs or self.scorer)
+
+    @property
+    def regrets(self) -> Array:
+        """For each actual class, how much more a mistake costs, on average, than the right label."""
+        costs = np.array(self.costs)
+        return np.asarray((costs.sum(axis=1) - len(costs) * costs.diagonal()) / (len(costs) - 1))
 
     @property
     def classifies(self) -> bool:
@@ -70,9 +95,14 @@ class Goal:
         return self.task == "binary" and self.metric.tunes_threshold
 
     def decide(self, probabilities: Array, threshold: float | None = None) -> Array:
-        """Returns each row's class, (rows,): the likeliest, or the positive one from the threshold up."""
+        """Returns each row's class, (rows,): the positive one from the threshold up.
+
+        Without a threshold it is the class of least expected cost, or without costs the likeliest.
+        """
         if threshold is None:
-            return np.asarray(probabilities.argmax(axis=1))
+            return np.asarray(
+                (probabilities @ -np.array(self.costs) if self.costs else probabilities).argmax(1)
+            )
         return np.where(probabilities[:, self.positive] >= threshold, self.positive, 1 - self.positive)
 
 
@@ -101,12 +131,15 @@ class Truth:
         return [np.flatnonzero(self.fold == fold) for fold in np.unique(self.fold)]
 
     def score(self, predictions: Array, threshold: float | None = None) -> float:
-        tally = self.goal.metric.tally if threshold is None else partial(_confusion, threshold=threshold)
+        if (goal := self.goal).scorer:
+            decided = goal.decide(predictions, threshold) if goal.classifies else None
+            return goal.scorer.score(self.y, predictions, decided, self.weights if goal.weighted else None)
+        tally = goal.metric.tally if threshold is None else partial(_confusion, threshold=threshold)
         return float(self.combine(tally(self, predictions).sum(0)))
 
-    def best_score(self, predictions: Array) -> float:
+    def best_score(self, predictions: Array, tallies: Array | None = None) -> float:
         """Returns the score, at the best threshold if the metric has one."""
-        scores = self.combine(self.tallies(predictions)[1].sum(0))
+        scores = self.combine((self.tallies(predictions)[1] if tallies is None else tallies).sum(0))
         return float(scores[np.argmax(scores * self.goal.metric.sign)])
 
     def precision_and_recall(self, predictions: Array, threshold: float | None) -> tuple[float, float]:
@@ -116,14 +149,16 @@ class Truth:
         precision, recall = (float((hits / np.maximum(total, 1e-300))[classes].mean()) for total in totals)
         return precision, recall
 
-    def tallies(self, predictions: Array) -> tuple[list[float | None], Array]:
+    def tallies(self, predictions: Array) -> Tallied:
         """Returns the candidate thresholds, or [None], and the sums at each: (blocks, thresholds, terms)."""
         if not self.goal.tunes_threshold:
             return [None], self.goal.metric.tally(self, predictions)[:, None]
-        probability, actual = predictions[:, self.goal.positive], self.y == self.goal.positive
-        odds = (actual.sum() + 1) / ((~actual).sum() + 1) * _THRESHOLD_ODDS
-        # The offset keeps a threshold off the values themselves, where rounding would decide.
-        cuts = np.unique([0.0, 0.5, *(np.quantile(probability, 1 / (1 + odds)) + 1e-9)])
+        probability = predictions[:, self.goal.positive]
+        cuts = self._thresholds(probability)
+        if self.goal.scorer:
+            sums = np.stack([_pseudo_values(self, predictions, cut) for cut in cuts], axis=1)
+            kept = np.isfinite(sums).all(axis=(0, 2)) | ~np.isfinite(sums[..., 0]).any()
+            return cuts[kept].tolist(), sums[:, kept]
         passed = np.searchsorted(cuts, probability, side="right") - 1
         cell = (self.block * len(cuts) + passed) * 2 + self.y
         counts = np.bincount(cell, self.weights, self.blocks * len(cuts) * 2).reshape(self.blocks, -1, 2)
@@ -133,6 +168,16 @@ class Truth:
         hits = np.where(is_positive, flagged, totals - flagged)
         predicted = np.where(is_positive, flagged.sum(2)[..., None], (totals - flagged).sum(2)[..., None])
         return cuts.tolist(), np.concatenate([hits, predicted, totals], axis=2)
+
+    def _thresholds(self, probability: Array) -> Array:
+        goal = self.goal
+        if goal.costs:
+            odds = goal.regrets[1 - goal.positive] / goal.regrets[goal.positive] * _COST_ODDS
+            return np.array([0.0, *(odds / (1 + odds)), NOBODY])
+        actual = self.y == goal.positive
+        odds = (actual.sum() + 1) / ((~actual).sum() + 1) * _THRESHOLD_ODDS[:: 2 if goal.scorer else 1]
+        # The offset keeps a threshold off the values themselves, where rounding would decide.
+        return np.unique([0.0, 0.5, *(np.quantile(probability, 1 / (1 + odds)) + 1e-9)])
 
     def combine(self, sums: Array) -> Array:
         """Returns scores, (...), from sums, (..., terms); NaN where the metric is undefined."""
@@ -207,6 +252,29 @@ def _errors_and_moments(truth: Truth, predictions: Array) -> Array:
     return truth.sums((predictions - truth.y) ** 2, 1, centred, centred**2)
 
 
+def _costs(truth: Truth, probabilities: Array) -> Array:
+    if truth.goal.task == "binary":
+        return _confusion(truth, probabilities)
+    return truth.sums(np.array(truth.goal.costs)[truth.y, truth.goal.decide(probabilities)], 1)
+
+
+def _pseudo_values(truth: Truth, predictions: Array, threshold: float | None = None) -> Array:
+    """Splits a scorer's score into a share for each row, to first order, by the jackknife.
+
+    Each block is left out in turn. At a threshold, the rows in one cell of the confusion matrix are alike,
+    so leaving out a few of each cell is enough.
+    """
+    part = truth.block if threshold is None else 2 * truth.y + truth.goal.decide(predictions, threshold)
+    whole, total, influence = truth.score(predictions, threshold), truth.weights.sum(), np.zeros(len(part))
+    for number in np.unique(part[truth.weights > 0]) if np.isfinite(whole) else ():
+        rows = np.flatnonzero((part == number) & (truth.weights > 0))
+        left_out = rows if threshold is None else rows[::_SCORER_BLOCKS]
+        rest, weight = np.delete(np.arange(len(part)), left_out), truth.weights[left_out].sum()
+        change = whole - truth.take(rest).score(predictions[rest], threshold)
+        influence[rows] = np.nan_to_num(change) * (total - weight) / weight
+    return truth.sums(whole + influence - np.average(influence, weights=truth.weights), 1)
+
+
 def _mean_of_defined(values: Array) -> Array:
     return np.asarray(np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1))
 
@@ -234,6 +302,13 @@ def _f1(sums: Array, goal: Goal) -> Array:
     hits, predicted, actual = np.split(sums, 3, axis=-1)
     f1 = 2 * hits / (predicted + actual)
     return np.nan_to_num(f1[..., goal.positive]) if goal.metric.binary_only else _mean_of_defined(f1)
+
+
+def _mean_cost(sums: Array, goal: Goal) -> Array:
+    if goal.task != "binary":
+        return _mean(sums, goal)
+    hits, _, actual = np.split(sums, 3, axis=-1)
+    return np.asarray((actual @ np.diagonal(goal.costs) + (actual - hits) @ goal.regrets) / actual.sum(-1))
 
 
 def _mcc(sums: Array, goal: Goal) -> Array:
@@ -265,12 +340,26 @@ METRICS = {
     "mae": _loss("MAE", "numbers", _absolute_errors, _mean, absolute_errors=True, best_constant="median"),
     "r2": Metric("R2", "numbers", _errors_and_moments, _r2, low=-np.inf, squares_errors=True),
 }
+COST = "cost"  # The name of the metric that `Goal.costs` imply.
+_COST = _loss("cost per row", "labels", _costs, _mean_cost, low=-np.inf, tunes_threshold=True)
 
 
-def find_metric(name: str) -> Metric:
-    if name not in METRICS:
-        raise InputError(f"Unknown metric {name!r}. {nearest(name, METRICS)}")
-    return METRICS[name]
+@cache
+def _scorer_metric(title: str, scorer: Scorer) -> Metric:
+    return Metric(
+        title,
+        scorer.needs,
+        _pseudo_values,
+        _mean,
+        scorer.sign,
+        -np.inf,
+        np.inf,
+        scorer.tunes_threshold,
+        by_class=scorer.needs != "numbers",
+        absolute_errors=scorer.absolute_errors,
+        best_constant="median" if scorer.absolute_errors else "mean",
+        max_blocks=Metric.max_blocks if scorer.tunes_threshold else _SCORER_BLOCKS,
+    )
 
 
 def default_metric(task: str, wants_probabilities: bool = False) -> str:

@@ -26,7 +26,10 @@ class _MetricOption(click.Option):
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         from harness.metrics import METRICS
 
-        self.help = f"{', '.join(METRICS)}. Default: accuracy or rmse."
+        self.help = (
+            f"{', '.join(METRICS)}; a scikit-learn scorer's name; or a .py file that defines SCORER. "
+            "Default: accuracy or rmse."
+        )
         return super().get_help_record(ctx)
 
 
@@ -64,6 +67,7 @@ _data = _options(
     ("--features", _PATH, "FILE", "A Python file whose derive(table) adds columns."),
     ("--task", str, "TASK", "binary, multiclass or regression. Default: inferred."),
     ("--metric", str, "METRIC", ""),
+    ("--cost", str, "fn=N,fp=N", "What a miss and a false alarm cost (also tp, tn). It sets the metric."),
     ("--positive", str, "LABEL", "The positive class. Default: inferred."),
     ("--sample-submission", _PATH, "FILE", "The competition's sample, which shapes the submission."),
     ("--group", str, "COLUMN", "Rows that share its value are never split."),
@@ -231,8 +235,11 @@ def init(to: Path | None, **flags: Any) -> None:
 @click.argument("file", type=_PATH)
 @click.option("--to", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
 @click.option("--model", metavar="NAME", help="A row of the leaderboard. Default: the first.")
+@click.option(
+    "--threshold", type=float, metavar="P", help="Label from this probability of the positive class."
+)
 @_locating
-def predict(file: Path, to: Path, model: str | None, **flags: Any) -> None:
+def predict(file: Path, to: Path, model: str | None, threshold: float | None, **flags: Any) -> None:
     """Score new rows with a finished run. A run's folder holds code: use only your own.
 
     Example: harness predict new.csv --to scored.csv --out reports/mine
@@ -240,7 +247,7 @@ def predict(file: Path, to: Path, model: str | None, **flags: Any) -> None:
     from harness.stages import location, predicting
     from harness.store.folder import is_stream
 
-    name, rows = predicting.predict_file(location.run_folder(flags), model, file, to)
+    name, rows = predicting.predict_file(location.run_folder(flags), model, file, to, threshold)
     (stderr if is_stream(to) else stdout).write(f"Wrote {rows:,} predictions by {name} to {to}.\n")
 
 
@@ -252,9 +259,10 @@ def diff(run_a: Path, run_b: Path) -> None:
 
     Example: harness diff reports/before reports/after
     """
-    from harness.stages import reporting
+    from harness.stages import collecting, reporting
+    from harness.store.folder import Folder
 
-    stdout.write(reporting.diff(run_a, run_b))
+    stdout.write(repr(reporting.diff(collecting.collect(Folder(run_a)), collecting.collect(Folder(run_b)))))
 
 
 def main(arguments: list[str] | None = None) -> int:

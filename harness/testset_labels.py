@@ -32,7 +32,7 @@ class Labels:
         """Returns the score of predictions for every test row, or None where it is undefined."""
         predictions = predictions[self.rows]
         unseen = max(0, int(self.y.max()) + 1 - len(goal.labels)) if goal.classifies else 0
-        if unseen and goal.metric.is_likelihood:
+        if unseen and not goal.scores_unseen_classes:
             return None
         if unseen and goal.metric.needs == "labels":
             goal = replace(goal, labels=goal.labels + ("",) * unseen)
@@ -120,7 +120,7 @@ def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Ser
         )
     if unseen:
         undefined = f"so {goal.metric.title} is undefined and `test` is empty"
-        effect = undefined if goal.metric.is_likelihood else "which no model can predict"
+        effect = "which no model can predict" if goal.scores_unseen_classes else undefined
         names = listing(map(repr, text[values >= len(keys)].unique()))
         warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
     return values

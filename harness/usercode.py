@@ -1,6 +1,8 @@
-"""The one loader of users' Python files."""
+"""The one loader of users' Python files, and of the files that stand for their Python objects."""
 
+import base64
 import hashlib
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +10,29 @@ from types import ModuleType
 from typing import Any
 
 from harness.errors import InputError, describe
+from harness.pickling import dumps, fingerprint
 from harness.toml_files import read_source
+
+_OBJECT_HEADING = re.compile(r"# (.+), pickled by harness\. Fingerprint \w+\.\n")
+
+
+def object_source(value: Any, name: str, title: str) -> str:
+    """Returns the text of a file that defines `name` as this object. Messages call that file `title`."""
+    try:
+        heading = f"# {title}, pickled by harness. Fingerprint {fingerprint(value)}.\n"
+        content = base64.b64encode(dumps(value))
+    except Exception as error:
+        raise InputError(
+            f"{title} cannot be sent to workers: {describe(error)}. Make it work without open files, "
+            "connections or locks."
+        ) from None
+    return f"{heading}import base64, pickle\n{name} = pickle.loads(base64.b64decode({content!r}))\n"
+
+
+def stable_text(source: str) -> str:
+    """Returns what tells whether a file has changed. One object's pickles differ between processes."""
+    heading = _OBJECT_HEADING.match(source)
+    return heading[0] if heading else source
 
 
 @dataclass(frozen=True)
@@ -20,7 +44,8 @@ class Code:
 
     @classmethod
     def read(cls, path: Path) -> "Code":
-        return cls(str(path), read_source(path))
+        heading = _OBJECT_HEADING.match(source := read_source(path))
+        return cls(heading[1] if heading else str(path), source)
 
     def module(self) -> ModuleType:
         # Named by content: an edited file is a new module, and a user's name never hides a package.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.metrics import Array
+from harness.metrics import Array, Tallied
 from harness.spaces.syntax import Config
 
 FAILURES_IN_A_ROW = 4  # After so many, a family is given up.
@@ -47,6 +47,13 @@ class Trial(Proposal):
     values: Array | None = None  # (predictions,) or (predictions, classes), in the order of `Rows.predicted`.
     cut: bool = False  # The time budget ended a booster's rounds.
     costs: Costs = field(default_factory=Costs)
+    # Under a scorer, what `Truth.tallies` gave, since it is too slow to compute for every ranking.
+    thresholds: list[float | None] = field(default_factory=list)
+    tallies: Array | None = None
+
+    @property
+    def tallied(self) -> Tallied | None:
+        return None if self.tallies is None else (self.thresholds, self.tallies)
 
     @property
     def predictions(self) -> Array:

@@ -85,10 +85,16 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
     kind, rounds = min(each.kind for each in results), [each.rounds for each in results if each.rounds]
     if kind == "decision":
         values, calibration = cross_calibrated(values, truth)
+    (thresholds, tallies), seconds = truth.tallies(values), sum(each.seconds for each in results)
+    if not np.isfinite(cv := truth.best_score(values, tallies)):
+        reason = f"{truth.goal.metric_name} raises an error, or is undefined, on its predictions"
+        return Trial(**vars(proposal), status="failed", reason=reason, seconds=seconds)
     return Trial(
         **vars(proposal),
-        seconds=sum(each.seconds for each in results),
-        cv=truth.best_score(values),
+        seconds=seconds,
+        cv=cv,
+        thresholds=thresholds if truth.goal.scorer else [],
+        tallies=tallies if truth.goal.scorer else None,
         kind=kind,
         rounds=round(float(np.mean(rounds))) if rounds else None,
         calibration=calibration,

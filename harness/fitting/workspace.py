@@ -22,6 +22,7 @@ from harness.metrics import Array
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
+from harness.tables.dataset.own_types import OwnTypes
 from harness.usercode import Code
 
 PROBLEM_FILE = "problem.bin"
@@ -39,6 +40,7 @@ class Problem:
     test: pd.DataFrame | None
     keep_from: float  # From so many seconds, a trial's last fold sends back its model.
     train_rows: int  # How many rows a final model's `train` score is measured on.
+    own_types: OwnTypes
 
     def save(self, folder: Path) -> None:
         mapped.save(self, folder / PROBLEM_FILE)
@@ -101,7 +103,7 @@ class Workspace:
         target_type = "auto" if problem.rows.goal.classifies else "continuous"
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
         offered |= {"time_ordered": problem.rows.times is not None, "shared_cache": self.step_cache}
-        steps = recipe.compile(problem.roles, offered)
+        steps = recipe.compile(problem.roles, offered | {"own_types": problem.own_types})
         matrix = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
         inner.forget_rows()
         return steps, _as_declared(recipe, matrix)

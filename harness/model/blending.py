@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from harness.metrics import Array, Metric
+from harness.metrics import Array, Goal
 from harness.model.calibration import temperature_scaled
 
 
 def blend(
-    metric: Metric,
+    goal: Goal,
     predictions: Sequence[Array],
     weights: Collection[float],
     inverse_temperature: float = 1.0,
@@ -21,11 +21,12 @@ def blend(
     """
     if len(predictions) == 1:
         return temperature_scaled(predictions[0], inverse_temperature)
-    parts = [metric.to_blend_scale(part) for part in predictions]
+    parts = [goal.metric.to_blend_scale(part) for part in predictions]
     if max_deviation is not None:
         parts = list(_near_median(np.stack(parts), np.array(list(weights)), max_deviation))
     total = sum(w * part for part, w in zip(parts, weights, strict=True))
-    return temperature_scaled(metric.from_blend_scale(np.asarray(total) / sum(weights)), inverse_temperature)
+    mean = goal.metric.from_blend_scale(np.asarray(total) / sum(weights))
+    return mean.clip(0) if goal.non_negative else temperature_scaled(mean, inverse_temperature)
 
 
 def _near_median(parts: Array, weights: Array, max_deviation: float) -> Array:

@@ -16,8 +16,9 @@ from harness.folds import InnerFolds
 from harness.metrics import Array, Goal
 from harness.model.calibration import calibrated
 from harness.model.deadline import Deadline
-from harness.recipes.objects import build, parameters
-from harness.spaces.family import Family
+from harness.model.own import OwnEstimator
+from harness.recipes.objects import parameters
+from harness.spaces.family import Family, new_estimator
 from harness.spaces.syntax import Config
 
 _LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
@@ -46,6 +47,10 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"Learner({self.family.name}, {self.config})"
 
+    @property
+    def _is_raw(self) -> bool:
+        return self.family.space.recipes[self.config["preprocess"]].is_raw
+
     def __sklearn_clone__(self) -> "Learner":
         return Learner(**deepcopy(self.get_params(deep=False)))
 
@@ -73,7 +78,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             sample_weight = None if sample_weight is None else sample_weight[~validation]
         if sample_weight is not None and has_fit_parameter(self.estimator_, "sample_weight"):
             # A mean of 1 keeps the strength of regularisation the same whatever the weights' unit.
-            arguments["sample_weight"] = sample_weight / sample_weight.mean()
+            arguments["sample_weight"] = sample_weight / (1 if self._is_raw else sample_weight.mean())
         if deadline and self.family.stopping and self.family.stopping.callback:
             deadline.fit(self.family.stopping.callback, self.estimator_, X, y, arguments)
         else:
@@ -87,10 +92,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _estimator(self, validates: bool) -> Any:
-        searched = {
-            name: value for name, value in self.config.items() if name not in ("preprocess", "target")
-        }
-        given = self.family.fixed | searched
+        given = self.family.fixed | self.config
         if self.family.stopping and validates:
             given |= self.family.stopping.set
         elif self.family.stopping and self.rounds:
@@ -98,7 +100,10 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         offered: dict[str, Any] = {"random_state": self.inner.seed}
         if self.inner.groups is not None:
             offered["cv"] = self.inner
-        return build({**given, "use": self.family.estimator}, self.family.space.modules, offered)
+        estimator = new_estimator(self.family.space, self.family.estimator, given, offered)
+        if not self._is_raw:
+            return estimator
+        return OwnEstimator(estimator, [self.goal.typed_labels[n] for n in getattr(self, "present_", ())])
 
     def _validation_mask(self, y: Array, weights: Array | None) -> Array | None:
         validation = self.inner.validation_mask(y)
@@ -111,7 +116,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return validation if 0 < counted.sum() < len(counted) else None
 
     def _matrix(self, X: Any) -> Any:
-        if not isinstance(X, pd.DataFrame):
+        if not isinstance(X, pd.DataFrame) or self._is_raw:
             return X
         if self.family.space.recipes[self.config["preprocess"]].declared.output != "frame":
             return X.to_numpy()
@@ -125,7 +130,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         form = self.config["target"]
         logarithm = None if form == "plain" else "log1p" if form == "log1p" or y.min() <= 0 else "log"
         # TransformedTargetRegressor would leave the target of early stopping's validation rows as it is.
-        is_extreme = _needs_scaling(_LOGARITHMS[logarithm][0](y) if logarithm else y)
+        is_extreme = not self._is_raw and _needs_scaling(_LOGARITHMS[logarithm][0](y) if logarithm else y)
         self.target_ = target_transformer(logarithm, self.family.space.declared.scale_target or is_extreme)
         encoded = np.asarray(self.target_.fit_transform(y.astype(float)[:, None])).ravel()
         margin = _LOG_MARGIN * np.ptp(encoded)
@@ -158,7 +163,11 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def _numbers(self, X: Any) -> Array:
         values = self._output("predict", X).reshape(-1, 1)
         if self.bounds_ is None:
-            return np.asarray(self.target_.inverse_transform(values)).ravel()
+            # A user's own estimator is judged as it stands, unless the metric cannot take a negative value.
+            has_floor = self.goal.metric.log_scale if self._is_raw else self.goal.non_negative
+            return (
+                np.asarray(self.target_.inverse_transform(values)).ravel().clip(0 if has_floor else -np.inf)
+            )
         # On a log scale, a modest extrapolation comes back as an absurd number.
         return np.asarray(self.target_.inverse_transform(values.clip(*self.bounds_))).ravel().clip(0)
 

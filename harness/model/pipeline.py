@@ -80,9 +80,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     def values(self, X: Any) -> Array:
         """Returns numbers, (rows,), or probabilities, (rows, classes)."""
         predictions = [member.predict(X) for member in self.members_]
-        return blend(
-            self.goal.metric, predictions, self.weights, self.inverse_temperature, self.max_deviation
-        )
+        return blend(self.goal, predictions, self.weights, self.inverse_temperature, self.max_deviation)
 
 
 class Regressor(RegressorMixin, _Blend):  # type: ignore[misc]

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from sklearn.utils.validation import has_fit_parameter
+
 from harness.errors import InputError, describe, nearest
 from harness.usercode import Code
 
@@ -79,6 +81,14 @@ def check_uses(value: Any, modules: Modules) -> None:
             check_uses(item, modules)
 
 
+def weight_argument(estimator: Any) -> str | None:
+    """Returns the argument of `fit` that takes row weights: for a Pipeline, that of its last step."""
+    if steps := getattr(estimator, "steps", None):
+        inner = weight_argument(steps[-1][1])
+        return inner and f"{steps[-1][0]}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
 def build(value: Any, modules: Modules, offered: Mapping[str, Any]) -> Any:
     """The Python value. An object also gets those `offered` parameters that it takes and was not given."""
     if isinstance(value, list):
@@ -91,5 +101,9 @@ def build(value: Any, modules: Modules, offered: Mapping[str, Any]) -> Any:
     made_by = resolve(value["use"], modules)
     if not inspect.isclass(made_by) and not given:
         return made_by  # A function that is passed on, such as `score_func`.
+    return call(made_by, given, offered)
+
+
+def call(made_by: Any, given: Mapping[str, Any], offered: Mapping[str, Any]) -> Any:
     takes = [key for key, default in parameters(made_by).items() if str(default) != "deprecated"]
-    return made_by(**({key: item for key, item in offered.items() if key in takes} | given))
+    return made_by(**({key: item for key, item in offered.items() if key in takes} | dict(given)))

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from harness.errors import InputError, nearest
 from harness.recipes.objects import build, check_uses, local_modules, used_names
-from harness.recipes.steps import DateParts, DenseColumns, SparseColumns
+from harness.recipes.steps import DateParts, DenseColumns, RawColumns, SparseColumns
 from harness.settings import FEATURE_ROLES
 from harness.toml_files import Declared, checked, parse_toml, read_source
 from harness.usercode import Code
@@ -35,7 +35,7 @@ _FRAME_DEFAULTS = {
 
 
 class RecipeFile(Declared):
-    output: Literal["dense", "sparse", "frame"] = "dense"
+    output: Literal["dense", "sparse", "frame", "raw"] = "dense"
     continuous: Steps | Literal["drop"] | None = None
     discrete: Steps | Literal["drop"] | None = None
     categorical: Steps | Literal["drop"] | None = None
@@ -54,8 +54,14 @@ class Recipe:
     declared: RecipeFile
     modules: dict[str, Code]
 
+    @property
+    def is_raw(self) -> bool:
+        return self.declared.output == "raw"
+
     def compile(self, roles: dict[str, str], offered: dict[str, Any]) -> Pipeline:
         """An unfitted ColumnTransformer, followed by the `then` steps."""
+        if self.is_raw:
+            return Pipeline([("columns", RawColumns(offered["own_types"]))])
         parts: list[tuple[str, Any, Any]] = []
         for role in FEATURE_ROLES:
             columns = [name for name, its_role in roles.items() if its_role == role]
@@ -95,6 +101,10 @@ def load_recipe(name: str, folders: list[Path]) -> Recipe:
     keys = parse_toml(text, path)
     declared = checked(RecipeFile, keys, path)
     try:
+        if declared.output == "raw" and len(keys) > 1:
+            raise InputError(
+                'with `output = "raw"` the estimator does all preprocessing. Remove the other keys.'
+            )
         for key, steps in keys.items():
             if isinstance(steps, list) and not all("use" in step for step in steps):
                 raise InputError(f'every step of {key!r} needs `use`, as in {{ use = "module.Class" }}.')

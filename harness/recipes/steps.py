@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from harness.metrics import Array
+from harness.tables.dataset.own_types import OwnTypes
 
 
 class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -141,3 +142,29 @@ class DenseColumns(ColumnTransformer):  # type: ignore[misc]
 class SparseColumns(DenseColumns):
     def _finish(self, matrix: Any) -> Any:
         return sparse.csr_matrix(matrix)
+
+
+class RawColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Gives the features back the order and the types that the user's table has."""
+
+    def __init__(self, types: OwnTypes) -> None:
+        self.types = types
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"RawColumns({len(self.types)} columns)"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        columns = {
+            name: own.restored(pd.Series(own.constant[0], X.index) if own.constant else X[name])
+            for name, own in self.types.items()
+        }
+        return pd.DataFrame(columns).reset_index(drop=True)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        return np.array(list(self.types), dtype=object)

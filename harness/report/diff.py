@@ -1,23 +1,46 @@
-"""Renders the paired difference between two runs."""
+"""The paired difference between two runs, and its wording."""
+
+from dataclasses import dataclass, field
 
 from harness.report.phrases import direction, score
 from harness.report.summary import Summary
 from harness.report.text import page, plain, table
 
 
-def diff_page(first: Summary, second: Summary, gap: tuple[float, float, float], is_clear: bool) -> str:
-    goal, (mean, low, high) = first.goal, gap
+@dataclass(frozen=True)
+class Difference:
+    """The second run's headline less the first's, with its 95% interval."""
+
+    difference: float
+    low: float
+    high: float
+    better: str | None  # "A" or "B", or None if the gap could be chance.
+    _page: str = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self._page
+
+
+def worded(
+    runs: dict[str, Summary], places: list[str], gap: tuple[float, float, float], is_clear: bool
+) -> Difference:
+    """`runs` are A and B, and `places` their folders."""
+    goal, (mean, low, high) = runs["A"].goal, gap
     lines = [
-        [name, plain(run.folder.path), plain(run.entries[0].name), score(goal, run.ranking.estimate)]
-        for name, run in (("A", first), ("B", second))
+        [name, plain(place), plain(run.entries[0].name), score(goal, run.ranking.estimate)]
+        for (name, run), place in zip(runs.items(), places, strict=True)
         if run.ranking
     ]
-    verdict = "No clear difference: the interval includes 0, so the gap could be chance."
-    if is_clear:
-        helped = mean * goal.metric.sign > 0
-        verdict = (
-            "B is better than A: the change helped." if helped else "B is worse than A: the change hurt."
-        )
+    better = ("B" if mean * goal.metric.sign > 0 else "A") if is_clear else None
+    verdicts = {
+        None: "No clear difference: the interval includes 0, so the gap could be chance.",
+        "A": "B is worse than A: the change hurt.",
+        "B": "B is better than A: the change helped.",
+    }
     interval = f"95% interval {low:+.4g} to {high:+.4g}"
-    paired = f"Paired difference, B minus A: {mean:+.4g} ({interval}), in {direction(goal)}.\n{verdict}"
-    return page([table(["run", "folder", "first model", "estimate"], lines, (0, 1, 2)), paired])
+    paired = (
+        f"Paired difference, B minus A: {mean:+.4g} ({interval}), in {direction(goal)}.\n{verdicts[better]}"
+    )
+    return Difference(
+        *gap, better, page([table(["run", "folder", "first model", "estimate"], lines, (0, 1, 2)), paired])
+    )

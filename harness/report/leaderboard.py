@@ -16,64 +16,20 @@ from harness.report.phrases import (
 )
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, plain, table
+from harness.report.verdict import facts, headline
 
+_FOLLOWED_UP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 _SHORTCUTS = {
     "fold": "these use a model as it was scored, fitted without the held-out rows",
     "cut": "these use a refit that stopped before its last round",
 }
 
 
-def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> Iterator[str]:
-    ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
-    if not ranking or not summary.has_model:
-        yield f"{bold}No model could be fitted.{bold} The reasons are below."
-        return
-    expectation = (
-        f"Expect {goal.metric.title} {bold}{score(goal, ranking.estimate)}{bold} on new rows (95% interval "
-        f"{interval(goal, ranking.low, ranking.high)}{'; lower is better' if goal.metric.sign < 0 else ''})."
+def _verdict(summary: Summary, text: Text, bold: str, upload: str) -> list[str]:
+    uploads = [f"The file to upload is {upload}."] * bool(
+        summary.has_model and summary.entries[0].submission and upload
     )
-    if ranking.beats_baseline:
-        yield f"{bold}Use {text(first.name)}.{bold} {expectation}"
-    else:
-        yield (
-            f"{bold}NOTHING BEATS THE BASELINE. Rely on none of these models.{bold}\n"
-            f"First is {text(first.name)}. {expectation}"
-        )
-    ties = [entry.name for entry, standing in summary.ranked[1:] if standing.tied]
-    facts = ["No other model ties with it."]
-    if ties and summary.cheapest_tie:
-        cheapest = text(summary.cheapest_tie.name)
-        facts = [f"Tied with it: {text(listing(ties, 5))}.\n  The cheapest of the tied models is {cheapest}."]
-    if summary.passed_over:
-        facts.append(_why_not_first(summary, text))
-    if summary.baseline is not None and first.name != "baseline":
-        facts.append(f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}.")
-    if (threshold := ranking.standings[0].threshold) is not None:
-        positive = text(goal.labels[goal.positive])
-        facts.append(f"It predicts {positive} from a probability of {threshold:.3f}, a tuned threshold.")
-    if span := summary.test_range:
-        rows = summary.labelled_rows or summary.test_rows
-        line = f"On {count(rows, 'test row')}, expect {interval(goal, *span)}."
-        if first.test is not None:
-            side = "inside" if summary.test_is_in_range else f"{bold}outside{bold}"
-            line += f" It scored {score(goal, first.test)}, {side} that range."
-        facts.append(line)
-    if summary.rows.folds.min() < 0 and summary.rows.times is None:
-        facts.append(f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows.")
-    if first.submission and upload:
-        facts.append(f"The file to upload is {upload}.")
-    yield bullets(facts)
-
-
-def _why_not_first(summary: Summary, text: Text) -> str:
-    names, first = summary.passed_over, summary.entries[0].name
-    reasons = {
-        "baseline": "no model beats the baseline by more than chance, allowing for the choice among them",
-        "ensemble": "the best of many is partly lucky, and picking it does not clearly beat the ensemble",
-    }
-    reason = reasons.get(first, f"the rule that the headline scores picks a family by `cv`: {text(first)}")
-    verb = "has" if len(names) == 1 else "have"
-    return f"{text(listing(names, 5))} {verb} a better estimate, but {reason}."
+    return [headline(summary, text, bold), bullets([*facts(summary, text, bold), *uploads])]
 
 
 def _ranking_table(summary: Summary, text: Text) -> str:
@@ -126,9 +82,41 @@ def terminal(summary: Summary, has_files: bool = True) -> str:
     return page([*parts, f"Scores are {direction(summary.goal)}.{where}"])
 
 
+def _operating_points(summary: Summary) -> Iterator[str]:
+    goal, points = summary.goal, summary.operating_points
+    if points is None or not summary.has_model or summary.entries[0].name == "baseline":
+        return
+    within = {share: points[points["flagged"] <= share + 1e-9].to_dict("records") for share in _FOLLOWED_UP}
+    lines = [
+        [
+            f"{share:.0%}",
+            f"{found[0]['threshold']:.12g}",
+            *(f"{found[0][name]:.1%}" for name in ("flagged", "recall", "precision")),
+            *([score(goal, found[0]["cost"])] if goal.costs else []),
+        ]
+        for share, found in within.items()
+        if found
+    ]
+    header = [
+        "follow up",
+        "threshold",
+        "flagged",
+        "caught (recall)",
+        "precision",
+        *["cost per row"] * bool(goal.costs),
+    ]
+    yield "## If you can follow up only some rows"
+    yield (
+        f"Taking the rows that {escape(summary.entries[0].name)} rates highest catches this share of the "
+        f"class {escape(goal.labels[goal.positive])}, out of fold{' and weighted' * goal.weighted}.\n"
+        f"`predict --threshold` applies a cut, and {link('thresholds.csv', 'thresholds.csv')} has more."
+    )
+    yield table(header, lines, ()) if lines else "It gives over half of the rows its highest probability."
+
+
 def _comparison(summary: Summary) -> Iterator[str]:
     goal = summary.goal
-    shown = [0, 1, *([2, 3] if goal.classifies else []), 4, *([5, 6] if summary.test_rows else [])]
+    shown = [*(range(7) if goal.classifies else [0, 1, 4]), *([7, 8] if summary.test_rows else [])]
     lines = [
         [
             escape(e.name),
@@ -136,12 +124,24 @@ def _comparison(summary: Summary) -> Iterator[str]:
             number(e.train_precision),
             number(e.train_recall),
             score(goal, s.cv),
+            number(e.cv_precision),
+            number(e.cv_recall),
             score(goal, e.test),
             "" if e.kaggle is None else f"{e.kaggle:g}",
         ]
         for e, s in summary.ranked
     ]
-    header = ["model", "train", "train precision", "train recall", "cv", "test", "kaggle"]
+    header = [
+        "model",
+        "train",
+        "train precision",
+        "train recall",
+        "cv",
+        "cv precision",
+        "cv recall",
+        "test",
+        "kaggle",
+    ]
     yield "## Train, test and Kaggle"
     yield table([header[n] for n in shown], ([line[n] for n in shown] for line in lines))
     notes = ["`train`: the final model on the rows it was fitted on. It flatters flexible models."]
@@ -149,7 +149,15 @@ def _comparison(summary: Summary) -> Iterator[str]:
         notes[0] += f" It is measured on {summary.train_rows:,} random rows."
     if goal.classifies:
         which = "of the positive class" if goal.task == "binary" else "averaged over the classes"
-        notes.append(f"`train precision`, `train recall`: on the same rows, {which}.")
+        notes.append(
+            f"Precision and recall are {which}. Those under `cv` are out of fold, and so nearer to what new "
+            "rows will give."
+        )
+    if goal.weighted:
+        test = ", but for `test`, whose rows have no weights" * bool(
+            summary.labelled_rows and not summary.test_is_weighted
+        )
+        notes.append(f"Every figure is weighted by {escape(summary.manifest.settings['weight'])}{test}.")
     if summary.test_rows:
         origin = summary.manifest.labels_origin or "the test labels, if there are any"
         notes.append(
@@ -180,14 +188,14 @@ def _chosen(entry: Entry) -> str:
 def _reading(summary: Summary) -> Iterator[str]:
     manifest, rows = summary.manifest, summary.rows
     yield "## How the data was read"
-    facts = [
+    lines = [
         f"{count(len(rows.y), 'training row')}"
         + (f" and {count(summary.test_rows, 'test row')}." if summary.test_rows else "."),
         f"Task: {task_line(rows.goal, manifest.target, escape)}.",
         folds_line(rows)
         + " In Python, `harness.load(FOLDER).oof()` lists them." * bool((rows.folds < 0).any()),
     ]
-    yield bullets([*facts, *map(escape, manifest.notes)])
+    yield bullets([*lines, *map(escape, manifest.notes)])
     yield roles_table(manifest.roles, escape)
     yield "## To repeat this run"
     yield fenced(plain(manifest.command), "sh")
@@ -214,7 +222,7 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
             "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
             "`cv`: the best trial's out-of-fold score. The search has inflated it.",
         ]
-        parts += [bullets(columns), *_comparison(summary), "## Pictures"]
+        parts += [bullets(columns), *_operating_points(summary), *_comparison(summary), "## Pictures"]
         parts += [f"![{Path(picture).stem}]({picture})" for picture in pictures]
     lines = (f"{link(each.name, f'models/{each.name}.md')}: {_chosen(each)}" for each in summary.entries)
     return page([*parts, "## What was chosen", bullets(lines), *_reading(summary)])

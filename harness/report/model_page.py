@@ -8,7 +8,7 @@ import numpy as np
 from harness.errors import listing
 from harness.fitting.results import Trial
 from harness.metrics import Array, Goal, Truth
-from harness.report.phrases import direction, interval, parameters, score
+from harness.report.phrases import direction, interval, parameters, score, title
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, table
 from harness.spaces.syntax import Dimension
@@ -65,7 +65,8 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[str]:
     del values["preprocess"]
     lines = [[escape(k), escape(v), "searched" if k in trial.config else "fixed"] for k, v in values.items()]
     yield "## Parameters"
-    yield f"{escape(record.estimator)}, from trial {trial.number} of {len(entry.trials)}, counted from 0."
+    made_by = "Your own estimator" if record.is_own else escape(record.estimator)
+    yield f"{made_by}, from trial {trial.number} of {len(entry.trials)}, counted from 0."
     if lines:
         yield table(["parameter", "value", "how"], lines, (0, 1, 2))
     notes = [
@@ -108,7 +109,7 @@ def _importance(goal: Goal, conclusion: Conclusion) -> Iterator[str]:
     share = sum(importance.of[key] for key in importance.measured_on)
     members = "" if share > 0.999 else f" Measured on the heaviest members, with {share:.0%} of the weight."
     yield (
-        f"How much worse {goal.metric.title} gets when one column is shuffled, on {importance.rows:,} "
+        f"How much worse {title(goal)} gets when one column is shuffled, on {importance.rows:,} "
         f"held-out rows.{members}"
     )
     top = max(*importance.losses.values(), 1e-300)
@@ -122,7 +123,7 @@ def _importance(goal: Goal, conclusion: Conclusion) -> Iterator[str]:
 def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
     scores = [truth.take(rows).score(predictions[rows], threshold) for rows in truth.fold_rows]
     lines = ([n + 1, len(rows), score(truth.goal, scores[n])] for n, rows in enumerate(truth.fold_rows))
-    yield "## Fold scores"
+    yield "## Fold scores" + ", weighted" * truth.goal.weighted
     yield table(["fold", "rows", "score"], lines, ())
 
 
@@ -133,7 +134,8 @@ def _confusion(truth: Truth, predictions: Array, threshold: float | None) -> Ite
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_CLASSES])
     yield "## Confusion matrix, out of fold"
     which = f" The {len(shown)} largest classes." if len(shown) < len(labels) else ""
-    yield f"A row is a true class, a column a predicted one.{which}"
+    unweighted = " These are counts of rows, not weighted." * truth.goal.weighted
+    yield f"A row is a true class, a column a predicted one.{which}{unweighted}"
     lines = ([escape(labels[c]), *counts[c, shown]] for c in shown)
     yield table(["true", *(escape(labels[c]) for c in shown)], lines)
 
@@ -143,11 +145,12 @@ def _calibration(truth: Truth, predictions: Array) -> Iterator[str]:
     label = np.full(len(truth.y), goal.positive) if goal.task == "binary" else predictions.argmax(axis=1)
     probability, happened = predictions[np.arange(len(label)), label], truth.y == label
     tenth, lines = np.minimum(probability * 10, 9).astype(int), []
-    for low in np.unique(tenth):
-        means = [number(values[tenth == low].mean()) for values in (probability, happened)]
+    for low in np.unique(tenth[truth.weights > 0]):
+        weights = truth.weights * (tenth == low)
+        means = [number(np.average(values, weights=weights)) for values in (probability, happened)]
         lines.append([f"{low / 10:.1f} to {(low + 1) / 10:.1f}", (tenth == low).sum(), *means])
     of = escape(goal.labels[goal.positive]) if goal.task == "binary" else "the likeliest class"
-    yield "## Calibration, out of fold"
+    yield "## Calibration, out of fold" + ", weighted" * goal.weighted
     yield f"Rows by the probability given to {of}. If it can be trusted, the last two columns agree."
     yield table(["probability", "rows", "mean given", "happened"], lines)
 
@@ -157,7 +160,7 @@ def _residuals(truth: Truth, predictions: Array) -> Iterator[str]:
     for rows in np.array_split(np.argsort(predictions), min(10, len(predictions))):
         values = predictions[rows].mean(), residuals[rows].mean(), *np.percentile(residuals[rows], [5, 95])
         lines.append([number(value, unbounded=True) for value in values])
-    yield "## Residuals, out of fold"
+    yield "## Residuals, out of fold" + ", not weighted" * truth.goal.weighted
     yield "True minus predicted, for each tenth of the rows by prediction. A mean far from 0 is a bias."
     yield table(["predicted", "mean residual", "5th percentile", "95th percentile"], lines, ())
 

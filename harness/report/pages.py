@@ -33,6 +33,15 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "task": goal.task,
         "positive": goal.labels[goal.positive] if goal.task == "binary" else None,
         "rows": len(summary.rows.y),
+        "weighted": goal.weighted,
+        "precision": first.cv_precision,
+        "recall": first.cv_recall,
+        "constant_costs": summary.constant_costs,
+        "against": {
+            each.name: dict(zip(("difference", "low", "high"), each.gap or (), strict=False))
+            | {"beaten": summary.beats(each)}
+            for _, each in summary.own
+        },
     }
 
 
@@ -41,6 +50,8 @@ def leaderboard_table(summary: Summary) -> pd.DataFrame:
     lines = [_line(place, entry, summary.goal.metric_name) for place, entry in enumerate(summary.entries, 1)]
     table = pd.DataFrame(lines)
     types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"].columns, float)
+    table["weighted"] = summary.goal.weighted
+    types |= {"cv_precision": float, "cv_recall": float}
     types |= {"rank": "Int64", "trials": "Int64", "tied_with_best": "boolean", "zero_weights": "Int64"}
     return table.astype(types)
 
@@ -70,6 +81,8 @@ def _line(place: int, entry: Entry, metric: str) -> dict[str, Any]:
         "threshold": standing and standing.threshold,
         "zero_weights": entry.refit.zero_weights if entry.refit and not is_blend else None,
         "reason": entry.reason or None,
+        "cv_precision": entry.cv_precision,
+        "cv_recall": entry.cv_recall,
     }
 
 
@@ -86,6 +99,8 @@ def pages(summary: Summary) -> dict[str, bytes]:
         "summary.json": json.dumps(verdict(summary), indent=2, ensure_ascii=False) + "\n",
         **{f"models/{entry.name}.md": model_page(summary, entry) for entry in summary.entries},
     }
+    if summary.operating_points is not None:
+        texts["thresholds.csv"] = summary.operating_points.to_csv(index=False, lineterminator="\n")
     files |= {name: text.encode(errors="replace") for name, text in texts.items()}
     files |= {f"submissions/{each.name}.csv": each.submission for each in summary.entries if each.submission}
     if summary.has_model and summary.entries[0].submission:

@@ -15,15 +15,22 @@ Text = Callable[[object], str]  # Makes users' text safe where it is shown: `esc
 
 
 def score(goal: Goal, value: float | None) -> str:
-    return number(value, unbounded=not goal.classifies and goal.metric.sign < 0)
+    return number(
+        value, unbounded=bool(goal.costs or goal.scorer) or (not goal.classifies and goal.metric.sign < 0)
+    )
 
 
 def interval(goal: Goal, low: float, high: float) -> str:
     return f"{score(goal, low)} to {score(goal, high)}"
 
 
+def title(goal: Goal) -> str:
+    """Returns the metric's name, which is safe on any page."""
+    return goal.metric.title + " (weighted)" * goal.weighted
+
+
 def direction(goal: Goal) -> str:
-    return f"{goal.metric.title}, {'higher' if goal.metric.sign > 0 else 'lower'} is better"
+    return f"{title(goal)}, {'higher' if goal.metric.sign > 0 else 'lower'} is better"
 
 
 def parameters(config: Mapping[str, Any], but: str = "") -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from harness.errors import listing
 from harness.fitting.results import Refit, Trial
@@ -12,6 +13,7 @@ from harness.folds import Rows
 from harness.metrics import Array, Goal
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
+from harness.stats.thresholds import operating_points
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
@@ -36,6 +38,8 @@ class Entry:
     train: float | None = None
     train_precision: float | None = None
     train_recall: float | None = None
+    cv_precision: float | None = None
+    cv_recall: float | None = None
     test: float | None = None
     test_failure: str = ""
     kaggle: float | None = None
@@ -62,6 +66,7 @@ class Summary:
     labelled_rows: int
     test_range: tuple[float, ...] | None  # Where the first row's test score should fall.
     damage: list[str]
+    test_is_weighted: bool
 
     @property
     def goal(self) -> Goal:
@@ -82,6 +87,38 @@ class Summary:
     @property
     def baseline(self) -> float | None:
         return next((standing.estimate for entry, standing in self.ranked if entry.name == "baseline"), None)
+
+    @property
+    def constant_costs(self) -> dict[str, float]:
+        """Under costs, the cost of a row if every row gets one label, by that label."""
+        goal, truth = self.goal, self.rows.truth
+        means = np.average(np.array(goal.costs)[truth.y], 0, truth.weights).tolist() if goal.costs else []
+        return dict(zip(goal.labels, means, strict=False))
+
+    @property
+    def own(self) -> list[tuple[Entry, Standing]]:
+        """The rows of the models that the user brought."""
+        records = self.manifest.families
+        return [(e, s) for e, s in self.ranked if e.name in records and records[e.name].is_own]
+
+    def beats(self, standing: Standing) -> bool:
+        """Whether the recommendation is better than this row by more than chance."""
+        is_first = standing.name == self.entries[0].name
+        return not is_first and min(self.goal.metric.sign * end for end in standing.gap or (0,)) > 0
+
+    def likeliest_class_score(self, entry: Entry) -> float:
+        labels = entry.out_of_fold(self.goal).argmax(axis=1)
+        truth = self.rows.truth
+        if self.goal.costs:
+            return float(np.average(np.array(self.goal.costs)[truth.y, labels], weights=truth.weights))
+        return truth.score(entry.out_of_fold(self.goal))
+
+    @cached_property
+    def operating_points(self) -> pd.DataFrame | None:
+        if self.goal.task != "binary" or not self.ranked:
+            return None
+        entry, standing = self.ranked[0]
+        return operating_points(self.rows.truth, entry.out_of_fold(self.goal), standing.threshold)
 
     @property
     def passed_over(self) -> list[str]:

@@ -1,8 +1,11 @@
 """The seconds that a run needs after its last trial: for the ranking, the final models and the report."""
 
+import timeit
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from harness.fitting.refit import MORE_ROUNDS
 from harness.fitting.results import Trial
@@ -12,6 +15,7 @@ from harness.folds import Rows
 _RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
 _PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
 _SUBMISSION_PER_VALUE = 2e-6
+_RANKING_SCORES, _PAGE_SCORES = 1_000, 10  # A scorer's calls: for the ensemble and importance; for a model.
 _CALL = 0.1  # To send a final model back and store it.
 
 
@@ -36,14 +40,26 @@ class Finishing:
     def _outputs(self) -> int:
         return len(self.rows.goal.labels) if self.rows.goal.task == "multiclass" else 1
 
+    @cached_property
+    def _scorer_seconds(self) -> float:
+        goal, truth = self.rows.goal, self.rows.truth
+        if not goal.scorer:
+            return 0.0
+        right = np.eye(len(goal.labels))[truth.y] if goal.classifies else truth.y
+        return min(timeit.repeat(lambda: truth.score(right), number=1, repeat=2))
+
     def ranking_seconds(self, trials: int) -> float:
         values = len(self.rows.predicted) * max(2, self._outputs)
-        return _RANKING + trials * (_RANKING_PER_TRIAL + values * _RANKING_PER_VALUE)
+        return (
+            _RANKING
+            + _RANKING_SCORES * self._scorer_seconds
+            + trials * (_RANKING_PER_TRIAL + values * _RANKING_PER_VALUE)
+        )
 
     def report_seconds(self, models: int) -> float:
         """Returns the time for the pages and submissions of so many rows of the leaderboard."""
         per_model = len(self.rows.predicted) * _PAGES_PER_VALUE + self.test_rows * _SUBMISSION_PER_VALUE
-        return _PAGES + models * per_model * self._outputs
+        return _PAGES + models * (per_model * self._outputs + _PAGE_SCORES * self._scorer_seconds)
 
     def predict_seconds(self, trial: Trial) -> float:
         return _CALL + trial.costs.row * self.final_rows

@@ -38,6 +38,7 @@ _MARGIN = 0.5  # Seconds to spare for a trial to start: killing a late one costs
 _USEFUL_PART = 0.4  # Of its rounds, what a booster that can stop on time must have room for.
 _MIN_SAMPLE = 5_000  # Rows, where even the first model does not fit in the budget.
 _LAST_RESORT = 20  # Its time limit, as a multiple of its expected time or of a second.
+_MIN_OWN_SECONDS = 10.0  # What the user's own model may take, however small the budget.
 
 
 class ByTime:
@@ -62,7 +63,13 @@ class ByTime:
         self._blend.update(_pool(families))
         room = self._deadline - self._clock() - self._reserve(slots)
         proposals = {each: proposal for each in models if (proposal := each.propose())}
-        if not self._blend.pool and not any(each.running for each in models):
+        for each, proposal in proposals.items():
+            # The user's own model is what the others are judged against, so it goes first.
+            if each.family.is_own and not (each.trials or each.running or each.over_budget):
+                return Pick(each, proposal, max(room, _MIN_OWN_SECONDS))
+        searched = [each for each in models if not each.family.is_own] or models
+        if not any(each.running or each.successes for each in searched):
+            proposals = {each: proposals[each] for each in searched if each in proposals}
             return self._first_model(proposals, room, slots) or self._last_resort(proposals)
         picks = (self._if_it_fits(e, proposals[e], room) for e in self._in_order(models, proposals, slots))
         return next(filter(None, picks), None)

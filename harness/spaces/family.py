@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
+from harness.errors import InputError, describe
 from harness.folds import Rows
 from harness.metrics import Metric
-from harness.recipes.objects import parameters, used_names
+from harness.recipes.objects import build, call, parameters, resolve, used_names, weight_argument
 from harness.recipes.recipe import Recipe, RecipeFile
 from harness.settings import FEATURE_ROLES
 from harness.shape import Shape
@@ -48,6 +48,11 @@ class Family:
         return sorted({name.partition(".")[0] for name in names} - self.space.code.keys() - {"harness"})
 
     @property
+    def is_own(self) -> bool:
+        """Whether it is a model that the user has already, against which the others are judged."""
+        return all(self.space.recipes[name].is_raw for name in self.dimensions["preprocess"].choices or ())
+
+    @property
     def stops_on_time(self) -> bool:
         return bool(self.stopping and self.stopping.callback)
 
@@ -61,6 +66,24 @@ class Family:
 
 def config_key(config: Config) -> str:
     return json.dumps(config, sort_keys=True, default=str)
+
+
+def new_estimator(space: Space, name: str, config: Config, offered: Config) -> Any:
+    """Calls the class or the function that the space names."""
+    given = {key: value for key, value in config.items() if key not in ("preprocess", "target")}
+    return call(resolve(name, space.modules), build(given, space.modules, offered), offered)
+
+
+def _takes_weights(space: Space, name: str, config: Config) -> bool:
+    made = resolve(name, space.modules)
+    if space.recipes[config["preprocess"]].is_raw:
+        try:
+            made = new_estimator(space, name, config, {"random_state": 0})
+        except Exception as error:
+            raise InputError(f"{space.path}: {name} fails with {describe(error)}. Fix it.") from None
+        if not hasattr(made, "fit"):
+            raise InputError(f"{space.path}: {name} returns no estimator. Return one with a `fit` method.")
+    return not hasattr(made, "fit") or bool(weight_argument(made))
 
 
 def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
@@ -79,8 +102,9 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     suited = [each for each in section.start if _suits(each, shape)]
     recipes = section.model_copy(update={"start": suited}).recipe_names
     dimensions = {"preprocess": Dimension(choices=recipes)}
+    is_raw = all(space.recipes[name].is_raw for name in recipes)
     if not goal.classifies:
-        dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target)))
+        dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target), is_raw))
     dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
@@ -97,12 +121,12 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     predicting = len(rows.predicted) / sample * _PREDICTING if sample else 0
     return Family(
         space,
-        str(declared.estimator_for(goal.task)),
+        estimator := str(declared.estimator_for(goal.task)),
         section.fixed,
         dimensions,
         list({config_key(start): start for start in starts}.values()),
         stopping,
-        not isinstance(made_by, type) or has_fit_parameter(made_by, "sample_weight"),
+        _takes_weights(space, estimator, section.fixed | starts[0]),
         first * (rows.fits_per_trial + predicting),
         {name: each / first for name, each in seconds.items()},
         promise * fitted.rows / size,
@@ -120,8 +144,8 @@ def _suits(start: Config, shape: Shape) -> bool:
     return is_in_range and start.get("only_for") in (None, *shape.kinds)
 
 
-def _target_forms(rows: Rows, declared: list[str]) -> list[str]:
-    if rows.goal.metric.log_scale:
+def _target_forms(rows: Rows, declared: list[str], is_raw: bool) -> list[str]:
+    if rows.goal.metric.log_scale and not is_raw:
         return ["log1p"]
     is_skewed = rows.y.min() >= 0 and np.mean(((rows.y - rows.y.mean()) / rows.y.std()) ** 3) > _SKEWNESS
     return [form for form in declared if form == "plain" or is_skewed] or ["plain"]

@@ -59,6 +59,7 @@ class _StoredRun:
             scored_rows if self.labels else 0,
             test_range,
             self.damage,
+            bool(self.labels and self.labels.weights is not None),
         )
 
     def _conclusion(self) -> Conclusion:
@@ -79,6 +80,9 @@ class _StoredRun:
         goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
         members = [self.successes[key] for key in standing.members]
         entry = Entry(standing.name, "ok", "", counted(trials), standing, members)
+        if goal.classifies:
+            out_of_fold = entry.out_of_fold(goal)
+            entry.cv_precision, entry.cv_recall = self.rows.truth.precision_and_recall(out_of_fold, threshold)
         if given_up_at(trials) is not None:
             entry.reason = self._traced(
                 f"its search ended after failures in a row: {entry.trials[-1].reason}"
@@ -91,7 +95,7 @@ class _StoredRun:
         entry.refit = refits[members[0].key]
         entry.shortcuts = frozenset(each.shortcut for each in refits.values())
         truth, train = self._on_training_rows(standing, refits)
-        entry.train = truth.score(train, threshold)
+        entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None
         if goal.classifies:
             entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
         entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")

@@ -85,7 +85,7 @@ def _fault(rows: Rows) -> str | None:
                 "Lower --folds, or leave out --weight or --group."
             )
     blank = np.ones((len(rows.predicted), len(rows.goal.labels))) if rows.goal.classifies else rows.truth.y
-    if rows.truth.blocks < 2 or not np.isfinite(rows.truth.score(blank)):
+    if rows.truth.blocks < 2 or not (rows.goal.scorer or np.isfinite(rows.truth.score(blank))):
         return (
             f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too "
             "few, or never hold two classes. Lower --folds, or choose another --metric."

@@ -38,7 +38,8 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     """Plans the chosen families and every stored one: hiding a family that lost would bring the bias back."""
     plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
-    chosen = _chosen(request.settings.models, list(sources))
+    given = list(request.settings.estimators)
+    chosen = _chosen(request.settings.models, given, list(sources))
     if request.legacy and not request.settings.models:
         chosen = [name for name in chosen if name in stored or name not in FAMILIES_AFTER_FORMAT_1]
     shared = table_parts(inputs.data, rows)
@@ -48,6 +49,12 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
             space = baseline_space(rows.goal.metric) if name == "baseline" else source.load(name)
             family = plan.families[name] = make_family(space, rows, inputs.shape)
         except (Unavailable, InputError) as error:
+            if name in given:
+                raise InputError(
+                    f"The estimator {name!r} does not suit a {rows.goal.task} task. Check `task`."
+                    if isinstance(error, OtherTask)
+                    else str(error)
+                ) from None
             if before or request.settings.models or not isinstance(error, OtherTask):
                 plan.leave_out(name, error, before or FamilyRecord())
             continue
@@ -71,7 +78,7 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     return plan
 
 
-def _chosen(models: list[str] | None, known: list[str]) -> list[str]:
+def _chosen(models: list[str] | None, given: list[str], known: list[str]) -> list[str]:
     if models is None:
         return [name for name in known if name not in BUILT_IN_ROWS]
     by_key = {name.casefold(): name for name in known}
@@ -81,7 +88,7 @@ def _chosen(models: list[str] | None, known: list[str]) -> list[str]:
         for part in item.split(",")
         if part.strip() not in ("", *BUILT_IN_ROWS)
     ]
-    names = [name if name in known else by_key.get(name.casefold(), name) for name in typed]
+    names = [name if name in known else by_key.get(name.casefold(), name) for name in typed] + given
     for name in names or [""]:
         if name not in known:
             raise InputError(
@@ -100,4 +107,5 @@ def _record(family: Family, parts: dict[str, str], source: Source) -> FamilyReco
         estimator=family.estimator,
         fixed=family.fixed,
         dimensions=family.dimensions,
+        is_own=family.is_own,
     )

@@ -19,6 +19,7 @@ from harness.store.trials import space_copy
 from harness.tables.dataset.build import Dataset
 from harness.tables.files.cells import name_key
 from harness.toml_files import parse_toml, read_source
+from harness.usercode import stable_text
 
 
 def digest(content: Any) -> str:
@@ -36,6 +37,8 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
     return {
         "task": goal.task,
         "metric": goal.metric_name,
+        "costs": (goal.costs and str(np.array(goal.costs).tolist())) or None,
+        "scorer": goal.scorer and digest(stable_text(goal.scorer.source)),
         "positive class": goal.labels[goal.positive] if goal.task == "binary" else None,
         "folds": plan.name,
         **settings.model_dump(include={"repeats", "seed"}),
@@ -44,13 +47,14 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
         "columns": sorted(data.header),
         "values": {name: digest(values) for name, values in data.raw.items() if name != data.parser.id},
         "roles": {name: role.name for name, role in data.roles.items()},
-        "features": data.parser.features and digest(data.parser.features.source),
+        "features": data.parser.features and digest(stable_text(data.parser.features.source)),
     }
 
 
 def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> None:
     settings = [key for key in then if key not in ("target values", "columns", "values", "roles", "features")]
-    changes = [f"the {key} (was {then[key]}, now {now[key]})" for key in settings if then[key] != now[key]]
+    changed = [key for key in settings if then[key] != now[key]]
+    changes = [f"the {key}" + f" (was {then[key]}, now {now[key]})" * (key != "scorer") for key in changed]
     roles = {
         name: {then["roles"][name], role} for name, role in now["roles"].items() if name in then["roles"]
     }
@@ -74,12 +78,12 @@ def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> 
 def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
     """Returns hashes of what every family's trials depend on, each under its name in messages."""
     arrays = (rows.y, rows.folds, rows.weights, rows.groups, rows.times)
+    # Format 1 had only these fields. The others follow from the table, or are in `run_identity`.
+    goal = {name: getattr(rows.goal, name) for name in ("task", "metric_name", "labels", "positive")}
     hashes = [None if array is None else digest(array) for array in arrays]
     return {
-        "the features file": digest(data.parser.features and data.parser.features.source),
-        "the table's columns or folds": digest(
-            [digest(data.features), data.parser.roles, hashes, vars(rows.goal)]
-        ),
+        "the features file": digest(data.parser.features and stable_text(data.parser.features.source)),
+        "the table's columns or folds": digest([digest(data.features), data.parser.roles, hashes, goal]),
     }
 
 
@@ -94,7 +98,7 @@ def family_parts(family: Family) -> dict[str, str]:
 def _file_digest(name: str, text: str) -> str:
     """TOML counts by its keys but for `cost`, so that editing a comment or a cost hint loses no trial."""
     if not name.endswith(".toml"):
-        return digest(text)
+        return digest(stable_text(text))
     return digest({key: value for key, value in parse_toml(text, name).items() if key != "cost"})
 
 

@@ -1,5 +1,6 @@
 """Scores new rows with a finished run."""
 
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from harness.errors import InputError, describe, nearest
+from harness.metrics import Goal
 from harness.model.pipeline import Classifier, ReadRows, Regressor
 from harness.report.text import say
 from harness.settings import FILE_KEYS
@@ -49,6 +51,16 @@ def _assembled(folder: Folder, manifest: Manifest, row: Standing) -> Pipeline:
     return Pipeline([("read", read), *steps, ("model", model)])
 
 
+def checked_threshold(goal: Goal, threshold: float) -> float:
+    if goal.task != "binary":
+        raise InputError(f"A threshold needs two classes, and this run's task is {goal.task}. Leave it out.")
+    if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise InputError(
+            f"The threshold {threshold!r} is not a probability. Give one from 0 to 1, such as 0.2."
+        )
+    return float(threshold)
+
+
 def _values(pipeline: Pipeline, matrix: Any) -> Any:
     try:
         for _, step in pipeline.steps[1:-1]:
@@ -74,11 +86,14 @@ def _refuse_overwriting(folder: Folder, source: Path, to: Path) -> None:
         raise InputError(f"--to {to} would overwrite a file of the run. Name another file.")
 
 
-def predict_file(folder: Folder, model: str | None, source: Path, to: Path) -> tuple[str, int]:
+def predict_file(
+    folder: Folder, model: str | None, source: Path, to: Path, threshold: float | None = None
+) -> tuple[str, int]:
     """Writes the predictions a batch at a time. Returns the model's name and the number of rows."""
     _refuse_overwriting(folder, source, to)
     pipeline = saved_pipeline(folder, model)
     parser, head, goal = pipeline[0].parser, pipeline[-1], pipeline[-1].goal
+    threshold = head.threshold if threshold is None else checked_threshold(goal, threshold)
     values = {parser.target: "label" if goal.classifies else "number", **class_columns(goal, parser.target)}
     rows, notes, warnings = 0, list[str](), list[list[str]]()
     with output(to) as stream:
@@ -89,7 +104,7 @@ def predict_file(folder: Folder, model: str | None, source: Path, to: Path) -> t
                 continue
             columns = SubmissionFormat({"row" if ids is None else parser.id: "id", **values}, goal.labels)
             keys = np.arange(rows + 1, rows + 1 + len(cells.frame)) if ids is None else ids.to_numpy(object)
-            table = columns.fill(goal, keys, _values(pipeline, matrix), head.threshold)
+            table = columns.fill(goal, keys, _values(pipeline, matrix), threshold)
             table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
             rows += len(table)
     for warning in [*notes[:20], *_merged(warnings)]:

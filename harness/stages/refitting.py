@@ -75,7 +75,8 @@ class Refitter:
     def _fit(self, conclusion: Conclusion, first: Standing, wanted: dict[str, Trial]) -> None:
         rows, columns = self.stored.rows, self.stored.columns
         missing = [trial for key, trial in wanted.items() if not self._is_saved(key)]
-        required = {t.key: t for t in missing if t.key in first.members or t.family == "baseline"}
+        always = {"baseline", *(name for name, each in self.stored.manifest.families.items() if each.is_own)}
+        required = {t.key: t for t in missing if t.key in first.members or t.family in always}
         reported = 2 + len({trial.family for trial in required.values()})
         jobs = self._required_jobs(list(required.values()), self._seconds_left(reported))
         if not conclusion.importance and first.name != "baseline" and len(columns) <= importance.MAX_COLUMNS:

@@ -1,14 +1,17 @@
 """What a command asks for: its flags, laid over a dataset file, a stored run or the built-in case."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from harness.errors import InputError
 from harness.folds import FoldPlan
 from harness.resources import bundled
-from harness.settings import FILE_KEYS, Settings, read_dataset_file
+from harness.settings import CODE_KEYS, FILE_KEYS, Settings, read_dataset_file, with_one_metric
 from harness.stages.location import Flags, run_folder
 from harness.store.folder import Folder, holds_input
 from harness.store.manifest import Manifest, load_manifest
@@ -60,7 +63,7 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
         # An upgrade has changed the bundled file, so the run goes on with its own copy.
         if earlier and key in earlier.copies and Path(keys.get(key) or "").parent == bundled("schemas"):
             keys[key] = _whole_copy(folder, earlier, key)
-    settings = checked(Settings, keys | flags, "Bad setting")
+    settings = checked(Settings, keys | with_one_metric(flags), "Bad setting")
     for key in ("train", "target"):
         if not getattr(settings, key):
             raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
@@ -92,7 +95,7 @@ def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, An
     if "time" in flags:
         keys["trials"] = None
     for key in keys.keys() & FILE_KEYS:
-        if key not in flags and (key not in ("features", "checks") or not Path(keys[key]).is_file()):
+        if key not in flags and (key not in CODE_KEYS or not Path(keys[key]).is_file()):
             keys[key] = _whole_copy(folder, stored, key)
     if "spaces" in keys and not Path(keys["spaces"]).is_dir():
         del keys["spaces"]
@@ -112,7 +115,9 @@ def _options(flags: Flags) -> str:
     """Returns the flags as a command line has them, each after a space."""
     words = []
     for key, value in flags.items():
-        if key not in ("columns", "checks"):  # Only Python and dataset files can set these.
+        if key == "cost" and isinstance(value, Mapping) and all(map(np.isscalar, value.values())):
+            value = ",".join(f"{outcome}={cost}" for outcome, cost in value.items())
+        if key != "checks" and not isinstance(value, Mapping):  # Only Python and dataset files can set these.
             for item in value if isinstance(value, list | tuple) else [value]:
                 words += [f"--{key.replace('_', '-')}", f"{item:g}" if isinstance(item, float) else str(item)]
     return "".join(f" {shlex.quote(word)}" for word in words)

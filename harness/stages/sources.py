@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.errors import InputError
 from harness.resources import VERSION
-from harness.spaces.space import Space, load_space, space_files, space_folders
+from harness.spaces.space import BUILT_IN_ROWS, Space, load_space, space_files, space_folders
 from harness.stages.request import Request
 from harness.store.manifest import FamilyRecord
 from harness.store.trials import space_copy
@@ -43,6 +44,12 @@ def family_sources(request: Request, resumed: dict[str, FamilyRecord]) -> dict[s
         elif name in resumed and record.version != VERSION and _differs(copy, bundled):
             note = f"{name} keeps the bundled files of harness {record.version}. --fresh renews them."
             sources[name] = Source([bundled, copy, *own], *origin, note)
+    for name, folder in request.settings.estimators.items():
+        if name.casefold() in {each.casefold() for each in [*space_files(folders), *BUILT_IN_ROWS]}:
+            raise InputError(
+                f"{name!r} is already a row of the leaderboard. Give your estimator another name."
+            )
+        sources[name] = Source([bundled, folder], [], VERSION)
     return sources
 
 

@@ -68,6 +68,7 @@ def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path)
         test,
         KEEP_FROM * (inputs.settings.time or float("inf")),
         train_rows(inputs.shape, inputs.settings),
+        data.own_types,
     )
     with writing(scratch):
         shutil.rmtree(scratch, ignore_errors=True)

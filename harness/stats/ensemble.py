@@ -129,7 +129,7 @@ def _best_of_each_family(errors: Array, families: list[str]) -> Array:
 def finished(selection: Selection, truth: Truth) -> Blend:
     """Returns the members, with what the blend learns once their weights are known."""
     metric, (trials, weights) = truth.goal.metric, zip(*selection.members, strict=True)
-    mean = blend(metric, [trial.predictions for trial in trials], weights)
+    mean = blend(truth.goal, [trial.predictions for trial in trials], weights)
     members = {trial.key: weight for trial, weight in selection.members}
     if metric.is_likelihood:
         return Blend(members, fit_temperature(mean, truth.y, truth.weights))
@@ -143,27 +143,34 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
     """Returns the blend, and its scores with every choice made again in each resample."""
     truth, metric, final = resamples.truth, resamples.truth.goal.metric, finished(selection, resamples.truth)
     parts = [trial.predictions for trial, _ in selection.members]
-    chosen = blend(metric, parts, final.members.values(), final.inverse_temperature, final.max_deviation)
+    chosen = blend(truth.goal, parts, final.members.values(), final.inverse_temperature, final.max_deviation)
 
     # Each resample's own blend is scored as a difference from the chosen one, for which a sample is enough.
     size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, len(truth.goal.labels)))
     rows = np.sort(np.random.default_rng(0).permutation(len(truth.y))[:size])
     sample, sampled = truth.take(rows), [trial.predictions[rows] for trial in selection.candidates]
-    chosen_tallies = sample.tallies(chosen[rows])[1]
-    gaps = []
+    fixed, gaps = resamples.score(chosen), []
+    chosen_tallies = None if truth.goal.scorer else sample.tallies(chosen[rows])[1]
     for counts, picks in zip(resamples.in_bag, selection.weights, strict=True):
         picked = np.flatnonzero(picks)
-        own = blend(metric, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
+        own = blend(truth.goal, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
         if metric.is_likelihood:
             own = temperature_scaled(
                 own, fit_temperature(own, sample.y, sample.weights * counts[sample.block])
             )
-        gaps.append(_scores(sample, sample.tallies(own)[1], counts) - _scores(sample, chosen_tallies, counts))
-    fixed, (in_bag, out_of_bag) = resamples.score(chosen), np.nan_to_num(gaps).T
-    return final, replace(fixed, in_bag=fixed.in_bag + in_bag, out_of_bag=fixed.out_of_bag + out_of_bag)
+        if chosen_tallies is None:
+            # Two calls of the scorer. The rows are repeated to their full number, in case it is a total.
+            out = np.resize(np.flatnonzero(counts[sample.block] == 0), len(rows))
+            scores = [sample.take(out).score(each[out], fixed.threshold) for each in (own, chosen[rows])]
+            gaps.append(scores[0] - scores[1])
+        else:
+            gaps.append(
+                _score(sample, sample.tallies(own)[1], counts) - _score(sample, chosen_tallies, counts)
+            )
+    return final, replace(fixed, out_of_bag=fixed.out_of_bag + np.nan_to_num(gaps))
 
 
-def _scores(truth: Truth, tallies: Array, counts: Array) -> Array:
-    """Returns the in-bag and the out-of-bag score, (2,), at the threshold that is best in the bag."""
+def _score(truth: Truth, tallies: Array, counts: Array) -> float:
+    """Returns the out-of-bag score at the threshold that is best in the bag."""
     scores = truth.combine(np.tensordot(np.stack([counts, counts == 0]), tallies, 1))
-    return scores[:, np.argmax(scores[0] * truth.goal.metric.sign)]
+    return float(scores[1, np.argmax(scores[0] * truth.goal.metric.sign)])

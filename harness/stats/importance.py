@@ -34,7 +34,7 @@ def measure(
     """Returns None where the metric is undefined. `permuted` holds members' `permuted_predictions`."""
     metric, weights = truth.goal.metric, [model.members[key] for key in permuted]
     blends = (
-        blend(metric, parts, weights, model.inverse_temperature, model.max_deviation)
+        blend(truth.goal, parts, weights, model.inverse_temperature, model.max_deviation)
         for parts in zip(*permuted.values(), strict=True)
     )
     scores = np.array([truth.score(predictions, model.threshold) for predictions in blends])

@@ -11,7 +11,16 @@ from harness.folds import Rows
 from harness.metrics import Array, Goal
 from harness.model.blending import blend
 from harness.stats import ensemble
-from harness.stats.resampling import BootstrapScores, Resamples, beats, best_of, comparable, differs, estimate
+from harness.stats.resampling import (
+    BootstrapScores,
+    Resamples,
+    beats,
+    best_of,
+    comparable,
+    difference,
+    differs,
+    estimate,
+)
 
 _RIVAL_CLASSES = 5  # So many of the commonest classes could be the majority of a resample.
 
@@ -30,11 +39,14 @@ class Standing:
     high: float
     tied: bool = True
     max_deviation: float | None = None  # As `blend` takes it.
+    gap: tuple[float, float, float] | None = (
+        None  # The headline less this row, and that difference's interval.
+    )
 
     def blend(self, goal: Goal, predictions: Mapping[str, Array]) -> Array:
         """Returns this row's predictions, from its members' by trial key."""
         parts = [predictions[key] for key in self.members]
-        return blend(goal.metric, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
+        return blend(goal, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,9 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
 
     families = sorted(name for name in trials if trials[name] and name != "baseline")
     for name in ["baseline", *families] if trials.get("baseline") else families:
-        best, result = best_of([resamples.score(trial.predictions) for trial in trials[name]], sign)
+        best, result = best_of(
+            [resamples.score(trial.predictions, trial.tallied) for trial in trials[name]], sign
+        )
         add(name, ensemble.Blend({trials[name][best].key: 1.0}), result)
     pool = [trial for name in families for trial in trials[name] if trial.key not in unblended]
     if len(pool) > 1:
@@ -83,7 +97,12 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
     # The sort is stable, so among equals the baseline comes before any model, and any model before a blend.
     ordered = sorted(standings.values(), key=lambda s: (s.name != first, -comparable(s.estimate, sign)))
     ordered = [
-        replace(s, tied=not differs(scores[s.name].out_of_bag, scores[first].out_of_bag)) for s in ordered
+        replace(
+            s,
+            tied=not differs(scores[s.name].out_of_bag, scores[first].out_of_bag),
+            gap=difference(rule.out_of_bag, scores[s.name].out_of_bag),
+        )
+        for s in ordered
     ]
     headline = estimate(rule, truth, rows.effective_size, ordered[0].estimate)
     return Ranking(ordered, *headline, first != "baseline", rule.out_of_bag.tolist())
@@ -113,4 +132,5 @@ def _choosing_a_class(baseline: BootstrapScores, resamples: Resamples) -> Bootst
     truth, classes = resamples.truth, len(resamples.truth.goal.labels)
     common = np.argsort(-np.bincount(truth.y, truth.weights), kind="stable")[:_RIVAL_CLASSES]
     constants = (np.tile(np.eye(classes)[label], (len(truth.y), 1)) for label in common)
-    return best_of([baseline, *map(resamples.score, constants)], truth.goal.metric.sign)[1]
+    rivals = [each for each in map(resamples.score, constants) if np.isfinite(each.cv)]
+    return best_of([baseline, *rivals], truth.goal.metric.sign)[1]

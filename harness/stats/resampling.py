@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.metrics import Array, Truth
+from harness.metrics import Array, Tallied, Truth
 
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
@@ -30,10 +30,10 @@ class Resamples:
         self.in_bag: Array = counts[(counts == 0).any(axis=1)][:number].astype(float)
         self.out_of_bag: Array = (self.in_bag == 0).astype(float)
 
-    def score(self, predictions: Array) -> BootstrapScores:
+    def score(self, predictions: Array, tallied: Tallied | None = None) -> BootstrapScores:
         """Scores one set of predictions. A threshold, if there is one, is chosen again in each resample."""
         truth, sign = self.truth, self.truth.goal.metric.sign
-        thresholds, tallies = truth.tallies(predictions)
+        thresholds, tallies = tallied or truth.tallies(predictions)
         cv = truth.combine(tallies.sum(axis=0))
         by_bag = (truth.combine(np.tensordot(bag, tallies, 1)) for bag in (self.in_bag, self.out_of_bag))
         in_bag, out_of_bag = (np.where(np.isfinite(scores), scores, cv) for scores in by_bag)

@@ -21,7 +21,14 @@ from harness.metrics import Array
 from harness.store.log import LOG_FILE, Log
 
 _PAGE_FOLDERS = ("submissions", "models", "pictures")
-_PAGES = ("leaderboard.md", "leaderboard.csv", "summary.json", "submission.csv", *_PAGE_FOLDERS)
+_PAGES = (
+    "leaderboard.md",
+    "leaderboard.csv",
+    "summary.json",
+    "submission.csv",
+    "thresholds.csv",
+    *_PAGE_FOLDERS,
+)
 DAMAGE = (
     OSError,
     AttributeError,

@@ -27,6 +27,7 @@ class FamilyRecord(BaseModel):
     estimator: str = ""
     fixed: dict[str, Any] = Field(default_factory=dict)
     dimensions: dict[str, Dimension] = Field(default_factory=dict)
+    is_own: bool = False  # As `Family.is_own`.
     status: str = "ok"  # Or "skipped", or "failed" for a broken file.
     reason: str = ""
 
@@ -62,6 +63,7 @@ def load_manifest(folder: Folder) -> Manifest:
     try:
         keys = json.loads(folder.manifest.read_bytes())
         if keys["format"] <= FORMAT:
+            keys["goal"]["weighted"] = bool(keys["settings"].get("weight"))  # Format 1 did not note it.
             return Manifest.model_validate(keys)
     except DAMAGE:
         raise InputError(f"{folder.manifest} is damaged. Repeat the run's command with --fresh.") from None

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from harness.metrics import METRICS, Goal, Truth
+from harness.metrics import Goal, Truth
 from harness.model.blending import blend
 from harness.model.calibration import (
     calibrated,
@@ -52,4 +52,6 @@ def test_temperature_scaling_restores_underconfident_probabilities():
 
 @pytest.mark.parametrize(("metric", "mean"), [("rmse", 49.5), ("rmsle", 9)])
 def test_a_blend_is_a_mean_on_the_metrics_own_scale(metric, mean):
-    assert blend(METRICS[metric], [np.array([0.0]), np.array([99.0])], [2, 2]) == pytest.approx([mean])
+    assert blend(Goal("regression", metric), [np.array([0.0]), np.array([99.0])], [2, 2]) == pytest.approx(
+        [mean]
+    )

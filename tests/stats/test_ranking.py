@@ -112,7 +112,7 @@ def test_a_familys_estimate_is_the_same_alone_and_in_company(metric):
     company = ranked(rows_of(y, metric), **families)[1]
     for name, trials in families.items():
         alone = ranked(rows_of(y, metric), **{name: trials})[1][name]
-        assert replace(alone, tied=True) == replace(company[name], tied=True)
+        assert replace(alone, tied=True, gap=None) == replace(company[name], tied=True, gap=None)
 
 
 def test_a_family_is_recommended_where_picking_it_clearly_beats_the_ensemble():

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, count, listing
-from harness.metrics import Array
+from harness.metrics import COST, Array
 from harness.settings import FEATURE_ROLES, ColumnSetting, DataSettings
 from harness.tables.dataset import schema
+from harness.tables.dataset.costs import cost_matrix
 from harness.tables.dataset.derive import check_row_by_row, derive
+from harness.tables.dataset.own_types import OwnTypes, own_types
 from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.roles import MAX_CATEGORIES, Role, infer_ids, infer_role, unread_numbers
+from harness.tables.dataset.scoring import implied_needs, stated_scorer, with_scorer
 from harness.tables.dataset.target import Target, read_target
 from harness.tables.files.cells import (
     Cells,
@@ -43,6 +46,7 @@ class Dataset:
     times: Array | None
     warnings: list[str]
     notes: list[str]
+    own_types: OwnTypes
 
     @property
     def y(self) -> Array:
@@ -54,13 +58,16 @@ def load_dataset(
 ) -> Dataset:
     """`id_hints` and `wants_probabilities` are what a sample submission tells about the id and the metric."""
     assert settings.train and settings.target
+    scorer = stated_scorer(settings)
     cells = read_table(settings.train, settings.dialect, Expected([settings.target], legacy))
     warnings = list(cells.warnings)
     checks = Code.read(settings.checks) if settings.checks else None
     if checks:
         cells = _checked(cells, checks, settings, warnings)
     target_name = require_name(settings.target, cells.frame.columns, "the target", cells.source)
-    target = read_target(cells, target_name, settings, warnings, wants_probabilities)
+    target = read_target(
+        cells, target_name, settings, warnings, wants_probabilities, implied_needs(scorer) if scorer else None
+    )
     if blank := len(cells.frame) - len(target.values):
         line = cells.frame.index.difference(target.values.index)[0]
         cell = cells.frame[target_name][line]
@@ -96,6 +103,7 @@ def load_dataset(
         raise InputError(
             f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one."
         )
+    own = own_types(cells, replace(parser, roles=used), table, roles)
     if not features:
         parser = replace(parser, columns=[column for column in parser.columns if column.name in used])
     converted = tuple(column for column in parser.converted if column.name in used)
@@ -108,7 +116,18 @@ def load_dataset(
     warnings += unread_numbers(table, roles, cells.source)
     special = _weights_groups_times(cells, raw.assign(**table) if features else table, settings)
     header = [name for name in cells.frame.columns if name not in cells.nameless]
-    return Dataset(parser, target, header, raw, selected, roles, *special, warnings, cells.notes)
+    goal = replace(target.goal, weighted=special[0] is not None)
+    if settings.cost is not None:
+        goal = replace(goal, metric_name=COST, costs=cost_matrix(settings.cost, goal))
+    elif scorer:
+        goal = with_scorer(goal, scorer, np.asarray(target.values), special[0], warnings)
+        if not goal.scorer:
+            cells.notes.append(
+                f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
+            )
+    return Dataset(
+        parser, replace(target, goal=goal), header, raw, selected, roles, *special, warnings, cells.notes, own
+    )
 
 
 def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:

@@ -93,7 +93,8 @@ def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
     if goal.metric.favours_majority and sizes.max() > 0.9 * sizes.sum():
         yield (
             f"{sizes.max() / sizes.sum():.0%} of the rows are {goal.labels[sizes.argmax()]!r}, so accuracy "
-            "says little. Consider --metric balanced_accuracy, f1 or roc_auc."
+            "says little: always predicting that class scores as much. Say what mistakes cost, as in --cost "
+            "fn=10,fp=1, or choose another --metric, such as balanced_accuracy or average_precision."
         )
 
 

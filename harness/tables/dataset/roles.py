@@ -26,6 +26,9 @@ class Role:
     reason: str
 
 
+EMPTY, CONSTANT = Role("drop", "empty in the training table"), Role("drop", "the same on every row")
+
+
 def named_like_id(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
@@ -61,13 +64,13 @@ def _counts_rows(values: pd.Series) -> bool:
 def infer_role(name: str, values: pd.Series, is_boolean: bool, legacy: bool) -> Role:
     filled = values.count()
     if not filled:
-        return Role("drop", "empty in the training table")
+        return EMPTY
     is_number = pd.api.types.is_float_dtype(values)
     # Counting every distinct number of a long column is slow, and its first cells usually settle it.
     many = is_number and not named_like_id(name) and values.iloc[:2_000].nunique() > MAX_DISCRETE
     distinct = MAX_DISCRETE + 1 if many else values.nunique()
     if distinct == 1 and filled == len(values):
-        return Role("drop", "the same on every row")
+        return CONSTANT
     if pd.api.types.is_datetime64_any_dtype(values):
         return Role("date", "dates")
     if is_boolean:

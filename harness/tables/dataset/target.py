@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, count, listing
-from harness.metrics import METRICS, Array, Goal, default_metric, find_metric
+from harness.metrics import COST, METRICS, Array, Goal, default_metric
+from harness.scorers import Needs
 from harness.settings import DataSettings
 from harness.tables.files import limits
 from harness.tables.files.cells import ERROR_CELLS, Cells, as_text, is_text, spellings, value_key
@@ -56,9 +57,14 @@ def label_key(label: str) -> str:
 
 
 def read_target(
-    cells: Cells, name: str, settings: DataSettings, warnings: list[str], wants_probabilities: bool
+    cells: Cells,
+    name: str,
+    settings: DataSettings,
+    warnings: list[str],
+    wants_probabilities: bool,
+    scorer_needs: Needs | None = None,
 ) -> Target:
-    """Returns the goal and the coded target. Rows with a blank target are left out."""
+    """Returns the coded target, less its blank rows, and its goal under a built-in metric."""
     values = cells.frame[name]
     if not values.count():
         raise InputError(
@@ -66,12 +72,13 @@ def read_target(
             + " Give rows with a known target."
         )
     numeric = holds_numbers(values) if is_text(values) else not pd.api.types.is_bool_dtype(values)
-    needs = find_metric(settings.metric).needs if settings.metric else None
+    metric = COST if settings.cost is not None else settings.metric or "a scorer"
+    needs = METRICS[metric].needs if metric in METRICS else "labels" if metric == COST else None
     if settings.task and needs and (settings.task == "regression") != (needs == "numbers"):
-        raise InputError(
-            f"The metric {settings.metric} does not suit a {settings.task} task. Change one of them."
-        )
-    reason = "set by --task" if settings.task else f"the metric is {settings.metric}"
+        raise InputError(f"The metric {metric} does not suit a {settings.task} task. Change one of them.")
+    needs = needs or (None if settings.task else scorer_needs)
+    reason = "set by --task" if settings.task else f"the metric is {metric}"
+    settings = settings.model_copy(update={"metric": metric if metric in METRICS else None})
     regress = settings.task == "regression" or needs == "numbers"
     is_inferred = not (settings.task or needs)
     if is_text(values) and not cells.legacy:
@@ -120,7 +127,8 @@ def _regression(
             f"{cells.place(numbers.abs().idxmax(), name)}: a target of size {largest:g} is past the limit of "
             f"{1 / _MAX_MAGNITUDE:g} to {_MAX_MAGNITUDE:g}. Use another unit, or its logarithm."
         )
-    goal = Goal("regression", settings.metric or default_metric("regression"))
+    non_negative = bool(numbers.min() >= 0) and not cells.legacy
+    goal = Goal("regression", settings.metric or default_metric("regression"), non_negative=non_negative)
     if settings.positive is not None:
         raise InputError("--positive names a class, but this is a regression. Leave it out, or pass --task.")
     if goal.metric.log_scale and numbers.min() < 0:
@@ -185,7 +193,8 @@ def _classification(
         label_type = "float" if is_float else "int"
     else:
         label_type = "bool" if set(keys) == {"true", "false"} else "str"
-    goal = Goal(task, metric, labels, _positive(keys, labels, codes, settings.positive))
+    positive, typed = _positive(keys, labels, codes, settings.positive), typed_labels(labels, label_type)
+    goal = Goal(task, metric, labels, positive, typed_labels=tuple(typed.tolist()))
     return Target(goal, codes, label_type, f"{count(len(labels), 'distinct value')} in the target")
 
 

@@ -27,7 +27,8 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
     )
     for key in keys.keys() & FILE_KEYS:
         keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
-    keys |= {"target": data.parser.target, "task": goal.task, "metric": goal.metric_name}
+    metric = keys.pop("scorer", None) or settings.metric or goal.metric_name
+    keys |= {"target": data.parser.target, "task": goal.task, "metric": metric}
     comments = {"task": data.target.reason}
     if data.parser.id:
         keys["id"], comments["id"] = data.parser.id, data.roles[data.parser.id].reason
@@ -46,11 +47,11 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
 
 
 def _line(key: str, value: Any, comment: str | None) -> str:
-    def pair(key: str, value: Any) -> str:
-        return "".join(part.strip() for part in tomli_w.dumps({key: value}).split("\n"))
-
-    if isinstance(value, dict):
-        text = pair(key, 0)[:-1] + "{ " + ", ".join(pair(*item) for item in value.items()) + " }"
-    else:
-        text = pair(key, value)
+    text = _pair(key, value)
     return f"{text:<40} # {comment}\n" if comment else text + "\n"
+
+
+def _pair(key: str, value: Any) -> str:
+    if isinstance(value, dict):
+        return _pair(key, 0)[:-1] + "{ " + ", ".join(_pair(*item) for item in value.items()) + " }"
+    return "".join(part.strip() for part in tomli_w.dumps({key: value}).split("\n"))

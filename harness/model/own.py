@@ -1,0 +1,61 @@
+"""Fits a user's own estimator as they would: on a DataFrame, and on the target's own values."""
+
+import pickle
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from harness.metrics import Array
+from harness.pickling import dumps
+from harness.recipes.objects import weight_argument
+
+
+class OwnEstimator:
+    """Takes and gives classes as 0, 1, 2 and so on, like every other family's estimator."""
+
+    def __init__(self, estimator: Any, labels: list[Any]) -> None:
+        self.estimator = clone(estimator, safe=False)
+        self.labels = pd.Index(labels)  # By code; empty for a regression.
+
+    def fit(self, X: pd.DataFrame, y: Array, sample_weight: Array | None = None) -> Self:
+        argument = None if sample_weight is None else weight_argument(self.estimator)
+        target = pd.Series(self.labels[y] if len(self.labels) else y, X.index)
+        self.estimator.fit(X, target, **({argument: sample_weight} if argument else {}))
+        return self
+
+    def predict(self, X: pd.DataFrame) -> Array:
+        values = np.asarray(self.estimator.predict(X.copy()))
+        return self._codes(values.ravel()) if len(self.labels) else values
+
+    @property
+    def predict_proba(self) -> Any:
+        return self._by_code(self.estimator.predict_proba)
+
+    @property
+    def decision_function(self) -> Any:
+        return self._by_code(self.estimator.decision_function)
+
+    def _by_code(self, method: Any) -> Any:
+        def in_order(X: pd.DataFrame) -> Array:
+            codes = self._codes(getattr(self.estimator, "classes_", self.labels.sort_values()))
+            values = np.asarray(method(X.copy()))
+            return np.asarray(
+                values[:, np.argsort(codes)] if values.ndim > 1 else values * (codes[1] - codes[0])
+            )
+
+        return in_order
+
+    def _codes(self, labels: Any) -> Array:
+        codes = self.labels.get_indexer(pd.Index(labels, dtype=self.labels.dtype))
+        if (codes < 0).any():
+            raise ValueError("it predicts a label that the target does not have")
+        return np.asarray(codes)
+
+    # The estimator may hold lambdas, or classes from a notebook, which `pickle` alone refuses.
+    def __getstate__(self) -> dict[str, Any]:
+        return {"estimator": dumps(self.estimator), "labels": self.labels.tolist()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.estimator, self.labels = pickle.loads(state["estimator"]), pd.Index(state["labels"])

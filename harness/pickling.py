@@ -1,0 +1,61 @@
+"""Pickles objects from a script or notebook, with the code that another process could not import."""
+
+import hashlib
+import io
+import sys
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if not isinstance(value, type) or reduced is NotImplemented or len(reduced) == 2:
+            return reduced
+        # With a class's tracking id, loading it in this process would overwrite the user's own class.
+        make, (*arguments, _, extra), *rest = reduced
+        return make, (*arguments, None, extra), *rest
+
+
+class _Describer(_Pickler):
+    """Leaves out what differs from one process to the next: file names, line numbers, the order of sets."""
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_consts, value.co_names
+        if isinstance(value, set | frozenset):
+            return repr(sorted(map(repr, value))).encode()
+        # Pickle would otherwise note which equal strings are one object.
+        return repr(value).encode() if isinstance(value, str) else None
+
+
+def _is_local(name: str, module: Any) -> bool:
+    """Whether it is a file of the user's own that Python imported, and no installed package."""
+    if not isinstance(module, ModuleType) or name.partition(".")[0] in {"harness", *sys.stdlib_module_names}:
+        return False
+    file = Path(getattr(vars(module).get("__spec__"), "origin", None) or "")
+    is_installed = {"site-packages", "dist-packages"} & set(file.parts)
+    return file.suffix == ".py" and module.__name__ == name and not is_installed
+
+
+def dumps(value: Any, pickler: type[_Pickler] = _Pickler) -> bytes:
+    registered, stream = cloudpickle.list_registry_pickle_by_value(), io.BytesIO()
+    local = [
+        each for name, each in sys.modules.copy().items() if name not in registered and _is_local(name, each)
+    ]
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        pickler(stream, protocol=5).dump(value)
+    finally:
+        for module in local:
+            cloudpickle.unregister_pickle_by_value(module)
+    return stream.getvalue()
+
+
+def fingerprint(value: Any) -> str:
+    """Returns a hash that is the same in every process that builds the same object from the same code."""
+    return hashlib.sha256(dumps(value, _Describer)).hexdigest()[:16]

@@ -1,0 +1,42 @@
+"""What flagging the likeliest rows of a two-class table catches, from out-of-fold probabilities."""
+
+import numpy as np
+import pandas as pd
+
+from harness.metrics import NOBODY, Array, Truth
+
+_SHARES = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100]
+
+
+def operating_points(truth: Truth, probabilities: Array, chosen: float | None) -> pd.DataFrame:
+    """Returns thresholds.csv: the cuts that flag up to each share of the rows, 0.5 and the chosen one."""
+    goal, probability = truth.goal, probabilities[:, truth.goal.positive]
+    values, level = np.unique(probability, return_inverse=True)
+    # Each is (levels + 1,): the sum from that level up.
+    rows, weight, caught = (
+        np.r_[np.bincount(level, each)[::-1].cumsum()[::-1], 0]
+        for each in (np.ones(len(level)), truth.weights, truth.weights * (truth.y == goal.positive))
+    )
+    lowest = np.unique(np.searchsorted(-weight, -(_SHARES + 1e-12) * weight[0]))
+    between = (_round_between(values[n - 1], values[n]) for n in lowest[lowest < len(values)])
+    cuts = np.unique([0.0, 0.5, *between, *([] if chosen is None else [chosen])])
+    first = np.searchsorted(values, cuts[cuts < NOBODY])
+    cuts, first = cuts[: len(first)][weight[first] > 0], first[weight[first] > 0]
+    columns = {
+        "threshold": cuts,
+        "flagged": weight[first] / weight[0],
+        "precision": caught[first] / weight[first],
+        "recall": caught[first] / (caught[0] or np.nan),
+    }
+    if goal.costs:
+        false_alarms, missed = weight[first] - caught[first], caught[0] - caught[first]
+        excess = missed * goal.regrets[goal.positive] + false_alarms * goal.regrets[1 - goal.positive]
+        columns["cost"] = (excess + truth.weights @ np.diagonal(goal.costs)[truth.y]) / weight[0]
+    lift = columns["precision"] * weight[0] / (caught[0] or np.nan)
+    return pd.DataFrame(columns | {"lift": lift, "rows": rows[first].astype(int), "weighted": goal.weighted})
+
+
+def _round_between(low: float, high: float) -> float:
+    """Returns a short number that parts the two, so that it can be typed as --threshold."""
+    middles = (round(float(low + high) / 2, digits) for digits in range(2, 17))
+    return next((middle for middle in middles if low < middle < high), float(high))
