@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from harness.rank_shares import auc_shares, precision_shares
@@ -20,6 +21,7 @@ Tallied = tuple[list[float | None], Array]
 _THRESHOLD_ODDS = np.exp(np.linspace(-2, 4, 31))
 # For costs, the odds of the threshold are these multiples of those that true probabilities would call for.
 _COST_ODDS = np.exp(np.linspace(-5, 5, 51))
+_COST_SMOOTHING = 2.0  # In steps of those. In simulation, it saves about 1% of the cost.
 NOBODY = 1.001  # The threshold that flags no row.
 # These bound the calls of a scorer: one a block or, with thresholds, five for every other one.
 _SCORER_BLOCKS = 64
@@ -47,12 +49,6 @@ class Metric:
     log_scale: bool = False  # Models are fitted and blended on log1p of the target.
     best_constant: str = "mean"  # What the baseline predicts in a regression.
     max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
-
-    def to_blend_scale(self, predictions: Array) -> Array:
-        return np.log1p(predictions) if self.log_scale else predictions
-
-    def from_blend_scale(self, values: Array) -> Array:
-        return np.expm1(values) if self.log_scale else values
 
 
 @dataclass(frozen=True)
@@ -93,6 +89,28 @@ class Goal:
     @property
     def tunes_threshold(self) -> bool:
         return self.task == "binary" and self.metric.tunes_threshold
+
+    @property
+    def class_weights(self) -> Array:
+        """How much a row of each class counts in fitting a blend: by costs, if there are any."""
+        return (self.regrets / self.regrets.max()).clip(1e-4) if self.costs else np.ones(len(self.labels))
+
+    def to_blend_scale(self, predictions: Array) -> Array:
+        """Under costs, these are the probabilities that rows weighted by `class_weights` would give."""
+        if self.costs:
+            return _normalised(predictions * self.class_weights)
+        return np.log1p(predictions) if self.metric.log_scale else predictions
+
+    def from_blend_scale(self, values: Array) -> Array:
+        if self.costs:
+            return _normalised(values / self.class_weights)
+        return np.expm1(values) if self.metric.log_scale else values
+
+    def best_threshold(self, scores: Array) -> Array:
+        """Returns its position, (...), from the score at each, (..., thresholds)."""
+        if self.costs and self.tunes_threshold:  # The lowest point of a jagged curve is largely chance.
+            scores = scipy.ndimage.gaussian_filter1d(scores, _COST_SMOOTHING, mode="nearest")
+        return np.asarray(np.argmax(scores * self.metric.sign, axis=-1))
 
     def decide(self, probabilities: Array, threshold: float | None = None) -> Array:
         """Returns each row's class, (rows,): the positive one from the threshold up.
@@ -140,7 +158,7 @@ class Truth:
     def best_score(self, predictions: Array, tallies: Array | None = None) -> float:
         """Returns the score, at the best threshold if the metric has one."""
         scores = self.combine((self.tallies(predictions)[1] if tallies is None else tallies).sum(0))
-        return float(scores[np.argmax(scores * self.goal.metric.sign)])
+        return float(scores[self.goal.best_threshold(scores)])
 
     def precision_and_recall(self, predictions: Array, threshold: float | None) -> tuple[float, float]:
         """Returns those of the positive class or, with more than two, the mean over classes."""
@@ -188,6 +206,10 @@ class Truth:
     def sums(self, *terms: Any) -> Array:
         """Returns each term's weighted sum in each block, (blocks, terms)."""
         return np.column_stack([np.bincount(self.block, self.weights * term, self.blocks) for term in terms])
+
+
+def _normalised(values: Array) -> Array:
+    return np.asarray(values / (values @ np.ones((values.shape[1], 1))))
 
 
 def _correct(truth: Truth, probabilities: Array) -> Array:

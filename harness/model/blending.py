@@ -21,11 +21,11 @@ def blend(
     """
     if len(predictions) == 1:
         return temperature_scaled(predictions[0], inverse_temperature)
-    parts = [goal.metric.to_blend_scale(part) for part in predictions]
+    parts = [goal.to_blend_scale(part) for part in predictions]
     if max_deviation is not None:
         parts = list(_near_median(np.stack(parts), np.array(list(weights)), max_deviation))
     total = sum(w * part for part, w in zip(parts, weights, strict=True))
-    mean = goal.metric.from_blend_scale(np.asarray(total) / sum(weights))
+    mean = goal.from_blend_scale(np.asarray(total) / sum(weights))
     return mean.clip(0) if goal.non_negative else temperature_scaled(mean, inverse_temperature)
 
 

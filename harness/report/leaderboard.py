@@ -169,7 +169,7 @@ def _comparison(summary: Summary) -> Iterator[str]:
     yield bullets(notes)
 
 
-def _chosen(entry: Entry) -> str:
+def _chosen(entry: Entry, is_own: bool) -> str:
     if not entry.standing:
         return entry.status
     if entry.name == "ensemble" and len(entry.members) == 1:
@@ -179,6 +179,8 @@ def _chosen(entry: Entry) -> str:
     if entry.name == "baseline":
         return "the same prediction for every row"
     config = entry.members[0].config
+    if is_own and not config.keys() - {"preprocess", "target"}:
+        return "your own estimator, as it was given"
     parts = [f"recipe {config['preprocess']}", parameters(config, but="preprocess")]
     if entry.refit and entry.refit.weights:
         parts.append(f"{entry.refit.zero_weights} of {entry.refit.weights} weights are zero")
@@ -224,5 +226,8 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
         ]
         parts += [bullets(columns), *_operating_points(summary), *_comparison(summary), "## Pictures"]
         parts += [f"![{Path(picture).stem}]({picture})" for picture in pictures]
-    lines = (f"{link(each.name, f'models/{each.name}.md')}: {_chosen(each)}" for each in summary.entries)
+    lines = (
+        f"{link(each.name, f'models/{each.name}.md')}: {_chosen(each, summary.is_own(each))}"
+        for each in summary.entries
+    )
     return page([*parts, "## What was chosen", bullets(lines), *_reading(summary)])

@@ -11,6 +11,7 @@ from harness.errors import listing
 from harness.fitting.results import Refit, Trial
 from harness.folds import Rows
 from harness.metrics import Array, Goal
+from harness.settings import FEATURE_ROLES
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
 from harness.stats.thresholds import operating_points
@@ -98,8 +99,10 @@ class Summary:
     @property
     def own(self) -> list[tuple[Entry, Standing]]:
         """The rows of the models that the user brought."""
-        records = self.manifest.families
-        return [(e, s) for e, s in self.ranked if e.name in records and records[e.name].is_own]
+        return [(entry, standing) for entry, standing in self.ranked if self.is_own(entry)]
+
+    def is_own(self, entry: Entry) -> bool:
+        return entry.name in self.manifest.families and self.manifest.families[entry.name].is_own
 
     def beats(self, standing: Standing) -> bool:
         """Whether the recommendation is better than this row by more than chance."""
@@ -171,6 +174,11 @@ class Summary:
             yield f"There are only {groups} groups, so the interval may be too narrow."
         if broken := [f"{e.name} ({e.status})" for e in self.entries if e.status not in ("ok", "skipped")]:
             yield f"No result for {listing(broken)}. The reasons are below the table."
+        for entry in (each for each in self.entries if self.is_own(each) and not each.standing):
+            roles = self.manifest.roles.items()
+            withheld = [repr(name) for name, role in roles if role.name not in (*FEATURE_ROLES, "target")]
+            hint = f" It is not given {listing(withheld)}. If it needs one, declare its role in `columns`."
+            yield f"Nothing was compared with {entry.name}, which has no result.{hint if withheld else ''}"
         if failed := [entry for entry in self.entries if entry.test_failure]:
             yield (
                 f"No submission from {listing(entry.name for entry in failed)}: predicting the test rows "

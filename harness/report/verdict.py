@@ -67,6 +67,7 @@ def _against_own(summary: Summary, entry: Entry, standing: Standing, text: Text,
         line = (
             f"{bold}Nothing clearly beats {name}:{bold} {text(first.name)} is {gap}, which could be chance."
         )
+        line += f" Keeping {name} is reasonable."
         if summary.beats(standing):
             line = f"{bold}{text(first.name)} beats {name}:{bold} it is {gap}, which is more than chance."
     if (standing.threshold is not None or goal.costs) and entry.members[0].kind == "probability":

@@ -39,7 +39,7 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
             raise InputError('`estimators` must be a dict by name, as in estimators={"mine": pipeline}.')
         places = {name: folder / f"estimator{number}" for number, name in enumerate(estimators)}
         files["estimators"] = {name: _space(name, estimators[name], place) for name, place in places.items()}
-    return {**flags, **files}, titles
+    return {**flags, **files, "from_objects": bool(files)}, titles
 
 
 def _space(name: Any, estimator: Any, folder: Path) -> Path:

@@ -45,8 +45,11 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     """
     flags = {key: value for key, value in given.items() if not _is_unset(value)}
     folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
+    from_objects = flags.pop("from_objects", False)
     options, dataset = _options(flags), flags.pop("dataset", None)
     command, stored = f"harness all{options}", None
+    if from_objects:  # Their files are temporary, but the run keeps copies.
+        command = f"harness search --fresh{_options({'out': folder.path, 'time': flags.get('time') or ()})}"
     if dataset:
         keys = read_dataset_file(Path(dataset))
     elif "train" in flags:

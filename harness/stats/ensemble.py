@@ -104,16 +104,17 @@ def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
 
     With `smoothing`, the loss is the absolute error, rounded off within that distance of zero.
     """
-    goal, scale = truth.goal, truth.goal.metric.to_blend_scale
+    goal, scale = truth.goal, truth.goal.to_blend_scale
     if goal.task == "multiclass":
-        errors = trial.predictions - np.eye(len(goal.labels))[truth.y]
+        errors = scale(trial.predictions) - np.eye(len(goal.labels))[truth.y]
     elif goal.task == "binary":
-        errors = trial.predictions[:, 1:] - truth.y[:, None]
+        errors = scale(trial.predictions)[:, 1:] - truth.y[:, None]
     else:
         errors = (scale(trial.predictions) - scale(truth.y))[:, None]
     if smoothing:
         errors = errors / np.sqrt(np.hypot(errors, smoothing))
-    return np.asarray(errors * np.sqrt(truth.weights)[:, None])
+    weights = truth.weights * goal.class_weights[truth.y] if goal.costs else truth.weights
+    return np.asarray(errors * np.sqrt(weights)[:, None])
 
 
 def _best_of_each_family(errors: Array, families: list[str]) -> Array:
@@ -135,7 +136,7 @@ def finished(selection: Selection, truth: Truth) -> Blend:
         return Blend(members, fit_temperature(mean, truth.y, truth.weights))
     if truth.goal.classifies or len(members) == 1:
         return Blend(members)
-    squares = (metric.to_blend_scale(mean) - metric.to_blend_scale(truth.y)) ** 2
+    squares = (truth.goal.to_blend_scale(mean) - truth.goal.to_blend_scale(truth.y)) ** 2
     return Blend(members, 1.0, _MAX_DEVIATION * float(np.sqrt(np.average(squares, weights=truth.weights))))
 
 
@@ -173,4 +174,4 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
 def _score(truth: Truth, tallies: Array, counts: Array) -> float:
     """Returns the out-of-bag score at the threshold that is best in the bag."""
     scores = truth.combine(np.tensordot(np.stack([counts, counts == 0]), tallies, 1))
-    return float(scores[1, np.argmax(scores[0] * truth.goal.metric.sign)])
+    return float(scores[1, truth.goal.best_threshold(scores[0])])

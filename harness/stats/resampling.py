@@ -32,15 +32,15 @@ class Resamples:
 
     def score(self, predictions: Array, tallied: Tallied | None = None) -> BootstrapScores:
         """Scores one set of predictions. A threshold, if there is one, is chosen again in each resample."""
-        truth, sign = self.truth, self.truth.goal.metric.sign
+        truth, goal = self.truth, self.truth.goal
         thresholds, tallies = tallied or truth.tallies(predictions)
         cv = truth.combine(tallies.sum(axis=0))
         by_bag = (truth.combine(np.tensordot(bag, tallies, 1)) for bag in (self.in_bag, self.out_of_bag))
         in_bag, out_of_bag = (np.where(np.isfinite(scores), scores, cv) for scores in by_bag)
         # With nothing to choose, the mean would be `cv` but for sampling noise and the metric's curvature.
         out_of_bag += cv - out_of_bag.mean(axis=0)
-        best, chosen = np.argmax(cv * sign), (np.arange(len(in_bag)), np.argmax(in_bag * sign, axis=1))
-        return BootstrapScores(float(cv[best]), thresholds[best], in_bag[chosen], out_of_bag[chosen])
+        best, chosen = goal.best_threshold(cv), (np.arange(len(in_bag)), goal.best_threshold(in_bag))
+        return BootstrapScores(float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen])
 
 
 def comparable(score: float, sign: int) -> float:
