@@ -2,7 +2,8 @@
 
     python benchmarks/decisions.py
 
-The first part makes whole runs. The others rank the closed-form configurations of `simulation.py`.
+It takes about a quarter of an hour. The first part makes whole runs. The others rank the
+closed-form configurations of `simulation.py`.
 """
 
 from dataclasses import replace

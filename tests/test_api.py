@@ -107,3 +107,17 @@ def test_frames_of_any_column_types_match_their_file(inline):
         for each in (typed, save("t.csv", table))
     ]
     np.testing.assert_allclose(runs[0].predict_proba("t.csv"), runs[1].predict_proba(typed))
+
+
+def test_diff_pairs_runs_in_memory_or_on_disk(inline):
+    table = make_table(300).assign(y=lambda table: table.a * table.b > 0)
+    flags = {"target": "y", "models": "ridge", "trials": 1, "folds": 2}
+    before = harness.compare(table, **flags, out="before")
+    after = harness.compare(table, **flags, features=lambda table: table.assign(c=table.a * table.b))
+    found = harness.diff("before", after)
+    assert found == harness.diff(before, after) and found.better == "B" and "helped" in repr(found)
+    assert 0.2 < found.low < found.difference < found.high
+    with pytest.raises(harness.InputError, match="their costs"):
+        harness.diff(*(harness.compare(table, **flags, cost=f"fn={n},fp=1") for n in (2, 3)))
+    with pytest.raises(harness.InputError, match=r"^The features function: the column 'c'"):
+        harness.compare(table, **flags, features=lambda table: table.assign(c=table.a - table.a.mean()))

@@ -25,7 +25,7 @@ def test_a_pages_examples_run(cli, page):
         if file := re.match(r"# (\S+\.(toml|py))\n", code):
             save(file[1], code)
         elif kind == "python":
-            exec(code.replace("trials=", "folds=2, trials="), {})
+            exec(code.replace("trials=", "folds=2, trials="), {"__name__": "example"})
             ran += 1
         else:
             for line in re.findall(r"^harness (.*)", code, re.MULTILINE):

@@ -18,6 +18,7 @@ from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, plain, table
 from harness.report.verdict import facts, headline
 
+_LEADERS = 5
 _FOLLOWED_UP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 _SHORTCUTS = {
     "fold": "these use a model as it was scored, fitted without the held-out rows",
@@ -82,6 +83,22 @@ def terminal(summary: Summary, has_files: bool = True) -> str:
     return page([*parts, f"Scores are {direction(summary.goal)}.{where}"])
 
 
+def _precision_and_recall(summary: Summary) -> Iterator[str]:
+    goal, entries = summary.goal, [entry for entry, _ in summary.ranked]
+    if not goal.classifies:
+        return
+    shown = [entry for place, entry in enumerate(entries) if place < _LEADERS or summary.is_own(entry)]
+    which = (
+        f"For the class {escape(goal.labels[goal.positive])}"
+        if goal.task == "binary"
+        else "Means over classes"
+    )
+    yield "## Precision and recall, out of fold" + ", weighted" * goal.weighted
+    yield f"{which}." + " leaderboard.csv has every model's." * (len(shown) < len(entries))
+    lines = ([escape(each.name), number(each.cv_precision), number(each.cv_recall)] for each in shown)
+    yield table(["model", "precision", "recall"], lines)
+
+
 def _operating_points(summary: Summary) -> Iterator[str]:
     goal, points = summary.goal, summary.operating_points
     if points is None or not summary.has_model or summary.entries[0].name == "baseline":
@@ -116,7 +133,7 @@ def _operating_points(summary: Summary) -> Iterator[str]:
 
 def _comparison(summary: Summary) -> Iterator[str]:
     goal = summary.goal
-    shown = [*(range(7) if goal.classifies else [0, 1, 4]), *([7, 8] if summary.test_rows else [])]
+    shown = [0, 1, *([2, 3] if goal.classifies else []), 4, *([5, 6] if summary.test_rows else [])]
     lines = [
         [
             escape(e.name),
@@ -124,35 +141,19 @@ def _comparison(summary: Summary) -> Iterator[str]:
             number(e.train_precision),
             number(e.train_recall),
             score(goal, s.cv),
-            number(e.cv_precision),
-            number(e.cv_recall),
             score(goal, e.test),
             "" if e.kaggle is None else f"{e.kaggle:g}",
         ]
         for e, s in summary.ranked
     ]
-    header = [
-        "model",
-        "train",
-        "train precision",
-        "train recall",
-        "cv",
-        "cv precision",
-        "cv recall",
-        "test",
-        "kaggle",
-    ]
+    header = ["model", "train", "train precision", "train recall", "cv", "test", "kaggle"]
     yield "## Train, test and Kaggle"
     yield table([header[n] for n in shown], ([line[n] for n in shown] for line in lines))
     notes = ["`train`: the final model on the rows it was fitted on. It flatters flexible models."]
     if summary.train_rows < len(summary.rows.y):
         notes[0] += f" It is measured on {summary.train_rows:,} random rows."
     if goal.classifies:
-        which = "of the positive class" if goal.task == "binary" else "averaged over the classes"
-        notes.append(
-            f"Precision and recall are {which}. Those under `cv` are out of fold, and so nearer to what new "
-            "rows will give."
-        )
+        notes.append("`train precision`, `train recall`: on the same rows, so they flatter too.")
     if goal.weighted:
         test = ", but for `test`, whose rows have no weights" * bool(
             summary.labelled_rows and not summary.test_is_weighted
@@ -224,7 +225,13 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
             "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
             "`cv`: the best trial's out-of-fold score. The search has inflated it.",
         ]
-        parts += [bullets(columns), *_operating_points(summary), *_comparison(summary), "## Pictures"]
+        parts += [
+            bullets(columns),
+            *_precision_and_recall(summary),
+            *_operating_points(summary),
+            *_comparison(summary),
+            "## Pictures",
+        ]
         parts += [f"![{Path(picture).stem}]({picture})" for picture in pictures]
     lines = (
         f"{link(each.name, f'models/{each.name}.md')}: {_chosen(each, summary.is_own(each))}"

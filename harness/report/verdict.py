@@ -71,8 +71,9 @@ def _against_own(summary: Summary, entry: Entry, standing: Standing, text: Text,
         if summary.beats(standing):
             line = f"{bold}{text(first.name)} beats {name}:{bold} it is {gap}, which is more than chance."
     if (standing.threshold is not None or goal.costs) and entry.members[0].kind == "probability":
+        labels = "labels by cost" if standing.threshold is None else "a tuned threshold"
         line += (
-            f"\n  Here {name} gets the same choice of labels as the others, and scores "
+            f"\n  That is with {labels} for {name} too, which then scores "
             f"{score(goal, standing.estimate)}. Predicting its likeliest class, it scores "
             f"{score(goal, summary.likeliest_class_score(entry))}."
         )

@@ -39,7 +39,8 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
     given = list(request.settings.estimators)
-    chosen = _chosen(request.settings.models, given, list(sources))
+    kept = [name for name, each in request.stored.families.items() if each.is_own] if request.stored else []
+    chosen = _chosen(request.settings.models, given + kept, list(sources))
     if request.legacy and not request.settings.models:
         chosen = [name for name in chosen if name in stored or name not in FAMILIES_AFTER_FORMAT_1]
     shared = table_parts(inputs.data, rows)

@@ -7,8 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from harness import InputError, executors
+from harness import InputError, compare, executors
 from harness.executors import cluster
 from tests.support import Inline, own_model, results
 
@@ -71,6 +74,9 @@ def test_a_cluster_that_loses_a_worker_and_gains_one_gives_the_local_results(
         late = thread.submit(replace_worker)
         command(f"{flags} --scheduler {address}")
     assert has_fitted(late.result())
+    own = make_pipeline(FunctionTransformer(lambda table: table[["a"]]), LogisticRegression())
+    run = compare("train.csv", "y", estimators={"mine": own}, models=[], cost="fn=2,fp=1", scheduler=address)
+    assert run.summary["model"] == "mine" and len(run.predict("test.csv")) == 60
     monkeypatch.setattr(executors, "start", lambda *_: Inline())
     command(f"{flags} --out local")
     assert results("run") == results("local")

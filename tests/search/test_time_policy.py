@@ -11,6 +11,7 @@ import pytest
 from harness.fitting.results import Costs, Trial
 from harness.folds import FoldPlan, Rows, assign_folds
 from harness.metrics import Goal
+from harness.recipes.recipe import load_recipe
 from harness.resources import bundled
 from harness.search.finishing import Finishing
 from harness.search.progress import FamilyProgress
@@ -142,3 +143,13 @@ def test_members_are_refitted_heaviest_first_while_the_time_lasts():
     finishing = Finishing(rows, 0, 100, members[:2])
     refitted = [sorted(finishing.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]
     assert refitted == [["m#2"], ["m#0", "m#2"], ["m#0", "m#1", "m#2"]]
+
+
+def test_the_users_own_model_goes_first_on_all_rows_and_another_still_gets_a_trial(rows):
+    *others, own = progress(rows, ["lightgbm", "mlp", "knn"])
+    raw = load_recipe("raw", [bundled("search_spaces")])
+    space = replace(own.family.space, recipes=dict.fromkeys(own.family.space.recipes, raw))
+    own = FamilyProgress(replace(own.family, space=space, sample=None, promise=0.01), {}, 1, 0, -1)
+    picks = simulate(rows, 15, [*others, own])[1]
+    assert picks[0].progress is own and picks[0].proposal.sample is None and picks[1].urgent
+    assert own.successes and any(each.successes for each in others)

@@ -9,6 +9,7 @@ import harness
 from harness.fitting.results import Trial
 from harness.folds import FoldPlan, Rows, assign_folds
 from harness.metrics import METRICS, Goal, Truth
+from harness.scorers import Scorer
 from harness.stats import importance, resampling
 from harness.stats.ranking import Standing, rank
 from tests.support import make_table, trials_of, workspace_for
@@ -266,3 +267,75 @@ def test_rows_of_no_weight_prove_nothing():
     y = np.arange(1_000) % 2
     rows = replace(rows_of(y), weights=(np.arange(1_000) < 10) * 1.0)
     assert rows.effective_size == 10 and ranked(rows, only=[y * 1.0])[0].low < 0.75
+
+
+def under(rows, **fields):
+    return replace(rows, goal=replace(rows.goal, **fields))
+
+
+# Accuracy, as a scorer that is quicker than scikit-learn's.
+ACCURACY = Scorer("", "SCORER = lambda model, X, y: (model.predict(X) == y).mean()", (0, 1), 1, "labels")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"costs": ((0, 1), (1, 0))}, {"scorer": ACCURACY}, {"scorer": replace(ACCURACY, tunes_threshold=True)}],
+)
+def test_on_noise_neither_costs_nor_a_scorer_bring_the_bias_back(fields):
+    found = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        rows = under(rows_of(random.permutation(200) % 2), **fields)
+        ranking, by = ranked(rows, **{name: random.random((6, 200)) for name in "ab"})
+        found.append([by["a"].cv, ranking.estimate, by["ensemble"].estimate, by["a"].estimate])
+    cv, *estimates = rows.goal.metric.sign * (np.mean(found, axis=0) - 0.5)
+    assert cv > 0.035 and max(estimates) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("metric", "scorer"),
+    [
+        ("accuracy", ACCURACY),
+        ("f1", Scorer("f1", "", (0, 1), 1, "labels", True)),
+        ("rmse", Scorer("neg_root_mean_squared_error", sign=-1)),
+    ],
+)
+def test_a_scorer_gives_the_order_and_nearly_the_interval_of_the_metric_that_it_equals(metric, scorer):
+    random = np.random.default_rng(0)
+    signal = random.normal(size=600)
+    y = signal + random.normal(size=600)
+    families = {f"m{noise}": [signal + noise * random.normal(size=600)] for noise in (0, 1, 3)}
+    if metric != "rmse":
+        y, families = (y > 0.5).astype(int), {name: expit(each) for name, each in families.items()}
+    plain, own = (
+        ranked(rows, **families)[1] for rows in (rows_of(y, metric), under(rows_of(y, metric), scorer=scorer))
+    )
+    for name in families:
+        width = plain[name].high - plain[name].low
+        assert own[name].cv == pytest.approx(plain[name].cv, abs=0.01) and own[name].tied == plain[name].tied
+        assert (own[name].low, own[name].high) == pytest.approx(
+            (plain[name].low, plain[name].high), abs=width / 4
+        )
+
+
+def test_under_costs_the_threshold_is_near_the_best_and_counts_as_a_choice():
+    random = np.random.default_rng(0)
+    p = expit(random.normal(-2.5, 1.5, 4_000))
+    rows = under(rows_of((random.random(4_000) < p).astype(int)), costs=((0, 1), (10, 0)))
+    # This model's odds are five times too high, so the threshold that true probabilities call for is wrong.
+    standing = ranked(rows, m=[skewed := 5 * p / (1 + 4 * p)])[1]["m"]
+    cost = np.where(skewed >= standing.threshold, 1 - p, 10 * p).mean()
+    assert cost < 1.02 * np.minimum(1 - p, 10 * p).mean()
+    assert standing.cv < standing.estimate and standing.low < cost < standing.high
+
+
+def test_under_costs_the_blend_favours_the_model_that_is_right_where_the_decision_falls():
+    random = np.random.default_rng(0)
+    p = random.random(4_000) ** 2
+    rows = rows_of((random.random(4_000) < p).astype(int))
+    families = {"low": [np.where(p < 0.4, p, 0.9)], "high": [np.where(p > 0.2, p, 0.067)]}
+    weights = [
+        ranked(each, **families)[1]["ensemble"].members.get("low#0", 0)
+        for each in (rows, under(rows, costs=((0, 1), (20, 0))))
+    ]
+    assert weights[0] < 0.5 < weights[1]

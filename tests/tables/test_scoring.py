@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.metrics import make_scorer
+
+import harness
+from harness.stages.objects import as_files
+from tests.support import board, inputs_of, make_table, save
+
+
+def inputs_with(scorer, table, **settings):
+    if isinstance(scorer, str):
+        return inputs_of(table, metric=scorer, **settings)
+    return inputs_of(table, scorer=as_files({"metric": scorer}, Path())[0]["metric"], **settings)
+
+
+def loss(function):
+    return make_scorer(function, greater_is_better=False)
+
+
+@pytest.mark.parametrize(
+    ("task", "scorer", "built_in"),
+    [
+        ("regression", loss(lambda y, p: np.abs(y - p).mean()), "mae"),
+        ("binary", make_scorer(metrics.f1_score), "f1"),
+        ("multiclass", "neg_log_loss", "log_loss"),
+        ("regression", loss(lambda y, p: np.abs(y - p).clip(0, 20).mean()), "score"),
+        ("binary", make_scorer(metrics.f1_score, pos_label="no"), "f1_score"),
+    ],
+)
+def test_only_a_scorer_with_a_built_in_metrics_values_is_computed_as_that(task, scorer, built_in):
+    assert inputs_with(scorer, make_table(task=task)).rows.goal.metric_name == built_in
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "traits"),
+    [
+        ("binary", "jaccard", (1, "labels", True, False)),
+        ("binary", "recall", (1, "labels", False, False)),
+        ("binary", "precision", (1, "labels", False, False)),
+        ("binary", "neg_brier_score", (-1, "probabilities", False, False)),
+        ("regression", "neg_mean_squared_error", (-1, "numbers", False, False)),
+        ("regression", "neg_mean_absolute_percentage_error", (-1, "numbers", False, True)),
+    ],
+)
+def test_trying_a_scorer_shows_its_sign_and_what_it_needs(task, name, traits):
+    metric = inputs_with(name, make_table(task=task)).rows.goal.metric
+    assert (metric.sign, metric.needs, metric.tunes_threshold, metric.absolute_errors) == traits
+
+
+def test_a_named_scorer_follows_the_positive_class_and_decides_the_task():
+    table = make_table().assign(y=lambda table: 1 + (table.y == "yes"))
+    truth = inputs_with("recall", table, positive=2).rows.truth
+    assert truth.score(np.tile([0.0, 1.0], (150, 1))) == 1
+    assert inputs_with("neg_mean_squared_error", table).rows.goal.task == "regression"
+
+
+@pytest.mark.parametrize(
+    ("scorer", "words"),
+    [
+        (make_scorer(lambda y, p: 1 / 0), "ZeroDivisionError"),
+        (make_scorer(lambda y, p: np.nan), "NaN"),
+        (make_scorer(lambda y, p: 1.0), "the same score"),
+        (make_scorer(metrics.mean_absolute_error), "greater_is_better"),
+        (metrics.mean_absolute_error, "make_scorer"),
+        (lambda model, X, y: X["a"].sum(), "not the table's columns"),
+        ("neg_mean_squared_eror", "Did you mean 'neg_mean_squared_error'"),
+        (3, "must be a function"),
+    ],
+)
+def test_a_bad_scorer_is_one_error_before_the_search(inline, scorer, words):
+    with pytest.raises(harness.InputError, match=words):
+        harness.compare(make_table(task="regression"), "y", metric=scorer, out="run")
+    assert not Path("run").exists()
+
+
+def test_a_total_gets_a_warning_and_a_mean_does_not():
+    table = make_table(task="regression")
+    for reduce, warns in ((np.sum, True), (np.mean, False)):
+        inputs = inputs_with(loss(lambda y, p, reduce=reduce: reduce(np.abs(y - p) ** 1.5)), table)
+        assert any("number of rows" in text for text in inputs.warnings) == warns
+
+
+def test_a_scorers_file_gives_weighted_scores_and_the_run_outlives_it(cli):
+    table = make_table(task="regression").assign(w=1 + np.arange(150) % 5)
+    save("train.csv", table)
+    source = "from sklearn.metrics import *\n"
+    source += "SCORER = make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False)"
+    save("Pinball.py", source)
+    save("d/t.toml", 'train = "../train.csv"\ntarget = "y"\nweight = "w"\nmetric = "../Pinball.py"')
+    flags = "--dataset d/t.toml --models ridge,knn --trials 2 --folds 2 --out run"
+    assert "mean_pinball_loss (weighted)" in cli(f"all {flags}").out
+    oof, before = harness.load("run").oof(), board()
+    assert before.cv.iloc[0] == pytest.approx(
+        metrics.mean_pinball_loss(table.y, oof.prediction, alpha=0.9, sample_weight=table.w)
+    )
+    assert 'metric = "Pinball.py"' in cli("init --dataset d/t.toml --to again.toml").out
+    save("Pinball.py", source.replace("0.9", "0.8"))
+    assert "differs in the scorer" in cli(f"all {flags}", 2).err
+    Path("Pinball.py").unlink()
+    cli("search --out run")
+    cli("report --out run")
+    assert board().equals(before)
+
+
+def test_a_trial_on_which_the_scorer_fails_is_a_failed_trial(inline):
+    def brier(y, p):
+        assert len(set(p.round(12))) > 2
+        return np.mean((p - (y == "yes")) ** 2)
+
+    scorer = make_scorer(brier, response_method="predict_proba", greater_is_better=False)
+    run = harness.compare(make_table(), "y", metric=scorer, models="ridge", trials=1, folds=2)
+    assert run.leaderboard.set_index("model").status.to_dict() == {"ridge": "ok", "baseline": "failed"}
+    assert "brier raises an error" in repr(run)
