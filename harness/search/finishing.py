@@ -15,7 +15,7 @@ from harness.folds import Rows
 _RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
 _PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
 _SUBMISSION_PER_VALUE = 2e-6
-_RANKING_SCORES, _PAGE_SCORES = 1_000, 10  # A scorer's calls: for the ensemble and importance; for a model.
+_RANKING_SCORES, _PAGE_SCORES = 500, 9  # A scorer's calls: for the ensemble and importance; for a model.
 _CALL = 0.1  # To send a final model back and store it.
 
 

@@ -23,6 +23,7 @@ _MAX_DEVIATION = 4.0  # Of a member from the median, in the blend's root mean sq
 _MAX_CANDIDATES = 200
 _MAX_MEMBERS, _MIN_WEIGHT = 16, 0.015
 _SAMPLE_VALUES, _MIN_SAMPLE_ROWS = 12_000, 1_500
+_SCORER_RESAMPLES = 100  # Under a scorer, so many blends are scored, and stand for the rest.
 
 
 class Blend(NamedTuple):
@@ -152,7 +153,8 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
     sample, sampled = truth.take(rows), [trial.predictions[rows] for trial in selection.candidates]
     fixed, gaps = resamples.score(chosen), []
     chosen_tallies = None if truth.goal.scorer else sample.tallies(chosen[rows])[1]
-    for counts, picks in zip(resamples.in_bag, selection.weights, strict=True):
+    scored = _SCORER_RESAMPLES if truth.goal.scorer else None
+    for counts, picks in zip(resamples.in_bag[:scored], selection.weights[:scored], strict=True):
         picked = np.flatnonzero(picks)
         own = blend(truth.goal, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
         if metric.is_likelihood:
@@ -168,7 +170,8 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
             gaps.append(
                 _score(sample, sample.tallies(own)[1], counts) - _score(sample, chosen_tallies, counts)
             )
-    return final, replace(fixed, out_of_bag=fixed.out_of_bag + np.nan_to_num(gaps))
+    correction = np.resize(np.nan_to_num(gaps), len(fixed.out_of_bag))
+    return final, replace(fixed, out_of_bag=fixed.out_of_bag + correction)
 
 
 def _score(truth: Truth, tallies: Array, counts: Array) -> float:
