@@ -5,6 +5,7 @@ import html
 import os
 import tempfile
 import time as clock
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -25,13 +26,18 @@ from harness.report.text import plain, say
 from harness.report.verdict import facts, headline
 from harness.stages import commands, reporting
 from harness.stages.collecting import collect
+from harness.stages.explaining import reasons
+from harness.stages.monitoring import shift_warning
 from harness.stages.objects import as_files
-from harness.stages.predicting import checked_threshold, saved_pipeline
+from harness.stages.past import Past
+from harness.stages.predicting import checked_threshold, saved_pipeline, values_of
+from harness.stats.intervals import Intervals
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
 from harness.submissions.format import class_columns
 from harness.tables.dataset.target import typed_labels
 from harness.tables.files.formats import read_table
+from harness.tables.files.frames import as_frame
 
 File = str | os.PathLike[str]
 Table = pd.DataFrame | File  # Or a Polars or Arrow table.
@@ -43,6 +49,8 @@ class Run:
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
         self._pipelines: dict[str, Pipeline] = {}
+        self._intervals: dict[str, Intervals] = {}
+        self._past = Past(summary.folder, summary.manifest, True)
         self._on_disk = True
 
     @property
@@ -97,16 +105,37 @@ class Run:
             raise InputError("A regression has no probabilities. Call predict.")
         return self._apply("predict_proba", rows, model)
 
+    def predict_interval(self, rows: Table, level: float = 0.9, model: str | None = None) -> NDArray[Any]:
+        """A regression's low and high end, (rows, 2), between which this share of true values should lie."""
+        self._past.refuse_classes()
+        if (name := self._name(model)) not in self._intervals:
+            entry = next(entry for entry in self._summary.entries if entry.name == name)
+            self._intervals[name] = self._past.intervals(entry.out_of_fold(self._summary.goal), level)
+        pipeline = self._pipeline(name)
+        features = self._features(pipeline, rows)
+        return self._intervals[name].around(features, values_of(pipeline, features), level)
+
+    def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
+        """For each row: the id, `base`, `prediction`, and what each feature adds to `base`."""
+        source = Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
+        return pd.concat(reasons(self._pipeline(model), self._past, source), ignore_index=True)
+
     def _apply(self, method: str, rows: Table, model: str | None) -> NDArray[Any]:
         pipeline = self._pipeline(model)
+        return np.asarray(getattr(pipeline[1:], method)(self._features(pipeline, rows)))
+
+    def _features(self, pipeline: Pipeline, rows: Table) -> pd.DataFrame:
         if not isinstance(rows, str | os.PathLike):
-            return np.asarray(getattr(pipeline, method)(rows))
-        parser, warnings = pipeline[0].parser, list[str]()
+            features: pd.DataFrame = pipeline[0].transform(rows)
+            if shift := shift_warning(self._past, features):
+                warnings.warn(shift, stacklevel=4)
+            return features
+        parser, messages = pipeline[0].parser, list[str]()
         cells = read_table(Path(rows), parser.dialect, parser.expected)
-        features = parser.read(cells, warnings)
-        for warning in [*cells.notes, *warnings]:
-            say(f"Warning: {warning}")
-        return np.asarray(getattr(pipeline[1:], method)(features))
+        features = parser.read(cells, messages)
+        for message in filter(None, [*cells.notes, *messages, shift_warning(self._past, features)]):
+            say(f"Warning: {message}")
+        return features
 
     def _name(self, model: str | None) -> str:
         names = [entry.name for entry, _ in self._summary.ranked]
@@ -129,6 +158,7 @@ class Run:
         for entry, _ in self._summary.ranked:
             with suppress(InputError):
                 self._pipeline(entry.name)
+        self._past.load()
         self._on_disk = False
 
     def __repr__(self) -> str:
@@ -160,6 +190,7 @@ def compare(
     features: File | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
     id: str | None = None,
     drop: str | Sequence[str] | None = None,
+    slices: str | Sequence[str] | None = None,
     weight: str | None = None,
     group: str | None = None,
     time_column: str | None = None,

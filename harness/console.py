@@ -3,7 +3,10 @@
 import os
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 class Console:
@@ -29,3 +32,11 @@ class Console:
 
 
 stdout, stderr = Console("stdout"), Console("stderr")
+
+
+def progress_bar(title: str, unit: str, total: int | None) -> "tqdm[Any]":
+    from tqdm import tqdm
+
+    # In a log file or a notebook, a line now and then is enough.
+    shown: dict[str, Any] = {"mininterval": 0.1 if sys.stderr and sys.stderr.isatty() else 10, "file": stderr}
+    return tqdm(total=total, desc=title, unit=unit, disable=total == 0, dynamic_ncols=True, **shown)

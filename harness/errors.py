@@ -12,9 +12,9 @@ class NoModelError(RuntimeError):
     """No family could be fitted. The message gives each one's reason."""
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
+def listing(items: Iterable[object], most: int = 8, separator: str = ", ") -> str:
     texts = [str(item) for item in items]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+    return separator.join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
 def count(number: int, noun: str) -> str:

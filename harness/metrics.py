@@ -152,8 +152,13 @@ class Truth:
         if (goal := self.goal).scorer:
             decided = goal.decide(predictions, threshold) if goal.classifies else None
             return goal.scorer.score(self.y, predictions, decided, self.weights if goal.weighted else None)
-        tally = goal.metric.tally if threshold is None else partial(_confusion, threshold=threshold)
-        return float(self.combine(tally(self, predictions).sum(0)))
+        return float(self.combine(self.tally(predictions, threshold).sum(0)))
+
+    def tally(self, predictions: Array, threshold: float | None) -> Array:
+        """Returns the sums at one threshold, (blocks, terms)."""
+        if threshold is None:
+            return self.goal.metric.tally(self, predictions)
+        return (_pseudo_values if self.goal.scorer else _confusion)(self, predictions, threshold)
 
     def best_score(self, predictions: Array, tallies: Array | None = None) -> float:
         """Returns the score, at the best threshold if the metric has one."""

@@ -34,7 +34,12 @@ class _MetricOption(click.Option):
 
 
 _REPEATED = {"multiple": True}
-_SPECIAL: dict[str, Any] = {"--drop": _REPEATED, "--missing": _REPEATED, "--metric": {"cls": _MetricOption}}
+_SPECIAL: dict[str, Any] = {
+    "--drop": _REPEATED,
+    "--slices": _REPEATED,
+    "--missing": _REPEATED,
+    "--metric": {"cls": _MetricOption},
+}
 
 
 def _options(*rows: tuple[str, Any, str, str]) -> Callable[[Function], Function]:
@@ -62,6 +67,7 @@ _data = _options(
     _TARGET,
     ("--id", str, "COLUMN", "The column that identifies rows. Default: inferred."),
     ("--drop", str, "C,C", "Columns to leave out."),
+    ("--slices", str, "C,C", "Columns whose levels are scored apart. Default: the features."),
     ("--weight", str, "COLUMN", "Row weights, for fits and metrics."),
     _DATASET,
     ("--features", _PATH, "FILE", "A Python file whose derive(table) adds columns."),
@@ -231,24 +237,49 @@ def init(to: Path | None, **flags: Any) -> None:
     stdout.write(commands.init(flags, to))
 
 
+def _on_new_rows(function: Function) -> Function:
+    model = click.option("--model", metavar="NAME", help="A row of the leaderboard. Default: the first.")
+    to = click.option("--to", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
+    return click.argument("file", type=_PATH)(to(model(function)))
+
+
+def _tell(lines: list[str], to: Path) -> None:
+    from harness.report.text import plain
+    from harness.store.folder import is_stream
+
+    (stderr if is_stream(to) else stdout).write("".join(f"{plain(line)}\n" for line in lines))
+
+
 @cli.command()
-@click.argument("file", type=_PATH)
-@click.option("--to", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
-@click.option("--model", metavar="NAME", help="A row of the leaderboard. Default: the first.")
-@click.option(
-    "--threshold", type=float, metavar="P", help="Label from this probability of the positive class."
+@_on_new_rows
+@_options(
+    ("--threshold", float, "P", "Two classes: label from this probability of the positive one."),
+    ("--interval", float, "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9."),
 )
 @_locating
-def predict(file: Path, to: Path, model: str | None, threshold: float | None, **flags: Any) -> None:
+def predict(
+    file: Path, to: Path, model: str | None, threshold: float | None, interval: float | None, **flags: Any
+) -> None:
     """Score new rows with a finished run. A run's folder holds code: use only your own.
 
     Example: harness predict new.csv --to scored.csv --out reports/mine
     """
     from harness.stages import location, predicting
-    from harness.store.folder import is_stream
 
-    name, rows = predicting.predict_file(location.run_folder(flags), model, file, to, threshold)
-    (stderr if is_stream(to) else stdout).write(f"Wrote {rows:,} predictions by {name} to {to}.\n")
+    _tell(predicting.predict_file(location.run_folder(flags), model, file, to, threshold, interval), to)
+
+
+@cli.command()
+@_on_new_rows
+@_locating
+def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
+    """Write how much each column adds to each row's prediction.
+
+    Example: harness explain new.csv --to reasons.csv --out reports/mine
+    """
+    from harness.stages import explaining, location
+
+    _tell([explaining.explain_file(location.run_folder(flags), model, file, to)], to)
 
 
 @cli.command()

@@ -105,6 +105,7 @@ class DataSettings(Dialect):
     target: Text | None = None
     id: Text | None = None
     drop: Texts = Field(default_factory=list)
+    slices: Texts = Field(default_factory=list)
     weight: Text | None = None
     group: Text | None = None
     time_column: Text | None = None

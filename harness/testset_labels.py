@@ -20,6 +20,7 @@ from harness.tables.typed.columns import Column
 
 if TYPE_CHECKING:
     from harness.tables.dataset.build import Dataset
+    from harness.tables.dataset.parser import TableParser
 
 
 @dataclass(frozen=True)
@@ -52,18 +53,11 @@ def read_labels(
     cells, rows = test, np.arange(len(test.frame))
     if settings.test_labels:
         cells, rows = _labels_file(settings.test_labels, settings, data, test)
-    name, goal = cells.find(data.parser.target), data.target.goal
-    if name is None or not len(label_cells(cells, name, goal.labels)):
+    goal = data.target.goal
+    if (values := _values(cells, data.parser, goal, warnings)) is None:
         if settings.test_labels:
             raise InputError(f"{cells.source} has no labels in a column {data.parser.target!r}. Add them.")
         return None
-    if data.target.column is None:
-        values = _classes(cells, name, goal, warnings)
-    else:
-        values = data.target.column.read(cells, settings.decimal, warnings).dropna()
-        if goal.metric.log_scale and values.min() < 0:
-            place = cells.place(values.idxmin(), name)
-            raise InputError(f"{place}: {goal.metric_name} cannot score a negative value. Correct it.")
     rows = rows[cells.frame.index.get_indexer(values.index)]
     y, rows = values.to_numpy()[rows >= 0], rows[rows >= 0]
     if not len(rows):
@@ -79,7 +73,34 @@ def read_labels(
             f"The test labels only copy the column {copied!r}, which the training labels do not. They look "
             "like a sample submission, not true labels, so the `test` scores mean nothing."
         )
-    return Labels(rows, y, _weights(settings, test, rows, warnings))
+    return Labels(rows, y, _weights(settings.weight, settings.decimal, test, rows, warnings))
+
+
+def labels_among(
+    cells: Cells, parser: "TableParser", goal: Goal, weight: str | None, warnings: list[str]
+) -> Labels | None:
+    """Returns those in the target column of new rows, if it has any."""
+    if (values := _values(cells, parser, goal, warnings)) is None or not len(values):
+        return None
+    rows = cells.frame.index.get_indexer(values.index)
+    return Labels(rows, values.to_numpy(), _weights(weight, parser.dialect.decimal, cells, rows, []))
+
+
+def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]) -> pd.Series | None:
+    name = cells.find(parser.target)
+    if name is None or not len(label_cells(cells, name, goal.labels)):
+        return None
+    if goal.classifies:
+        return _classes(cells, name, goal, warnings)
+    values = (
+        (parser.target_column or Column(name, "number"))
+        .read(cells, parser.dialect.decimal, warnings)
+        .dropna()
+    )
+    if goal.metric.log_scale and values.min() < 0:
+        place = cells.place(values.idxmin(), name)
+        raise InputError(f"{place}: {goal.metric_name} cannot score a negative value. Correct it.")
+    return values
 
 
 def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -> tuple[Cells, Array]:
@@ -126,13 +147,15 @@ def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Ser
     return values
 
 
-def _weights(settings: Settings, test: Cells, rows: Array, warnings: list[str]) -> Array | None:
-    name = settings.weight and test.find(settings.weight)
+def _weights(
+    weight: str | None, decimal: str | None, test: Cells, rows: Array, warnings: list[str]
+) -> Array | None:
+    name = weight and test.find(weight)
     if not name:
-        if settings.weight:
-            warnings.append(f"The test file has no column {settings.weight!r}, so `test` is not weighted.")
+        if weight:
+            warnings.append(f"The test file has no column {weight!r}, so `test` is not weighted.")
         return None
-    weights = Column(name, "number").read(test, settings.decimal, warnings).iloc[rows]
+    weights = Column(name, "number").read(test, decimal, warnings).iloc[rows]
     if not (weights >= 0).all():
         raise InputError(
             f"{test.place((~(weights >= 0)).idxmax(), name)}: a labelled row needs a weight of 0 or more."

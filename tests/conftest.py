@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from harness import executors
 from harness.report import pictures
 from harness.run import main
-from harness.stages import refitting
+from harness.stages import diagnosing
 from harness.stats import resampling
 from tests.support import ROOT, Inline, make_table, save
 
@@ -32,7 +32,7 @@ def shortcuts(request, monkeypatch):
     """Runs take fewer resamples and shuffles, and draw nothing, unless the test is marked `in_full`."""
     if not request.node.get_closest_marker("in_full"):
         monkeypatch.setattr(resampling, "RESAMPLES", 60)
-        monkeypatch.setattr(refitting, "_PERMUTED_ROWS", 600)
+        monkeypatch.setattr(diagnosing, "EFFORTS", diagnosing.EFFORTS[-1:])
         monkeypatch.setattr(pictures, "pictures", lambda summary: {})
 
 

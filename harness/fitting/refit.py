@@ -17,6 +17,7 @@ from harness.model.learner import Learner
 
 MORE_ROUNDS = 1.2  # A refit has more rows than early stopping had, and so needs more rounds.
 _PREDICTED_AT_ONCE = 50_000
+_SHUFFLED_CELLS = 10_000_000  # Bounds the memory of a wide table's copies.
 
 
 def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadline | None = None) -> Pipeline:
@@ -88,21 +89,28 @@ def _finished(
 
 
 def permuted_predictions(
-    workspace: Workspace, trial: Trial, rows: Array, repeats: int, kept: FoldModel | None = None
+    workspace: Workspace,
+    trial: Trial,
+    fold: int,
+    rows: Array,
+    sets: list[list[str]],
+    orders: Array,
+    kept: FoldModel | None = None,
 ) -> Array:
-    """Returns the last fold's predictions for `rows`: as they are, then with each column shuffled.
+    """Returns a fold's predictions for `rows`: as they are, then with each set of columns in each order.
 
-    The shape is (1 + columns * repeats, rows), with classes as a last axis.
+    `orders` is (repeats, rows). The result is (1 + sets * repeats, rows), with classes as a last axis.
     """
-    model = _restored(workspace, trial, kept) if kept else _fit(workspace, trial, len(workspace.splits) - 1)
-    table = workspace.problem.features.iloc[rows].reset_index(drop=True)
-    generator = np.random.default_rng(workspace.problem.seed)
-    orders = [generator.permutation(len(rows)) for _ in range(repeats)]
-    copies = 1 + table.shape[1] * repeats
-    columns = {}
-    for position, (name, values) in enumerate(table.items()):
-        order = np.tile(np.arange(len(rows)), (copies, 1))
-        order[1 + position * repeats : 1 + (position + 1) * repeats] = orders
-        columns[name] = values.array.take(order.ravel())
-    predictions = _predict(model, pd.DataFrame(columns))
-    return predictions.reshape(copies, len(rows), *predictions.shape[1:])
+    model = _restored(workspace, trial, kept) if kept else _fit(workspace, trial, fold)
+    table, same = workspace.problem.features.iloc[rows], np.arange(len(rows))
+    copies = [([], same), *((names, order) for names in sets for order in orders)]
+    step, parts = max(1, _SHUFFLED_CELLS // table.size), []
+    for batch in (copies[start : start + step] for start in range(0, len(copies), step)):
+        columns = {
+            name: values.array.take(
+                np.concatenate([order if name in names else same for names, order in batch])
+            )
+            for name, values in table.items()
+        }
+        parts.append(_predict(model, pd.DataFrame(columns)))
+    return np.concatenate(parts).reshape(len(copies), len(rows), *parts[0].shape[1:])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.errors import count, listing
+from harness.report.diagnosis import importance_section, intervals_section, slices_section
 from harness.report.phrases import (
     Text,
     direction,
@@ -229,6 +230,9 @@ def markdown(summary: Summary, pictures: list[str]) -> str:
             bullets(columns),
             *_precision_and_recall(summary),
             *_operating_points(summary),
+            *intervals_section(summary),
+            *slices_section(summary),
+            *importance_section(summary, _LEADERS, ""),
             *_comparison(summary),
             "## Pictures",
         ]

@@ -7,12 +7,12 @@ import numpy as np
 
 from harness.errors import listing
 from harness.fitting.results import Trial
-from harness.metrics import Array, Goal, Truth
-from harness.report.phrases import direction, interval, parameters, score, title
+from harness.metrics import Array, Truth
+from harness.report.diagnosis import importance_section
+from harness.report.phrases import direction, interval, parameters, score
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, table
 from harness.spaces.syntax import Dimension
-from harness.store.conclusion import Conclusion
 from harness.store.log import LOG_FILE
 from harness.store.trials import space_copy
 
@@ -32,8 +32,8 @@ def model_page(summary: Summary, entry: Entry) -> str:
             positive = escape(goal.labels[goal.positive])
             parts.append(f"It predicts {positive} from a probability of {standing.threshold:.4f}.")
         parts += _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
-        if entry is summary.entries[0] and entry.name != "baseline":
-            parts += _importance(goal, summary.conclusion)
+        if entry is summary.entries[0]:
+            parts += importance_section(summary, 40, "../")
         truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
         parts += _folds(truth, predictions, standing.threshold)
         if goal.classifies:
@@ -98,26 +98,6 @@ def _edge(dimension: Dimension, value: float) -> str | None:
     low, at, high = (np.log if dimension.log else np.array)([dimension.low, value, dimension.high])
     place = (at - low) / (high - low)
     return "lower" if place <= _EDGE else "upper" if place >= 1 - _EDGE else None
-
-
-def _importance(goal: Goal, conclusion: Conclusion) -> Iterator[str]:
-    yield "## Permutation importance"
-    if (importance := conclusion.importance) is None:
-        unknown = "time ran out, the search was stopped, or the table has too many columns"
-        yield f"Not measured: {escape(conclusion.importance_failure or unknown)}."
-        return
-    share = sum(importance.of[key] for key in importance.measured_on)
-    members = "" if share > 0.999 else f" Measured on the heaviest members, with {share:.0%} of the weight."
-    yield (
-        f"How much worse {title(goal)} gets when one column is shuffled, on {importance.rows:,} "
-        f"held-out rows.{members}"
-    )
-    top = max(*importance.losses.values(), 1e-300)
-    lines = (
-        [escape(name), score(goal, loss), "█" * round(20 * max(loss, 0) / top)]
-        for name, loss in importance.losses.items()
-    )
-    yield table(["column", "loss", "size"], list(lines)[:40], (0, 2))
 
 
 def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:

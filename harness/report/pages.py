@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from harness.report.diagnosis import importance_table, slices_table
 from harness.report.leaderboard import markdown
 from harness.report.model_page import model_page
 from harness.report.phrases import parameters
@@ -99,8 +100,9 @@ def pages(summary: Summary) -> dict[str, bytes]:
         "summary.json": json.dumps(verdict(summary), indent=2, ensure_ascii=False) + "\n",
         **{f"models/{entry.name}.md": model_page(summary, entry) for entry in summary.entries},
     }
-    if summary.operating_points is not None:
-        texts["thresholds.csv"] = summary.operating_points.to_csv(index=False, lineterminator="\n")
+    tables = {"importance": importance_table(summary), "slices": slices_table(summary)}
+    tables |= {} if summary.operating_points is None else {"thresholds": summary.operating_points}
+    texts |= {f"{name}.csv": each.to_csv(index=False, lineterminator="\n") for name, each in tables.items()}
     files |= {name: text.encode(errors="replace") for name, text in texts.items()}
     files |= {f"submissions/{each.name}.csv": each.submission for each in summary.entries if each.submission}
     if summary.has_model and summary.entries[0].submission:

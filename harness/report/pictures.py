@@ -1,10 +1,11 @@
-"""Draws the two pictures. Their background is opaque, so they read on light and dark pages alike."""
+"""Draws the pictures. Their background is opaque, so they read on light and dark pages alike."""
 
 import io
 import os
 import sys
 import warnings
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ if _backend:
 from harness.report.phrases import direction
 from harness.report.summary import Summary
 from harness.report.text import plain
+from harness.stats.importance import Effect
 
 _BLUE, _GREY, _ORANGE = "#1565c0", "#6e7781", "#d95f02"
 _LINES = 8
@@ -33,7 +35,10 @@ def pictures(summary: Summary) -> dict[str, bytes]:
         return {}
     # A family's name may have letters that the font lacks.
     with warnings.catch_warnings(action="ignore"), style.context("default"):
-        return {"pictures/estimates.png": _estimates(summary), "pictures/search.png": _progress(summary)}
+        drawn = {"estimates": _estimates(summary), "search": _progress(summary)}
+        if summary.conclusion.importance and (effects := summary.conclusion.importance.effects):
+            drawn = {"effects": _effects(summary, effects), **drawn}
+    return {f"pictures/{name}.png": content for name, content in drawn.items()}
 
 
 def _axes(height: float, left: float, right: float) -> Axes:
@@ -98,3 +103,50 @@ def _progress(summary: Summary) -> bytes:
     if names := [_name(entry.name) for entry in searched]:
         axes.legend(axes.lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return _png(axes)
+
+
+def _effects(summary: Summary, effects: list[Effect]) -> bytes:
+    across = min(len(effects), 2 if len(effects) == 4 else 3)
+    height = 0.6 + 2.6 * (down := -(-len(effects) // across))
+    figure = Figure(figsize=(8, height), dpi=110, facecolor="white")
+    margins = {"left": 0.1, "right": 0.98, "top": 1 - 0.9 / height, "bottom": 0.9 / height}
+    grid, first = figure.add_gridspec(down, across, hspace=0.85, wspace=0.1, **margins), None
+    for place, effect in enumerate(effects):
+        axes = figure.add_subplot(grid[place], sharey=first)
+        _effect(axes, effect, summary.manifest.roles[effect.column].name)
+        axes.tick_params(labelsize=8, labelleft=place % across == 0)
+        first = first or axes
+    assert first
+    goal, names = summary.goal, [_name(name) for name in effects[0].means]
+    what = {
+        "regression": f"prediction of {_name(summary.manifest.target)}",
+        "binary": f"probability of {names[0]}",
+    }
+    heading = f"The mean {what.get(goal.task, 'probability')} as one column changes, and the others stay"
+    figure.suptitle(heading, x=0.02, y=1 - 0.1 / height, ha="left", fontsize=11)
+    if len(names) > 1:
+        place_of: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.02, 1 - 0.28 / height)}
+        figure.legend(first.lines[: len(names)], names, ncols=6, frameon=False, fontsize=8, **place_of)
+    return _png(first)
+
+
+def _effect(axes: Axes, effect: Effect, role: str) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e6e6e6")
+    is_line = len(effect.centres) > 1
+    places = np.array(effect.centres if is_line else range(len(effect.levels)))
+    if is_line and role == "date":
+        places = (places * 86_400).astype("datetime64[s]")
+    for number, means in enumerate(effect.means.values()):
+        colour = colormaps["tab10"](number)
+        axes.plot(places, means[: len(places)], "o-" if is_line else "o", color=colour, markersize=4)
+    if not is_line:
+        is_long = sum(map(len, effect.levels)) > 24
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
+        axes.set_xticks(places, [_name(level[:13]) for level in effect.levels], **slant)
+        axes.set_xlim(-0.5, len(places) - 0.5)
+    elif role == "date":
+        axes.set_xticks(places[[0, -1]], np.datetime_as_string(places[[0, -1]], "D"), rotation=20, ha="right")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=role == "discrete"))
+    axes.set_title(_name(effect.column) + " (length)" * (role == "text"), fontsize=10, loc="left")

@@ -82,6 +82,10 @@ class Summary:
         return [(entry, entry.standing) for entry in self.entries if entry.standing]
 
     @property
+    def features(self) -> list[str]:
+        return [name for name, role in self.manifest.roles.items() if role.name in FEATURE_ROLES]
+
+    @property
     def has_model(self) -> bool:
         return any(entry.name != "baseline" for entry, _ in self.ranked)
 
@@ -156,11 +160,20 @@ class Summary:
                 "Nothing beats the baseline: no model is measurably better than one that ignores every "
                 "column."
             )
+        shifts = self.manifest.test_shifts
+        differences = f"The test rows differ from the training rows: {listing(shifts or (), 20, '; ')}."
         if not self.test_is_in_range:
-            yield (
-                "The test score is outside the expected range. The test rows may differ from the training "
-                "rows."
+            unchecked = (
+                "`harness search --out` with this folder compares their columns with the training rows'."
             )
+            alike = (
+                "No column differs clearly from the training rows, so the cause is chance, or a change in "
+                "how the target follows from the columns."
+            )
+            cause = differences if shifts else unchecked if shifts is None else alike
+            yield f"The test score is outside the expected range. {cause}"
+        elif shifts:
+            yield differences
         if self.ranked and self.goal.metric.squares_errors:
             truth = self.rows.truth
             squares = np.sort(truth.weights * (self.entries[0].out_of_fold(self.goal) - truth.y) ** 2)

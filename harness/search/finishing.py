@@ -15,7 +15,8 @@ from harness.folds import Rows
 _RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
 _PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
 _SUBMISSION_PER_VALUE = 2e-6
-_RANKING_SCORES, _PAGE_SCORES = 500, 9  # A scorer's calls: for the ensemble and importance; for a model.
+_RANKING_SCORES, _PAGE_SCORES = 800, 9  # A scorer's calls: for the ensemble and the diagnosis; for a model.
+_DIAGNOSIS, _COVERAGE = 0.2, 0.3  # The slices and the picture of effects; a regression's intervals.
 _CALL = 0.1  # To send a final model back and store it.
 
 
@@ -59,7 +60,12 @@ class Finishing:
     def report_seconds(self, models: int) -> float:
         """Returns the time for the pages and submissions of so many rows of the leaderboard."""
         per_model = len(self.rows.predicted) * _PAGES_PER_VALUE + self.test_rows * _SUBMISSION_PER_VALUE
-        return _PAGES + models * (per_model * self._outputs + _PAGE_SCORES * self._scorer_seconds)
+        return (
+            _PAGES
+            + _DIAGNOSIS
+            + _COVERAGE * (not self.rows.goal.classifies)
+            + models * (per_model * self._outputs + _PAGE_SCORES * self._scorer_seconds)
+        )
 
     def predict_seconds(self, trial: Trial) -> float:
         return _CALL + trial.costs.row * self.final_rows
@@ -69,6 +75,12 @@ class Finishing:
         more_rounds = MORE_ROUNDS if trial.rounds else 1
         fit = trial.seconds / self.rows.fits_per_trial * more_rounds
         return (trial.costs.recipe + fit) * self._more_rows(trial) + self.predict_seconds(trial) * more_rounds
+
+    def importance_seconds(self, trial: Trial, folds: list[int], predictions: int) -> float:
+        """Returns the time to fit these folds again, but for one that is kept, and to predict."""
+        fits = len(folds) - (trial in self.kept and self.rows.fits_per_trial - 1 in folds)
+        fit = trial.costs.recipe + trial.seconds / self.rows.fits_per_trial
+        return fits * fit + len(folds) * _CALL + predictions * (trial.costs.row + trial.costs.shared_row)
 
     def least_seconds(self, trial: Trial) -> float:
         return self.predict_seconds(trial) if trial in self.kept else self.refit_seconds(trial)

@@ -1,7 +1,6 @@
 """Hands trials to the executor, whole or fold by fold, and stores those that come back."""
 
 import math
-import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -10,9 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
-from harness.console import stderr
+from harness.console import progress_bar
 from harness.executors.calls import Call, Executor, Outcome, timed_out
 from harness.fitting.results import FoldModel, Trial
 from harness.fitting.trial import assemble, run_fold, run_trial
@@ -124,7 +122,7 @@ def run_trials(
 
     total = sum(each.remaining for each in families) if isinstance(policy, ByCount) else None
     # With one thread, sums here are the same as in a worker.
-    with _progress_bar(total) as bar, threadpool_limits(1):
+    with progress_bar("Searching", " trials", total) as bar, threadpool_limits(1):
         while True:
             slots = executor.slots
             while len(calls) < slots * policy.queued and (running := next_trial(slots)):
@@ -144,11 +142,3 @@ def run_trials(
                     bar.update()
                 running.pick.progress.record(trial)
                 policy.record(running.pick.progress, trial)
-
-
-def _progress_bar(total: int | None) -> "tqdm[Any]":
-    # In a log file or a notebook, a line now and then is enough.
-    shown: dict[str, Any] = {"mininterval": 0.1 if sys.stderr and sys.stderr.isatty() else 10, "file": stderr}
-    return tqdm(
-        total=total, desc="Searching", unit=" trials", disable=total == 0, dynamic_ncols=True, **shown
-    )

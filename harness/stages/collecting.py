@@ -7,7 +7,7 @@ from harness.fitting.results import Refit, Trial, counted, given_up_at
 from harness.metrics import Array, Truth
 from harness.report.summary import Entry, Summary
 from harness.stats.ranking import Standing, rank
-from harness.stats.resampling import test_range_factor
+from harness.stats.resampling import expected_range
 from harness.store.conclusion import Conclusion, load_conclusion
 from harness.store.folder import Folder
 from harness.store.kaggle import content_key, recorded_scores
@@ -45,9 +45,8 @@ class _StoredRun:
         test_rows, test_range = len(self.test["ids"]) if self.test else 0, None
         scored_rows = len(self.labels.rows) if self.labels else test_rows
         if ranking and test_rows:
-            factor = test_range_factor(len(np.unique(self.rows.predicted)), scored_rows)
-            ends = ranking.estimate + factor * (np.array([ranking.low, ranking.high]) - ranking.estimate)
-            test_range = tuple(ends.clip(metric.low, metric.high).tolist())
+            figures = ranking.estimate, ranking.low, ranking.high
+            test_range = expected_range(figures, metric, len(np.unique(self.rows.predicted)), scored_rows)
         return Summary(
             self.folder,
             self.manifest,

@@ -1,10 +1,12 @@
 """Scores new rows with a finished run."""
 
+from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from harness.errors import InputError, describe, nearest
@@ -12,19 +14,27 @@ from harness.metrics import Goal
 from harness.model.pipeline import Classifier, ReadRows, Regressor
 from harness.report.text import say
 from harness.settings import FILE_KEYS
-from harness.stats.ranking import Standing
+from harness.stages.monitoring import Monitor
+from harness.stages.past import Past
+from harness.stats.ranking import Ranking, Standing
 from harness.store.conclusion import load_conclusion
 from harness.store.folder import Folder, holds_input, is_stream, output
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.models import PARSER, load_model
+from harness.store.trials import load_predictions
 from harness.submissions.format import SubmissionFormat, class_columns
+from harness.tables.dataset.parser import TableParser
+from harness.tables.files.cells import Cells
 from harness.tables.files.formats import read_batches
 
 
 def saved_pipeline(folder: Folder, model: str | None) -> Pipeline:
     """Returns a row of the leaderboard, by default the first, as a fitted pipeline over the raw columns."""
-    manifest, conclusion = load_manifest(folder), load_conclusion(folder)
-    if conclusion is None:
+    return _assembled(folder, load_manifest(folder), _chosen(folder, model)[1])
+
+
+def _chosen(folder: Folder, model: str | None) -> tuple[Ranking, Standing]:
+    if (conclusion := load_conclusion(folder)) is None:
         raise InputError(
             f"The search has not finished. To finish it, run: harness search --out {folder.path}"
         )
@@ -34,7 +44,8 @@ def saved_pipeline(folder: Folder, model: str | None) -> Pipeline:
     name = model or next(iter(standings))
     if name not in standings:
         raise InputError(f"{folder.path} has no fitted model {name!r}. {nearest(name, standings)}")
-    return _assembled(folder, manifest, standings[name])
+    assert conclusion.ranking
+    return conclusion.ranking, standings[name]
 
 
 def _assembled(folder: Folder, manifest: Manifest, row: Standing) -> Pipeline:
@@ -61,7 +72,7 @@ def checked_threshold(goal: Goal, threshold: float) -> float:
     return float(threshold)
 
 
-def _values(pipeline: Pipeline, matrix: Any) -> Any:
+def values_of(pipeline: Pipeline, matrix: Any) -> Any:
     try:
         for _, step in pipeline.steps[1:-1]:
             matrix = step.transform(matrix)
@@ -72,7 +83,7 @@ def _values(pipeline: Pipeline, matrix: Any) -> Any:
         ) from error
 
 
-def _refuse_overwriting(folder: Folder, source: Path, to: Path) -> None:
+def refuse_overwriting(folder: Folder, source: Path, to: Path) -> None:
     if to.is_dir() or to.suffix.lower() in (".parquet", ".xlsx", ".xls", ".gz", ".zip", ".toml", ".py"):
         raise InputError(f"--to {to} must name a CSV file.")
     if is_stream(to):
@@ -86,30 +97,72 @@ def _refuse_overwriting(folder: Folder, source: Path, to: Path) -> None:
         raise InputError(f"--to {to} would overwrite a file of the run. Name another file.")
 
 
+class NewRows:
+    """Reads them a batch at a time, and gathers the warnings."""
+
+    def __init__(self, parser: TableParser, source: Path | pd.DataFrame) -> None:
+        self._parser, self._source, self.count = parser, source, 0
+        self._notes, self._warnings = list[str](), list[list[str]]()
+
+    def __iter__(self) -> Iterator[tuple[Cells, pd.DataFrame, pd.Series]]:
+        """Yields the cells, the features, and the ids or row numbers under their header."""
+        parser = self._parser
+        for cells in read_batches(self._source, parser.dialect, parser.expected):
+            self._warnings.append([])
+            features, ids, self._notes = (
+                parser.read(cells, self._warnings[-1]),
+                parser.ids(cells),
+                cells.notes,
+            )
+            numbers = pd.Series(self.count + 1 + np.arange(len(features)), name="row")
+            self.count += len(features)
+            if len(features):
+                yield cells, features, numbers if ids is None else ids.astype(object).rename(parser.id)
+
+    def warnings(self) -> list[str]:
+        return [*self._notes[:20], *_merged(self._warnings)]
+
+
 def predict_file(
-    folder: Folder, model: str | None, source: Path, to: Path, threshold: float | None = None
-) -> tuple[str, int]:
-    """Writes the predictions a batch at a time. Returns the model's name and the number of rows."""
-    _refuse_overwriting(folder, source, to)
-    pipeline = saved_pipeline(folder, model)
-    parser, head, goal = pipeline[0].parser, pipeline[-1], pipeline[-1].goal
-    threshold = head.threshold if threshold is None else checked_threshold(goal, threshold)
+    folder: Folder, model: str | None, source: Path, to: Path, threshold: float | None, level: float | None
+) -> list[str]:
+    """Writes the predictions a batch at a time. Returns what was done, and the score if there is one."""
+    refuse_overwriting(folder, source, to)
+    manifest, (ranking, standing) = load_manifest(folder), _chosen(folder, model)
+    pipeline, past = _assembled(folder, manifest, standing), Past(folder, manifest, level is not None)
+    parser, goal, intervals = pipeline[0].parser, manifest.goal, None
+    cut = standing.threshold if threshold is None else checked_threshold(goal, threshold)
+    if level is not None:
+        past.refuse_classes()
+        members = {key: load_predictions(folder, manifest.families, key) for key in standing.members}
+        intervals = past.intervals(standing.blend(goal, members), level)
     values = {parser.target: "label" if goal.classifies else "number", **class_columns(goal, parser.target)}
-    rows, notes, warnings = 0, list[str](), list[list[str]]()
+    rows, monitor = NewRows(parser, source), Monitor(past, parser)
     with output(to) as stream:
-        for cells in read_batches(source, parser.dialect, parser.expected):
-            warnings.append([])
-            matrix, ids, notes = parser.read(cells, warnings[-1]), parser.ids(cells), cells.notes
-            if not len(matrix):
-                continue
-            columns = SubmissionFormat({"row" if ids is None else parser.id: "id", **values}, goal.labels)
-            keys = np.arange(rows + 1, rows + 1 + len(cells.frame)) if ids is None else ids.to_numpy(object)
-            table = columns.fill(goal, keys, _values(pipeline, matrix), threshold)
-            table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
-            rows += len(table)
-    for warning in [*notes[:20], *_merged(warnings)]:
+        for cells, features, ids in rows:
+            columns, predictions = (
+                SubmissionFormat({str(ids.name): "id", **values}, goal.labels),
+                values_of(pipeline, features),
+            )
+            table = columns.fill(goal, ids.to_numpy(), predictions, cut)
+            if intervals and level:
+                table[[f"{parser.target}_low", f"{parser.target}_high"]] = intervals.around(
+                    features, predictions, level
+                )
+            table.to_csv(stream, index=False, header=rows.count == len(table), lineterminator="\n")
+            monitor.add(cells, features, predictions)
+    for warning in [*rows.warnings(), *monitor.warnings()]:
         say(f"Warning: {warning}")
-    return head.name, rows
+    expected = ranking if standing is ranking.standings[0] else standing
+    # A score is for the run's own threshold, as the range is.
+    scores = monitor.score_lines((expected.estimate, expected.low, expected.high), standing.threshold)
+    own_cut = " That is at the run's own threshold." * (
+        threshold is not None and goal.metric.needs == "labels"
+    )
+    return [
+        f"Wrote {rows.count:,} predictions by {standing.name} to {to}.",
+        *(line + own_cut for line in scores),
+    ]
 
 
 def _merged(batches: list[list[str]]) -> list[str]:

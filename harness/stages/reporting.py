@@ -38,6 +38,8 @@ def report(flags: Flags) -> Summary:
         if not same:
             flag = "metric" if key == "scorer" else key.replace("_", "-")
             raise InputError(f"{folder.path} has another --{flag}. Use `all` to change it.")
+    if flags.get("slices") and list(flags["slices"]) != manifest.settings.get("slices"):
+        raise InputError(f"{folder.path} has other --slices. Use `all` to change them: no trial is lost.")
     with folder.locked():
         folder.publish(pages(summary := collect(folder)))
     return summary

@@ -18,11 +18,13 @@ from harness.stages.evaluation import train_rows
 from harness.stages.families import Plan
 from harness.stages.identity import digest
 from harness.stages.inputs import Inputs
+from harness.stages.past import reference_of
 from harness.stages.request import Request
 from harness.store import models, trials
 from harness.store.conclusion import Conclusion, load_conclusion
 from harness.store.folder import writing
 from harness.store.manifest import Manifest, keep_arrays, row_arrays
+from harness.store.sample import Sample
 from harness.studies.titanic import labels_origin
 from harness.tables.files.cells import as_text
 
@@ -35,6 +37,8 @@ class StoredInputs:
     rows: Rows
     shape: Shape
     columns: list[str]
+    sample: Sample
+    sliced: list[str]  # The columns that --slices names.
     test_rows: int
     earlier: Conclusion | None  # Of the same trials, if the run had finished before.
 
@@ -48,12 +52,24 @@ def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fres
         folder.start_over()
     elif plan.restarts:
         folder.publish({})
-    manifest = _store_inputs(request, inputs, plan)
+    manifest = _store_inputs(request, inputs, plan, sample := sample_of(inputs))
     share_problem(inputs, plan, executor, folder.scratch)
     test_rows = len(inputs.test.features) if inputs.test else 0
     return StoredInputs(
-        manifest, inputs.rows, inputs.shape, list(inputs.data.parser.roles), test_rows, earlier
+        manifest,
+        inputs.rows,
+        inputs.shape,
+        list(inputs.data.parser.roles),
+        sample,
+        list(inputs.data.slices.columns),
+        test_rows,
+        earlier,
     )
+
+
+def sample_of(inputs: Inputs) -> Sample:
+    features, slices = inputs.data.features, inputs.data.slices
+    return Sample.of(features.join(slices[slices.columns.difference(features.columns)]), inputs.rows)
 
 
 def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path) -> Problem:
@@ -78,7 +94,7 @@ def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path)
     return problem
 
 
-def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
+def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) -> Manifest:
     folder, data, test = request.folder, inputs.data, inputs.test
     files = {key: path for key in FILE_KEYS if (path := getattr(request.settings, key))}
     copies = {key: folder.keep(path, path.name) for key, path in files.items()}
@@ -86,7 +102,11 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
         as_text(data.raw[data.parser.id]).fillna("").to_numpy(object) if data.parser.id in data.raw else None
     )
     copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, ids))
+    copies["sample"], shifts = sample.keep(folder), None
     if test:
+        shifts = reference_of(sample, list(data.parser.roles), request.settings.time_column).shifts(
+            test.features
+        )
         copies["test_rows"] = keep_arrays(
             folder, "test_rows", vars(test.rows) | {"hash": digest(test.features)}
         )
@@ -113,6 +133,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan) -> Manifest:
         versions=versions,
         families=plan.records,
         fold_plan=inputs.fold_plan,
+        test_shifts=shifts,
         legacy_reading=request.legacy,
     )
     for name, family in plan.families.items():

@@ -1,16 +1,39 @@
 """Permutation importance of the recommended model, on rows that it was not fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
+import scipy
 
-from harness.metrics import Array, Truth
+from harness.metrics import Array, Goal, Truth
 from harness.model.blending import blend
+from harness.stats.levels import is_category, levels_of, rank_matrix
 from harness.stats.ranking import Standing
+from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
 
-# These bound its cost.
-MAX_COLUMNS, MAX_MEMBERS = 300, 3
-_MIN_ROWS, _MAX_ROWS, _MAX_REPEATS = 100, 2_000, 5
+_STANDS_IN = 0.8  # The association from which one column can stand in for another.
+_MAX_GROUPS, _MAX_CROSSED = 5, 40  # Of such columns; and the columns that categories are compared with.
+_DRAWN_COLUMNS, _DRAWN_LEVELS, _DRAWN_CLASSES = 6, 10, 6
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The mean prediction when a column is set to each of its levels, and the others stay as they are."""
+
+    column: str
+    levels: list[str]
+    centres: list[float]  # As in `Levels`.
+    means: dict[str, list[float]]  # By class, its probability; for a regression, one line named "".
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns that stand in for each other, and the loss when they are shuffled together."""
+
+    columns: list[str]
+    loss: float
+    margin: float
 
 
 @dataclass(frozen=True)
@@ -19,26 +42,112 @@ class Importance:
     measured_on: list[str]
     rows: int
     losses: dict[str, float]  # By column, how much worse the score is when it is shuffled.
+    # Format 1 lacks the rest.
+    margins: dict[str, float] = field(default_factory=dict)  # Half of each loss's 95% interval.
+    groups: list[Group] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    is_timed: bool = False  # It was measured under a time budget.
 
 
-def held_out_sample(truth: Truth, columns: int, predictions: int) -> tuple[Array, int]:
-    """Returns positions in the last fold, and the shuffles a column that make about so many predictions."""
-    size = int(np.clip(predictions // columns, _MIN_ROWS, _MAX_ROWS))
-    chosen = np.sort(np.random.default_rng(0).permutation(truth.fold_rows[-1])[:size])
-    return chosen, int(np.clip(predictions // (columns * len(chosen)), 1, _MAX_REPEATS))
+@dataclass(frozen=True)
+class Shuffling:
+    """What is predicted: these rows as they are, then with each set of columns in each order."""
+
+    table: pd.DataFrame
+    truth: Truth
+    sets: list[list[str]]
+    orders: Array  # (repeats, rows). A row takes another's values only within its fold.
 
 
-def measure(
-    model: Standing, permuted: dict[str, Array], truth: Truth, columns: list[str]
-) -> Importance | None:
+def shuffling(table: pd.DataFrame, truth: Truth, repeats: int) -> Shuffling:
+    random, orders = np.random.default_rng(0), np.zeros((repeats, len(table)), int)
+    for order in orders:
+        for rows in truth.fold_rows:
+            order[rows] = random.permutation(rows)
+    return Shuffling(table, truth, [*([str(name)] for name in table), *stand_ins(table)], orders)
+
+
+def most_associated(table: pd.DataFrame, predictions: Array, number: int) -> list[str]:
+    """Returns the columns that go most with the predictions. The target plays no part in that."""
+    if table.shape[1] <= number:
+        return list(map(str, table))
+    outputs = rank_matrix(pd.DataFrame(predictions))
+    links = np.abs(rank_matrix(table).T @ outputs).max(axis=1) + [is_category(v) for _, v in table.items()]
+    return list(map(str, table.columns[np.sort(np.argsort(-links, kind="stable")[:number])]))
+
+
+def stand_ins(table: pd.DataFrame) -> list[list[str]]:
+    """Returns groups of columns linked by Spearman's correlation or, with a category, by Cramér's V."""
+    ranks, categories = rank_matrix(table), [is_category(values) for _, values in table.items()]
+    links = np.abs(ranks.T @ ranks) * np.outer(*[np.logical_not(categories)] * 2)
+    crossed = sorted(range(len(categories)), key=lambda n: not categories[n])[
+        : _MAX_CROSSED * any(categories)
+    ]
+    codes = {n: levels_of(table.iloc[:, n], _DRAWN_LEVELS, _DRAWN_LEVELS).codes for n in crossed}
+    for one in (n for n in crossed if categories[n]):
+        for other in crossed:
+            links[one, other] = _cramers_v(codes[one], codes[other])
+    group = scipy.sparse.csgraph.connected_components(links >= _STANDS_IN, directed=False)[1]
+    largest = [
+        n for n in np.argsort(-np.bincount(group), kind="stable")[:_MAX_GROUPS] if (group == n).sum() > 1
+    ]
+    return [list(map(str, table.columns[group == n])) for n in largest]
+
+
+def _cramers_v(first: Array, second: Array) -> float:
+    """With Bergsma's correction, without which many levels on few rows would look related."""
+    counts = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(counts, (first, second), 1)
+    explained = (counts**2 / np.outer(counts.sum(1), counts.sum(0)).clip(1)).sum() - 1
+    by_chance = np.prod(np.array(counts.shape) - 1) / len(first)
+    return float(np.sqrt(max(0, explained - by_chance) / max(1, min(counts.shape) - 1)))
+
+
+def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Importance | None:
     """Returns None where the metric is undefined. `permuted` holds members' `permuted_predictions`."""
-    metric, weights = truth.goal.metric, [model.members[key] for key in permuted]
-    blends = (
+    truth, weights = for_jackknife(plan.truth), [model.members[key] for key in permuted]
+    plain, *blends = (
         blend(truth.goal, parts, weights, model.inverse_temperature, model.max_deviation)
         for parts in zip(*permuted.values(), strict=True)
     )
-    scores = np.array([truth.score(predictions, model.threshold) for predictions in blends])
-    losses = metric.sign * (scores[0] - scores[1:].reshape(len(columns), -1).mean(axis=1))
-    by_column = {columns[n]: float(losses[n]) for n in np.argsort(-losses, kind="stable")}
-    is_defined = np.isfinite(losses).all()
-    return Importance(model.members, list(permuted), len(truth.y), by_column) if is_defined else None
+    shuffled = np.reshape(blends, (len(plan.sets), len(plan.orders), *plain.shape))
+    whole, without = leaving_out_each(truth, truth.tally(plain, model.threshold))
+    found = []
+    for columns, copies in zip(plan.sets, shuffled, strict=True):
+        score, scores = leaving_out_each(truth, np.mean([truth.tally(p, model.threshold) for p in copies], 0))
+        margin = t_value(truth.blocks) * standard_error(without - scores)
+        found.append(Group(columns, truth.goal.metric.sign * (whole - score) + 0.0, margin))
+    if not np.isfinite([each.loss for each in found]).all():
+        return None
+    order = sorted(range(plan.table.shape[1]), key=lambda n: -found[n].loss)
+    moving = [n for n in order if np.ptp(shuffled[n] - plain) > 0][:_DRAWN_COLUMNS]
+    return Importance(
+        model.members,
+        list(permuted),
+        len(truth.y),
+        {found[n].columns[0]: found[n].loss for n in order},
+        {found[n].columns[0]: found[n].margin for n in order},
+        found[len(order) :],
+        [_effect(plan, n, plain, shuffled[n]) for n in moving],
+    )
+
+
+def _effect(plan: Shuffling, column: int, plain: Array, shuffled: Array) -> Effect:
+    """Partial dependence, from the shuffles: a prediction's change is regressed on the two levels swapped."""
+    levels, goal = levels_of(plan.table.iloc[:, column], _DRAWN_LEVELS, _DRAWN_LEVELS), plan.truth.goal
+    is_level = np.eye(len(levels.names))[levels.codes]  # (rows, levels)
+    swaps = np.hstack([is_level[plan.orders.ravel()], np.tile(is_level, (len(plan.orders), 1))])
+    changes = (shuffled - plain).reshape(len(swaps), -1)
+    gains = np.linalg.lstsq(swaps, changes)[0][: len(levels.names)]
+    means = gains - is_level.mean(0) @ gains + shuffled.reshape(len(swaps), -1).mean(0)
+    means = means.clip(0, 1) if goal.classifies else means
+    lines = {name: means[:, n].tolist() for n, name in _drawn(goal, plan.truth.y).items()}
+    return Effect(str(plan.table.columns[column]), levels.names, levels.centres, lines)
+
+
+def _drawn(goal: Goal, y: Array) -> dict[int, str]:
+    if goal.task == "multiclass":
+        return {
+            n: goal.labels[n] for n in np.sort(np.argsort(-np.bincount(y), kind="stable")[:_DRAWN_CLASSES])
+        }
+    return {goal.positive: goal.labels[goal.positive]} if goal.classifies else {0: ""}

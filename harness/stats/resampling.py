@@ -1,14 +1,16 @@
 """BBC-CV: choose on a bootstrap resample's in-bag rows, and score on its out-of-bag rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
-from harness.metrics import Array, Tallied, Truth
+from harness.metrics import Array, Metric, Tallied, Truth
 
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
+_SCORER_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -102,3 +104,35 @@ def beats(first: Array, second: Array, sign: int) -> bool:
 def test_range_factor(rows: int, test_rows: int) -> float:
     """Returns how much wider than the estimate's interval is the range of a score on so many new rows."""
     return float(np.sqrt(1 + rows / (_EXTRA_VARIANCE * test_rows)))
+
+
+def for_jackknife(truth: Truth) -> Truth:
+    """Returns it with only the blocks that have rows, and under a scorer with few, since each is a call."""
+    block = np.unique(
+        truth.block % (_SCORER_BLOCKS if truth.goal.scorer else truth.blocks), return_inverse=True
+    )[1]
+    return replace(truth, block=block, blocks=int(block.max()) + 1)
+
+
+def leaving_out_each(truth: Truth, tally: Array) -> tuple[float, Array]:
+    """Returns the score from a tally, (blocks, terms), and the score without each block, (blocks,)."""
+    return float(truth.combine(tally.sum(0))), truth.combine(tally.sum(0) - tally)
+
+
+def standard_error(leaving_out: Array) -> float:
+    """Returns the jackknife's, or NaN if there is one block."""
+    values = leaving_out[np.isfinite(leaving_out)]
+    return float(np.sqrt((len(values) - 1) * values.var())) if len(values) > 1 else np.nan
+
+
+def t_value(blocks: int, tail: float = 0.025) -> float:
+    return float(scipy.special.stdtrit(max(1, blocks - 1), 1 - tail))
+
+
+def expected_range(
+    figures: tuple[float, float, float], metric: Metric, rows: int, new_rows: int
+) -> tuple[float, ...]:
+    """Returns where a score on so many new rows should fall, from an estimate and its interval."""
+    estimate, *ends = figures
+    widened = estimate + test_range_factor(rows, new_rows) * (np.array(ends) - estimate)
+    return tuple(widened.clip(metric.low, metric.high).tolist())

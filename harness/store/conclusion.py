@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from harness.compat import updated_conclusion
 from harness.stats.importance import Importance
+from harness.stats.intervals import Coverage
 from harness.stats.ranking import Ranking
+from harness.stats.slices import Slices
 from harness.store.folder import DAMAGE, Folder, write
 
 
@@ -17,6 +19,8 @@ class Conclusion(BaseModel):
     failures: dict[str, tuple[str, str]] = Field(default_factory=dict)  # Of refits: status and reason.
     importance: Importance | None = None
     importance_failure: str = ""
+    slices: Slices | None = None
+    coverage: list[Coverage] | None = None  # Of a regression's prediction intervals.
     time_needed: dict[str, int] = Field(default_factory=dict)  # The --time at which a skipped family runs.
 
     def save(self, folder: Folder) -> None:

@@ -27,6 +27,8 @@ _PAGES = (
     "summary.json",
     "submission.csv",
     "thresholds.csv",
+    "importance.csv",
+    "slices.csv",
     *_PAGE_FOLDERS,
 )
 DAMAGE = (

@@ -50,6 +50,9 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     families: dict[str, FamilyRecord]
     fold_plan: FoldPlan | None = None  # Format 1 has none, and predicts every fold.
+    test_shifts: list[str] | None = (
+        None  # How the test rows differ from the training rows, if that was checked.
+    )
     legacy_reading: bool = True  # A run that began in format 1 keeps that release's reading of its tables.
 
     def save(self, folder: Folder) -> None:

@@ -4,7 +4,11 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
+from harness.errors import InputError
 from harness.fitting.results import Costs, Trial
+from harness.metrics import Array
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import FamilyRecord
 
@@ -49,3 +53,13 @@ def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]
         except DAMAGE:
             say(f"The trial file {file} is damaged. It is left out, and a search runs it again.")
     return trials
+
+
+def load_predictions(folder: Folder, records: dict[str, FamilyRecord], key: str) -> Array:
+    """Returns one trial's out-of-fold predictions."""
+    family, _, number = key.rpartition("#")
+    file = family_folder(folder, records[family]) / "trials" / f"{int(number):05}.npz"
+    try:
+        return np.asarray(unpack(file)["values"])
+    except DAMAGE:
+        raise InputError(f"{file} is damaged or gone. Run: harness search --out {folder.path}") from None

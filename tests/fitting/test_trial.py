@@ -127,7 +127,7 @@ def test_importance_is_measured_on_rows_that_the_model_has_not_seen():
     save("s/m.toml", 'estimator.regression = "sklearn.tree.DecisionTreeRegressor"')
     workspace = workspace_for(make_table(task="regression"), spaces="s", models="m", folds=2)
     trial, held_out = trials_of(workspace, "m")[0], workspace.splits[-1][1]
-    unshuffled = permuted_predictions(workspace, trial, held_out, 1)[0]
+    unshuffled = permuted_predictions(workspace, trial, 1, held_out, [["a"]], np.arange(75)[None, ::-1])[0]
     np.testing.assert_array_equal(unshuffled, trial.predictions[-len(held_out) :])
 
 

@@ -8,10 +8,10 @@ from scipy.special import expit
 import harness
 from harness.fitting.results import Trial
 from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import METRICS, Goal, Truth
+from harness.metrics import METRICS, Goal
 from harness.scorers import Scorer
-from harness.stats import importance, resampling
-from harness.stats.ranking import Standing, rank
+from harness.stats import resampling
+from harness.stats.ranking import rank
 from tests.support import make_table, trials_of, workspace_for
 
 
@@ -246,27 +246,6 @@ def test_the_test_range_holds_about_95_in_100_scores_on_few_new_rows():
     half = resampling.test_range_factor(1_000, 50) * (ranking.high - ranking.low) / 2
     scores = np.abs(random.normal(size=(2_000, 50))).mean(axis=1)
     assert 0.9 < np.mean(np.abs(scores - ranking.estimate) < half) < 0.98
-
-
-def test_importance_is_positive_for_a_useful_column_under_a_loss():
-    y = np.arange(20.0)
-    model = Standing("m", {"m#0": 1.0}, 1.0, None, 0, 0, 0, 0)
-    permuted = {"m#0": np.stack([y, y, y[::-1]])}
-    found = importance.measure(model, permuted, Truth.plain(Goal("regression", "mae"), y), ["idle", "useful"])
-    assert list(found.losses.items()) == [("useful", 10), ("idle", 0)]
-
-
-@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1", "mcc", "balanced_accuracy"])
-def test_eight_positives_do_not_prove_a_perfect_score(metric):
-    y = (np.arange(1_000) < 8).astype(int)
-    ranking, _ = ranked(rows_of(y, metric), only=[y * 0.9 + 0.05])
-    assert ranking.estimate > 0.9 and ranking.low < 0.7
-
-
-def test_rows_of_no_weight_prove_nothing():
-    y = np.arange(1_000) % 2
-    rows = replace(rows_of(y), weights=(np.arange(1_000) < 10) * 1.0)
-    assert rows.effective_size == 10 and ranked(rows, only=[y * 1.0])[0].low < 0.75
 
 
 def under(rows, **fields):

@@ -14,7 +14,15 @@ from harness.tables.dataset.costs import cost_matrix
 from harness.tables.dataset.derive import check_row_by_row, derive
 from harness.tables.dataset.own_types import OwnTypes, own_types
 from harness.tables.dataset.parser import TableParser
-from harness.tables.dataset.roles import MAX_CATEGORIES, Role, infer_ids, infer_role, unread_numbers
+from harness.tables.dataset.roles import (
+    MAX_CATEGORIES,
+    Role,
+    cast,
+    infer_ids,
+    infer_role,
+    named_like_id,
+    unread_numbers,
+)
 from harness.tables.dataset.scoring import implied_needs, stated_scorer, with_scorer
 from harness.tables.dataset.target import Target, read_target
 from harness.tables.files.cells import (
@@ -47,6 +55,7 @@ class Dataset:
     warnings: list[str]
     notes: list[str]
     own_types: OwnTypes
+    slices: pd.DataFrame  # The columns that --slices names, features or not.
 
     @property
     def y(self) -> Array:
@@ -112,9 +121,13 @@ def load_dataset(
         str(name): frozenset(values.cat.categories)
         for name, values in selected.select_dtypes("category").items()
     }
-    parser = replace(parser, roles=used, converted=converted, levels=levels)
+    parser = replace(parser, roles=used, converted=converted, levels=levels, target_column=target.column)
     warnings += unread_numbers(table, roles, cells.source)
-    special = _weights_groups_times(cells, raw.assign(**table) if features else table, settings)
+    table = raw.assign(**table) if features else table
+    special, slices = (
+        _weights_groups_times(cells, table, settings),
+        _slices(cells, table, selected, settings, target_name),
+    )
     header = [name for name in cells.frame.columns if name not in cells.nameless]
     goal = replace(target.goal, weighted=special[0] is not None)
     if settings.cost is not None:
@@ -126,7 +139,17 @@ def load_dataset(
                 f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
             )
     return Dataset(
-        parser, replace(target, goal=goal), header, raw, selected, roles, *special, warnings, cells.notes, own
+        parser,
+        replace(target, goal=goal),
+        header,
+        raw,
+        selected,
+        roles,
+        *special,
+        warnings,
+        cells.notes,
+        own,
+        slices,
     )
 
 
@@ -134,12 +157,13 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> li
     """What is parsed: not the target, and no dropped column unless something else needs it."""
     declared = _declared(cells, settings, list(cells.frame.columns), None)
     needed = [cells.find(name) for name in (settings.time_column, settings.weight) if name]
+    sliced = [cells.find(name) for name in _named(settings.slices, list(cells.frame.columns))]
     columns = []
     for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
         role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
         if role == "id" and name not in needed:
             columns.append(Column(name, "verbatim"))
-        elif role != "target" and (role != "drop" or settings.features or name in needed):
+        elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
             columns.append(infer_column(cells, name, declared.get(name), cells.notes))
     return columns
 
@@ -191,6 +215,7 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings, warnings: list[
         settings.weight,
         settings.time_column,
         *settings.drop,
+        *_named(settings.slices, list(cells.frame.columns)),
     ]
     kept = {cells.find(name) for name in [*named, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
@@ -232,14 +257,33 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
     return fixed
 
 
+def _named(items: list[str], names: list[str]) -> list[str]:
+    """A comma separates names, unless the whole is a column's name."""
+    parts = (part for item in items for part in ([item] if find_name(item, names) else item.split(",")))
+    return [part for part in parts if part.strip()]
+
+
+def _slices(
+    cells: Cells, table: pd.DataFrame, features: pd.DataFrame, settings: DataSettings, target: str
+) -> pd.DataFrame:
+    columns, names = {}, [*map(str, table), target]
+    for stated in _named(settings.slices, names):
+        if (name := require_name(stated, names, "a column for --slices", cells.source)) == target:
+            raise InputError(
+                f"--slices names the target {name!r}, whose levels always look biased. Name another."
+            )
+        values = table[name].reset_index(drop=True)
+        is_code = name in cells.categories or named_like_id(name) or name == cells.find(settings.group or "")
+        columns[name] = features.get(
+            name, cast(values, "categorical", name) if is_text(values) or is_code else values
+        )
+    return pd.DataFrame(columns)
+
+
 def _declared(
     cells: Cells, settings: DataSettings, names: list[str], source: str | None
 ) -> dict[str, ColumnSetting]:
     """Declared columns by their real name. If `source` is given, an unknown name is an error."""
-    # A comma separates names, unless the whole is a column's name.
-    drops = [
-        part for item in settings.drop for part in ([item] if find_name(item, names) else item.split(","))
-    ]
     declared = {
         name: ColumnSetting(
             role="high_cardinality" if cells.frame[name].nunique() > MAX_CATEGORIES else "categorical"
@@ -247,7 +291,10 @@ def _declared(
         for name, levels in cells.categories.items()
         if levels is None and name in names
     }
-    for name, setting in [*settings.columns.items(), *((name, None) for name in drops if name.strip())]:
+    for name, setting in [
+        *settings.columns.items(),
+        *((name, None) for name in _named(settings.drop, names)),
+    ]:
         purpose = "a column in the dataset file" if setting else "a column to drop"
         found = require_name(name, names, purpose, source) if source else find_name(name, names)
         if found:

@@ -54,13 +54,6 @@ def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Itera
         )
     if unseen := [f"{name!r} ({count(len(cells), 'row')})" for name, cells in data.parser.unseen(test)]:
         yield f"The test file has unseen categories, which are predicted as unknown: {listing(unseen, 20)}."
-    blank = [
-        repr(name)
-        for name in test
-        if not test[name].count() and data.features[name].count() and len(test) > 9
-    ]
-    if blank:
-        yield f"Filled in training but empty in the test file: {listing(blank)}. Expect a worse score."
 
 
 def _hashes(table: pd.DataFrame) -> pd.Series:

@@ -38,6 +38,7 @@ class TableParser:
     separator: str | None = None
     converted: tuple[Column, ...] = ()  # Text that becomes numbers after `derive`.
     levels: dict[str, frozenset[str]] | None = None  # Of each feature that holds categories.
+    target_column: Column | None = None  # Reads a regression's true values, where new rows have them.
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"

@@ -1,0 +1,121 @@
+"""Names the columns in which new rows differ from the training rows, beyond chance and enough to matter."""
+
+from collections.abc import Container, Iterator
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from harness.metrics import Array
+from harness.stats.levels import as_numbers, is_category, number_text
+
+_FALSE_ALARMS = 0.03  # For all columns and tests together.
+_TESTS = 3  # At most, for a column.
+# The shares of rows that must have moved. A normal column moves 15% by 0.38 standard deviations.
+_MIN_MOVED, _MIN_GAPS, _MIN_OUTSIDE = 0.15, 0.1, 0.05
+_LEVELS = 10  # A category's commonest, which are compared one by one.
+_FAR = 5  # In widths of the training range. So far outside it, one row is enough.
+
+
+class Reference:
+    """A random sample of the training rows."""
+
+    def __init__(self, table: pd.DataFrame, advancing: Container[object] = ()) -> None:
+        """Dates, and the `advancing` columns, are expected to move on, so only their gaps count."""
+        self._rows, self._advancing = len(table), advancing
+        self._counts = {name: _counts(values) for name, values in table.items() if is_category(values)}
+        numbers = {name: as_numbers(values) for name, values in table.items() if name not in self._counts}
+        self._sorted = {name: np.sort(values[~np.isnan(values)]) for name, values in numbers.items()}
+        self._alpha = _FALSE_ALARMS / (_TESTS * table.shape[1])
+
+    def shifts(self, table: pd.DataFrame) -> list[str]:
+        """Returns a phrase for each column that moved."""
+        found = ((name, next(self._changes(name, values), None)) for name, values in table.items())
+        return [f"{name!r} {change}" for name, change in found if change]
+
+    def _changes(self, name: object, values: pd.Series) -> Iterator[str]:
+        if name in self._counts:
+            old_counts, new_counts = self._counts[name], _counts(values)
+            yield from self._gaps(sum(old_counts.values()), sum(new_counts.values()), len(values))
+            yield from self._categories(old_counts, new_counts)
+            return
+        old, new = self._sorted[name], as_numbers(values)
+        new = np.sort(new[~np.isnan(new)])
+        yield from self._gaps(len(old), len(new), len(values))
+        if len(old) and len(new) and values.dtype.kind != "M" and name not in self._advancing:
+            for change in self._numbers(old, new):
+                yield change if values.dtype.kind == "f" else f"{change}, in characters"
+
+    def _differ(self, old: int, old_rows: int, new: int, new_rows: int, tests: int = 1) -> bool:
+        """Fisher's exact test of two shares."""
+        drawn = (old_rows + new_rows, old + new, new_rows)
+        tails = scipy.stats.hypergeom.cdf(new, *drawn), scipy.stats.hypergeom.sf(new - 1, *drawn)
+        return bool(2 * min(tails) * tests < self._alpha)
+
+    def _gaps(self, old_filled: int, new_filled: int, rows: int) -> Iterator[str]:
+        old, new = 1 - old_filled / self._rows, 1 - new_filled / max(rows, 1)
+        is_large = abs(new - old) >= _MIN_GAPS or not new_filled
+        if rows and is_large and self._differ(old_filled, self._rows, new_filled, rows):
+            where = f"{new:.0%} of the rows" if new_filled else "every row"
+            yield f"is empty in {where} (in training, {old:.0%})"
+
+    def _categories(self, old: dict[str, int], new: dict[str, int]) -> Iterator[str]:
+        sizes = sum(old.values()), sum(new.values())
+        if not min(sizes):
+            return
+        # Chosen on both tables together, so that the choice favours neither.
+        names = sorted(old | new, key=lambda name: -old.get(name, 0) - new.get(name, 0))[:_LEVELS]
+        counts = np.array([[each.get(name, 0) for name in names] for each in (old, new)])
+        counts = np.column_stack([counts, sizes - counts.sum(axis=1)])
+        before, now = counts / np.array(sizes)[:, None]
+        if np.abs(now - before).sum() / 2 < _MIN_MOVED:
+            return
+        for n in np.argsort(-np.abs(now - before), kind="stable")[:3]:
+            if self._differ(counts[0, n], sizes[0], counts[1, n], sizes[1], len(before)):
+                level = repr(names[n]) if n < len(names) else "a rarer level"
+                yield f"is {level} in {now[n]:.0%} of the rows (in training, {before[n]:.0%})"
+
+    def _numbers(self, old: Array, new: Array) -> Iterator[str]:
+        """Both are sorted."""
+        outside = len(new) - int(np.searchsorted(new, old[-1], "right") - np.searchsorted(new, old[0]))
+        points = [
+            (np.searchsorted(old, new, side), np.searchsorted(new, new, side)) for side in ("left", "right")
+        ]
+        distance = max(np.abs(a / len(old) - b / len(new)).max() for a, b in points)
+        # The Kolmogorov-Smirnov test, by a bound that holds for any number of rows and with ties.
+        chance = 2 * np.exp(-2 * distance**2 / (1 / len(old) + 1 / len(new)))
+        middle, width = new[len(new) // 2], old[-1] - old[0]
+        is_far = width > 0 and max(middle - old[-1], old[0] - middle) > _FAR * width
+        if is_far or (distance >= _MIN_MOVED and chance < self._alpha):
+            yield _moved(old, new)
+        if outside >= _MIN_OUTSIDE * len(new) and self._differ(2, len(old), outside, len(new)):
+            ends = f"{number_text(old[0])} to {number_text(old[-1])}"
+            yield f"is outside the training range, {ends}, in {outside / len(new):.0%} of the rows"
+
+
+def _counts(values: pd.Series) -> dict[str, int]:
+    codes = values.cat.codes.to_numpy()
+    counts = np.bincount(codes[codes >= 0], minlength=len(values.cat.categories))
+    return dict(zip(values.cat.categories[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True))
+
+
+def _moved(old: Array, new: Array) -> str:
+    before, now = (np.quantile(each, [0.1, 0.5, 0.9]) for each in (old, new))
+    with np.errstate(all="ignore"):
+        ratio, spread = np.abs(new).mean() / np.abs(old).mean(), new.std() / old.std()
+        shift = (new.mean() - old.mean()) / old.std()
+    how = "has another distribution"
+    if abs(shift) >= 0.25:
+        how = "is higher" if shift > 0 else "is lower"
+    elif not 0.8 < spread < 1.25:
+        how = "varies more" if spread > 1 else "varies less"
+    if 0 < ratio < np.inf and abs(np.log(ratio)) > 0.4 and (len(new) < 20 or 0.7 < spread / ratio < 1.4):
+        how = f"is about {number_text(ratio, 2)} times its usual size, perhaps in other units"
+    for digits in range(3, 17):
+        texts = [
+            f"{middle}, mostly {low} to {high}"
+            for low, middle, high in ([number_text(x, digits) for x in each] for each in (now, before))
+        ]
+        if texts[0] != texts[1]:
+            break
+    return f"{how} (median {texts[0]}; in training {texts[1]})"

@@ -1,0 +1,180 @@
+"""Conformal prediction intervals for a regression, from one model's out-of-fold residuals.
+
+A second, small model learns the size of the residual from the features. Residuals divided by that size, each
+by a model that did not see the row, give a quantile for each side.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from harness.errors import InputError
+from harness.folds import Rows
+from harness.metrics import Array
+from harness.stats.levels import as_numbers, is_category
+
+_PARTS = 4
+_MAX_FITTED_ROWS, _MAX_COLUMNS = 6_000, 20  # These bound the cost of the model of sizes.
+_POWERS = np.linspace(0, 1.3, 14)  # Of its sizes. At 0 every row gets the same width.
+_REPORTED_LEVELS = (0.5, 0.8, 0.9, 0.95)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How intervals did on held-out rows that played no part in setting their ends."""
+
+    level: float
+    covered: float
+    widest_quarter: float  # Covered, among the rows with the widest intervals.
+    widths: tuple[float, float, float]  # The 10th, 50th and 90th percentiles.
+
+
+class _SizeModel:
+    def __init__(self, table: pd.DataFrame, predictions: Array, sizes: Array) -> None:
+        from sklearn.ensemble import HistGradientBoostingRegressor  # Loaded late, since a report needs none.
+
+        step = math.ceil(len(sizes) / _MAX_FITTED_ROWS)
+        table, predictions, sizes = table.iloc[::step], predictions[::step], sizes[::step]
+        self._means = {}  # A category stands for its rows' mean size, shrunk towards that of all.
+        for name in (name for name, values in table.items() if is_category(values)):
+            grouped = pd.Series(sizes - sizes.mean()).groupby(table[name].to_numpy(object))
+            self._means[name] = (grouped.sum() / (grouped.size() + 20))[grouped.size() >= 10]
+        self._names = list(table)
+        if len(self._names) > _MAX_COLUMNS:
+            ranks = (
+                pd.DataFrame(self._matrix(table, predictions)[:, 1:]).rank(pct=True).fillna(0.5).to_numpy()
+            )
+            centred = pd.Series(sizes).rank(pct=True).to_numpy() - 0.5
+            links = np.abs(centred @ ranks) + 2 * np.abs(centred @ np.abs(ranks - 0.5))
+            self._names = [self._names[n] for n in np.argsort(-links, kind="stable")[:_MAX_COLUMNS]]
+        self._model: Any = HistGradientBoostingRegressor(
+            loss="gamma",
+            learning_rate=0.2,
+            max_iter=int(np.clip(len(sizes) ** 0.5, 10, 40)),
+            max_depth=2 if len(sizes) < 2_000 else 3,
+            min_samples_leaf=max(15, len(sizes) // 60),
+            l2_regularization=10,
+            max_bins=32,
+            early_stopping=False,
+            random_state=0,
+        ).fit(self._matrix(table, predictions), sizes)
+
+    def _matrix(self, table: pd.DataFrame, predictions: Array) -> Array:
+        def column(name: Any) -> Array:
+            if name in self._means:
+                return np.asarray(self._means[name].reindex(table[name].to_numpy(object), fill_value=0.0))
+            return np.nan_to_num(as_numbers(table[name]), nan=-1e30)  # An empty column would stop the fit.
+
+        return np.column_stack([predictions, *map(column, self._names)])
+
+    def predict(self, table: pd.DataFrame, predictions: Array) -> Array:
+        return np.asarray(self._model.predict(self._matrix(table, predictions)))
+
+
+class Intervals:
+    def __init__(self, rows: Rows, positions: Array, table: pd.DataFrame, predictions: Array) -> None:
+        """`table` has the features at these `positions` of the out-of-fold `predictions`."""
+        truth = rows.truth.take(positions)
+        self._table, self._predictions, self._in_time = table, predictions[positions], rows.times is not None
+        self._floor = 0 if truth.y.min() >= 0 else -np.inf
+        self._residuals = truth.y - self._predictions
+        sizes = np.abs(self._residuals)
+        self._sizes = sizes / (sizes.mean() or 1) + 0.01
+        self._groups = None if rows.groups is None else rows.groups[rows.predicted[positions]]
+        self._part = truth.block % _PARTS  # A block holds whole groups.
+        if rows.times is not None:
+            times = rows.times[rows.predicted[positions]]
+            self._part = np.searchsorted(np.sort(times), times) * _PARTS // len(times)
+
+    def check(self, level: float) -> None:
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise InputError(f"The interval's level must lie between 0 and 1, such as 0.9, not {level!r}.")
+        if (units := self._units(slice(None))) < _units_needed(level):
+            noun = "rows" if self._groups is None else "groups"
+            highest = math.floor(1e4 * (units - 1) / (units + 1)) / 1e4
+            raise InputError(
+                f"A level of {level:g} needs at least {_units_needed(level):,} held-out {noun}, and this run "
+                f"has {units:,}. Choose a level of up to {highest:g}."
+            )
+
+    def around(self, table: pd.DataFrame, predictions: Array, level: float) -> Array:
+        """Returns each new row's low and high end, (rows, 2)."""
+        self.check(level)
+        with threadpool_limits(1):
+            power = self._cross_fitted[1]
+            scales = self._final.predict(table, predictions) ** power if power else np.ones(len(table))
+        return self._ends(predictions, scales, self._quantiles(level, slice(None)))
+
+    def coverage(self) -> list[Coverage]:
+        """Returns it for each usual level that the rows support."""
+        found, actual = [], self._predictions + self._residuals
+        splits = [(self._others(part), self._part == part) for part in np.unique(self._part)]
+        splits = [(others, own) for others, own in splits if others.any()]
+        for level in _REPORTED_LEVELS:
+            if not splits or min(self._units(others) for others, _ in splits) < _units_needed(level):
+                break
+            low, high = np.concatenate(
+                [
+                    self._ends(self._predictions[own], self._scales[own], self._quantiles(level, others))
+                    for others, own in splits
+                ]
+            ).T
+            y, widths = np.concatenate([actual[own] for _, own in splits]), high - low
+            hits = (low - 1e-12 * abs(y) <= y) & (y <= high + 1e-12 * abs(y))
+            widest = hits[widths >= np.quantile(widths, 0.75) * (1 - 1e-9)].mean()
+            least, median, most = np.percentile(widths, [10, 50, 90]).tolist()
+            found.append(Coverage(level, float(hits.mean()), float(widest), (least, median, most)))
+        return found
+
+    def _others(self, part: int) -> Array:
+        return np.asarray(self._part < part if self._in_time else self._part != part)
+
+    def _units(self, among: Array | slice) -> int:
+        return len(self._part[among] if self._groups is None else np.unique(self._groups[among]))
+
+    @cached_property
+    def _cross_fitted(self) -> tuple[Array, float]:
+        """Each row's size by a model of the other parts, or 1; and the power at which those fit best."""
+        table, predictions, fitted = self._table, self._predictions, np.ones(len(self._sizes))
+        with threadpool_limits(1):
+            for part in np.unique(self._part):
+                others, own = self._others(part), self._part == part
+                if others.sum() >= 30:
+                    model = _SizeModel(table[others], predictions[others], self._sizes[others])
+                    fitted[own] = model.predict(table[own], predictions[own])
+        deviances = [np.log(np.mean(self._sizes / fitted**p)) + p * np.log(fitted).mean() for p in _POWERS]
+        return fitted, float(_POWERS[np.argmin(deviances)])
+
+    @cached_property
+    def _scales(self) -> Array:
+        return np.asarray(np.power(*self._cross_fitted))
+
+    @cached_property
+    def _final(self) -> _SizeModel:
+        return _SizeModel(self._table, self._predictions, self._sizes)
+
+    def _quantiles(self, level: float, among: Array | slice) -> Array:
+        """Returns the scaled residuals at the two ends, (2,). They are never both on one side of 0."""
+        if self._in_time and isinstance(among, slice):  # The earliest rows had the least to train on.
+            later = self._part > self._part.min()
+            among = later if self._units(later) >= 2 * _units_needed(level) else among
+        scores = np.sort((self._residuals / self._scales)[among])
+        if self._groups is not None:  # A new group may be unlike all of these.
+            level *= 1 + 1 / self._units(among)
+        beyond = max(1, math.floor((len(scores) + 1) * (1 - level) / 2 + 1e-9))
+        return np.array([min(scores[beyond - 1], 0), max(scores[-beyond], 0)])
+
+    def _ends(self, predictions: Array, scales: Array, quantiles: Array) -> Array:
+        floors = np.minimum(self._floor, predictions)[:, None]
+        return np.asarray(np.maximum(predictions[:, None] + scales[:, None] * quantiles, floors))
+
+
+def _units_needed(level: float) -> int:
+    """The least and the greatest of n values hold a new one with probability (n - 1) / (n + 1)."""
+    return math.ceil(2 / (1 - level) - 1 - 1e-9)

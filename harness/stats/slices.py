@@ -1,0 +1,146 @@
+"""Scores each level of a column out of fold, and flags those that are worse or biased beyond chance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from harness.metrics import Array, Truth
+from harness.stats.levels import levels_of
+from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
+
+_RANGES = 5
+_FALSE_ALARMS = 0.025  # For each of the two tests, over all slices together.
+_MIN_ROWS, _MIN_OF_CLASS, _MIN_BLOCKS = 20, 5, 5  # A smaller slice is scored, but not tested.
+# On many rows any difference is beyond chance, so a flag needs one of this size too.
+_MIN_EXTRA_ERROR = 0.25  # As a share of the other levels' error.
+_MIN_BIAS, _MIN_OVERALL_BIAS = 0.2, 0.05  # In standard deviations of the residuals.
+
+
+@dataclass(frozen=True)
+class Slice:
+    column: str
+    value: str
+    rows: int
+    score: float
+    low: float
+    high: float
+    others: float  # The mean score of the column's other levels.
+    bias: float  # The mean of true less predicted: a number, or the positive class's probability.
+    is_worse: bool = False
+    is_biased: bool = False
+
+    @property
+    def flagged(self) -> bool:
+        return self.is_worse or self.is_biased
+
+
+@dataclass(frozen=True)
+class Slices:
+    rows: int
+    found: list[Slice]
+    bias: tuple[float, float] | None  # Over all rows, if beyond chance: the mean, and half its 95% interval.
+
+
+@dataclass(frozen=True)
+class _Figures:
+    """Of some rows. Each array is (2,): for the score, and for the mean residual."""
+
+    values: Array
+    errors: Array  # Standard errors.
+    size: float  # The number of rows, less for uneven weights.
+    blocks: int
+    is_testable: bool
+
+
+class _Judge:
+    def __init__(self, truth: Truth, predictions: Array, threshold: float | None) -> None:
+        goal = truth.goal
+        # A slice has too few rows to rank within each fold.
+        self._truth = replace(truth, fold=np.zeros(len(truth.y), int))
+        self._predictions, self._threshold = predictions, threshold
+        self._residuals = np.full(len(truth.y), np.nan)
+        if goal.task == "binary":
+            self._residuals = (truth.y == goal.positive) - predictions[:, goal.positive]
+        elif not goal.classifies:
+            self._residuals = goal.to_blend_scale(truth.y) - goal.to_blend_scale(predictions)
+        self.spread = float(self._residuals.std())
+        self.perfect = truth.score(np.eye(len(goal.labels))[truth.y] if goal.classifies else truth.y)
+        self.whole = self.figures(np.arange(len(truth.y)))
+
+    def figures(self, rows: Array) -> _Figures:
+        own = self._truth.take(rows)
+        truth, blocks = for_jackknife(own), len(np.unique(own.block))
+        score, scores = leaving_out_each(truth, truth.tally(self._predictions[rows], self._threshold))
+        sums, weights = truth.sums(self._residuals[rows], 1).T
+        with np.errstate(all="ignore"):
+            bias, biases = sums.sum() / weights.sum(), (sums.sum() - sums) / (weights.sum() - weights)
+        size = truth.weights.sum() ** 2 / (truth.weights**2).sum()
+        goal, classes = truth.goal, np.bincount(truth.y, minlength=2) if truth.goal.classifies else None
+        is_mixed = not goal.metric.by_class or classes is None or np.sort(classes)[-2] >= _MIN_OF_CLASS
+        errors = np.array([standard_error(scores), standard_error(biases)])
+        is_testable = size >= _MIN_ROWS and blocks >= _MIN_BLOCKS and is_mixed
+        return _Figures(np.array([score, bias]), errors, size, truth.blocks, bool(is_testable))
+
+    def at_least_pooled(self, part: _Figures) -> Array:
+        """A few rows can agree by chance, so their error is at least what all rows imply for so many."""
+        return np.asarray(np.fmax(part.errors, self.whole.errors * np.sqrt(self.whole.size / part.size)))
+
+
+def find_slices(
+    table: pd.DataFrame, truth: Truth, predictions: Array, threshold: float | None, most_levels: int
+) -> Slices:
+    """`table` has a row for each prediction."""
+    judge, columns = _Judge(truth, predictions, threshold), {}
+    for name, values in table.items():
+        levels = levels_of(values, most_levels, _RANGES)
+        members = {value: np.flatnonzero(levels.codes == code) for code, value in enumerate(levels.names)}
+        columns[str(name)] = {
+            value: (len(rows), judge.figures(rows))
+            for value, rows in members.items()
+            if truth.weights[rows].any()
+        }
+    tail = _FALSE_ALARMS / max(
+        1, sum(part.is_testable for each in columns.values() for _, part in each.values())
+    )
+    found = [
+        _slice(
+            name, value, rows, part, [p for v, (_, p) in levels_.items() if v != value], judge, truth, tail
+        )
+        for name, levels_ in columns.items()
+        for value, (rows, part) in levels_.items()
+    ]
+    bias, error, blocks = float(judge.whole.values[1]), float(judge.whole.errors[1]), judge.whole.blocks
+    is_biased = abs(bias) > max(t_value(blocks, 0.005) * error, _MIN_OVERALL_BIAS * judge.spread)
+    return Slices(len(truth.y), found, (bias, t_value(blocks) * error) if is_biased else None)
+
+
+def _slice(
+    column: str,
+    value: str,
+    rows: int,
+    part: _Figures,
+    rest: list[_Figures],
+    judge: _Judge,
+    truth: Truth,
+    tail: float,
+) -> Slice:
+    """Compares a level with the column's other levels, since any slice lowers a score such as ROC AUC."""
+    metric, (score, bias), errors = truth.goal.metric, part.values.tolist(), judge.at_least_pooled(part)
+    half = t_value(part.blocks) * (errors[0] if truth.goal.classifies else part.errors[0])
+    low, high = np.clip([score - half, score + half], metric.low, metric.high).tolist()
+    rest = [each for each in rest if np.isfinite(each.values[0])]
+    if not rest:
+        return Slice(column, value, rows, score, low, high, np.nan, bias)
+    shares = np.array([each.size for each in rest]) / sum(each.size for each in rest)
+    others = shares @ np.array([each.values for each in rest])
+    gap_errors = np.sqrt(
+        errors**2 + shares**2 @ np.array([judge.at_least_pooled(each) for each in rest]) ** 2
+    )
+    shortfall, error = metric.sign * (others[0] - score), np.nan_to_num(abs(judge.perfect - others[0]))
+    is_worse = shortfall > max(t_value(part.blocks, tail) * gap_errors[0], _MIN_EXTRA_ERROR * error)
+    t = t_value(part.blocks, tail / 2)
+    is_biased = abs(bias) > max(t * errors[1], _MIN_BIAS * judge.spread)
+    is_biased &= np.sign(bias) * (bias - others[1]) > t * gap_errors[1]  # An overall bias is named once.
+    flags = (bool(part.is_testable and each) for each in (is_worse, is_biased))
+    return Slice(column, value, rows, score, low, high, float(others[0]), bias, *flags)

@@ -1,0 +1,65 @@
+"""A sample of the training rows' features, for intervals, reasons, slices and the checks on new rows."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.errors import InputError
+from harness.folds import Rows
+from harness.metrics import Array
+from harness.store.folder import DAMAGE, Folder
+from harness.store.manifest import Manifest
+
+_RANDOM_ROWS, _PREDICTED_ROWS = 5_000, 50_000
+_CELLS, _MIN_ROWS = 2_000_000, 500  # A wide table keeps fewer rows.
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: pd.DataFrame  # Indexed by training row: random rows first, then more of the predicted ones.
+    size: int  # How many are random.
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, rows: Rows) -> "Sample":
+        most, order = (
+            max(_MIN_ROWS, _CELLS // features.shape[1]),
+            np.random.default_rng(0).permutation(len(rows.y)),
+        )
+        random, predicted = order[: min(most, _RANDOM_ROWS)], order[rows.folds[0, order] >= 0]
+        return cls(
+            features.iloc[pd.unique(np.r_[random, predicted[: min(most, _PREDICTED_ROWS)]])], len(random)
+        )
+
+    @property
+    def random(self) -> pd.DataFrame:
+        return self.table.iloc[: self.size]
+
+    def positions(self, rows: Rows) -> Array:
+        """Returns those of the out-of-fold predictions, in the first repeat, whose rows are here."""
+        return np.flatnonzero(np.isin(rows.predicted[: (rows.folds[0] >= 0).sum()], self.table.index))
+
+    def keep(self, folder: Folder) -> str:
+        """Returns its entry for `Manifest.copies`. The random rows are the file's first row group."""
+        table, stream = pa.Table.from_pandas(self.table, preserve_index=True), io.BytesIO()
+        with pq.ParquetWriter(stream, table.schema, write_statistics=False) as writer:
+            writer.write_table(table[: self.size])
+            if len(table) > self.size:
+                writer.write_table(table[self.size :])
+        return folder.keep(stream.getvalue(), "sample.parquet")
+
+
+def load_sample(folder: Folder, manifest: Manifest, only_random: bool) -> Sample | None:
+    """Returns None for a run of format 1."""
+    if "sample" not in manifest.copies:
+        return None
+    path = folder.path / manifest.copies["sample"]
+    try:
+        with path.open("rb") as stream, pq.ParquetFile(stream) as file:
+            table = file.read_row_group(0) if only_random else file.read()
+            return Sample(table.to_pandas(), file.metadata.row_group(0).num_rows)
+    except DAMAGE:
+        raise InputError(f"{path} is damaged or gone. Run: harness search --out {folder.path}") from None
