@@ -58,8 +58,10 @@ def _png(axes: Axes) -> bytes:
     return buffer.getvalue()
 
 
-def _name(name: str) -> str:
-    return plain(name)[:24].replace("$", r"\$")
+def _name(name: str, most: int = 24) -> str:
+    """A long name loses its middle, since similar names often differ only at the end."""
+    name, half = plain(name), most // 2
+    return (name if len(name) <= most else f"{name[:half]}…{name[1 - half :]}").replace("$", r"\$")
 
 
 def _estimates(summary: Summary) -> bytes:
@@ -141,12 +143,14 @@ def _effect(axes: Axes, effect: Effect, role: str) -> None:
         colour = colormaps["tab10"](number)
         axes.plot(places, means[: len(places)], "o-" if is_line else "o", color=colour, markersize=4)
     if not is_line:
-        is_long = sum(map(len, effect.levels)) > 24
+        is_long = len(effect.levels) * max(map(len, effect.levels)) > 26
         slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
-        axes.set_xticks(places, [_name(level[:13]) for level in effect.levels], **slant)
+        axes.set_xticks(places, [_name(level, 14) for level in effect.levels], **slant)
         axes.set_xlim(-0.5, len(places) - 0.5)
     elif role == "date":
-        axes.set_xticks(places[[0, -1]], np.datetime_as_string(places[[0, -1]], "D"), rotation=20, ha="right")
+        axes.set_xticks(places[[0, -1]], np.datetime_as_string(places[[0, -1]], "D"))
+        for label, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
+            label.set(horizontalalignment=side)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=role == "discrete"))
     axes.set_title(_name(effect.column) + " (length)" * (role == "text"), fontsize=10, loc="left")
