@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from harness.errors import count, listing
 from harness.metrics import Goal
-from harness.report.phrases import interval, score, title
+from harness.report.phrases import Text, interval, score, title
 from harness.report.summary import Summary
 from harness.report.text import bullets, escape, link, number, spreadsheet_safe, table
-from harness.stats.slices import Slice
+from harness.stats.importance import Importance
+from harness.stats.slices import Slices
 
-_NOT_MEASURED = "Not measured yet. `harness search --out` with this folder adds it."
-_NAMED_SLICES = 10
+NOT_MEASURED = "Not measured yet. `harness search --out` with this folder adds it."
+_NAMED_SLICES, _LISTED_COLUMNS = 10, 40
 
 
 def importance_table(summary: Summary) -> pd.DataFrame:
@@ -43,22 +45,52 @@ def slices_table(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=header)
 
 
-def importance_section(summary: Summary, most: int, folder: str) -> Iterator[str]:
-    """`folder` leads from the page to the run's folder."""
-    goal, found = summary.goal, summary.conclusion.importance
-    if not summary.ranked or summary.entries[0].name == "baseline":
-        return
-    yield "## Permutation importance"
-    if found is None:
-        failure = summary.conclusion.importance_failure
-        yield f"Not measured: {escape(failure)}." if failure else _NOT_MEASURED
-        return
+def why_no_importance(summary: Summary, text: Text) -> str:
+    if summary.entries[0].name == "baseline":
+        return "Importance is not measured, since the baseline uses no column."
+    failure = summary.conclusion.importance_failure
+    return f"Not measured: {text(failure)}." if failure else NOT_MEASURED
+
+
+def importance_caption(summary: Summary, found: Importance) -> str:
     share = sum(found.of[key] for key in found.measured_on)
     notes = f" Measured on the heaviest members, with {share:.0%} of the weight." * (share < 0.999)
     if len(found.losses) < len(summary.features):
         notes += f" Only the {len(found.losses)} columns that go most with the predictions were shuffled."
     rows = f"{found.rows:,} held-out rows"
-    yield f"How much worse {title(goal)} gets when one column is shuffled, on {rows}.{notes}"
+    return f"How much worse {title(summary.goal)} gets when one column is shuffled, on {rows}.{notes}"
+
+
+def stand_ins(goal: Goal, found: Importance, text: Text) -> list[str]:
+    return [
+        f"{text(listing(each.columns))} are correlated and stand in for each other, so each "
+        f"can look less important than it is. Shuffled together, they lose {score(goal, each.loss)} "
+        f"({_around(goal, each.loss, each.margin)})."
+        for each in found.groups
+    ]
+
+
+def leading_columns(summary: Summary) -> Iterator[str]:
+    goal, found, first = summary.goal, summary.conclusion.importance, summary.entries[0].name
+    yield "## The columns that matter"
+    if found is None:
+        yield why_no_importance(summary, escape)
+        return
+    leading = (f"{escape(name)} ({score(goal, loss)})" for name, loss in found.losses.items())
+    yield (
+        f"By how much worse {title(goal)} gets when one is shuffled: {', '.join(islice(leading, 5))}.\n"
+        f"{link('The full table', f'models/{first}.md')} gives the intervals."
+    )
+    yield bullets(stand_ins(goal, found, escape))
+
+
+def importance_section(summary: Summary) -> Iterator[str]:
+    goal, found = summary.goal, summary.conclusion.importance
+    yield "## Permutation importance"
+    if found is None:
+        yield why_no_importance(summary, escape)
+        return
+    yield importance_caption(summary, found)
     top = max(*found.losses.values(), 1e-300)
     lines = (
         [
@@ -67,67 +99,64 @@ def importance_section(summary: Summary, most: int, folder: str) -> Iterator[str
             _around(goal, loss, found.margins.get(name, np.nan)),
             "█" * round(20 * max(loss, 0) / top),
         ]
-        for name, loss in list(found.losses.items())[:most]
+        for name, loss in islice(found.losses.items(), _LISTED_COLUMNS)
     )
     yield table(["column", "loss", "95% interval", "size"], lines, (0, 3))
-    yield bullets(
-        [
-            *(
-                f"{escape(listing(each.columns))} are correlated and stand in for each other, so each "
-                f"can look less important than it is. Shuffled together, they lose {score(goal, each.loss)} "
-                f"({_around(goal, each.loss, each.margin)})."
-                for each in found.groups
-            ),
-            f"{link('importance.csv', folder + 'importance.csv')} has every column measured. Where the "
-            "interval includes 0, the model may not need the column.",
-        ]
+    everything = (
+        f"{link('importance.csv', '../importance.csv')} has every column measured. Where the interval "
+        "includes 0, the model may not need the column."
     )
+    yield bullets([*stand_ins(goal, found, escape), everything])
 
 
 def _around(goal: Goal, value: float, margin: float) -> str:
     return interval(goal, value - margin, value + margin) if np.isfinite(margin) else ""
 
 
-def slices_section(summary: Summary) -> Iterator[str]:
-    goal, slices = summary.goal, summary.conclusion.slices
-    yield "## Where it fails"
-    if slices is None:
-        yield _NOT_MEASURED
-        return
-    flagged = sorted(
-        (each for each in slices.found if each.flagged),
-        key=lambda s: -s.rows * (slices.rows - s.rows) * abs(s.score - s.others),
+def slices_caption(slices: Slices) -> str:
+    flagged = len(slices.flagged)
+    return (
+        f"Of {count(len(slices.found), 'slice')} of {slices.rows:,} held-out rows, {flagged or 'none'} "
+        f"{'are' if flagged > 1 else 'is'} flagged: clearly worse than the column's other levels, "
+        "or biased, allowing for how many were looked at."
     )
-    yield (
-        f"Of {count(len(slices.found), 'slice')} of {slices.rows:,} held-out rows, {len(flagged) or 'none'} "
-        f"{'are' if len(flagged) > 1 else 'is'} flagged: clearly worse than the column's other levels, "
-        f"or biased, allowing for how many were looked at. {link('slices.csv', 'slices.csv')} has them all."
-    )
-    lines = [_weakness(goal, each) for each in flagged[:_NAMED_SLICES]]
+
+
+def weaknesses(goal: Goal, slices: Slices, text: Text, bold: str) -> Iterator[str]:
+    for each in slices.flagged[:_NAMED_SLICES]:
+        faults = [f"{title(goal)} is {score(goal, each.score)}, against {score(goal, each.others)} elsewhere"]
+        faults = faults * each.is_worse + [_bias(goal, each.bias, text)] * each.is_biased
+        name = f"{bold}{text(each.column)}: {text(each.value)}{bold}"
+        yield f"{name} ({count(each.rows, 'row')}): {'; '.join(faults)}."
     if slices.bias:
         mean, margin = slices.bias
         span = " to ".join(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin))
-        lines.append(f"Overall bias: {_bias(goal, mean)} (95% interval {span}).")
+        yield f"Overall bias: {_bias(goal, mean, text)} (95% interval {span})."
     elif goal.task != "multiclass":
-        lines.append("The residuals show no overall bias.")
-    yield bullets(lines)
+        yield "The residuals show no overall bias."
 
 
-def _weakness(goal: Goal, found: Slice) -> str:
-    faults = [f"{title(goal)} is {score(goal, found.score)}, against {score(goal, found.others)} elsewhere"]
-    name = f"{escape(found.column)}: {escape(found.value)}"
-    faults = faults * found.is_worse + [_bias(goal, found.bias)] * found.is_biased
-    return f"**{name}** ({count(found.rows, 'row')}): {'; '.join(faults)}."
-
-
-def _bias(goal: Goal, mean: float) -> str:
+def _bias(goal: Goal, mean: float, text: Text) -> str:
     subject = (
-        f"the probability of {escape(goal.labels[goal.positive])} is"
-        if goal.classifies
-        else "predictions are"
+        f"the probability of {text(goal.labels[goal.positive])} is" if goal.classifies else "predictions are"
     )
     scale = " on the log scale" * goal.metric.log_scale
     return f"{subject} too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)} on average{scale}"
+
+
+def slices_section(summary: Summary) -> Iterator[str]:
+    yield "## Where it fails"
+    if (slices := summary.conclusion.slices) is None:
+        yield NOT_MEASURED
+        return
+    yield f"{slices_caption(slices)} {link('slices.csv', 'slices.csv')} has them all."
+    yield bullets(weaknesses(summary.goal, slices, escape, "**"))
+
+
+def why_no_coverage(summary: Summary) -> str:
+    if summary.conclusion.coverage is None:
+        return NOT_MEASURED
+    return "There are too few held-out rows or groups to check prediction intervals. Add more."
 
 
 def intervals_section(summary: Summary) -> Iterator[str]:
@@ -135,9 +164,7 @@ def intervals_section(summary: Summary) -> Iterator[str]:
         return
     yield "## Prediction intervals"
     if not (coverage := summary.conclusion.coverage):
-        yield (
-            _NOT_MEASURED if coverage is None else "There are too few held-out rows or groups to check them."
-        )
+        yield why_no_coverage(summary)
         return
     yield (
         "`predict --interval 0.9` gives each row a range for its true value. This is their coverage out of "

@@ -9,14 +9,14 @@ from harness.errors import listing
 from harness.fitting.results import Trial
 from harness.metrics import Array, Truth
 from harness.report.diagnosis import importance_section
-from harness.report.phrases import direction, interval, parameters, score
+from harness.report.phrases import confusion_caption, direction, interval, parameters, score
 from harness.report.summary import Entry, Summary
 from harness.report.text import bullets, escape, fenced, link, number, page, table
 from harness.spaces.syntax import Dimension
+from harness.stats import outcomes
 from harness.store.log import LOG_FILE
 from harness.store.trials import space_copy
 
-_MAX_CLASSES = 15  # More do not fit across a page.
 _EDGE = 0.04  # A value within this share of its range's end is at the edge.
 
 
@@ -33,7 +33,12 @@ def model_page(summary: Summary, entry: Entry) -> str:
             parts.append(f"It predicts {positive} from a probability of {standing.threshold:.4f}.")
         parts += _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
         if entry is summary.entries[0]:
-            parts += importance_section(summary, 40, "../")
+            parts += importance_section(summary)
+        elif entry.name != "baseline":
+            parts.append(
+                "Importance is measured for the recommended model only. `harness explain --model` gives "
+                "this one's reasons, row by row."
+            )
         truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
         parts += _folds(truth, predictions, standing.threshold)
         if goal.classifies:
@@ -108,27 +113,20 @@ def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Iterato
 
 
 def _confusion(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
-    labels = truth.goal.labels
-    cell = truth.y * len(labels) + truth.goal.decide(predictions, threshold)
-    counts = np.bincount(cell, minlength=len(labels) ** 2).reshape(len(labels), -1)
-    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_CLASSES])
+    labels, shown = truth.goal.labels, outcomes.largest_classes(truth)
+    counts = outcomes.confusion(truth, truth.goal.decide(predictions, threshold))
     yield "## Confusion matrix, out of fold"
-    which = f" The {len(shown)} largest classes." if len(shown) < len(labels) else ""
-    unweighted = " These are counts of rows, not weighted." * truth.goal.weighted
-    yield f"A row is a true class, a column a predicted one.{which}{unweighted}"
+    yield confusion_caption(truth.goal, len(shown))
     lines = ([escape(labels[c]), *counts[c, shown]] for c in shown)
     yield table(["true", *(escape(labels[c]) for c in shown)], lines)
 
 
 def _calibration(truth: Truth, predictions: Array) -> Iterator[str]:
     goal = truth.goal
-    label = np.full(len(truth.y), goal.positive) if goal.task == "binary" else predictions.argmax(axis=1)
-    probability, happened = predictions[np.arange(len(label)), label], truth.y == label
-    tenth, lines = np.minimum(probability * 10, 9).astype(int), []
-    for low in np.unique(tenth[truth.weights > 0]):
-        weights = truth.weights * (tenth == low)
-        means = [number(np.average(values, weights=weights)) for values in (probability, happened)]
-        lines.append([f"{low / 10:.1f} to {(low + 1) / 10:.1f}", (tenth == low).sum(), *means])
+    lines = (
+        [f"{low:.1f} to {low + 0.1:.1f}", rows, number(given), number(happened)]
+        for low, rows, given, happened in outcomes.calibration(truth, predictions).itertuples(index=False)
+    )
     of = escape(goal.labels[goal.positive]) if goal.task == "binary" else "the likeliest class"
     yield "## Calibration, out of fold" + ", weighted" * goal.weighted
     yield f"Rows by the probability given to {of}. If it can be trusted, the last two columns agree."
@@ -136,10 +134,8 @@ def _calibration(truth: Truth, predictions: Array) -> Iterator[str]:
 
 
 def _residuals(truth: Truth, predictions: Array) -> Iterator[str]:
-    residuals, lines = truth.y - predictions, []
-    for rows in np.array_split(np.argsort(predictions), min(10, len(predictions))):
-        values = predictions[rows].mean(), residuals[rows].mean(), *np.percentile(residuals[rows], [5, 95])
-        lines.append([number(value, unbounded=True) for value in values])
+    ranges = outcomes.residual_ranges(truth, predictions).to_numpy()
+    lines = ([number(value, unbounded=True) for value in line] for line in ranges)
     yield "## Residuals, out of fold" + ", not weighted" * truth.goal.weighted
     yield "True minus predicted, for each tenth of the rows by prediction. A mean far from 0 is a bias."
     yield table(["predicted", "mean residual", "5th percentile", "95th percentile"], lines, ())

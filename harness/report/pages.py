@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from harness.report.diagnosis import importance_table, slices_table
+from harness.report.html import html
 from harness.report.leaderboard import markdown
 from harness.report.model_page import model_page
 from harness.report.phrases import parameters
@@ -96,6 +97,7 @@ def pages(summary: Summary) -> dict[str, bytes]:
         table[name] = table[name].map(spreadsheet_safe)
     texts = {
         "leaderboard.md": markdown(summary, list(files)),
+        "report.html": html(summary),
         "leaderboard.csv": table.to_csv(index=False, lineterminator="\n"),
         "summary.json": json.dumps(verdict(summary), indent=2, ensure_ascii=False) + "\n",
         **{f"models/{entry.name}.md": model_page(summary, entry) for entry in summary.entries},

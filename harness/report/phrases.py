@@ -60,3 +60,9 @@ def folds_line(rows: Rows) -> str:
     line = f"{folds} folds, {how}." if folds > 1 else f"One holdout, {how}."
     which = f"{predicted:,} random" if rows.times is None else f"the latest {predicted:,}"
     return line + (f" Scores come from {which} rows of the {len(rows.y):,}." * (predicted < len(rows.y)))
+
+
+def confusion_caption(goal: Goal, classes: int) -> str:
+    which = f" The {classes} largest classes." * (classes < len(goal.labels))
+    unweighted = " These are counts of rows, not weighted." * goal.weighted
+    return f"A row is a true class, a column a predicted one.{which}{unweighted}"

@@ -23,7 +23,7 @@ if _backend:
 
 from harness.report.phrases import direction
 from harness.report.summary import Summary
-from harness.report.text import plain
+from harness.report.text import shortened
 from harness.stats.importance import Effect
 
 _BLUE, _GREY, _ORANGE = "#1565c0", "#6e7781", "#d95f02"
@@ -59,9 +59,7 @@ def _png(axes: Axes) -> bytes:
 
 
 def _name(name: str, most: int = 24) -> str:
-    """A long name loses its middle, since similar names often differ only at the end."""
-    name, half = plain(name), most // 2
-    return (name if len(name) <= most else f"{name[:half]}…{name[1 - half :]}").replace("$", r"\$")
+    return shortened(name, most).replace("$", r"\$")
 
 
 def _estimates(summary: Summary) -> bytes:

@@ -68,6 +68,7 @@ class Summary:
     test_range: tuple[float, ...] | None  # Where the first row's test score should fall.
     damage: list[str]
     test_is_weighted: bool
+    is_competition: bool
 
     @property
     def goal(self) -> Goal:
@@ -84,6 +85,13 @@ class Summary:
     @property
     def features(self) -> list[str]:
         return [name for name, role in self.manifest.roles.items() if role.name in FEATURE_ROLES]
+
+    @property
+    def columns_by_role(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name, role in self.manifest.roles.items():
+            found.setdefault(role.name, []).append(name)
+        return found
 
     @property
     def has_model(self) -> bool:

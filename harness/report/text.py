@@ -19,6 +19,12 @@ def plain(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", str(text))
 
 
+def shortened(name: object, most: int) -> str:
+    """A long name loses its middle, since similar names often differ only at the end."""
+    name, half = plain(name), most // 2
+    return name if len(name) <= most else f"{name[:half]}…{name[1 - half :]}"
+
+
 def say(message: str) -> None:
     stderr.write(plain(message) + "\n")
 

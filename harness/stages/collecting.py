@@ -1,5 +1,7 @@
 """Collects a stored run's results for the report: the ranking, the refits' scores and the submissions."""
 
+from pathlib import Path
+
 import numpy as np
 
 from harness.errors import count
@@ -15,6 +17,7 @@ from harness.store.log import Log
 from harness.store.manifest import load_arrays, load_manifest, load_rows
 from harness.store.models import load_refit
 from harness.store.trials import load_trials
+from harness.studies.titanic import is_titanic
 from harness.testset_labels import load_labels
 
 
@@ -59,6 +62,15 @@ class _StoredRun:
             test_range,
             self.damage,
             bool(self.labels and self.labels.weights is not None),
+            self._is_competition(),
+        )
+
+    def _is_competition(self) -> bool:
+        checks = self.manifest.settings.get("checks")
+        return bool(
+            self.recorded
+            or "sample_submission" in self.manifest.copies
+            or is_titanic(checks and Path(checks))
         )
 
     def _conclusion(self) -> Conclusion:

@@ -41,6 +41,12 @@ class Slices:
     found: list[Slice]
     bias: tuple[float, float] | None  # Over all rows, if beyond chance: the mean, and half its 95% interval.
 
+    @property
+    def flagged(self) -> list[Slice]:
+        """Those that cost the most come first."""
+        flagged = (each for each in self.found if each.flagged)
+        return sorted(flagged, key=lambda s: -s.rows * (self.rows - s.rows) * abs(s.score - s.others))
+
 
 @dataclass(frozen=True)
 class _Figures:

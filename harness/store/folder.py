@@ -21,14 +21,13 @@ from harness.metrics import Array
 from harness.store.log import LOG_FILE, Log
 
 _PAGE_FOLDERS = ("submissions", "models", "pictures")
+_PAGES_AFTER_FORMAT_1 = {"report.html", "thresholds.csv", "importance.csv", "slices.csv"}
 _PAGES = (
     "leaderboard.md",
     "leaderboard.csv",
     "summary.json",
     "submission.csv",
-    "thresholds.csv",
-    "importance.csv",
-    "slices.csv",
+    *_PAGES_AFTER_FORMAT_1,
     *_PAGE_FOLDERS,
 )
 DAMAGE = (
@@ -127,6 +126,11 @@ class Folder:
         """Writes the pages, and removes those written earlier that are not among them. Nothing else."""
         listed = self.store / "pages.txt"
         earlier = set(listed.read_text("utf-8").splitlines()) if listed.exists() else set()
+        # A page that an earlier release did not write may be the user's own file.
+        for path in (self.path / name for name in (pages.keys() & _PAGES_AFTER_FORMAT_1) - earlier):
+            if path.is_file():
+                with writing(path):
+                    path.replace(path.with_stem(f"{path.stem}.yours"))
         write(listed, "\n".join(sorted(earlier | pages.keys())).encode())
         for name, content in pages.items():
             write(self.path / name, content)

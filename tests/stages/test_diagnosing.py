@@ -9,14 +9,14 @@ import pytest
 
 import harness
 from harness.stages.monitoring import _RandomRows
-from tests.support import ROOT, make_table, save
+from tests.support import ROOT, board, make_table, save
 
 
 @pytest.fixture
 def regression(cli):
     save("t.csv", make_table(300, "regression"))
     cli("all --train t.csv --target y --models ridge,knn --trials 1 --out run")
-    return save("new.csv", make_table(200, "regression", seed=1))
+    return save("new.csv", make_table(200, "regression", seed=2))
 
 
 @pytest.mark.in_full
@@ -28,7 +28,8 @@ def test_importance_has_intervals_and_names_columns_that_stand_in_for_each_other
     assert list(found) == ["importance", "low", "high"] and found.index[0] == "a"
     assert found.low["colour"] > 0 and found.importance["b"] < 0.01 and (found.low < found.high).all()
     page = Path("run/leaderboard.md").read_text()
-    assert "600 held-out rows" in page and "a, twin are correlated" in page
+    assert "a, twin are correlated" in page
+    assert "600 held-out rows" in Path(f"run/models/{board().index[0]}.md").read_text()
     effects = harness.load("run")._summary.conclusion.importance.effects
     colour = next(each for each in effects if each.column == "colour")
     means = dict(zip(colour.levels, colour.means[""], strict=True))

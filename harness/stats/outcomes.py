@@ -1,0 +1,51 @@
+"""How one model's out-of-fold predictions compare with what happened."""
+
+import numpy as np
+import pandas as pd
+
+from harness.metrics import Array, Truth
+
+_MAX_CLASSES = 15  # More do not fit across a page.
+
+
+def confusion(truth: Truth, labels: Array, weights: Array | None = None) -> Array:
+    """Returns (true classes, predicted classes)."""
+    classes = len(truth.goal.labels)
+    return np.bincount(truth.y * classes + labels, weights, classes**2).reshape(classes, -1)
+
+
+def largest_classes(truth: Truth) -> Array:
+    return np.sort(np.argsort(-np.bincount(truth.y), kind="stable")[:_MAX_CLASSES])
+
+
+def calibration(truth: Truth, predictions: Array) -> pd.DataFrame:
+    """Returns a line for each tenth of the probability of the positive class, or of the likeliest one."""
+    goal = truth.goal
+    label = np.full(len(truth.y), goal.positive) if goal.task == "binary" else predictions.argmax(axis=1)
+    probability, happened = predictions[np.arange(len(label)), label], truth.y == label
+    tenth, lines = np.minimum(probability * 10, 9).astype(int), []
+    for low in np.unique(tenth[truth.weights > 0]):
+        weights = truth.weights * (tenth == low)
+        means = [np.average(values, weights=weights) for values in (probability, happened)]
+        lines.append([low / 10, (tenth == low).sum(), *means])
+    return pd.DataFrame(lines, columns=["low", "rows", "given", "happened"])
+
+
+def residual_ranges(truth: Truth, predictions: Array) -> pd.DataFrame:
+    """Returns a line for each tenth of the rows by prediction, with the 5th and 95th percentiles."""
+    residuals = truth.y - predictions
+    lines = [
+        (predictions[rows].mean(), residuals[rows].mean(), *np.percentile(residuals[rows], [5, 95]))
+        for rows in np.array_split(np.argsort(predictions), min(10, len(predictions)))
+    ]
+    return pd.DataFrame(lines, columns=["predicted", "mean", "low", "high"])
+
+
+def by_confidence(truth: Truth, predictions: Array, labels: Array) -> pd.DataFrame:
+    """Returns, for some thresholds on a label's probability, the share of rows kept and of those right."""
+    confidence, lines = predictions[np.arange(len(labels)), labels], []
+    for threshold in np.unique(np.quantile(confidence[truth.weights > 0], np.arange(20) / 20)):
+        weights = truth.weights * (confidence >= threshold)
+        right = np.average(labels == truth.y, weights=weights)
+        lines.append((threshold, weights.sum() / truth.weights.sum(), right))
+    return pd.DataFrame(lines, columns=["threshold", "kept", "right"])
