@@ -5,8 +5,6 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-import psutil
-
 VERSION = "0.2.0"
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -37,5 +35,7 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
+    import psutil  # An exported model has this module, and no use for this function.
+
     texts = [Path(file).read_text().strip() for file in _CONTAINER_LIMITS if Path(file).is_file()]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])

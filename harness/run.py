@@ -237,10 +237,12 @@ def init(to: Path | None, **flags: Any) -> None:
     stdout.write(commands.init(flags, to))
 
 
+_model = click.option("--model", metavar="NAME", help="A row of the leaderboard. Default: the first.")
+
+
 def _on_new_rows(function: Function) -> Function:
-    model = click.option("--model", metavar="NAME", help="A row of the leaderboard. Default: the first.")
     to = click.option("--to", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
-    return click.argument("file", type=_PATH)(to(model(function)))
+    return click.argument("file", type=_PATH)(to(_model(function)))
 
 
 def _tell(lines: list[str], to: Path) -> None:
@@ -280,6 +282,20 @@ def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
     from harness.stages import explaining, location
 
     _tell([explaining.explain_file(location.run_folder(flags), model, file, to)], to)
+
+
+@cli.command()
+@click.option("--to", type=_PATH, required=True, metavar="DIR", help="The folder to write.")
+@_model
+@_locating
+def export(to: Path, model: str | None, **flags: Any) -> None:
+    """Write a fitted model as an MLflow model folder, which serves without harness.
+
+    Example: harness export --to model --out reports/mine
+    """
+    from harness.stages import exporting, location
+
+    _tell([exporting.export(location.run_folder(flags), model, to)], to)
 
 
 @cli.command()

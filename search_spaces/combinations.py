@@ -42,7 +42,8 @@ class AddCombinations(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.nan_to_num(np.arcsinh((values - self.median_) / self.scale_))
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        values = X[self.names_].to_numpy(float)
+        columns = [X[name].to_numpy(float) for name in self.names_]  # Faster than X[names] on one row.
+        values = np.reshape(columns, (len(columns), len(X))).T
         scores = self._scores(values)
         logs = np.log(np.nan_to_num(values).clip(0) + 0.05 * self.scale_)
         # Amounts are compared by their ratio, and signed numbers by their difference.

@@ -1,5 +1,6 @@
 """One interface to every family's estimator: coded classes in, probabilities or numbers out."""
 
+import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from operator import attrgetter
@@ -17,6 +18,7 @@ from harness.metrics import Array, Goal
 from harness.model.calibration import calibrated
 from harness.model.deadline import Deadline
 from harness.model.own import OwnEstimator
+from harness.recipes import few_rows
 from harness.recipes.objects import parameters
 from harness.spaces.family import Family, new_estimator
 from harness.spaces.syntax import Config
@@ -155,7 +157,11 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         function = getattr(self.estimator_, method)
         # CatBoost predicts on every core unless it is told otherwise, whatever it was fitted with.
         threads = {"thread_count": 1} if "thread_count" in parameters(function) else {}
-        values = np.asarray(function(X, **threads), dtype=float)
+        with warnings.catch_warnings():
+            if hasattr(self.estimator_, "booster_") and (codes := few_rows.as_codes(X)) is not None:
+                X = codes  # LightGBM takes 5 ms to make this matrix itself.
+                warnings.filterwarnings("ignore", "X does not have valid feature names")
+            values = np.asarray(function(X, **threads), dtype=float)
         if not (np.abs(values) < 1e100).all():
             raise ValueError("its predictions hold NaN or infinite values")
         return values

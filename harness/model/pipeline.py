@@ -15,8 +15,7 @@ from harness.model.blending import blend
 from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.target import label_key, typed_labels
 from harness.tables.files.cells import as_text
-from harness.tables.files.formats import read_table
-from harness.tables.files.frames import as_frame
+from harness.tables.files.frames import as_frame, read_frame
 from harness.usercode import Code
 
 
@@ -37,10 +36,8 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        cells, messages = (
-            read_table(as_frame(X, "Rows"), self.parser.dialect, self.parser.expected),
-            list[str](),
-        )
+        cells = read_frame(as_frame(X, "Rows"), self.parser.dialect, self.parser.expected)
+        messages: list[str] = []
         features = self.parser.read(cells, messages)
         for warning in messages:
             warnings.warn(warning, stacklevel=2)

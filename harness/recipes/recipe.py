@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from harness.errors import InputError, nearest
 from harness.recipes.objects import build, check_uses, local_modules, used_names
-from harness.recipes.steps import DateParts, DenseColumns, RawColumns, SparseColumns
+from harness.recipes.steps import DateParts, DenseColumns, FrameColumns, RawColumns, SparseColumns
 from harness.settings import FEATURE_ROLES
 from harness.toml_files import Declared, checked, parse_toml, read_source
 from harness.usercode import Code
@@ -70,7 +69,7 @@ class Recipe:
             elif columns:
                 parts.append((role, self._steps(role, offered), columns))
         if self.declared.output == "frame":
-            transformer = ColumnTransformer(parts).set_output(transform="pandas")
+            transformer = FrameColumns(parts).set_output(transform="pandas")
         elif self.declared.output == "sparse":
             transformer = SparseColumns(parts, sparse_threshold=1)
         else:

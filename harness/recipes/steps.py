@@ -1,6 +1,7 @@
 """The few preprocessing steps that scikit-learn lacks."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from harness.metrics import Array
+from harness.recipes import few_rows
 from harness.tables.dataset.own_types import OwnTypes
+from harness.tables.files.cells import TEXT
 
 
 class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -51,12 +54,16 @@ class KeepNumbers(OneToOneFeatureMixin, Step):  # type: ignore[misc]
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         return X.fillna(self.fills_)
 
+    def few_rows_columns(self, X: pd.DataFrame) -> list[Array]:
+        columns = {name: X[name].to_numpy() for name in self.feature_names_in_}
+        return [np.where(np.isnan(each), self.fills_.get(name, each), each) for name, each in columns.items()]
+
 
 class KeepCategories(OneToOneFeatureMixin, Step):  # type: ignore[misc]
     """Numbers the fold's commonest levels. A gap is level 0, and so is a level that the fold lacks."""
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        counts = {name: values.astype("str").value_counts() for name, values in X.items()}
+        counts = {name: values.astype(TEXT).value_counts() for name, values in X.items()}
         self.levels_ = {name: found.index[:250].sort_values() for name, found in counts.items()}
         return self._remember(X)
 
@@ -64,9 +71,18 @@ class KeepCategories(OneToOneFeatureMixin, Step):  # type: ignore[misc]
         columns = {}
         for name, levels in self.levels_.items():
             codes, distinct = pd.factorize(X[name], use_na_sentinel=False)
-            numbers = levels.get_indexer(distinct.astype("str")) + 1
+            numbers = levels.get_indexer(distinct.astype(TEXT)) + 1
             columns[name] = pd.Categorical.from_codes(numbers[codes], pd.RangeIndex(len(levels) + 1))
         return pd.DataFrame(columns, index=X.index)
+
+    def few_rows_columns(self, X: pd.DataFrame) -> list[Any]:
+        return [
+            pd.Categorical.from_codes(
+                few_rows.positions(levels.to_numpy(object), np.asarray(X[name].array)) + 1,
+                pd.RangeIndex(len(levels) + 1),
+            )
+            for name, levels in self.levels_.items()
+        ]
 
 
 class DateParts(Step):
@@ -124,24 +140,52 @@ class DenseColumns(ColumnTransformer):  # type: ignore[misc]
     """Gives a DataFrame with named columns, also where a step's own output is sparse or unnamed."""
 
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        self.__dict__.pop("_names", None)
         return self._finish(super().fit_transform(X, y, **params))
 
     def transform(self, X: Any, **params: Any) -> Any:
-        return self._finish(super().transform(X, **params))
+        if params or self.sparse_threshold or not few_rows.are_few(X):
+            return self._finish(super().transform(X, **params))
+        columns = few_rows.transformed(self, X, False)
+        return self._finish(np.column_stack(columns) if columns else np.zeros((len(X), 0)))
 
-    def _finish(self, matrix: Any) -> Any:
+    @cached_property
+    def _names(self) -> pd.Index:
+        width = max(each.stop for each in self.output_indices_.values())
         try:
             names = list(self.get_feature_names_out())
         except (AttributeError, ValueError):  # A user's step need not name its output.
             names = []
-        if len(set(names)) != matrix.shape[1]:
-            names = [f"x{number}" for number in range(matrix.shape[1])]
-        return pd.DataFrame(matrix, columns=names, copy=False)
+        return pd.Index(names if len(set(names)) == width else [f"x{number}" for number in range(width)])
+
+    def _finish(self, matrix: Any) -> Any:
+        return pd.DataFrame(matrix, columns=self._names, copy=False)
 
 
 class SparseColumns(DenseColumns):
     def _finish(self, matrix: Any) -> Any:
         return sparse.csr_matrix(matrix)
+
+
+class FrameColumns(ColumnTransformer):  # type: ignore[misc]
+    """Gives a DataFrame in which categories stay categories."""
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        self.names_ = None
+        table = super().fit_transform(X, y, **params)
+        self.names_ = list(table)
+        return table
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Every `transform` asks for them."""
+        names = getattr(self, "names_", None)
+        return super().get_feature_names_out(input_features) if names is None else np.array(names, object)
+
+    def transform(self, X: Any, **params: Any) -> Any:
+        if params or not few_rows.are_few(X):
+            return super().transform(X, **params)
+        columns = zip(self.get_feature_names_out(), few_rows.transformed(self, X, True), strict=True)
+        return pd.DataFrame(dict(columns), X.index, copy=False)
 
 
 class RawColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Chooses what the pictures of report.html show, and words their captions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -72,15 +72,15 @@ def errors(summary: Summary) -> Iterator[Plot | Ranges]:
 def _thresholds(summary: Summary, points: pd.DataFrame, cut: float) -> Iterator[Plot]:
     goal, first = summary.goal, summary.entries[0]
     positive, x = shortened(goal.labels[goal.positive], 30), points["threshold"].to_numpy()
-    threshold = axis([0, *x, min(cut, 1)], f"threshold on the probability of {positive}")
+    threshold = axis([0, *x, min(cut, 1)], f"threshold on the probability of the class {positive}")
 
     def in_use(y: Axis) -> list[Series]:
         return [Series("in use", [cut, cut], [y.low, y.high], "guide")] * (cut < NOBODY)
 
     yield Plot(
         "Precision and recall",
-        f"Precision is the share of flagged rows that are {positive}, and recall the share of those that are "
-        f"flagged. At the threshold in use they are {number(first.cv_precision)} and "
+        f"Precision is the share of flagged rows that are of the class, and recall the share of the class "
+        f"that is flagged. At the threshold in use they are {number(first.cv_precision)} and "
         f"{number(first.cv_recall)}.",
         threshold,
         y := _shares("share"),
@@ -101,7 +101,7 @@ def _thresholds(summary: Summary, points: pd.DataFrame, cut: float) -> Iterator[
         f"Following up the fifth of the rows that it rates highest catches "
         f"{np.interp(0.2, flagged, caught):.0%} of the class {positive}.",
         _shares("rows followed up"),
-        _shares(f"{positive} caught"),
+        _shares(f"share of the class {positive} caught"),
         [Series("the model", flagged, caught), _diagonal("at random", [0, 1])],
     )
 
@@ -122,7 +122,11 @@ def _confidence(truth: Truth, predictions: Array) -> Plot:
 def _calibration(truth: Truth, predictions: Array) -> Plot:
     goal, found = truth.goal, outcomes.calibration(truth, predictions)
     gap = np.average(abs(found["given"] - found["happened"]), weights=found["rows"])
-    of = shortened(goal.labels[goal.positive], 30) if goal.task == "binary" else "the likeliest class"
+    of = (
+        f"the class {shortened(goal.labels[goal.positive], 30)}"
+        if goal.task == "binary"
+        else "the likeliest class"
+    )
     return Plot(
         "Calibration",
         f"Probabilities that can be trusted follow the diagonal. These are {100 * gap:.1f} points from it on "
@@ -202,7 +206,9 @@ def confusion(summary: Summary) -> Confusion:
     def rates(name: str, totals: Array) -> Ranges:
         values = (weights.diagonal() / totals.clip(1e-300))[shown].tolist()
         lines = [Range(n, value, 0, value, [number(value)]) for n, value in zip(names, values, strict=True)]
-        return Ranges(["class", name], axis([0, 1], "", percent, 2), lines)
+        return Ranges(
+            ["class", name], axis([0, 1], "", percent, 2), lines, title=f"{name.capitalize()} by class"
+        )
 
     return Confusion(
         confusion_caption(goal, len(shown)),
@@ -227,9 +233,11 @@ def effects(summary: Summary, found: list[Effect]) -> Iterator[Plot | Ranges]:
     goal = summary.goal
     means = [mean for effect in found for line in effect.means.values() for mean in line]
     for effect in found:
-        if len(effect.centres) > 1:
+        if len(effect.centres) > 2:
             label = "mean probability" if goal.classifies else "mean prediction"
-            yield _curves(effect, summary.manifest.roles[effect.column].name, axis(means, label))
+            yield _curves(
+                effect, summary.manifest.roles[effect.column].name, axis(means, label), goal.classifies
+            )
             continue
         lines = []
         for n, level in enumerate(effect.levels):
@@ -237,19 +245,19 @@ def effects(summary: Summary, found: list[Effect]) -> Iterator[Plot | Ranges]:
             name, line = max(effect.means.items(), key=lambda each: each[1][n] - np.mean(each[1]))
             cells, note = [number(line[n], not goal.classifies)], name * (len(effect.means) > 1)
             lines.append(Range(level, line[n], line[n], line[n], cells, note=note))
-        yield Ranges([effect.column, "mean"], axis(means, "", steps=3), lines)
+        yield Ranges(["level", "mean"], axis(means, "", steps=3), lines, title=effect.column)
 
 
-def _curves(effect: Effect, role: str, y: Axis) -> Plot:
+def _curves(effect: Effect, role: str, y: Axis, is_share: bool) -> Plot:
     x, name = effect.centres, shortened(effect.column, 30)
     if role == "date":
         ends = [(day, str(np.datetime64(round(day), "D"))) for day in (x[0], x[-1])]
         across = Axis(x[0] - np.ptp(x) / 8, x[-1] + np.ptp(x) / 8, name, ends)
     else:
         across = axis(x, f"length of {name}" if role == "text" else name)
-    line = next(iter(effect.means.values()))
+    first, last = (number(next(iter(effect.means.values()))[n], not is_share) for n in (0, len(x) - 1))
     caption = (
-        f"From {number(line[0], True)} at its lowest to {number(line[len(x) - 1], True)} at its highest."
+        f"From {first} at its lowest to {last} at its highest."
         if len(effect.means) == 1
         else "A line for each class."
     )
@@ -277,4 +285,4 @@ def slices(summary: Summary, found: Slices) -> Iterator[Ranges]:
             for s in levels
             if s in kept
         ]
-        yield from [ranges([column, title(goal), "rows"], lines)] * bool(lines)
+        yield from [replace(ranges(["level", title(goal), "rows"], lines), title=column)] * bool(lines)

@@ -97,6 +97,7 @@ class Ranges:
     axis: Axis
     lines: list[Range]
     reference: float | None = None
+    title: str = ""
 
 
 def ranges(

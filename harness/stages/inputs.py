@@ -19,7 +19,7 @@ from harness.submissions.format import SubmissionFormat, default_format
 from harness.submissions.sample import asks_for_probabilities, sample_format
 from harness.tables.dataset import findings
 from harness.tables.dataset.build import Dataset, load_dataset
-from harness.tables.files.cells import Cells, Expected
+from harness.tables.files.cells import TEXT, Cells, Expected
 from harness.tables.files.formats import read_table
 from harness.testset_labels import Labels, read_labels
 
@@ -87,7 +87,7 @@ def _test_set(
     if ids is None:
         if settings.id:
             raise InputError(f"{cells.source} lacks the id column {parser.id!r}. Add it, or leave out --id.")
-        ids = pd.Series(np.arange(1, len(features) + 1)).astype("str")
+        ids = pd.Series(np.arange(1, len(features) + 1)).astype(TEXT)
     elif repeats := int(ids.duplicated().sum()):
         warnings.append(f"The test file repeats {count(repeats, 'id')}. Each row is still submitted.")
     in_file = ids.to_numpy(object)

@@ -1,6 +1,7 @@
 """Names the columns in which new rows differ from the training rows, beyond chance and enough to matter."""
 
 from collections.abc import Container, Iterator
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -48,9 +49,13 @@ class Reference:
 
     def _differ(self, old: int, old_rows: int, new: int, new_rows: int, tests: int = 1) -> bool:
         """Fisher's exact test of two shares."""
-        drawn = (old_rows + new_rows, old + new, new_rows)
-        tails = scipy.stats.hypergeom.cdf(new, *drawn), scipy.stats.hypergeom.sf(new - 1, *drawn)
-        return bool(2 * min(tails) * tests < self._alpha)
+        # SciPy's hypergeometric distribution takes a millisecond a call, and long to load.
+        found = np.arange(max(0, old + new - old_rows), min(old + new, new_rows) + 1)
+        cells = np.array([found, new_rows - found, old + new - found, old_rows - old - new + found])
+        logs = -scipy.special.gammaln(cells + 1).sum(axis=0)
+        odds = np.exp(logs - logs.max())
+        tail = min(odds[found <= new].sum(), odds[found >= new].sum()) / odds.sum()
+        return bool(2 * tail * tests < self._alpha)
 
     def _gaps(self, old_filled: int, new_filled: int, rows: int) -> Iterator[str]:
         old, new = 1 - old_filled / self._rows, 1 - new_filled / max(rows, 1)
@@ -94,9 +99,9 @@ class Reference:
 
 
 def _counts(values: pd.Series) -> dict[str, int]:
-    codes = values.cat.codes.to_numpy()
-    counts = np.bincount(codes[codes >= 0], minlength=len(values.cat.categories))
-    return dict(zip(values.cat.categories[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True))
+    column = cast(pd.Categorical, values.array)
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.categories)).tolist()
+    return {level: rows for level, rows in zip(column.categories.tolist(), counts, strict=True) if rows}
 
 
 def _moved(old: Array, new: Array) -> str:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from harness.metrics import Array
 from harness.stats.levels import as_numbers, is_category, levels_of
+from harness.tables.files.cells import TEXT, as_category
 
 MAX_COLUMNS = 1_000
 _PREDICTIONS, _MIN_BACKGROUND, _MAX_BACKGROUND = 1_500, 8, 128  # About so many are made to explain a row.
@@ -93,4 +94,4 @@ def _batch(
 
 def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
     both: pd.Series = pd.concat([first, second])
-    return both.astype("str").astype("category") if is_category(first) else both
+    return as_category(both.astype(TEXT)) if is_category(first) else both

@@ -26,6 +26,7 @@ from harness.tables.dataset.roles import (
 from harness.tables.dataset.scoring import implied_needs, stated_scorer, with_scorer
 from harness.tables.dataset.target import Target, read_target
 from harness.tables.files.cells import (
+    TEXT,
     Cells,
     Expected,
     as_text,
@@ -182,7 +183,7 @@ def _converted(
         list[Column](),
         table.copy(deep=False),
     )
-    for name in sorted(set(map(str, table.select_dtypes("str"))) - fixed.keys()):
+    for name in sorted(set(map(str, table.select_dtypes(TEXT))) - fixed.keys()):
         role = declared[name].implied_role if name in declared else None
         if column := converted_column(cells, name, table[name], role):
             column, table[name] = column.fit(replace(cells, frame=table[[name]]), settings.decimal, warnings)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, describe, listing
-from harness.tables.files.cells import as_text
+from harness.tables.files.cells import TEXT, as_text, map_to_text, table_of
 from harness.usercode import Code
 
 
@@ -31,7 +31,7 @@ def derive(code: Code, table: pd.DataFrame) -> pd.DataFrame:
             "and no column name twice."
         )
     columns = {str(name): _typed(values) for name, values in result.items()}
-    return pd.DataFrame(columns, index=given.index).set_axis(table.index)
+    return table_of(columns, table.index)
 
 
 def _typed(values: pd.Series) -> pd.Series:
@@ -39,14 +39,13 @@ def _typed(values: pd.Series) -> pd.Series:
         values = values.astype(object)
     kind = pd.api.types.infer_dtype(values, skipna=True)
     if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal"):
-        numbers = values.astype("Float64").astype(float)
-        return numbers.where(np.isfinite(numbers))
+        numbers = values.to_numpy(float, na_value=np.nan)
+        return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), values.index)
     if kind in ("datetime64", "datetime", "date"):
         return pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us")
     if kind in ("timedelta64", "timedelta"):
         return pd.to_timedelta(values) / pd.Timedelta(days=1)
-    text = values.astype("str")
-    return text.mask(text == "")
+    return map_to_text(values.astype(TEXT), lambda cell: cell or None)
 
 
 def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.roles import CONSTANT, EMPTY, Role
-from harness.tables.files.cells import Cells
+from harness.tables.files.cells import TEXT, Cells, is_text
 
 _SAMPLE = 50  # Cells that show whether whole numbers are written with decimals.
 
@@ -26,9 +26,10 @@ class OwnType:
             levels = pd.Categorical.from_codes(
                 values.fillna(-1).astype(int), pd.Index(self.levels), ordered=True
             )
-            return pd.Series(levels, values.index).astype(levels.dtype if self.is_category else "str")
+            values = pd.Series(levels, values.index)
+            return values if self.is_category else _usual_text(values)
         if self.kind == "str":
-            values = values.astype("str").mask(values == "")
+            values = _usual_text(values).mask(values == "")
         elif self.kind == "bool":
             values = values.astype(float).map({0: False, 1: True})
         elif self.kind in ("int64", "float64"):
@@ -40,6 +41,11 @@ class OwnType:
 
 
 OwnTypes = dict[str, OwnType]
+
+
+def _usual_text(values: pd.Series) -> pd.Series:
+    """Returns text in the type that pandas reads it as."""
+    return values.astype(TEXT).astype(pd.Series(["text"]).dtype)
 
 
 def _are_whole(values: pd.Series) -> bool:
@@ -57,7 +63,7 @@ def own_types(cells: Cells, parser: TableParser, table: pd.DataFrame, roles: dic
         if column and column.kind == "ordered" and values.dropna().isin(range(len(column.levels))).all():
             types[name] = OwnType("ranks", name in cells.categories, list(column.levels.values()))
             continue
-        kind = str(values.dtype)
+        kind = "str" if is_text(values) else str(values.dtype)
         if kind == "float64" and column and column.kind == "boolean" and values.dropna().isin([0, 1]).all():
             kind = "bool"
         elif kind == "float64" and _are_whole(values.iloc[:_SAMPLE]) and _are_whole(values):

@@ -13,7 +13,7 @@ from harness.settings import Dialect
 from harness.tables.dataset import schema
 from harness.tables.dataset.derive import derive
 from harness.tables.dataset.roles import cast
-from harness.tables.files.cells import Cells, Expected, as_text
+from harness.tables.files.cells import Cells, Expected, as_text, table_of
 from harness.tables.typed.columns import Column
 from harness.usercode import Code
 
@@ -67,7 +67,9 @@ class TableParser:
             if each.written:
                 columns[number] = replace(each, written=replace(each.written, decimal=next(iter(marks))))
         parser = replace(self, columns=columns, encoding=cells.encoding, separator=cells.separator)
-        return parser, self._table(columns, [values for _, values in fitted], cells)
+        table = table_of({column.name: values for column, values in fitted}, cells.frame.index)
+        schema.check_types(table, columns, cells)
+        return parser, self._with_id(table)
 
     def read(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
         """Returns the features of new rows: checked, parsed, derived and in the model's order."""
@@ -82,7 +84,7 @@ class TableParser:
     def unseen(self, features: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         """Yields each column that has categories which training lacks, with those cells."""
         for name, known in (self.levels or {}).items():
-            if new := set(features[name].cat.categories) - known:
+            if new := set(features[name].cat.categories.tolist()) - known:
                 yield name, features[name][features[name].isin(new)]
 
     def validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
@@ -95,7 +97,9 @@ class TableParser:
             schema.check_written(unlabelled, written, self.dialect.decimal, optional, self.columns)
         schema.require_columns(cells, [name for name in self.names if name in self.roles])
         present = [column for column in self.columns if cells.find(column.name)]
-        return self._table(present, self._each(Column.read, present, cells, warnings), cells)
+        values = self._each(Column.read, present, cells, warnings)
+        by_name = {column.name: each for column, each in zip(present, values, strict=True)}
+        return self._with_id(table_of(by_name, cells.frame.index))
 
     def _each(
         self,
@@ -109,15 +113,13 @@ class TableParser:
 
         messages: list[list[str]] = [[] for _ in columns]  # Apart, so that threads do not change their order.
         # Arrow converts without the interpreter's lock, so long columns gain from threads.
-        with ThreadPoolExecutor(usable_cores()) as threads:
-            results = list((threads.map if len(cells.frame) > 100_000 else map)(call, columns, messages))
+        is_long = len(cells.frame) > 100_000
+        with ThreadPoolExecutor(usable_cores() if is_long else 1) as threads:
+            results = list((threads.map if is_long else map)(call, columns, messages))
         warnings += [message for each in messages for message in each]
         return results
 
-    def _table(self, columns: list[Column], values: list[pd.Series], cells: Cells) -> pd.DataFrame:
-        by_name = {column.name: each for column, each in zip(columns, values, strict=True)}
-        table = pd.DataFrame(by_name, index=cells.frame.index, copy=False)
-        schema.check_types(table, columns, cells)
+    def _with_id(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.id_is_number and self.id in table:
             table[self.id] = pd.to_numeric(table[self.id], errors="coerce")
         return table
@@ -147,4 +149,4 @@ class TableParser:
 
     def select(self, table: pd.DataFrame) -> pd.DataFrame:
         columns = {name: cast(table[name], role, name) for name, role in self.roles.items()}
-        return pd.DataFrame(columns, copy=False).reset_index(drop=True)
+        return table_of(columns, pd.RangeIndex(len(table)))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.errors import InputError, count, listing
 from harness.settings import FEATURE_ROLES
-from harness.tables.files.cells import UNSPACED_LETTER, Cells, as_text, even_sample
+from harness.tables.files.cells import TEXT, UNSPACED_LETTER, Cells, as_category, as_text, even_sample
 
 MAX_CATEGORIES = 40
 MAX_DISCRETE = 20
@@ -102,7 +102,7 @@ def _are_names(sample: pd.Series) -> bool:
 
 def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> Iterator[str]:
     """Yields a warning for each column that is mostly digits, but was not read as numbers or dates."""
-    for name in map(str, table.select_dtypes("str")):
+    for name in map(str, table.select_dtypes(TEXT)):
         role, sample = roles[name], even_sample(table[name], 500)
         if role.name not in (*FEATURE_ROLES, "drop") or role.reason == "declared" or named_like_id(name):
             continue
@@ -121,10 +121,12 @@ def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> 
 def cast(values: pd.Series, role: str, name: str) -> pd.Series:
     """The one type that recipes see for this role, whatever table the rows come from."""
     if role in ("categorical", "high_cardinality"):
-        return as_text(values).astype("category")
+        return as_category(as_text(values))
     if role == "text":
         return as_text(values).fillna("")
     wanted = np.dtype("datetime64[us]" if role == "date" else "float64")
+    if values.dtype == wanted:
+        return values
     if not values.count():
         return pd.Series(None, index=values.index, dtype=wanted)
     try:

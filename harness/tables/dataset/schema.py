@@ -38,7 +38,7 @@ def written_schema(code: Code) -> pa.DataFrameSchema:
 
 
 def check_types(table: pd.DataFrame, columns: list[Column], cells: Cells) -> None:
-    """Types only: new rows may have gaps, values and levels that training never saw."""
+    """Validates the parsed training table against the schema that its columns imply."""
     types = {column.name: pa.Column(_TYPES.get(column.kind, float), nullable=True) for column in columns}
     _refuse(_faults(table, pa.DataFrameSchema(types), False), cells)
 

@@ -12,7 +12,7 @@ from harness.metrics import COST, METRICS, Array, Goal, default_metric
 from harness.scorers import Needs
 from harness.settings import DataSettings
 from harness.tables.files import limits
-from harness.tables.files.cells import ERROR_CELLS, Cells, as_text, is_text, spellings, value_key
+from harness.tables.files.cells import ERROR_CELLS, TEXT, Cells, as_text, is_text, spellings, value_key
 from harness.tables.typed.columns import Column
 from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
@@ -39,7 +39,7 @@ def label_cells(cells: Cells, name: str, classes: tuple[str, ...] | None = None)
     text = text[~text.str.lower().isin(_BLANK_LABELS)]
     if classes is None:
         counts = text.value_counts()
-        others = pd.Series(counts.index.difference(["NA", "-"]), dtype="str")
+        others = pd.Series(counts.index.difference(["NA", "-"]), dtype=TEXT)
         is_code = len(others) and others.str.fullmatch("[A-Z]{2}").mean() >= 0.5
         is_sign = len(others) < 2 or others.str.contains(r"^[-+±]+$").any()
         is_commonest = len(counts) and counts.index[0] == "-" and not holds_numbers(others)

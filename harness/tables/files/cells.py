@@ -2,16 +2,23 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from harness.errors import InputError, nearest
 
+File = Path | zipfile.Path
+with pd.option_context("future.infer_string", True):  # The default from pandas 3 on.
+    TEXT: Any = pd.Series(["text"]).dtype  # Arrow strings, with NaN for a gap.
 # In a column of numbers or dates, these mean "no value". In a column of text only "?" and error cells do.
 GAP_WORDS = frozenset(
     ["na", "n/a", "n.a", "n.a.", "nan", "nat", "null", "none", "nil", "<na>", "missing", "unknown", "\\n"]
@@ -116,8 +123,29 @@ def as_text(values: pd.Series) -> pd.Series:
     if is_text(values):
         return values
     if pd.api.types.is_float_dtype(values):
-        return map_values(values, lambda number: repr(float(number)).removesuffix(".0")).astype("str")
-    return values.astype("str")
+        return map_to_text(values, lambda number: repr(float(number)).removesuffix(".0"))
+    return values.astype(TEXT)
+
+
+def as_category(text: pd.Series) -> pd.Series:
+    """Does what `astype("category")` does, in a third of its time on one row."""
+    cells = pa.array(text.array)
+    levels = cells.unique().drop_null().sort()
+    codes = pc.index_in(cells, value_set=levels).fill_null(-1).to_numpy()
+    dtype = pd.CategoricalDtype(pd.Index(TEXT.__from_arrow__(levels), copy=False))
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype, validate=False), text.index, copy=False)
+
+
+def map_to_text(values: pd.Series, function: Callable[[Any], str | None]) -> pd.Series:
+    """As `map_values`, for a function that returns text."""
+    codes, distinct = values.array.factorize()
+    mapped = pa.array([*map(function, distinct.tolist()), None], pa.large_string())
+    return pd.Series(TEXT.__from_arrow__(mapped.take(codes % len(mapped))), values.index, copy=False)
+
+
+def table_of(columns: Mapping[Any, pd.Series], index: pd.Index) -> pd.DataFrame:
+    """The columns share their rows, so none is aligned or copied."""
+    return pd.DataFrame({name: values.array for name, values in columns.items()}, index, copy=False)
 
 
 def map_values(values: pd.Series, function: Callable[[Any], Any]) -> pd.Series:

@@ -4,25 +4,21 @@ import csv
 import gzip
 import io
 import re
-import zipfile
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-import chardet
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from harness.errors import InputError, describe
 from harness.settings import Dialect
 from harness.tables.files import limits
-from harness.tables.files.cells import Cells, Expected, name_key
+from harness.tables.files.cells import Cells, Expected, File, name_key
 
-File = Path | zipfile.Path
 Record = tuple[int, list[str]]
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # One Latin code page only: detection cannot tell them apart.
@@ -60,6 +56,8 @@ def text_records(
     path: File, dialect: Dialect, expected: Expected, start: Cells
 ) -> tuple[Iterator[Record | ArrowRecords], Cells]:
     """Returns the records, each with the line it starts on, and `start` with the separator and encoding."""
+    import chardet  # An exported model reads no file, and should not need it.
+
     sample = _scan(path)
     known = _UNICODE + ([expected.encoding] if expected.encoding else _CODE_PAGES)
     guess = chardet.detect(sample, include_encodings=known, no_match_encoding="utf-8")["encoding"]

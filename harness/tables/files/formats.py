@@ -3,9 +3,8 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
-from itertools import chain, pairwise
 from pathlib import Path, PurePath
 from xml.etree.ElementTree import ParseError
 
@@ -16,9 +15,10 @@ from python_calamine import CalamineError
 from harness.errors import InputError, describe, listing
 from harness.settings import Dialect
 from harness.tables.files import layout, limits
-from harness.tables.files.cells import Cells, Expected, as_text, is_text
-from harness.tables.files.delimited import File, text_records
-from harness.tables.files.frames import frame_cells, parquet_batches
+from harness.tables.files.batches import checked, joined
+from harness.tables.files.cells import Cells, Expected, File
+from harness.tables.files.delimited import text_records
+from harness.tables.files.frames import FRAME, frame_cells, parquet_batches
 from harness.tables.files.legacy_workbook import legacy_workbook_records
 from harness.tables.files.workbook import workbook_records
 
@@ -31,26 +31,15 @@ _DAMAGE = (EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.Ar
 
 
 def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
-    parts = list(read_batches(source, dialect, expected))
-    cells = replace(parts[0], frame=pd.concat([part.frame for part in parts]))
-    if not len(cells.frame):
-        raise InputError(f"{cells.source} has a header but no rows. Give a table with data in it.")
-    blank = [name for name in cells.nameless if not cells.frame[name].count()]
-    nameless = tuple(name for name in cells.nameless if name not in blank)
-    return replace(cells, frame=cells.frame.drop(columns=blank), nameless=nameless)
+    return joined(list(read_batches(source, dialect, expected)))
 
 
-def read_batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
+def read_batches(
+    source: Path | pd.DataFrame, dialect: Dialect, expected: Expected
+) -> Generator[Cells, None, None]:
     """Yields the table a batch of rows at a time, so that memory stays flat."""
-    rows = 0
     try:
-        for cells, following in pairwise(chain(_batches(source, dialect, expected), [None])):
-            assert cells is not None
-            is_first, rows = not rows, rows + len(cells.frame)
-            limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
-            limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
-            cells = layout.data_rows(cells, expected, is_first, following is None)
-            yield _with_gaps(replace(cells, legacy=expected.legacy), dialect.missing)
+        yield from checked(_batches(source, dialect, expected), dialect, expected)
     except (OSError, MemoryError, *_DAMAGE) as error:
         # Arrow reports its own limits on a batch and on a file's metadata as it reports damage.
         if isinstance(error, MemoryError | pa.ArrowCapacityError) or "size limit" in str(error):
@@ -66,7 +55,7 @@ def read_batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expect
 
 def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
     if isinstance(source, pd.DataFrame):
-        yield frame_cells(source, "the DataFrame", expected.legacy)
+        yield frame_cells(source, FRAME, expected.legacy)
         return
     if source.is_fifo() or source.is_char_device():
         raise InputError(f"{source} is a pipe or a device, and a table is read twice. Save it to a file.")
@@ -110,16 +99,3 @@ def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[
     else:
         records = workbook_records(path, dialect, start)
     return layout.batches(records, replace(start, unit="row"), expected)
-
-
-def _with_gaps(cells: Cells, missing: list[str]) -> Cells:
-    if not missing:
-        return cells
-    numbers = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
-    texts = [*missing, *as_text(pd.Series(numbers, dtype=float))]
-    texts += [f"{word}{mark}{zeros}" for word in texts for mark in ".," for zeros in ("0", "00")]
-    columns = {
-        name: values.mask(values.isin(texts if is_text(values) else numbers))
-        for name, values in cells.frame.items()
-    }
-    return replace(cells, frame=pd.DataFrame(columns))

@@ -4,15 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from harness.errors import InputError
+from harness.settings import Dialect
 from harness.tables.files import layout, limits
-from harness.tables.files.cells import Cells, Expected, as_text, is_text, map_values
-from harness.tables.files.delimited import File
+from harness.tables.files.batches import checked, joined
+from harness.tables.files.cells import TEXT, Cells, Expected, File, as_text, is_text, map_values
 
+FRAME = "the DataFrame"  # What messages call one.
+_EMPTY, _GAP = (pa.scalar(each, pa.large_string()) for each in ("", None))
 # Without these, a gap turns whole numbers into floats, and long ones lose digits.
 _WHOLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.int32(): pd.Int64Dtype()}
 
@@ -35,9 +40,9 @@ def frame_cells(frame: pd.DataFrame, source: str, legacy: bool = False, first_ro
     names, nameless = layout.name_columns([str(name) for name in frame.columns], source)
     columns, categories = {}, {}
     for name, (_, values) in zip(names, frame.items(), strict=True):
-        columns[name] = _plain(values, legacy).array
+        columns[name] = _plain(values, legacy)
         if isinstance(values.dtype, pd.CategoricalDtype) and not legacy:
-            kinds = _plain(pd.Series(values.dtype.categories), legacy)
+            kinds = pd.Series(_plain(pd.Series(values.dtype.categories), legacy))
             if values.dtype.categories.dtype.kind not in "mMb" and (
                 is_text(kinds) or not values.dtype.ordered
             ):
@@ -47,20 +52,30 @@ def frame_cells(frame: pd.DataFrame, source: str, legacy: bool = False, first_ro
     return replace(cells, categories=categories, index=names[0] if is_key else None)
 
 
-def _plain(values: pd.Series, legacy: bool) -> pd.Series:
+def read_frame(frame: pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
+    """As `read_table`, without the libraries that read files, so that an exported model needs none."""
+    return joined(list(checked([frame_cells(frame, FRAME, expected.legacy)], dialect, expected)))
+
+
+def _plain(values: pd.Series, legacy: bool) -> Any:
+    """Returns the column's array."""
+    if values.dtype == np.float64:  # The commonest types come first, since pandas takes long to convert them.
+        return values.array
+    if values.dtype == np.int64:
+        return pd.arrays.IntegerArray(values.to_numpy(), np.zeros(len(values), bool))
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
     kind = pd.api.types.infer_dtype(values, skipna=True)
     if kind == "boolean":
-        return values.astype("boolean")
+        return values.astype("boolean").array
     if kind == "integer" and (not values.count() or values.max() < 2**63):
-        return values.astype("Int64")
+        return values.astype("Int64").array
     if kind in ("floating", "mixed-integer-float", "decimal"):
-        return pd.to_numeric(values).astype(float)
+        return pd.to_numeric(values).astype(float).array
     if kind.startswith("timedelta") and not legacy:  # `astype` would spell a value by the other rows.
         values = map_values(values, str)
-    text = values.astype("str").str.strip()
-    return text.mask(text == "")
+    text = pc.utf8_trim_whitespace(pa.array((values if values.dtype == TEXT else values.astype(TEXT)).array))
+    return TEXT.__from_arrow__(pc.if_else(pc.not_equal(text, _EMPTY), text, _GAP))
 
 
 def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:

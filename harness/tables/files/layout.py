@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from harness.errors import InputError, count
 from harness.metrics import Array
 from harness.tables.files import limits
-from harness.tables.files.cells import GAP_WORDS, Cells, Expected, name_key
+from harness.tables.files.cells import GAP_WORDS, TEXT, Cells, Expected, name_key
 from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record, is_blank
 
 BATCH_CELLS = 1_200_000
@@ -136,7 +136,7 @@ def _frame(columns: list[pa.Array], lines: Array, names: list[str], padded: bool
     trimmed = {}
     for name, cells in zip(names, map(pc.utf8_trim_whitespace, columns) if padded else columns, strict=True):
         blank = pc.binary_length(cells).to_numpy() == 0
-        trimmed[name] = pd.array(pc.if_else(blank, None, cells) if blank.any() else cells, dtype="str")
+        trimmed[name] = pd.array(pc.if_else(blank, None, cells) if blank.any() else cells, dtype=TEXT)
     return pd.DataFrame(trimmed, index=pd.Index(lines), copy=False)
 
 

@@ -14,8 +14,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from harness.errors import InputError, count, listing
 from harness.settings import Dialect
 from harness.tables.files import limits
-from harness.tables.files.cells import Cells
-from harness.tables.files.delimited import File, Record, is_blank
+from harness.tables.files.cells import Cells, File
+from harness.tables.files.delimited import Record, is_blank
 
 # calamine gives a blank for these cells, so they are looked for in the sheet's XML.
 _CELL = rb'c r="([A-Z]+\d+)"'

@@ -14,6 +14,7 @@ from harness.tables.files.cells import (
     as_text,
     even_sample,
     is_text,
+    map_to_text,
     map_values,
     spellings,
     value_key,
@@ -64,7 +65,7 @@ class Column:
             return *to_dates(cells, name, self.style, warnings), None
         text = as_text(cells.frame[name])
         if self.kind in ("verbatim", "text"):
-            values = map_values(text, self._respell).astype("str") if self.kind == "text" else text
+            values = map_to_text(text, self._respell) if self.kind == "text" else text
             return values, text.iloc[:0], None
         codes = _TRUTH if self.kind == "boolean" else {key: rank for rank, key in enumerate(self.levels)}
         values = map_values(text, lambda cell: codes.get(value_key(cell))).astype(float)

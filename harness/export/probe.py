@@ -1,0 +1,46 @@
+"""Run as a script: predicts an exported model's example, and prints the modules that this imports.
+
+What a library imports of its own accord is left out: LightGBM imports matplotlib, if that is installed.
+"""
+
+import builtins
+import json
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def main(folder: Path) -> None:
+    importers: dict[str, set[str]] = {}  # By top-level module, those that import it.
+    usual_import = builtins.__import__
+
+    def noting_import(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        if not level:
+            importer = str(sys._getframe(1).f_globals.get("__name__"))
+            importers.setdefault(name.partition(".")[0], set()).add(importer.partition(".")[0])
+        return usual_import(name, globals, locals, fromlist, level)
+
+    vars(builtins)["__import__"] = noting_import
+    model = pickle.loads((folder / "model.pkl").read_bytes())
+    import pandas as pd
+
+    example = json.loads((folder / "input_example.json").read_bytes())
+    model.predict(pd.DataFrame(**example))
+    files = {
+        name: getattr(vars(module).get("__spec__"), "origin", None)
+        for name, module in sys.modules.copy().items()
+        if hasattr(module, "__dict__")
+    }
+    print(
+        "\n"
+        + json.dumps({"importers": {name: sorted(each) for name, each in importers.items()}, "files": files})
+    )
+
+
+if __name__ == "__main__":
+    # The folder's copy of the code comes first, then whatever the exporting process can import.
+    sys.path[:] = [str(Path(sys.argv[1], "code", "library")), *sys.argv[2:]]
+    main(Path(sys.argv[1]))

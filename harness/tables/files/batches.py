@@ -1,0 +1,47 @@
+"""What every table's batches of rows go through, whatever their source."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
+
+import pandas as pd
+
+from harness.errors import InputError
+from harness.settings import Dialect
+from harness.tables.files import layout, limits
+from harness.tables.files.cells import Cells, Expected, as_text, is_text, table_of
+
+
+def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> Iterator[Cells]:
+    """Yields them within the limits, without rows that hold no data, and with the declared gaps."""
+    rows = 0
+    for cells, following in pairwise(chain(batches, [None])):
+        assert cells is not None
+        is_first, rows = not rows, rows + len(cells.frame)
+        limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
+        limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
+        cells = layout.data_rows(cells, expected, is_first, following is None)
+        yield _with_gaps(replace(cells, legacy=expected.legacy), dialect.missing)
+
+
+def joined(batches: list[Cells]) -> Cells:
+    cells, frames = batches[0], [each.frame for each in batches]
+    frame = pd.concat(frames) if len(frames) > 1 else cells.frame
+    if not len(frame):
+        raise InputError(f"{cells.source} has a header but no rows. Give a table with data in it.")
+    blank = [name for name in cells.nameless if not frame[name].count()]
+    nameless = tuple(name for name in cells.nameless if name not in blank)
+    return replace(cells, frame=frame.drop(columns=blank) if blank else frame, nameless=nameless)
+
+
+def _with_gaps(cells: Cells, missing: list[str]) -> Cells:
+    if not missing:
+        return cells
+    numbers = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
+    texts = [*missing, *as_text(pd.Series(numbers, dtype=float))]
+    texts += [f"{word}{mark}{zeros}" for word in texts for mark in ".," for zeros in ("0", "00")]
+    columns = dict(cells.frame.items())
+    for name, values in columns.items():
+        if (words := texts if is_text(values) else numbers) and (gaps := values.isin(words)).any():
+            columns[name] = values.mask(gaps)
+    return replace(cells, frame=table_of(columns, cells.frame.index))
