@@ -1,14 +1,17 @@
 """Speed and memory. Run it on an otherwise idle machine.
 
 python benchmarks/speed.py [grids] [titanic] [reading] [scaling] [jobs] [large]
+                           [one_row] [predicting] [reasons]
 """
 
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +20,9 @@ from measure import harness, measure, write_table
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from harness import executors
+from harness import compare, executors
 from harness.fitting.results import Trial
+from harness.resources import bundled
 from harness.search.policy import ByCount
 from harness.search.progress import FamilyProgress
 from harness.search.scheduler import run_trials
@@ -184,7 +188,63 @@ def large(folder):
     )
 
 
+def one_row(folder):
+    """The median of 200 calls of `run.predict`, with the checks on new rows."""
+    mixed = pd.read_csv(write_table(folder / "t.csv", 1_000))
+    tables = {
+        "5 columns": mixed[["x0", "x1", "x2", "x3", "c0", "y"]],
+        "10 columns": mixed[[*(f"x{n}" for n in range(7)), "c0", "c1", "c2", "y"]],
+        "28 columns": mixed,
+        "the Titanic, with its schema and features": None,
+    }
+    models, found = ["logistic_regression", "rbf_svm", "lightgbm", "catboost", "random_forest"], {}
+    for name, table in tables.items():
+        run = compare(table, None if table is None else "y", models=models, trials=1)
+        row = (pd.read_csv(bundled("data") / "titanic" / "test.csv") if table is None else table)[:1]
+        with warnings.catch_warnings(action="ignore"):
+            times = {
+                model: timeit.repeat(partial(run.predict, row, model), number=1, repeat=200)
+                for model in [*models, "ensemble"]
+            }
+        found[name] = pd.DataFrame(times).median() * 1e3
+    print(pd.DataFrame(found).T.to_markdown(floatfmt=".1f"))
+
+
+def predicting(folder):
+    """`predict` with its checks, and without. The rows have the target, so they are scored too."""
+    flags = ["--train", write_table(folder / "t.csv", 20_000), "--target", "y", "--out", folder / "run"]
+    harness("all", *flags, "--models", "logistic_regression", "--trials", 1)
+    script = "from harness import run; from harness.stages.monitoring import Monitor; {}; run.main()"
+    patches = {"with": "pass", "without": "Monitor.add = lambda *_: None"}
+    for rows in (250_000, 1_000_000):
+        command = ["predict", write_table(folder / "new.csv", rows), "--to", folder / "p.csv", *flags[-2:]]
+        usages = {name: [] for name in patches}
+        for name in [*patches] * 5:
+            usages[name].append(
+                measure(sys.executable, "-c", script.format(patches[name]), *command, every=0.1)
+            )
+        for name, each in usages.items():
+            print(f"{rows:,} rows, {name} checks, the fastest of five:", min(each, key=lambda u: u.seconds))
+
+
+def reasons(folder):
+    harness("all", "--out", folder / "run")
+    pd.read_csv(bundled("data") / "titanic" / "test.csv")[:100].to_csv(folder / "t.csv", index=False)
+    usage = harness("explain", folder / "t.csv", "--to", folder / "why.csv", "--out", folder / "run")
+    print("explain, 100 rows of the Titanic ensemble:", usage)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["grids", "titanic", "reading", "scaling", "jobs", "large"]:
+    for name in sys.argv[1:] or [
+        "grids",
+        "titanic",
+        "reading",
+        "scaling",
+        "jobs",
+        "large",
+        "one_row",
+        "predicting",
+        "reasons",
+    ]:
         with tempfile.TemporaryDirectory() as scratch:
             globals()[name](Path(scratch))

@@ -12,7 +12,18 @@ from harness.errors import InputError
 _PACKAGE = Path(__file__).resolve().parent.parent
 # What predicts. The import contracts keep these from importing the rest.
 _CARRIED = (
-    *("__init__", "compat", "errors", "folds", "metrics", "pickling", "rank_shares", "resources", "scorers"),
+    *(
+        "__init__",
+        "compat",
+        "console",
+        "errors",
+        "folds",
+        "metrics",
+        "pickling",
+        "rank_shares",
+        "resources",
+        "scorers",
+    ),
     *("settings", "shape", "toml_files", "usercode", "model", "recipes", "spaces", "submissions", "tables"),
 )
 LOADER = "harness_model_loader"

@@ -151,7 +151,8 @@ class DenseColumns(ColumnTransformer):  # type: ignore[misc]
 
     @cached_property
     def _names(self) -> pd.Index:
-        width = max(each.stop for each in self.output_indices_.values())
+        # scikit-learn notes no indices where every role is dropped.
+        width = max((each.stop for each in getattr(self, "output_indices_", {}).values()), default=0)
         try:
             names = list(self.get_feature_names_out())
         except (AttributeError, ValueError):  # A user's step need not name its output.

@@ -67,7 +67,8 @@ def test_the_folder_holds_what_the_contract_names_and_report_rebuilds_it(cli, mi
     assert verdict["model"] == first and f"Use {first}." in out
     assert Path("run/submission.csv").read_bytes() == Path(f"run/submissions/{first}.csv").read_bytes()
     page = Path("run/leaderboard.md").read_text()
-    assert "weights are zero" in page and "On 60 test rows, expect" in page
+    assert "On 60 test rows, expect" in page and "penalty" not in page
+    assert "weights are zero" in Path("run/models/linear_svm.md").read_text()
     assert all(Path("run", link).exists() for link in re.findall(r"\]\((.*?)\)", page))
     assert max(len(line) for line in page.splitlines() if line.startswith("|")) <= 100
     edge = Path("run/models/edge.md").read_text()
@@ -113,6 +114,21 @@ def test_a_recorded_score_shows_only_while_its_submission_is_unchanged(cli, mine
     assert board().kaggle.isna().all()
     cli(f"{flags} --fresh")
     assert board().kaggle["ridge"] == 0.77511
+
+
+def test_kaggle_is_named_only_for_a_competition_and_an_absent_score_says_why(cli, mine):
+    def pages(command):
+        return cli(command).out + "".join(file.read_text() for file in Path("run").glob("**/*.md"))
+
+    flags = "--train train.csv --target y --models ridge --trials 1 --folds 2 --out run"
+    assert "no test file was given. Pass one with `--test`" in pages(f"all {flags}")
+    save("test.csv", test := make_table(60, seed=1).drop(columns="y"))
+    unlabelled = pages(f"all {flags} --test test.csv")
+    assert "`--test-labels`" in unlabelled and not re.search("kaggle|upload", unlabelled, re.IGNORECASE)
+    save("sample.csv", test[["id"]].assign(y="no"))
+    assert "| kaggle |" in pages(f"all {flags} --test test.csv --sample-submission sample.csv")
+    assert "kaggle" not in pages(f"all {flags} --test test.csv --fresh")
+    assert re.search(r"ridge .* 0\.75 \|", pages("record ridge 0.75 --out run"))
 
 
 def test_diff_tells_a_real_change_from_none_and_refuses_other_rows(cli, mine):

@@ -1,0 +1,80 @@
+"""A few rows take a shorter way through a recipe, and must come out as they do among many."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.recipes import few_rows
+from harness.recipes.recipe import load_recipe
+from harness.tables.dataset.roles import cast
+from tests.support import ROOT, make_table, save
+
+ROLES = {
+    "a": "continuous",
+    "gaps": "continuous",
+    "empty": "continuous",
+    "count": "discrete",
+    "colour": "categorical",
+    "town": "categorical",
+    "shop": "high_cardinality",
+    "when": "date",
+}
+BUNDLED = [file.stem for file in sorted(ROOT.glob("search_spaces/recipes/*.toml")) if file.stem != "raw"]
+UNUSUAL = """
+output = "{}"
+continuous = [
+  {{ use = "sklearn.impute.SimpleImputer", strategy = "median", keep_empty_features = true }},
+  {{ use = "sklearn.preprocessing.StandardScaler", with_mean = false }},
+  {{ use = "sklearn.preprocessing.MinMaxScaler" }},
+]
+discrete = [{{ use = "sklearn.preprocessing.OneHotEncoder", handle_unknown = "ignore", min_frequency = 30 }}]
+categorical = [{{ use = "sklearn.preprocessing.OneHotEncoder", handle_unknown = "warn", max_categories = 4 }}]
+high_cardinality = "drop"
+"""
+
+
+def features(rows, seed):
+    random = np.random.default_rng(seed)
+    table = make_table(rows, seed=seed).assign(
+        gaps=random.normal(size=rows),
+        empty=np.nan,
+        count=random.poisson(2, rows),
+        town=random.zipf(1.2, rows).clip(0, 150 + seed).astype(str),
+        shop=random.choice([*"aBéÜ東", *map(str, range(60 + 30 * seed))], rows),
+        when=pd.Timestamp("2020") + pd.to_timedelta(random.integers(0, 999, rows), "D"),
+    )
+    for name in ("gaps", "count", "town", "shop", "when", *["a", "colour"] * seed):
+        table[name] = table[name].mask(random.random(rows) < 0.15)
+    return pd.DataFrame({name: cast(table[name], role, name) for name, role in ROLES.items()})
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [*BUNDLED, "dense", "frame"])
+def test_a_recipe_gives_a_few_rows_what_it_gives_them_among_many(name):
+    for output in ("dense", "frame"):
+        save(f"recipes/{output}.toml", UNUSUAL.format(output))
+    train, new = features(400, 0), features(40, 1)
+    y = np.digitize(train.a, [-0.5, 0.5][: 1 + len(name) % 2])
+    pipeline = (
+        load_recipe(name, [ROOT / "search_spaces", save("x", "").parent]).compile(ROLES, {}).fit(train, y)
+    )
+    many, few = (
+        pipeline.transform(new),
+        [pipeline.transform(new[a:b]) for a, b in ((0, 1), (1, 20), (20, 40))],
+    )
+    assert few_rows.are_few(new[:20]) and not few_rows.are_few(new)
+    if isinstance(many, pd.DataFrame):
+        pd.testing.assert_frame_equal(pd.concat(few).reset_index(drop=True), many, rtol=1e-6)
+    else:
+        dense = [getattr(each, "toarray", each.copy)() for each in (many, *few)]
+        np.testing.assert_allclose(np.vstack(dense[1:]), dense[0], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*(unseen|differ)", "error:.*feature names")
+def test_a_booster_predicts_one_row_as_it_does_many(inline):
+    train, new = features(300, 0), features(30, 1)
+    y = train.a + (train.colour == "red") * 3 + (train.town == "1") * 2
+    run = harness.compare(train.assign(y=y), "y", models="lightgbm", trials=1, folds=2)
+    alone = [run.predict(new[n : n + 1], "lightgbm")[0] for n in range(len(new))]
+    np.testing.assert_allclose(alone, run.predict(new, "lightgbm"), rtol=1e-12)
