@@ -171,7 +171,7 @@ class Run:
         top = html.escape(headline(summary, plain, ""))
         columns = ["model", "status", "estimate", "estimate_low", "estimate_high", "tied_with_best", "cv"]
         table = self.leaderboard[[*columns, "cv_precision", "cv_recall", "train", "test", "trials", "reason"]]
-        shown = table.dropna(axis=1, how="all").astype(object).fillna("")
+        shown = table.dropna(axis=1, how="all").astype(object).map(lambda cell: "" if pd.isna(cell) else cell)
         rendered = shown.to_html(index=False, float_format="{:.4g}".format)
         # The class keeps a notebook from reading text between two dollar signs as a formula.
         return (

@@ -1,15 +1,18 @@
 """Tables, spaces and an in-process executor that the tests share."""
 
+import json
 import subprocess
 import sys
 import textwrap
 import traceback
 import warnings
 from concurrent.futures import Future
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from harness.errors import describe
 from harness.executors.calls import Outcome
@@ -155,3 +158,11 @@ class Model(ClassifierMixin, BaseEstimator):
 """
     save(f"{folder}/{name}_code.py", source)
     save(f"{folder}/{name}.toml", f'[estimator]\nclassification = "{name}_code.Model"\n[search]\n{search}\n')
+
+
+def with_libraries_of(run):
+    """Marks a test of a stored run's models or trials, which another version of a library makes again."""
+    stored = json.loads((run / "run.json").read_text())["versions"]
+    names = stored.keys() & {"scikit-learn", "pandas", "numpy", "lightgbm"}
+    changed = sorted(name for name in names if metadata.version(name) != stored[name])
+    return pytest.mark.skipif(bool(changed), reason=f"The run was stored with another {', '.join(changed)}.")

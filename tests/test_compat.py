@@ -12,11 +12,12 @@ import pytest
 from sklearn.base import clone
 
 import harness
-from tests.support import ROOT
+from tests.support import ROOT, with_libraries_of
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format_1_models"
 EXPECTED = dict(np.load(FIXTURE / "expected.npz"))
 ROWS = pd.read_csv(FIXTURE / "rows.csv")
+pytestmark = pytest.mark.skipif(pd.__version__.startswith("2."), reason="That release needed pandas 3.")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,7 @@ def test_a_released_pipeline_loads_in_a_program_that_has_not_imported_harness():
     assert int(printed) == len(EXPECTED)
 
 
+@with_libraries_of(FIXTURE / "run")
 def test_a_released_run_predicts_with_its_saved_models():
     run = harness.load(FIXTURE / "run")
     for model in ("ensemble", "mlp", "kernel_ridge"):
@@ -59,6 +61,7 @@ def test_a_released_run_predicts_with_its_saved_models():
 
 
 @pytest.mark.in_full
+@with_libraries_of(FIXTURE / "run")
 def test_a_released_run_resumes_with_all_its_trials(cli):
     shutil.copytree(FIXTURE / "run", "run")
     before = harness.load("run").leaderboard

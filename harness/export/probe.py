@@ -19,7 +19,7 @@ def main(folder: Path) -> None:
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         if not level:
-            importer = str(sys._getframe(1).f_globals.get("__name__"))
+            importer = str(sys._getframe(1).f_globals.get("__name__") or "builtins")  # A template has none.
             importers.setdefault(name.partition(".")[0], set()).add(importer.partition(".")[0])
         return usual_import(name, globals, locals, fromlist, level)
 

@@ -17,7 +17,7 @@ from harness.store.log import Log
 from harness.store.manifest import load_arrays, load_manifest, load_rows
 from harness.store.models import load_refit
 from harness.store.trials import load_trials
-from harness.studies.titanic import is_titanic
+from harness.studies import is_titanic
 from harness.testset_labels import load_labels
 
 

@@ -24,9 +24,10 @@ from harness.stages.request import Request, resolve_request
 from harness.stages.storing import StoredInputs, share_problem, store
 from harness.store.folder import is_stream, output
 from harness.store.manifest import load_manifest
+from harness.studies import is_titanic
 from harness.studies.audit import audit_page
 from harness.studies.reproduce import reproduce_page
-from harness.studies.titanic import is_titanic, titanic_keys
+from harness.studies.titanic import titanic_keys
 from harness.tables.dataset.template import dataset_file
 
 

@@ -45,7 +45,12 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
         **{key.replace("_", " "): name and name_key(name) for key, name in named.items()},
         "target values": digest([digest(data.y), goal.labels]),
         "columns": sorted(data.header),
-        "values": {name: digest(values) for name, values in data.raw.items() if name != data.parser.id},
+        "values": {
+            # From 3.1 on, pandas hashes -0.0 as 0.0. Doing so here lets a run outlive that upgrade.
+            name: digest(values + 0.0 if values.dtype.kind == "f" and not data.parser.legacy else values)
+            for name, values in data.raw.items()
+            if name != data.parser.id
+        },
         "roles": {name: role.name for name, role in data.roles.items()},
         "features": data.parser.features and digest(stable_text(data.parser.features.source)),
     }

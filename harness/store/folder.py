@@ -198,7 +198,7 @@ def pack(facts: Mapping[str, Any]) -> bytes:
     arrays: dict[str, Any] = {name: value for name, value in facts.items() if isinstance(value, np.ndarray)}
     rest = json.dumps({name: value for name, value in facts.items() if name not in arrays}, default=str)
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, facts=np.frombuffer(rest.encode(), np.uint8), **arrays)
+    np.savez(buffer, facts=np.frombuffer(rest.encode(), np.uint8), **arrays)
     return buffer.getvalue()
 
 

@@ -55,10 +55,6 @@ def titanic_keys(with_files: bool) -> dict[str, Any]:
     return keys if with_files else keys | {"train": None, "test": None, "test_labels": None}
 
 
-def is_titanic(checks: Path | None) -> bool:
-    return checks is not None and checks.name == "titanic.py"
-
-
 def labels_origin(labels: Path | None) -> str:
     if labels is None:
         return "the test file's own labels"

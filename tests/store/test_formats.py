@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import harness
-from tests.support import ROOT, board, results
+from tests.support import ROOT, board, results, with_libraries_of
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format_1"
 READINGS = FIXTURE.with_name("format_1_readings")
@@ -51,6 +51,7 @@ def test_a_newer_format_is_refused(cli):
     assert "Upgrade harness" in cli("report --out run", 2).err
 
 
+@with_libraries_of(READINGS / "text")
 @pytest.mark.parametrize("name", ["text", "workbook", "typed"])
 def test_a_stored_run_keeps_the_reading_that_it_was_made_with(cli, name):
     shutil.copytree(READINGS / name, name)
@@ -68,6 +69,7 @@ def test_a_stored_run_keeps_the_reading_that_it_was_made_with(cli, name):
         )
 
 
+@with_libraries_of(READINGS / "text")
 def test_a_stored_run_on_the_bundled_table_goes_on_with_its_own_schema_file(cli):
     shutil.copytree(READINGS / "titanic", "reports/titanic")
     for _ in range(2):

@@ -90,7 +90,7 @@ def load_dataset(
     features = Code.read(settings.features) if settings.features else None
     columns = _columns(cells, settings, fixed)
     ids = as_text(cells.frame[id_name]) if id_name and features else None
-    id_is_number = ids is not None and bool(ids.str.fullmatch(r"0|[1-9]\d{0,14}").all())
+    id_is_number = ids is not None and bool(ids.str.fullmatch(r"(0|[1-9]\d{0,14})").all())
     parser, raw = TableParser(
         target_name, id_name, columns, settings.dialect, features, checks, {}, id_is_number, legacy=legacy
     ).fit(cells, warnings)
