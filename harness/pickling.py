@@ -23,6 +23,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 class _Describer(_Pickler):
     """Leaves out what differs from one process to the next: file names, line numbers, the order of sets."""
 
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
+            reduced[2][0].pop("__firstlineno__", None)  # From Python 3.13 on, a class has it.
+        return reduced
+
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names

@@ -13,6 +13,11 @@ from harness.stats import resampling
 from tests.support import ROOT, Inline, make_table, save
 
 
+def pytest_runtest_setup(item):
+    if "[catboost" in item.name:
+        pytest.importorskip("catboost")  # It has no wheel for the newest Python.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
     gc.freeze()  # The libraries' objects need no collecting.

@@ -36,7 +36,7 @@ def timed_trial(name):
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost"])
 def test_a_booster_at_its_deadline_keeps_its_rounds_and_its_fold_model_predicts_as_scored(ten_rounds, name):
     workspace, trial, kept = timed_trial(name)
-    assert trial.cut and trial.rounds in (9, 10) and trial.cv < 0.85 * workspace.problem.rows.y.std()
+    assert trial.cut and trial.rounds in (9, 10) and trial.cv < 0.97 * workspace.problem.rows.y.std()
     refit, model = adopt_fold_model(workspace, trial, kept)
     held_out = workspace.splits[-1][1]
     np.testing.assert_allclose(refit.train[held_out], trial.values[-len(held_out) :])

@@ -46,6 +46,8 @@ def rows():
 
 
 def progress(rows, names=RECORDED):
+    if "catboost" in names:
+        pytest.importorskip("catboost")
     folder = bundled("search_spaces")
     families = [make_family(load_space(folder / f"{name}.toml", [folder]), rows, SHAPE) for name in names]
     # Repeating the first configuration saves the sampler's time.
