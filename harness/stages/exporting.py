@@ -21,7 +21,6 @@ from harness.store.folder import Folder, write, writing
 from harness.tables.dataset.parser import TableParser
 from harness.tables.files.cells import as_text
 from harness.tables.files.formats import read_batches
-from harness.tables.typed.number_cells import PLAIN
 
 _KINDS = {
     "number": "numbers",
@@ -82,16 +81,16 @@ def _example(summary: Summary, parser: TableParser) -> dict[str, Any]:
     with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
         cells = next(batches)
     rows = cells.frame.iloc[:100]
-    row = rows.iloc[[int(rows.count(axis=1).argmax())]]
-    kinds, example = {column.name: column.kind for column in parser.columns}, dict[str, Any]()
+    best, example = int(rows.count(axis=1).argmax()), dict[str, Any]()
+    columns = {column.name: column for column in parser.columns}
     for name in summary.manifest.roles:
-        if (
-            name != parser.target
-            and (found := cells.find(name))
-            and (name in kinds or name == parser.id or parser.checks)
-        ):
-            cell = as_text(row[found]).iloc[0]
-            example[name] = None if pd.isna(cell) else cell
-            if kinds.get(name) == "number" and example[name] and PLAIN.fullmatch(cell):
-                example[name] = float(cell) if "." in cell else int(cell)
+        is_read = name in columns or name == parser.id or parser.checks
+        if name == parser.target or not is_read or not (found := cells.find(name)):
+            continue
+        cell: Any = as_text(rows[found]).iloc[best]
+        column = columns.get(name)
+        if column and column.kind == "number" and not (column.written and column.written.units - {""}):
+            cell = float(column.parse(cells, parser.dialect.decimal, [])[0].iloc[best])
+            cell = int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+        example[name] = None if pd.isna(cell) else cell
     return example

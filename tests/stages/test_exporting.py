@@ -26,6 +26,10 @@ assert len(model.predict(model.input_example)) == 1
 request = json.dumps({"dataframe_records": [{"id": "new", "a": 1, "b": None, "colour": "mauve"}]})
 schema = model.metadata.get_input_schema()
 print(scoring_server.invocations(request, "application/json", model, schema).response)
+try:
+    scoring_server.invocations(request.replace('"a": 1', '"a": "abc"'), "application/json", model, schema)
+except mlflow.MlflowException as error:
+    print(json.dumps(error.message))
 """
 
 
@@ -50,7 +54,10 @@ def test_the_folder_predicts_without_harness_the_run_or_the_users_files(cli, min
     done = subprocess.run([sys.executable, "-c", ELSEWHERE], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     pd.testing.assert_frame_equal(pd.read_csv("served.csv"), pd.read_csv("expected.csv"), rtol=1e-12)
-    (answer,) = json.loads(done.stdout)["predictions"]
+    response, refusal = map(json.loads, done.stdout.splitlines())
+    (answer,) = response["predictions"]
+    assert "'abc' is not a number" in refusal
+    assert isinstance(json.loads(Path("model/input_example.json").read_text())["data"][0][1], float)
     assert (answer["id"], answer["y"]) == ("new", "yes") and answer["y_yes"] > 0.5
     assert "tabulate" in packages() and "ensemble predicts y" in Path("model/MODEL_CARD.md").read_text()
 
