@@ -66,8 +66,8 @@ class Reference:
 
     def _categories(self, old: dict[str, int], new: dict[str, int]) -> Iterator[str]:
         sizes = sum(old.values()), sum(new.values())
-        if not min(sizes):
-            return
+        if not min(sizes) or (sizes[1] == 1 and old.get(next(iter(new)), 0) > self._alpha * sizes[0]):
+            return  # One row of a usual level shows nothing.
         # Chosen on both tables together, so that the choice favours neither.
         names = sorted(old | new, key=lambda name: -old.get(name, 0) - new.get(name, 0))[:_LEVELS]
         counts = np.array([[each.get(name, 0) for name in names] for each in (old, new)])
@@ -83,6 +83,8 @@ class Reference:
     def _numbers(self, old: Array, new: Array) -> Iterator[str]:
         """Both are sorted."""
         outside = len(new) - int(np.searchsorted(new, old[-1], "right") - np.searchsorted(new, old[0]))
+        if not outside and 2 * np.exp(-2 * len(new)) >= self._alpha:  # Too few rows for any test to pass.
+            return
         points = [
             (np.searchsorted(old, new, side), np.searchsorted(new, new, side)) for side in ("left", "right")
         ]

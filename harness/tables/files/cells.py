@@ -17,8 +17,12 @@ import pyarrow.compute as pc
 from harness.errors import InputError, nearest
 
 File = Path | zipfile.Path
-with pd.option_context("future.infer_string", True):  # The default from pandas 3 on.
-    TEXT: Any = pd.Series(["text"]).dtype  # Arrow strings, with NaN for a gap.
+# Arrow strings with NaN for a gap: the default from pandas 3 on, which pandas 2.2 has under another name.
+TEXT: Any = (
+    pd.api.types.pandas_dtype("string[pyarrow_numpy]")
+    if pd.__version__.startswith("2.2.")
+    else pd.StringDtype("pyarrow", np.nan)
+)
 # In a column of numbers or dates, these mean "no value". In a column of text only "?" and error cells do.
 GAP_WORDS = frozenset(
     ["na", "n/a", "n.a", "n.a.", "nan", "nat", "null", "none", "nil", "<na>", "missing", "unknown", "\\n"]

@@ -60,7 +60,7 @@ def read_frame(frame: pd.DataFrame, dialect: Dialect, expected: Expected) -> Cel
 def _plain(values: pd.Series, legacy: bool) -> Any:
     """Returns the column's array."""
     if values.dtype == np.float64:  # The commonest types come first, since pandas takes long to convert them.
-        return values.array
+        return values.to_numpy()
     if values.dtype == np.int64:
         return pd.arrays.IntegerArray(values.to_numpy(), np.zeros(len(values), bool))
     if isinstance(values.dtype, pd.CategoricalDtype):

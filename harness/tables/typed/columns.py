@@ -3,6 +3,7 @@
 import unicodedata
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, count, listing
@@ -22,7 +23,7 @@ from harness.tables.files.cells import (
 from harness.tables.typed.dates import date_order, holds_dates, to_dates
 from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers, holds_plain_numbers
-from harness.tables.typed.numbers import NumberReader, NumberStyle
+from harness.tables.typed.numbers import HUGE, NumberReader, NumberStyle
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 _MAX_MERGED_LEVELS, _MAX_STRAYS = 100_000, 1_000
@@ -95,6 +96,10 @@ class Column:
         return replace(self, written=written, strays=strays), values
 
     def read(self, cells: Cells, decimal: str | None, warnings: list[str]) -> pd.Series:
+        if self.kind == "number" and self.written and self.written.units <= {""}:
+            values = cells.frame[cells.find(self.name)]
+            if values.dtype == np.float64 and not (np.abs(values.to_numpy()) >= HUGE).any():
+                return values  # Nothing is left to read, which matters for a single row.
         values, unread, _ = self.parse(cells, decimal, warnings)
         self._report(cells, values, unread, warnings, strict=False)
         return values

@@ -15,7 +15,7 @@ from harness.tables.typed.number_cells import PLAIN, Number, holds_numbers, prov
 
 _ENOUGH_PROOFS = 5  # So many cells show another way of writing numbers; fewer may be typing errors.
 # A new number past both is no measurement of the same thing, and overflows single precision when squared.
-_HUGE, _HUGE_RATIO = 1e15, 1e6
+HUGE, _HUGE_RATIO = 1e15, 1e6
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class NumberReader:
         style = replace(style, units=frozenset(found), largest=np.abs(numbers[usable]).max(initial=0))
         if self.trained:
             numbers = self._in_trained_units(numbers, units, style, self.trained)
-            usable = np.abs(numbers) < max(_HUGE, _HUGE_RATIO * self.trained.largest)
+            usable = np.abs(numbers) < max(HUGE, _HUGE_RATIO * self.trained.largest)
         elif len(found - {""}) > 1 or {"", "%"} <= found:
             self._warn(f"numbers of several units are read alike: {_named(found)}. Write them in one unit.")
         unread = values.iloc[:0] if usable.all() else values[~usable].dropna()
