@@ -1,9 +1,10 @@
 """Renders report.html: one file that fetches nothing."""
 
 import re
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from harness.errors import listing
@@ -21,7 +22,8 @@ def _marked(sentence: str) -> Markup:
     return Markup(_OUR_CODE.sub(r"<code>\1</code>", text))
 
 
-def html(summary: Summary) -> str:
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -30,6 +32,10 @@ def html(summary: Summary) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"marked": _marked, "plain": plain, "shortened": shortened, "listing": listing}
+    return environment.get_template("report.html")
+
+
+def html(summary: Summary) -> str:
     modules = {
         "charts": charts,
         "diagnosis": diagnosis,
@@ -37,4 +43,4 @@ def html(summary: Summary) -> str:
         "phrases": phrases,
         "verdict": verdict,
     }
-    return environment.get_template("report.html").render(summary=summary, text=plain, bold=_BOLD, **modules)
+    return _template().render(summary=summary, text=plain, bold=_BOLD, **modules)
