@@ -8,7 +8,8 @@ import harness
 from harness.recipes import few_rows
 from harness.recipes.recipe import load_recipe
 from harness.tables.dataset.roles import cast
-from tests.support import ROOT, make_table, save
+from harness.tables.files.frames import read_frame
+from tests.support import ROOT, inputs_of, make_table, save
 
 ROLES = {
     "a": "continuous",
@@ -78,3 +79,10 @@ def test_a_booster_predicts_one_row_as_it_does_many(inline):
     run = harness.compare(train.assign(y=y), "y", models="lightgbm", trials=1, folds=2)
     alone = [run.predict(new[n : n + 1], "lightgbm")[0] for n in range(len(new))]
     np.testing.assert_allclose(alone, run.predict(new, "lightgbm"), rtol=1e-12)
+
+
+@pytest.mark.parametrize("value", [np.inf, -1e300])
+def test_an_absurd_float_in_a_frame_is_a_gap_with_a_warning(value):
+    parser, warnings = inputs_of(make_table()).data.parser, []
+    cells = read_frame(make_table(2).assign(a=[1.5, value]), parser.dialect, parser.expected)
+    assert parser.read(cells, warnings).a.isna().tolist() == [False, True] and "'a'" in warnings[0]

@@ -70,7 +70,7 @@ def test_requirements_are_those_of_the_one_model_and_only_an_export_is_replaced(
     save("model/notes.txt", "mine")
     cli("export --to model --model ridge --out run")
     assert with_booster - packages() == {"lightgbm"} and Path("model/notes.txt").read_text() == "mine"
-    assert "scikit-learn" in packages() and not {"matplotlib", "optuna", "harness"} & with_booster
+    assert "scikit-learn" in packages() and not {"matplotlib", "optuna", "harness", "joblib"} & with_booster
     outputs = json.loads(json.loads(Path("model/MLmodel").read_text())["signature"]["outputs"])
     assert [each["name"] for each in outputs] == ["row", "y"]
 

@@ -174,3 +174,8 @@ def test_a_target_of_durations_is_a_regression_in_days():
     table = make_table().assign(y=pd.to_timedelta(np.arange(150) * 6, "h"))
     inputs = inputs_of(table, test=table[:3])
     assert inputs.rows.y[:3].tolist() == inputs.labels.y.tolist() == [0, 0.25, 0.5]
+
+
+def test_the_sign_of_a_zero_is_no_change_of_the_table():
+    tables = [make_table().assign(b=[zero, 1.5] * 75) for zero in (0.0, -0.0)]
+    assert inputs_of(tables[0]).identity == inputs_of(tables[1]).identity
