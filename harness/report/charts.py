@@ -111,7 +111,7 @@ def _confidence(truth: Truth, predictions: Array) -> Plot:
     x, kept, right = found.to_numpy().T
     return Plot(
         "Gain from a threshold",
-        f"If only the surer rows are decided, more of them are right: {right[0]:.0%} of all rows, and "
+        f"A threshold leaves the less sure rows undecided. It is right on {right[0]:.0%} of all rows, and on "
         f"{right[len(x) // 2]:.0%} of the {kept[len(x) // 2]:.0%} that it is surest of.",
         axis(x, "threshold on the predicted class's probability"),
         _shares("share"),

@@ -11,7 +11,7 @@ import numpy as np
 
 # matplotlib fails on import if it lacks the backend that a notebook has named. Ours needs none.
 _backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
-from matplotlib import colormaps, rcParams, style
+from matplotlib import colormaps, font_manager, rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -28,13 +28,17 @@ from harness.stats.importance import Effect
 
 _BLUE, _GREY, _ORANGE = "#1565c0", "#6e7781", "#d95f02"
 _LINES = 8
+# For the scripts that matplotlib's own font lacks. Those that are installed are used.
+_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Arial Unicode MS")
 
 
 def pictures(summary: Summary) -> dict[str, bytes]:
     if not summary.ranked:
         return {}
-    # A family's name may have letters that the font lacks.
-    with warnings.catch_warnings(action="ignore"), style.context("default"):
+    installed = set(font_manager.get_font_names())
+    fonts = {"font.family": ["DejaVu Sans", *(name for name in _FONTS if name in installed)]}
+    # A name may have letters that every font lacks.
+    with warnings.catch_warnings(action="ignore"), style.context(["default", fonts]):
         drawn = {"estimates": _estimates(summary), "search": _progress(summary)}
         if summary.conclusion.importance and (effects := summary.conclusion.importance.effects):
             drawn = {"effects": _effects(summary, effects), **drawn}
@@ -117,7 +121,7 @@ def _effects(summary: Summary, effects: list[Effect]) -> bytes:
         axes.tick_params(labelsize=8, labelleft=place % across == 0)
         first = first or axes
     assert first
-    goal, names = summary.goal, [_name(name) for name in effects[0].means]
+    goal, names = summary.goal, [_name(name, 14) for name in effects[0].means]
     what = {
         "regression": f"prediction of {_name(summary.manifest.target)}",
         "binary": f"probability of {names[0]}",
@@ -126,7 +130,9 @@ def _effects(summary: Summary, effects: list[Effect]) -> bytes:
     figure.suptitle(heading, x=0.02, y=1 - 0.1 / height, ha="left", fontsize=11)
     if len(names) > 1:
         place_of: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.02, 1 - 0.28 / height)}
-        figure.legend(first.lines[: len(names)], names, ncols=6, frameon=False, fontsize=8, **place_of)
+        figure.legend(
+            first.lines[: len(names)], names, ncols=6, frameon=False, fontsize=8, columnspacing=1, **place_of
+        )
     return _png(first)
 
 
