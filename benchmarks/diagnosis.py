@@ -104,7 +104,7 @@ def shifts():
 def on_tables(folder):
     """Plain conformal gives every row one width, from the same model's out-of-fold absolute residuals."""
     for table in pd.read_csv(folder / "index.csv").query("task == 'regression'").itertuples():
-        run = harness.compare(folder / table.name / "train.csv", table.target, time=12)
+        run = harness.compare(folder / table.name / "train.csv", table.target, metric="rmse", time=12)
         test, oof = folder / table.name / "test.csv", run.oof()
         y, (low, high) = pd.read_csv(test)[table.target], run.predict_interval(test, 0.9).T
         half = np.quantile(abs(oof.actual - oof.prediction), 0.9 * (1 + 1 / len(oof)), method="higher")
