@@ -37,6 +37,8 @@ _TRIAL_OVERHEAD = 0.05  # Seconds to propose, store and rank one.
 _MARGIN = 0.5  # Seconds to spare for a trial to start: killing a late one costs a new worker.
 _USEFUL_PART = 0.4  # Of its rounds, what a booster that can stop on time must have room for.
 _MIN_SAMPLE = 5_000  # Rows, where even the first model does not fit in the budget.
+_FIRST_GRACE = 3.0  # Seconds that the first model may be late: a new worker and a last resort take as long.
+_ABOUT_AS_QUICK = 1.0  # Seconds by which a last resort may be slower than the quickest.
 _LAST_RESORT = 20  # Its time limit, as a multiple of its expected time or of a second.
 _MIN_OWN_SECONDS = 10.0  # What the user's own model may take, however small the budget.
 
@@ -101,18 +103,27 @@ class ByTime:
                 if (sample := int(sample or rows) // 2) < _MIN_SAMPLE:
                     break
             if picked:
-                return replace(picked, urgent=True)
+                grace = 0 if each.family.stops_on_time else _FIRST_GRACE
+                return replace(picked, allowance=picked.allowance + grace, urgent=True)
         return None
 
     def _last_resort(self, proposals: Proposals) -> Pick | None:
-        """However small the budget, one model is fitted: the cheapest, and if that hangs the next."""
-        for each in sorted(proposals, key=lambda e: (bool(e.over_budget), e.family.first_trial_seconds)):
-            if not (each.over_budget and each in self._last_resorts):
-                self._last_resorts.add(each)
-                is_large = (each.family.sample or self._finishing.fold_rows) > 2 * _MIN_SAMPLE
-                proposal = replace(proposals[each], sample=_MIN_SAMPLE) if is_large else proposals[each]
-                return Pick(each, proposal, _LAST_RESORT * max(1.0, sum(self._seconds(each, proposal))), True)
-        return None
+        """However small the budget, one model is fitted, and if that hangs another.
+
+        It is the most promising of the quickest: the very quickest, naive Bayes, often loses to the baseline.
+        """
+        fresh = [each for each in proposals if not each.over_budget]
+        small = {}
+        for each in fresh or [each for each in proposals if each not in self._last_resorts]:
+            is_large = (each.family.sample or self._finishing.fold_rows) > 2 * _MIN_SAMPLE
+            small[each] = replace(proposals[each], sample=_MIN_SAMPLE) if is_large else proposals[each]
+        seconds = {each: sum(self._seconds(each, proposal)) for each, proposal in small.items()}
+        quickest = [each for each in small if seconds[each] <= min(seconds.values()) + _ABOUT_AS_QUICK]
+        if not quickest:
+            return None
+        chosen = max(quickest, key=lambda each: each.family.promise)
+        self._last_resorts.add(chosen)
+        return Pick(chosen, small[chosen], _LAST_RESORT * max(1.0, seconds[chosen]), True)
 
     def _if_it_fits(
         self, progress: FamilyProgress, proposal: Proposal, room: float, cores: int = 1

@@ -112,11 +112,23 @@ def test_the_time_that_a_skipped_family_is_said_to_need_gives_it_a_trial(rows):
 
 
 @pytest.mark.parametrize(
-    ("budget", "family", "least", "most"), [(7, "lightgbm", 5_000, 150_000), (0.1, "ridge", 5_000, 5_000)]
+    ("budget", "family", "least", "most"), [(7, "lightgbm", 5_000, 150_000), (0.1, "lightgbm", 5_000, 5_000)]
 )
 def test_a_budget_too_small_for_all_rows_fits_one_model_on_a_sample(rows, budget, family, least, most):
     first = simulate(rows, budget, progress(rows))[1][0].proposal
     assert first.family == family and least <= first.sample <= most
+
+
+def test_the_last_resort_is_quick_even_if_a_slow_family_promises_more(rows):
+    slow, quick = progress(rows, ["lightgbm", "ridge"])
+    slow.family = replace(slow.family, first_trial_seconds=1_000)
+    assert [pick.progress for pick in simulate(rows, 0.1, [slow, quick])[1]] == [quick]
+
+
+def test_a_first_model_that_is_a_little_late_is_waited_for(rows):
+    (late,) = progress(rows, ["mlp"])
+    picks = simulate(rows, 9, [late], recorded={"mlp": (7.0, 0, 1, 1.1)})[1]
+    assert len(picks) == len(late.successes) == 1 and picks[0].proposal.sample > 100_000
 
 
 def test_a_model_that_never_ends_leaves_time_for_another(rows):
