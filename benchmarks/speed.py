@@ -57,7 +57,7 @@ def grids(folder):
             f'preprocess = "published"\nestimator.classification = "sklearn.{estimator}"'
         )
     request = resolve_request(
-        {"spaces": folder, "models": list(GRIDS), "drop": ["Title,FamilySize,Alone,Deck,FarePerPerson"]}
+        {"spaces": folder, "models": list(GRIDS), "drop": ["Title,FamilySize,Alone,Deck,FarePerPerson,Party"]}
     )
     inputs = read_inputs(request.settings)
     plan = plan_families(request, inputs, None)
