@@ -73,7 +73,15 @@ def fit(family, number, inputs, scratch):
     """Returns the trial and its test predictions. Its seconds are the processor's, without the recipe's."""
     data, families = inputs.data, {family.name: family}
     problem = Problem(
-        data.features, data.parser.roles, inputs.rows, 0, families, inputs.test.features, float("inf"), 10
+        data.features,
+        data.parser.roles,
+        inputs.rows,
+        seed=0,
+        families=families,
+        test=inputs.test.features,
+        keep_from=float("inf"),
+        train_rows=10,
+        own_types=data.own_types,
     )
     problem.save(scratch)
     workspace, proposal = Workspace(scratch), Proposal(family.name, number, family.starts[0])
