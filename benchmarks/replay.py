@@ -33,7 +33,7 @@ MIN_WEIGHT = 0.015  # The mean weight in blends from which a candidate is a star
 ERROR_PER_SECOND = 0.02  # What a second counts for in choosing a family's first start.
 RECHECKED = 8  # Gains mostly fall as a portfolio grows, so most steps measure only the leaders' again.
 RULES = {
-    "all cancelling trusted": {"_TRUSTED_ROWS": 0},
+    "no discount on errors that cancel": {"_TRUSTED_ROWS": 0},
     "no penalty": {"_PENALTY": 1e-9},
     "twice the penalty": {"_PENALTY": 2 * ensemble._PENALTY},
     "no clipping": {"_MAX_DEVIATION": np.inf},
