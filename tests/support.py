@@ -1,6 +1,7 @@
 """Tables, spaces and an in-process executor that the tests share."""
 
 import json
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -161,8 +162,16 @@ class Model(ClassifierMixin, BaseEstimator):
 
 
 def with_libraries_of(run):
-    """Marks a test of a stored run's models or trials, which another version of a library makes again."""
+    """Marks a test of a stored run's pickled models, which another version of a library cannot load."""
     stored = json.loads((run / "run.json").read_text())["versions"]
     names = stored.keys() & {"scikit-learn", "pandas", "numpy", "lightgbm"}
     changed = sorted(name for name in names if metadata.version(name) != stored[name])
     return pytest.mark.skipif(bool(changed), reason=f"The run was stored with another {', '.join(changed)}.")
+
+
+def copy_stored_run(run, to, monkeypatch):
+    """Copies it, and has the libraries report the versions that it names, so that its trials still count."""
+    shutil.copytree(run, to)
+    for family in json.loads((run / "run.json").read_text())["families"].values():
+        for library, version in family["libraries"].items():
+            monkeypatch.setattr(f"{library}.__version__", version)

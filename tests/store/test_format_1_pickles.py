@@ -2,7 +2,6 @@
 
 import gzip
 import pickle
-import shutil
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ import pytest
 from sklearn.base import clone
 
 import harness
-from tests.support import ROOT, with_libraries_of
+from tests.support import ROOT, copy_stored_run, with_libraries_of
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format_1_models"
 EXPECTED = dict(np.load(FIXTURE / "expected.npz"))
@@ -61,9 +60,8 @@ def test_a_released_run_predicts_with_its_saved_models():
 
 
 @pytest.mark.in_full
-@with_libraries_of(FIXTURE / "run")
-def test_a_released_run_resumes_with_all_its_trials(cli):
-    shutil.copytree(FIXTURE / "run", "run")
+def test_a_released_run_resumes_with_all_its_trials(cli, monkeypatch):
+    copy_stored_run(FIXTURE / "run", "run", monkeypatch)
     before = harness.load("run").leaderboard
     for _ in range(2):
         assert "searched again" not in cli("search --out run").err

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 import harness
-from tests.support import ROOT, board, results, with_libraries_of
+from tests.support import ROOT, board, copy_stored_run, results
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format_1"
 READINGS = FIXTURE.with_name("format_1_readings")
+WITH_PANDAS_3 = pytest.mark.skipif(pd.__version__.startswith("2."), reason="That release needed pandas 3.")
 
 
 @pytest.fixture(autouse=True)
@@ -51,10 +52,10 @@ def test_a_newer_format_is_refused(cli):
     assert "Upgrade harness" in cli("report --out run", 2).err
 
 
-@with_libraries_of(READINGS / "text")
+@WITH_PANDAS_3
 @pytest.mark.parametrize("name", ["text", "workbook", "typed"])
-def test_a_stored_run_keeps_the_reading_that_it_was_made_with(cli, name):
-    shutil.copytree(READINGS / name, name)
+def test_a_stored_run_keeps_the_reading_that_it_was_made_with(cli, monkeypatch, name):
+    copy_stored_run(READINGS / name, name, monkeypatch)
     for _ in range(2):
         assert "searched again" not in cli(f"search --out {name}").err
     run, (table,) = harness.load(name), Path(name).glob("store/inputs/*/t.*")
@@ -69,9 +70,9 @@ def test_a_stored_run_keeps_the_reading_that_it_was_made_with(cli, name):
         )
 
 
-@with_libraries_of(READINGS / "text")
-def test_a_stored_run_on_the_bundled_table_goes_on_with_its_own_schema_file(cli):
-    shutil.copytree(READINGS / "titanic", "reports/titanic")
+@WITH_PANDAS_3
+def test_a_stored_run_on_the_bundled_table_goes_on_with_its_own_schema_file(cli, monkeypatch):
+    copy_stored_run(READINGS / "titanic", "reports/titanic", monkeypatch)
     for _ in range(2):
         assert "searched again" not in cli("all --models ridge --trials 1 --folds 2").err
     assert (
