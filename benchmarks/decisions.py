@@ -16,9 +16,9 @@ from simulation import draw, search
 
 import harness
 from harness.fitting.results import Trial
-from harness.folds import FoldPlan
-from harness.metrics import Goal
-from harness.scorers import Scorer
+from harness.question.folds import FoldPlan
+from harness.question.metrics import Goal
+from harness.question.scorers import Scorer
 from harness.stats.ranking import rank
 
 LOG_ODDS = {

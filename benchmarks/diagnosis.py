@@ -13,8 +13,8 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import harness
-from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import Goal
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.metrics import Goal
 from harness.stats.drift import Reference
 from harness.stats.intervals import Intervals
 from harness.stats.slices import find_slices

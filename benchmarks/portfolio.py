@@ -27,11 +27,11 @@ from harness.fitting.refit import refit_on_all_rows
 from harness.fitting.results import Proposal
 from harness.fitting.trial import run_trial
 from harness.fitting.workspace import Problem, Workspace
+from harness.prepare.inputs import read_inputs
+from harness.prepare.request import resolve_request
 from harness.recipes.recipe import load_recipe
-from harness.settings import Settings
 from harness.spaces.family import make_family
 from harness.spaces.space import Unavailable, load_space, space_files, space_folders
-from harness.stages.inputs import read_inputs
 
 MEDIUM_ROWS = 2_500  # From here on, boosters stop early and the starts differ.
 MAX_ROWS = 4_000  # A larger table is sampled, which keeps the cost of a split to minutes.
@@ -104,7 +104,7 @@ def collect(folder, table, split, options):
         write_split(folder, table, split, scratch := Path(name))
         files = {"train": scratch / "train.csv", "test": scratch / "test.csv"}
         keys = {key: table[key] for key in ("target", "task", "metric")}
-        inputs = read_inputs(Settings(**files, **keys, repeats=options.repeats))
+        inputs = read_inputs(resolve_request({**files, **keys, "repeats": options.repeats}))
         size = "small" if len(inputs.rows.y) < MEDIUM_ROWS else "medium"
         for key in candidates(size) if size in options.sizes else []:
             if key not in results:

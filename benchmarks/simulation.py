@@ -15,8 +15,8 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
 from harness.fitting.results import Trial
-from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import Goal, Truth
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.metrics import Goal, Truth
 from harness.stats.ranking import rank
 from harness.stats.resampling import Resamples
 

@@ -21,20 +21,20 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from harness import compare, executors
+from harness.base.resources import bundled
 from harness.fitting.results import Trial
-from harness.resources import bundled
-from harness.search.policy import ByCount
-from harness.search.progress import FamilyProgress
-from harness.search.scheduler import run_trials
-from harness.stages.collecting import collect
-from harness.stages.families import plan_families
-from harness.stages.inputs import read_inputs
-from harness.stages.request import resolve_request
-from harness.stages.storing import share_problem
+from harness.prepare.families import plan_families
+from harness.prepare.inputs import read_inputs
+from harness.prepare.request import resolve_request
+from harness.results.collecting import collect
 from harness.stats.ranking import rank
 from harness.store.folder import Folder
 from harness.store.trials import save_trial
-from harness.studies import titanic as published
+from harness.studies import published
+from harness.train.search.policy import ByCount
+from harness.train.search.progress import FamilyProgress
+from harness.train.search.scheduler import run_trials
+from harness.train.storing import share_problem
 
 SCALE = '{ use = "sklearn.preprocessing.StandardScaler" }'
 MODE = '{ use = "sklearn.impute.SimpleImputer", strategy = "most_frequent" }'
@@ -59,7 +59,7 @@ def grids(folder):
     request = resolve_request(
         {"spaces": folder, "models": list(GRIDS), "drop": ["Title,FamilySize,Alone,Deck,FarePerPerson,Party"]}
     )
-    inputs = read_inputs(request.settings)
+    inputs = read_inputs(request)
     plan = plan_families(request, inputs, None)
     recipe, splits = plan.families["RBF SVM"].space.recipes["published"], list(inputs.rows.splits())
 
@@ -152,7 +152,7 @@ def jobs(folder):
     print(f"one job: {one}; two: {two}; {one.seconds / two.seconds:.2f} times as fast")
 
     request = resolve_request({"models": ["rbf_svm"]})
-    inputs = read_inputs(request.settings)
+    inputs = read_inputs(request)
     plan, random = plan_families(request, inputs, None), np.random.default_rng(0)
     progress, policy = FamilyProgress(plan.families["rbf_svm"], {}, 100, 0, 1), ByCount()
     start = time.process_time()
@@ -214,7 +214,7 @@ def predicting(folder):
     """`predict` with its checks, and without. The rows have the target, so they are scored too."""
     flags = ["--train", write_table(folder / "t.csv", 20_000), "--target", "y", "--out", folder / "run"]
     harness("all", *flags, "--models", "logistic_regression", "--trials", 1)
-    script = "from harness import run; from harness.stages.monitoring import Monitor; {}; run.main()"
+    script = "from harness import run; from harness.results.monitoring import Monitor; {}; run.main()"
     patches = {"with": "pass", "without": "Monitor.add = lambda *_: None"}
     for rows in (250_000, 1_000_000):
         command = ["predict", write_table(folder / "new.csv", rows), "--to", folder / "p.csv", *flags[-2:]]

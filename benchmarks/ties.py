@@ -15,8 +15,8 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 from scipy.stats import ttest_rel
 
-from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import Goal
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.metrics import Goal
 from harness.stats.resampling import Resamples, best_of, differs
 
 ROWS, COLUMNS = 300, ([0, 1, 2, 3, 8], [4, 5, 6, 7, 8])

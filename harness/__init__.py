@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from harness.compat import register_old_modules
-from harness.errors import InputError, NoModelError
-from harness.resources import VERSION
+from harness.base.errors import InputError, NoModelError
+from harness.base.resources import VERSION
+from harness.model.compat import register_old_modules
 
 if TYPE_CHECKING:
     from harness.api import Run, compare, diff, load

@@ -17,27 +17,28 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from harness import executors
-from harness.errors import InputError, NoModelError, nearest
+from harness.base.errors import InputError, NoModelError, nearest
+from harness.prepare.objects import as_files
+from harness.question.output import class_columns
 from harness.report.diff import Difference
 from harness.report.leaderboard import terminal
 from harness.report.pages import leaderboard_table, verdict
 from harness.report.summary import Summary
 from harness.report.text import plain, say
 from harness.report.verdict import facts, headline
-from harness.stages import commands, reporting
-from harness.stages.collecting import collect
-from harness.stages.explaining import reasons
-from harness.stages.monitoring import shift_warning
-from harness.stages.objects import as_files
-from harness.stages.past import Past
-from harness.stages.predicting import checked_threshold, saved_pipeline, values_of
+from harness.results import reporting
+from harness.results.collecting import collect
+from harness.results.explaining import reasons
+from harness.results.monitoring import shift_warning
+from harness.results.past import Past
+from harness.results.predicting import checked_threshold, saved_pipeline, values_of
 from harness.stats.intervals import Intervals
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
-from harness.submissions.format import class_columns
 from harness.tables.dataset.target import typed_labels
 from harness.tables.files.formats import read_table
 from harness.tables.files.frames import as_frame
+from harness.train import commands
 
 File = str | os.PathLike[str]
 Table = pd.DataFrame | File  # Or a Polars or Arrow table.

@@ -14,9 +14,9 @@ from typing import Any
 import click
 
 from harness import executors
-from harness.console import stderr, stdout
-from harness.errors import InputError, NoModelError
-from harness.resources import VERSION
+from harness.base.console import stderr, stdout
+from harness.base.errors import InputError, NoModelError
+from harness.base.resources import VERSION
 
 Function = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
@@ -24,7 +24,7 @@ _PATH = click.Path(path_type=Path)
 
 class _MetricOption(click.Option):
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        from harness.metrics import METRICS
+        from harness.question.metrics import METRICS
 
         self.help = (
             f"{', '.join(METRICS)}; a scikit-learn scorer's name; or a .py file that defines SCORER. "
@@ -114,7 +114,7 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
         from harness.report.leaderboard import terminal
-        from harness.stages import commands
+        from harness.train import commands
 
         summary = commands.fit_run(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
@@ -141,7 +141,7 @@ def validate(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
 
     Example: harness validate --train mine.csv --target y
     """
-    from harness.stages import commands
+    from harness.prepare import commands
 
     stdout.write(commands.validate(flags, jobs))
 
@@ -167,7 +167,7 @@ def report(**flags: Any) -> None:
     Example: harness report --out reports/titanic
     """
     from harness.report.leaderboard import terminal
-    from harness.stages import reporting
+    from harness.results import reporting
 
     stdout.write(terminal(reporting.report(flags)))
 
@@ -179,7 +179,7 @@ def models(spaces: Path | None) -> None:
 
     Example: harness models --spaces my_spaces
     """
-    from harness.stages import commands
+    from harness.prepare import commands
 
     stdout.write(commands.models(spaces))
 
@@ -191,7 +191,7 @@ def reproduce(**flags: Any) -> None:
 
     Example: harness reproduce
     """
-    from harness.stages import commands
+    from harness.studies import commands
 
     stdout.write(commands.reproduce(flags))
 
@@ -205,7 +205,7 @@ def audit(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     Example: harness audit --models perceptron,rbf_svm --trials 5
     """
     with closing(executors.start(jobs, scheduler)) as executor:
-        from harness.stages import commands
+        from harness.studies import commands
 
         stdout.write(commands.audit(flags, executor))
 
@@ -219,7 +219,7 @@ def record(model: str, score: float, **flags: Any) -> None:
 
     Example: harness record rbf_svm 0.77990
     """
-    from harness.stages import reporting
+    from harness.results import reporting
 
     stdout.write(reporting.record(flags, model, score))
 
@@ -232,7 +232,7 @@ def init(to: Path | None, **flags: Any) -> None:
 
     Example: harness init --train mine.csv --target y
     """
-    from harness.stages import commands
+    from harness.prepare import commands
 
     stdout.write(commands.init(flags, to))
 
@@ -266,7 +266,8 @@ def predict(
 
     Example: harness predict new.csv --to scored.csv --out reports/mine
     """
-    from harness.stages import location, predicting
+    from harness.prepare import location
+    from harness.results import predicting
 
     _tell(predicting.predict_file(location.run_folder(flags), model, file, to, threshold, interval), to)
 
@@ -279,7 +280,8 @@ def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
 
     Example: harness explain new.csv --to reasons.csv --out reports/mine
     """
-    from harness.stages import explaining, location
+    from harness.prepare import location
+    from harness.results import explaining
 
     _tell([explaining.explain_file(location.run_folder(flags), model, file, to)], to)
 
@@ -293,7 +295,8 @@ def export(to: Path, model: str | None, **flags: Any) -> None:
 
     Example: harness export --to model --out reports/mine
     """
-    from harness.stages import exporting, location
+    from harness.prepare import location
+    from harness.results import exporting
 
     _tell([exporting.export(location.run_folder(flags), model, to)], to)
 
@@ -306,7 +309,7 @@ def diff(run_a: Path, run_b: Path) -> None:
 
     Example: harness diff reports/before reports/after
     """
-    from harness.stages import collecting, reporting
+    from harness.results import collecting, reporting
     from harness.store.folder import Folder
 
     stdout.write(repr(reporting.diff(collecting.collect(Folder(run_a)), collecting.collect(Folder(run_b)))))

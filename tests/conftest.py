@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from harness import executors
 from harness.report import pictures
 from harness.run import main
-from harness.stages import diagnosing
 from harness.stats import resampling
+from harness.train import diagnosing
 from tests.support import ROOT, Inline, make_table, save
 
 

@@ -15,18 +15,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.errors import describe
+from harness.base.errors import describe
+from harness.base.settings import Settings
 from harness.executors.calls import Outcome
 from harness.fitting.refit import refit_on_all_rows
 from harness.fitting.trial import run_trial
 from harness.fitting.workspace import Workspace
-from harness.metrics import Truth
-from harness.search.progress import FamilyProgress
-from harness.settings import Settings
-from harness.stages.families import plan_families
-from harness.stages.inputs import read_inputs
-from harness.stages.request import resolve_request
-from harness.stages.storing import share_problem
+from harness.prepare.families import plan_families
+from harness.prepare.inputs import read_inputs
+from harness.prepare.request import Request, resolve_request
+from harness.question.metrics import Truth
+from harness.store.folder import Folder
+from harness.train.search.progress import FamilyProgress
+from harness.train.storing import share_problem
 
 ROOT = Path(__file__).resolve().parents[1]
 TITANIC = ROOT / "data" / "titanic"
@@ -81,7 +82,9 @@ def inputs_of(train, target="y", **settings):
         key: save(f"{key}.csv", value) for key, value in settings.items() if isinstance(value, pd.DataFrame)
     }
     train = train if isinstance(train, Path) else save("train.csv", train)
-    return read_inputs(Settings(train=train, target=target, **(settings | files)))
+    return read_inputs(
+        Request(Settings(train=train, target=target, **(settings | files)), Folder(Path("run")), "")
+    )
 
 
 def workspace_for(train=None, folder=".", **flags):
@@ -90,7 +93,7 @@ def workspace_for(train=None, folder=".", **flags):
         if table is not None:
             flags |= {key: save(Path(folder, f"{key}.csv"), table), "target": "y"}
     request = resolve_request(flags)
-    inputs, executor = read_inputs(request.settings), Inline()
+    inputs, executor = read_inputs(request), Inline()
     share_problem(inputs, plan_families(request, inputs, None), executor, Path(folder, "scratch"))
     return executor.workspace
 

@@ -20,7 +20,7 @@ def test_the_command_line_loads_no_heavy_library_before_it_needs_one():
 
 def test_a_report_loads_no_model_library():
     script = (
-        "import sys, harness.stages.reporting; print({'sklearn', 'optuna', 'pandera'} & set(sys.modules))"
+        "import sys, harness.results.reporting; print({'sklearn', 'optuna', 'pandera'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 

@@ -1,9 +1,9 @@
 """Runs calls in worker processes, here or on a Dask cluster. It imports little, so workers start early."""
 
-from harness.errors import InputError
+from harness.base.errors import InputError
+from harness.base.resources import usable_cores
 from harness.executors.calls import Executor
 from harness.executors.local import LocalExecutor
-from harness.resources import usable_cores
 
 
 def start(jobs: int | None, scheduler: str | None) -> Executor:

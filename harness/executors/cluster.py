@@ -13,10 +13,10 @@ from typing import Any
 
 import distributed
 
-from harness.errors import InputError, describe, listing
+from harness.base.errors import InputError, describe, listing
+from harness.base.resources import VERSION
 from harness.executors.calls import Call, Outcome
 from harness.executors.local import Pool
-from harness.resources import VERSION
 
 _CONNECT_SECONDS = 5
 _WORKER_WAIT_SECONDS = 30

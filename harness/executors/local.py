@@ -15,8 +15,8 @@ from pathlib import Path
 
 import psutil
 
+from harness.base.resources import usable_memory
 from harness.executors.calls import Call, Outcome, timed_out
-from harness.resources import usable_memory
 
 _SETUP_SECONDS = 120  # For imports and loading the problem, before a call's own clock starts.
 _GRACE_SECONDS = 0.5  # A call over budget usually stops by itself, which saves starting a new worker.

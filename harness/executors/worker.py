@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from harness.errors import describe
+from harness.base.errors import describe
 from harness.executors.calls import Outcome
 
 _PR_SET_PDEATHSIG = 1

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from harness.errors import describe
+from harness.base.arrays import Array
+from harness.base.errors import describe
 from harness.fitting.results import FoldModel, Refit, Trial
 from harness.fitting.workspace import Workspace, pickled
-from harness.metrics import Array
 from harness.model.deadline import Deadline
 from harness.model.learner import Learner
 

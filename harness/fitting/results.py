@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.metrics import Array, Tallied
+from harness.base.arrays import Array
+from harness.question.metrics import Tallied
 from harness.spaces.syntax import Config
 
 FAILURES_IN_A_ROW = 4  # After so many, a family is given up.

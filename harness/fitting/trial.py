@@ -7,10 +7,10 @@ import numpy as np
 
 from harness.fitting.results import Costs, FoldModel, FoldResult, Proposal, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
-from harness.metrics import Goal, Truth
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
 from harness.model.learner import Learner
+from harness.question.metrics import Goal, Truth
 
 
 def predicting_cost(goal: Goal) -> float:

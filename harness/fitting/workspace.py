@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from harness.base.arrays import Array
+from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
 from harness.fitting.results import Costs, Proposal
-from harness.folds import InnerFolds, Rows
-from harness.metrics import Array
+from harness.question.folds import InnerFolds, Rows
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
 from harness.tables.dataset.own_types import OwnTypes
-from harness.usercode import Code
 
 PROBLEM_FILE = "problem.bin"
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from harness.metrics import Array, Goal
+from harness.base.arrays import Array
 from harness.model.calibration import temperature_scaled
+from harness.question.metrics import Goal
 
 
 def blend(

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from harness.metrics import Array, Truth
+from harness.base.arrays import Array
+from harness.question.metrics import Truth
 
 _MAX_SCORES = 100_000  # A slope and an offset a class are settled long before this many.
 _HOLDOUT_PARTS = 4  # A single holdout has no other folds, so its own blocks stand in for them.

@@ -13,11 +13,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
-from harness.folds import InnerFolds
-from harness.metrics import Array, Goal
+from harness.base.arrays import Array
 from harness.model.calibration import calibrated
 from harness.model.deadline import Deadline
 from harness.model.own import OwnEstimator
+from harness.question.folds import InnerFolds
+from harness.question.metrics import Goal
 from harness.recipes import few_rows
 from harness.recipes.objects import parameters
 from harness.spaces.family import Family, new_estimator

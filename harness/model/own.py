@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from harness.metrics import Array
-from harness.pickling import dumps
+from harness.base.arrays import Array
+from harness.base.pickling import dumps
 from harness.recipes.objects import weight_argument
 
 

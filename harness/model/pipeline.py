@@ -9,14 +9,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
-from harness.errors import InputError, listing
-from harness.metrics import Array, Goal
+from harness.base.arrays import Array
+from harness.base.errors import InputError, listing
+from harness.base.usercode import Code
 from harness.model.blending import blend
+from harness.question.metrics import Goal
 from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.target import label_key, typed_labels
 from harness.tables.files.cells import as_text
 from harness.tables.files.frames import as_frame, read_frame
-from harness.usercode import Code
 
 
 class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from harness.submissions.format import class_columns
+from harness.question.output import class_columns
 from harness.tables.files.cells import find_name
 
 

@@ -14,7 +14,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 
 _MAX_ROWS = 20
 

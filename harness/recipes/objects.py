@@ -8,8 +8,8 @@ from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
-from harness.errors import InputError, describe, nearest
-from harness.usercode import Code
+from harness.base.errors import InputError, describe, nearest
+from harness.base.usercode import Code
 
 Modules = Mapping[str, Code]
 

@@ -7,12 +7,12 @@ from typing import Any, Literal
 from pydantic import Field
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from harness.errors import InputError, nearest
+from harness.base.errors import InputError, nearest
+from harness.base.settings import FEATURE_ROLES
+from harness.base.toml_files import Declared, checked, parse_toml, read_source
+from harness.base.usercode import Code
 from harness.recipes.objects import build, check_uses, local_modules, used_names
 from harness.recipes.steps import DateParts, DenseColumns, FrameColumns, RawColumns, SparseColumns
-from harness.settings import FEATURE_ROLES
-from harness.toml_files import Declared, checked, parse_toml, read_source
-from harness.usercode import Code
 
 Steps = list[dict[str, Any]]
 _SCALE = {"use": "sklearn.preprocessing.StandardScaler"}

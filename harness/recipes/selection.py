@@ -7,7 +7,7 @@ from scipy import special
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import validate_data
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 from harness.recipes.steps import Step, target_columns
 
 _MAX_CLASSES = 50

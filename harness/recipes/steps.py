@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 from harness.recipes import few_rows
 from harness.tables.dataset.own_types import OwnTypes
 from harness.tables.files.cells import TEXT

@@ -16,7 +16,7 @@ from sklearn.model_selection import check_cv
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 from harness.recipes.steps import NoCache, Step, target_columns
 from harness.tables.files.cells import UNSPACED_LETTER
 

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterable
 
-from harness.errors import listing
+from harness.base.errors import listing
 from harness.report import notes
 from harness.report.diagnosis import weaknesses
 from harness.report.phrases import interval, score, title

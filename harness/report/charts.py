@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from harness.errors import count
-from harness.metrics import NOBODY, Array, Truth
+from harness.base.arrays import Array
+from harness.base.errors import count
+from harness.question.metrics import NOBODY, Truth
 from harness.report.phrases import confusion_caption, interval, score, title
 from harness.report.plots import Axis, Plot, Range, Ranges, Series, axis, percent, ranges
 from harness.report.summary import Summary

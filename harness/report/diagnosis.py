@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from harness.errors import count, listing
-from harness.metrics import Goal
+from harness.base.errors import count, listing
+from harness.question.metrics import Goal
 from harness.report.phrases import Text, interval, score, title
 from harness.report.summary import Summary
 from harness.report.text import bullets, escape, link, number, spreadsheet_safe, table

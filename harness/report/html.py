@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from harness.errors import listing
+from harness.base.errors import listing
 from harness.report import charts, diagnosis, notes, phrases, verdict
 from harness.report.summary import Summary
 from harness.report.text import plain, shortened

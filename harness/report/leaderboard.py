@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.errors import listing
+from harness.base.errors import listing
 from harness.report import notes
 from harness.report.diagnosis import intervals_section, leading_columns, slices_section
 from harness.report.phrases import direction, interval, roles_table, score

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from harness.errors import count
-from harness.folds import Rows
+from harness.base.errors import count
+from harness.question.folds import Rows
 from harness.report.phrases import direction, folds_line, roles_table, task_line
 from harness.report.text import bullets, page, plain, table
 from harness.spaces.space import Availability

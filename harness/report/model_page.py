@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.errors import listing
+from harness.base.arrays import Array
+from harness.base.errors import listing
 from harness.fitting.results import Trial
-from harness.metrics import Array, Truth
+from harness.question.metrics import Truth
 from harness.report.diagnosis import importance_section
 from harness.report.phrases import confusion_caption, direction, interval, parameters, score
 from harness.report.summary import Entry, Summary

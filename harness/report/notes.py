@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.errors import count, listing
+from harness.base.errors import count, listing
 from harness.report.phrases import Text, folds_line, task_line
 from harness.report.summary import Summary
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.errors import listing
-from harness.folds import Rows
-from harness.metrics import Goal
+from harness.base.errors import listing
+from harness.question.folds import Rows
+from harness.question.metrics import Goal
 from harness.report.text import number, table
 from harness.tables.dataset.roles import Role
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 
 Format = Callable[[float], str]
 

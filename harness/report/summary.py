@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from harness.errors import listing
+from harness.base.arrays import Array
+from harness.base.errors import listing
+from harness.base.settings import FEATURE_ROLES
 from harness.fitting.results import Refit, Trial
-from harness.folds import Rows
-from harness.metrics import Array, Goal
-from harness.settings import FEATURE_ROLES
+from harness.question.folds import Rows
+from harness.question.metrics import Goal
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
 from harness.stats.thresholds import operating_points

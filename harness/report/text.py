@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from tabulate import tabulate
 
-from harness.console import stderr
+from harness.base.console import stderr
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore between letters is not emphasis, and reads better bare.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.errors import count, listing
+from harness.base.errors import count, listing
 from harness.report.phrases import Text, interval, score, title
 from harness.report.summary import Entry, Summary
 from harness.stats.ranking import Standing

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from harness.errors import InputError, describe
-from harness.folds import Rows
-from harness.metrics import Metric
+from harness.base.errors import InputError, describe
+from harness.base.settings import FEATURE_ROLES
+from harness.base.toml_files import parse_toml
+from harness.question.folds import Rows
+from harness.question.metrics import Metric
 from harness.recipes.objects import build, call, parameters, resolve, used_names, weight_argument
 from harness.recipes.recipe import Recipe, RecipeFile
-from harness.settings import FEATURE_ROLES
-from harness.shape import Shape
+from harness.spaces.shape import Shape
 from harness.spaces.space import Space, Unavailable, check_space, in_order
 from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
-from harness.toml_files import parse_toml
 
 _PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
 _SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.

@@ -7,13 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
-from harness.errors import InputError, describe, nearest
+from harness.base.errors import InputError, describe, nearest
+from harness.base.resources import bundled
+from harness.base.toml_files import checked, parse_toml, read_source
+from harness.base.usercode import Code
 from harness.recipes import objects
 from harness.recipes.recipe import Recipe, load_recipe
-from harness.resources import bundled
 from harness.spaces.syntax import Dimension, Section, SpaceFile, TableKind
-from harness.toml_files import checked, parse_toml, read_source
-from harness.usercode import Code
 
 TASKS = ("binary", "multiclass", "regression")
 BUILT_IN_ROWS = ("baseline", "ensemble")

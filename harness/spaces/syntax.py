@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harness.settings import Texts
-from harness.toml_files import Declared
+from harness.base.settings import Texts
+from harness.base.toml_files import Declared
 
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]

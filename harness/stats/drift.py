@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 from harness.stats.levels import as_numbers, is_category, number_text
 
 _FALSE_ALARMS = 0.03  # For all columns and tests together.

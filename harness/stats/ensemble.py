@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.fitting.results import Trial
-from harness.metrics import Array, Truth
 from harness.model.blending import blend
 from harness.model.calibration import fit_temperature, temperature_scaled
+from harness.question.metrics import Truth
 from harness.stats.resampling import BootstrapScores, Resamples
 
 # Chosen on the replay bench (docs/benchmarks.md).

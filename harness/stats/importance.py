@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from harness.metrics import Array, Goal, Truth
+from harness.base.arrays import Array
 from harness.model.blending import blend
+from harness.question.metrics import Goal, Truth
 from harness.stats.levels import is_category, levels_of, rank_matrix
 from harness.stats.ranking import Standing
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value

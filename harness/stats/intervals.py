@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from harness.errors import InputError
-from harness.folds import Rows
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.base.errors import InputError
+from harness.question.folds import Rows
 from harness.stats.levels import as_numbers, is_category
 
 _PARTS = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 
 MISSING = "(missing)"
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from harness.metrics import Array, Truth
+from harness.base.arrays import Array
+from harness.question.metrics import Truth
 
 _MAX_CLASSES = 15  # More do not fit across a page.
 

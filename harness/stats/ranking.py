@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from harness.base.arrays import Array
 from harness.fitting.results import Trial
-from harness.folds import Rows
-from harness.metrics import Array, Goal
 from harness.model.blending import blend
+from harness.question.folds import Rows
+from harness.question.metrics import Goal
 from harness.stats import ensemble
 from harness.stats.resampling import (
     BootstrapScores,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from harness.metrics import Array
+from harness.base.arrays import Array
 from harness.stats.levels import as_numbers, is_category, levels_of
 from harness.tables.files.cells import TEXT, as_category
 

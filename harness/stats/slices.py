@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from harness.metrics import Array, Truth
+from harness.base.arrays import Array
+from harness.question.metrics import Truth
 from harness.stats.levels import levels_of
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from harness.metrics import NOBODY, Array, Truth
+from harness.base.arrays import Array
+from harness.question.metrics import NOBODY, Truth
 
 _SHARES = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100]
 

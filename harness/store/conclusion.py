@@ -4,7 +4,7 @@ import json
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from harness.compat import updated_conclusion
+from harness.model.compat import updated_conclusion
 from harness.stats.importance import Importance
 from harness.stats.intervals import Coverage
 from harness.stats.ranking import Ranking

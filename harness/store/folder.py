@@ -16,8 +16,8 @@ from typing import IO, Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from harness.errors import InputError, describe
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.base.errors import InputError, describe
 from harness.store.log import LOG_FILE, Log
 
 _PAGE_FOLDERS = ("submissions", "models", "pictures")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.store.folder import DAMAGE, Folder, write
 
 

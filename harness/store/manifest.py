@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from harness.errors import InputError
-from harness.folds import FoldPlan, Rows
-from harness.metrics import Array, Goal
+from harness.base.arrays import Array
+from harness.base.errors import InputError
+from harness.question.folds import FoldPlan, Rows
+from harness.question.metrics import Goal
+from harness.question.output import SubmissionFormat
 from harness.spaces.syntax import Dimension
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
-from harness.submissions.format import SubmissionFormat
 from harness.tables.dataset.roles import Role
 
 FORMAT = 2

@@ -6,9 +6,9 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from harness.errors import InputError, listing
+from harness.base.errors import InputError, listing
+from harness.base.resources import library_version
 from harness.fitting.results import Refit
-from harness.resources import library_version
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import Manifest
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.errors import InputError
-from harness.folds import Rows
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.base.errors import InputError
+from harness.question.folds import Rows
 from harness.store.folder import DAMAGE, Folder
 from harness.store.manifest import Manifest
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.errors import InputError
+from harness.base.arrays import Array
+from harness.base.errors import InputError
 from harness.fitting.results import Costs, Trial
-from harness.metrics import Array
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import FamilyRecord
 

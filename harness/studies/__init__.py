@@ -1,9 +1,1 @@
-"""The Titanic case, and the two studies made on it."""
-
-from pathlib import Path
-
-BUILT_IN = "titanic"
-
-
-def is_titanic(checks: Path | None) -> bool:
-    return checks is not None and checks.name == "titanic.py"
+"""Two studies of method: reproducing the published Titanic table, and auditing leaks across folds."""

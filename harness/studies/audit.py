@@ -8,18 +8,18 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import TargetEncoder
 
+from harness.base.arrays import Array
 from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, fit_fold, run_trial
 from harness.fitting.workspace import PreparedFold, Problem, Workspace
-from harness.metrics import Array
 from harness.report.phrases import direction
 from harness.report.text import page, plain, table
-from harness.search.progress import FamilyProgress
-from harness.search.proposer import LAG
+from harness.studies.published import published_columns
 from harness.studies.reproduce import best_parameters, fold_matrices, refit
-from harness.studies.titanic import published_columns
 from harness.tables.files.cells import is_text
+from harness.train.search.progress import FamilyProgress
+from harness.train.search.proposer import LAG
 
 _PUBLISHED_INSIDE = {"alpha": 0.0001, "class_weight": None, "penalty": "l2"}
 

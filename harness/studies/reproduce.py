@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import ParameterGrid
 
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.prepare.labels import Labels
 from harness.report.text import bullets, page, table
-from harness.studies.titanic import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
-from harness.testset_labels import Labels
+from harness.studies.published import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
 
 Fold = tuple[Any, Array, Any, Array]  # The training matrix and target, then the held-out ones.
 _HEADER = ["train accuracy", "train precision", "train recall", "test accuracy"]

@@ -9,8 +9,8 @@ from harness.fitting.refit import adopt_fold_model, refit_on_all_rows
 from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, run_fold
 from harness.model import deadline
-from harness.search import finishing
-from harness.stages import storing
+from harness.train import storing
+from harness.train.search import finishing
 from tests.support import board, make_table, save, trials_of, workspace_for
 
 

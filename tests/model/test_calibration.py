@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from harness.metrics import Goal, Truth
 from harness.model.blending import blend
 from harness.model.calibration import (
     calibrated,
@@ -11,6 +10,7 @@ from harness.model.calibration import (
     fit_temperature,
     temperature_scaled,
 )
+from harness.question.metrics import Goal, Truth
 
 
 def test_calibration_recovers_the_true_probabilities():

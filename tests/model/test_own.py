@@ -15,10 +15,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import harness
+from harness.prepare.inputs import read_inputs
+from harness.prepare.objects import as_files
+from harness.prepare.request import resolve_request
 from harness.recipes.steps import RawColumns
-from harness.stages.inputs import read_inputs
-from harness.stages.objects import as_files
-from harness.stages.request import resolve_request
 from tests.support import make_table, process, save
 
 SCRIPT = """
@@ -106,7 +106,7 @@ def test_the_raw_columns_have_the_tables_own_order_and_types():
         }
     )
     flags = as_files({"train": table.assign(y=n % 2), "target": "y"}, Path())[0]
-    data = read_inputs(resolve_request(flags).settings).data
+    data = read_inputs(resolve_request(flags)).data
     pd.testing.assert_frame_equal(RawColumns(data.own_types).transform(data.features), table)
 
 

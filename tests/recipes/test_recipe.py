@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import harness
+from harness.base.resources import bundled
 from harness.recipes.recipe import load_recipe
-from harness.resources import bundled
 from tests.support import make_table, refit_of, save, trials_of, workspace_for
 
 BUNDLED = [file.stem for file in sorted(bundled("search_spaces").glob("recipes/*.toml"))]

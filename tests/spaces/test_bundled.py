@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.base.resources import bundled
 from harness.model.learner import Learner
-from harness.resources import bundled
 from harness.spaces.space import load_space, space_files
 from tests.support import make_table, train_score, trials_of, workspace_for
 

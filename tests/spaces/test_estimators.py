@@ -7,8 +7,8 @@ from scipy.stats import multivariate_normal
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
 
-from harness.resources import bundled
-from harness.usercode import Code
+from harness.base.resources import bundled
+from harness.base.usercode import Code
 
 # Training is stochastic, and the kernel's bandwidth comes from unweighted distances.
 NOT_REPEATS = {"check_sample_weight_equivalence_on_dense_data": "weights are not exactly repeats"}

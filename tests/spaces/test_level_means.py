@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.base.resources import bundled
+from harness.base.usercode import Code
 from harness.fitting.results import Proposal
-from harness.resources import bundled
-from harness.usercode import Code
 from tests.support import save, workspace_for
 
 LevelMeans = Code.read(bundled("search_spaces") / "level_means.py").attribute("LevelMeans")

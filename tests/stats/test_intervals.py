@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.errors import InputError
-from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import Goal
+from harness.base.errors import InputError
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.metrics import Goal
 from harness.stats.intervals import Intervals
 
 

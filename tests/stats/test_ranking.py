@@ -7,9 +7,9 @@ from scipy.special import expit
 
 import harness
 from harness.fitting.results import Trial
-from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import METRICS, Goal
-from harness.scorers import Scorer
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.metrics import METRICS, Goal
+from harness.question.scorers import Scorer
 from harness.stats import resampling
 from harness.stats.ranking import rank
 from tests.support import make_table, trials_of, workspace_for

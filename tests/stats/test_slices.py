@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from harness.folds import FoldPlan, Rows, assign_folds
-from harness.metrics import Goal
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.metrics import Goal
 from harness.stats.slices import find_slices
 
 

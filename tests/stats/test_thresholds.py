@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import precision_score, recall_score
 
 import harness
-from harness.metrics import Goal, Truth
+from harness.question.metrics import Goal, Truth
 from harness.stats.thresholds import operating_points
 from tests.support import make_table, save
 

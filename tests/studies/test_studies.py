@@ -2,10 +2,10 @@ import re
 
 import pandas as pd
 
-from harness.resources import bundled
+from harness.base.resources import bundled
+from harness.base.usercode import Code
 from harness.studies import reproduce
-from harness.studies.titanic import MODELS
-from harness.usercode import Code
+from harness.studies.published import MODELS
 from tests.support import TITANIC, save
 
 FIGURES = {

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.settings import Settings
-from harness.toml_files import checked
+from harness.base.settings import Settings
+from harness.base.toml_files import checked
 from tests.support import board, inputs_of, make_table, save
 
 THREE = {"low": {"mid": 1, "top": 2}, "mid": {"low": 3, "top": 1}, "top": {"low": 30, "mid": 20, "top": -1}}

@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.metrics import make_scorer
 
 import harness
-from harness.stages.objects import as_files
+from harness.prepare.objects import as_files
 from tests.support import board, inputs_of, make_table, save
 
 

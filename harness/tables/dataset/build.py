@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, count, listing
-from harness.metrics import COST, Array
-from harness.settings import FEATURE_ROLES, ColumnSetting, DataSettings
+from harness.base.arrays import Array
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import FEATURE_ROLES, ColumnSetting, DataSettings
+from harness.base.usercode import Code
+from harness.question.metrics import COST
 from harness.tables.dataset import schema
 from harness.tables.dataset.costs import cost_matrix
 from harness.tables.dataset.derive import check_row_by_row, derive
@@ -39,7 +41,6 @@ from harness.tables.files.cells import (
 from harness.tables.files.formats import read_table
 from harness.tables.typed.columns import Column, converted_column, infer_column
 from harness.tables.typed.number_cells import holds_numbers
-from harness.usercode import Code
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness.errors import InputError, listing, nearest
-from harness.metrics import Goal
+from harness.base.errors import InputError, listing, nearest
+from harness.question.metrics import Goal
 from harness.tables.dataset.target import label_key
 
 # Whether the row is positive, and whether it is flagged.

@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, describe, listing
+from harness.base.errors import InputError, describe, listing
+from harness.base.usercode import Code
 from harness.tables.files.cells import TEXT, as_text, map_to_text, table_of
-from harness.usercode import Code
 
 
 def derive(code: Code, table: pd.DataFrame) -> pd.DataFrame:

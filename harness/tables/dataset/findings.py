@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harness.errors import count, listing
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.base.errors import count, listing
 from harness.tables.dataset.build import Dataset
 from harness.tables.dataset.roles import named_like_id
 from harness.tables.files.cells import GAP_WORDS, as_text

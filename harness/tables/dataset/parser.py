@@ -7,15 +7,15 @@ from typing import TypeVar
 
 import pandas as pd
 
-from harness.errors import InputError, count, listing
-from harness.resources import usable_cores
-from harness.settings import Dialect
+from harness.base.errors import InputError, count, listing
+from harness.base.resources import usable_cores
+from harness.base.settings import Dialect
+from harness.base.usercode import Code
 from harness.tables.dataset import schema
 from harness.tables.dataset.derive import derive
 from harness.tables.dataset.roles import cast
 from harness.tables.files.cells import Cells, Expected, as_text, table_of
 from harness.tables.typed.columns import Column
-from harness.usercode import Code
 
 Result = TypeVar("Result")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, count, listing
-from harness.settings import FEATURE_ROLES
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import FEATURE_ROLES
 from harness.tables.files.cells import TEXT, UNSPACED_LETTER, Cells, as_category, as_text, even_sample
 
 MAX_CATEGORIES = 40

@@ -11,11 +11,11 @@ import pandas as pd
 import pandera.pandas as pa
 from pandera.errors import SchemaErrors
 
-from harness.errors import InputError, count, listing
-from harness.settings import ColumnSetting
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import ColumnSetting
+from harness.base.usercode import Code
 from harness.tables.files.cells import Cells, as_text, value_key
 from harness.tables.typed.columns import Column, infer_column
-from harness.usercode import Code
 
 Faults = dict[tuple[int, str], str]  # By line and column; 0 and "" stand for all of them.
 _MAX_FAULTS = 50

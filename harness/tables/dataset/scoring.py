@@ -9,11 +9,12 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.metrics import get_scorer_names
 
-from harness.errors import InputError, describe, nearest
-from harness.metrics import COST, METRICS, Array, Goal, Truth
-from harness.scorers import Needs, Scorer, StoredPredictions
-from harness.settings import DataSettings
-from harness.usercode import Code
+from harness.base.arrays import Array
+from harness.base.errors import InputError, describe, nearest
+from harness.base.settings import DataSettings
+from harness.base.usercode import Code
+from harness.question.metrics import COST, METRICS, Goal, Truth
+from harness.question.scorers import Needs, Scorer, StoredPredictions
 
 _ROWS = 1_000
 _NOISE = (0.02, 0.3, 1.0, 3.0, 30.0)  # Of each made-up set of predictions, from nearly right to wild.

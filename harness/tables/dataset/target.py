@@ -7,10 +7,11 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, count, listing
-from harness.metrics import COST, METRICS, Array, Goal, default_metric
-from harness.scorers import Needs
-from harness.settings import DataSettings
+from harness.base.arrays import Array
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import DataSettings
+from harness.question.metrics import COST, METRICS, Goal, default_metric
+from harness.question.scorers import Needs
 from harness.tables.files import limits
 from harness.tables.files.cells import ERROR_CELLS, TEXT, Cells, as_text, is_text, spellings, value_key
 from harness.tables.typed.columns import Column

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomli_w
 
-from harness.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
+from harness.base.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
 from harness.tables.dataset.build import Dataset
 
 _HEADING = """\

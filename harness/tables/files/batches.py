@@ -6,8 +6,8 @@ from itertools import chain, pairwise
 
 import pandas as pd
 
-from harness.errors import InputError
-from harness.settings import Dialect
+from harness.base.errors import InputError
+from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
 from harness.tables.files.cells import Cells, Expected, as_text, is_text, table_of
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.errors import InputError, nearest
+from harness.base.errors import InputError, nearest
 
 File = Path | zipfile.Path
 # Arrow strings with NaN for a gap: the default from pandas 3 on, which pandas 2.2 has under another name.

@@ -14,8 +14,8 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from harness.errors import InputError, describe
-from harness.settings import Dialect
+from harness.base.errors import InputError, describe
+from harness.base.settings import Dialect
 from harness.tables.files import limits
 from harness.tables.files.cells import Cells, Expected, File, name_key
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from harness.errors import InputError, describe, listing
-from harness.settings import Dialect
+from harness.base.errors import InputError, describe, listing
+from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import Cells, Expected, File

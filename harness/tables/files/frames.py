@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from harness.errors import InputError
-from harness.settings import Dialect
+from harness.base.errors import InputError
+from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import TEXT, Cells, Expected, File, as_text, is_text, map_values

@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.errors import InputError, count
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.base.errors import InputError, count
 from harness.tables.files import limits
 from harness.tables.files.cells import GAP_WORDS, TEXT, Cells, Expected, name_key
 from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record, is_blank

@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness.errors import InputError, listing
-from harness.settings import Dialect
+from harness.base.errors import InputError, listing
+from harness.base.settings import Dialect
 from harness.tables.files import limits
 from harness.tables.files.delimited import Record
 

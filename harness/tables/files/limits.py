@@ -1,6 +1,6 @@
 """The sizes past which input is refused before it is loaded."""
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 
 BYTES = 2_000_000_000
 WORKBOOK_BYTES = 500_000_000

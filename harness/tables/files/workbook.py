@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from harness.errors import InputError, count, listing
-from harness.settings import Dialect
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import Dialect
 from harness.tables.files import limits
 from harness.tables.files.cells import Cells, File
 from harness.tables.files.delimited import Record, is_blank

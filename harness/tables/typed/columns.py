@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, count, listing
-from harness.settings import ColumnSetting
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import ColumnSetting
 from harness.tables.files.cells import (
     ERROR_CELLS,
     GAP_WORDS,

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.tables.files.cells import GAP_WORDS, Cells, as_text, even_sample, without_gap_words
 
 _TIME = r"(?P<time>[T ,]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.errors import InputError, listing
-from harness.metrics import Array
+from harness.base.arrays import Array
+from harness.base.errors import InputError, listing
 from harness.tables.files.cells import Cells, even_sample, is_text, without_gap_words
 from harness.tables.typed.durations import in_days
 from harness.tables.typed.number_cells import PLAIN, Number, holds_numbers, proved_marks, read_number

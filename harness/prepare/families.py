@@ -1,0 +1,112 @@
+"""Decides which families a search covers, and which of their stored trials still hold."""
+
+from dataclasses import dataclass, field
+
+from harness.base.errors import InputError, listing, nearest
+from harness.base.resources import VERSION, library_version
+from harness.model.compat import FAMILIES_AFTER_FORMAT_1
+from harness.prepare.identity import digest, family_parts, stored_parts, table_parts
+from harness.prepare.inputs import Inputs
+from harness.prepare.request import Request
+from harness.prepare.sources import Source, family_sources
+from harness.spaces.family import Family, baseline_space, make_family
+from harness.spaces.space import BUILT_IN_ROWS, OtherTask, Unavailable
+from harness.store.manifest import FamilyRecord, Manifest
+from harness.store.trials import trial_files
+
+
+@dataclass
+class Plan:
+    families: dict[str, Family] = field(default_factory=dict)  # Those that can run.
+    records: dict[str, FamilyRecord] = field(default_factory=dict)  # Every row of the leaderboard.
+    not_extended: dict[str, int] = field(default_factory=dict)  # Stored families, with their trial counts.
+    broken: dict[str, InputError] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    restarts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, name: str, error: Exception, record: FamilyRecord) -> None:
+        """Keeps the record, so that the family's trials count again once it can run."""
+        if isinstance(error, InputError):
+            self.broken[name] = error
+            self.warnings.append(f"A search-space file is broken, and was left out. {error}")
+        status = "failed" if name in self.broken else "skipped"
+        self.records[name] = record.model_copy(update={"status": status, "reason": str(error)})
+
+
+def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) -> Plan:
+    """Plans the chosen families and every stored one: hiding a family that lost would bring the bias back."""
+    plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
+    sources = family_sources(request, stored)
+    given = list(request.settings.estimators)
+    kept = [name for name, each in request.stored.families.items() if each.is_own] if request.stored else []
+    chosen = _chosen(request.settings.models, given + kept, list(sources))
+    if request.legacy and not request.settings.models:
+        chosen = [name for name in chosen if name in stored or name not in FAMILIES_AFTER_FORMAT_1]
+    shared = table_parts(inputs.data, rows)
+    for name in dict.fromkeys(["baseline", *chosen, *(name for name in stored if stored[name].folder)]):
+        before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
+        try:
+            space = baseline_space(rows.goal.metric) if name == "baseline" else source.load(name)
+            family = plan.families[name] = make_family(space, rows, inputs.shape)
+        except (Unavailable, InputError) as error:
+            if name in given:
+                raise InputError(
+                    f"The estimator {name!r} does not suit a {rows.goal.task} task. Check `task`."
+                    if isinstance(error, OtherTask)
+                    else str(error)
+                ) from None
+            if before or request.settings.models or not isinstance(error, OtherTask):
+                plan.leave_out(name, error, before or FamilyRecord())
+            continue
+        record = plan.records[name] = _record(family, shared | family_parts(family), source)
+        plan.notes += [source.note] if source.note else []
+        parts = stored_parts(request.folder, name, before) if before and before.folder else None
+        if before and parts == record.parts:
+            record.folder = before.folder
+        elif parts is not None:
+            changed = [part for part in record.parts if parts.get(part) != record.parts[part]]
+            plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
+        if before and (name not in chosen or request.refit_only):
+            plan.not_extended[name] = len(trial_files(request.folder, before))
+    unweighted = [name for name, family in plan.families.items() if not family.takes_weights]
+    if unweighted and rows.weights is not None:
+        plan.warnings.append(
+            f"Cannot take weights, so fitted without them but scored with them: {listing(unweighted, 20)}."
+        )
+    if chosen and set(chosen) <= plan.broken.keys():
+        raise InputError("\n".join(str(plan.broken[name]) for name in chosen))
+    return plan
+
+
+def _chosen(models: list[str] | None, given: list[str], known: list[str]) -> list[str]:
+    if models is None:
+        return [name for name in known if name not in BUILT_IN_ROWS]
+    by_key = {name.casefold(): name for name in known}
+    typed = [
+        part.strip()
+        for item in models
+        for part in item.split(",")
+        if part.strip() not in ("", *BUILT_IN_ROWS)
+    ]
+    names = [name if name in known else by_key.get(name.casefold(), name) for name in typed] + given
+    for name in names or [""]:
+        if name not in known:
+            raise InputError(
+                f"There is no model family {name!r}. {nearest(name, known)} See `harness models`."
+            )
+    return list(dict.fromkeys(names))
+
+
+def _record(family: Family, parts: dict[str, str], source: Source) -> FamilyRecord:
+    return FamilyRecord(
+        looked_in=source.looked_in,
+        version=source.version,
+        folder=f"{family.name}-{digest(parts)[:10]}",
+        parts=parts,
+        libraries={name: library_version(name) for name in family.libraries},
+        estimator=family.estimator,
+        fixed=family.fixed,
+        dimensions=family.dimensions,
+        is_own=family.is_own,
+    )

@@ -1,0 +1,93 @@
+"""Plans which rows a run predicts: all folds, some of them, or one holdout."""
+
+import math
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.base.settings import Settings
+from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.spaces.shape import Shape
+from harness.tables.dataset.build import Dataset
+
+ALWAYS_ALL_FOLDS = 2_500  # Rows.
+_ENOUGH_ROWS = 40_000  # Without a time budget, so many are predicted.
+_MIN_ROWS = 1_000  # So many informative rows are predicted, whatever the budget.
+_ROWS_PER_GROUP, _ROWS_PER_RARE_ROW = 25, 10  # The most rows that a group or a rare class's row stands for.
+_HOLDOUT_ROWS, _MAX_FOLDS = 30_000, 20  # A single holdout shrinks to this size, but not below a twentieth.
+# A budget should pay for so many typical trials. A smaller table has more need of its folds.
+_TRIALS, _SMALL_TABLE_TRIALS, _SMALL_TABLE = 40, 6, 20_000
+
+_TRAIN_ROWS, _TRAIN_SHARE = 5_000, 0.02  # For `train` scores: a larger table's sample, and of a time budget.
+
+
+def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> FoldPlan:
+    folds, size = settings.folds or FoldPlan.folds, shape.rows
+    if settings.folds or settings.repeats > 1 or size <= ALWAYS_ALL_FOLDS:
+        return FoldPlan(folds, folds)
+    wanted = math.ceil(folds * _ENOUGH_ROWS / size)
+    if settings.time:
+        trials = _SMALL_TABLE_TRIALS if size <= _SMALL_TABLE else _TRIALS
+        wanted = int(settings.time * cores / (trials * _typical_fit_seconds(shape)))
+    least_share = _MIN_ROWS / _informative_rows(data)
+    predicted = min(folds, max(wanted, math.ceil(folds * least_share)))
+    if predicted == 1 and data.times is None:
+        folds = max(folds, min(size // _HOLDOUT_ROWS, int(1 / least_share), _MAX_FOLDS))
+    return FoldPlan(folds, predicted)
+
+
+def train_rows(shape: Shape, settings: Settings) -> int:
+    """Returns how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
+    if settings.time and shape.rows > ALWAYS_ALL_FOLDS:
+        affordable = int(
+            shape.rows * _TRAIN_SHARE * settings.time / (shape.recipe_seconds + shape.text_seconds(False))
+        )
+        return int(np.clip(affordable, _MIN_ROWS, ALWAYS_ALL_FOLDS))
+    return shape.rows if shape.rows <= _SMALL_TABLE else _TRAIN_ROWS
+
+
+def _typical_fit_seconds(shape: Shape) -> float:
+    """The time of a booster on the columns and a linear model on the n-grams, with their recipe."""
+    booster = shape.fit_seconds(0.1, 0.75, True, shape.columns)
+    linear = shape.fit_seconds(0.002, 1, True, shape.ngrams)
+    return booster + linear + shape.recipe_seconds + shape.text_seconds(True)
+
+
+def _informative_rows(data: Dataset) -> int:
+    goal, sizes = data.target.goal, [len(data.y)]
+    if data.groups is not None:
+        sizes.append(_ROWS_PER_GROUP * len(np.unique(data.groups)))
+    if goal.task == "binary" or goal.metric.by_class:
+        sizes.append(_ROWS_PER_RARE_ROW * int(np.bincount(data.y).min()))
+    return min(sizes)
+
+
+def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[FoldPlan, Rows]:
+    """Returns the plan with its rows; or all folds, if the planned ones cannot be fitted or scored."""
+    goal = data.target.goal
+    folds = assign_folds(
+        data.y, goal.classifies, data.groups, data.times, plan, settings.repeats, settings.seed
+    )
+    rows = Rows(goal, data.y, folds, data.weights, data.groups, data.times)
+    fault = _fault(rows)
+    if fault and plan.predicted < plan.folds:
+        return planned_rows(data, settings, FoldPlan())
+    if fault:
+        raise InputError(fault)
+    return plan, rows
+
+
+def _fault(rows: Rows) -> str | None:
+    for train, _ in rows.splits():
+        if not len(train) or (rows.weights is not None and not rows.weights[train].any()):
+            return (
+                "A fold has no rows to train on: they all weigh 0, or belong to groups that it predicts. "
+                "Lower --folds, or leave out --weight or --group."
+            )
+    blank = np.ones((len(rows.predicted), len(rows.goal.labels))) if rows.goal.classifies else rows.truth.y
+    if rows.truth.blocks < 2 or not (rows.goal.scorer or np.isfinite(rows.truth.score(blank))):
+        return (
+            f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too "
+            "few, or never hold two classes. Lower --folds, or choose another --metric."
+        )
+    return None

@@ -1,0 +1,108 @@
+"""Reads and checks every input. It writes nothing and fits nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from harness.base.errors import InputError, count
+from harness.base.settings import FILE_KEYS, Settings
+from harness.prepare.fold_plan import plan_folds, planned_rows
+from harness.prepare.identity import run_identity
+from harness.prepare.labels import Labels, read_labels
+from harness.prepare.request import Request
+from harness.prepare.sample_submission import asks_for_probabilities, sample_format
+from harness.question.folds import FoldPlan, Rows
+from harness.question.output import SubmissionFormat, default_format
+from harness.spaces.shape import Shape
+from harness.store.manifest import TestRows
+from harness.tables.dataset import findings
+from harness.tables.dataset.build import Dataset, load_dataset
+from harness.tables.files.cells import TEXT, Cells, Expected
+from harness.tables.files.formats import read_table
+
+
+@dataclass(frozen=True)
+class TestSet:
+    raw: pd.DataFrame
+    features: pd.DataFrame
+    rows: TestRows
+    format: SubmissionFormat
+
+
+@dataclass(frozen=True)
+class Inputs:
+    settings: Settings
+    data: Dataset
+    shape: Shape
+    fold_plan: FoldPlan
+    rows: Rows
+    test: TestSet | None
+    labels: Labels | None
+    warnings: list[str]
+    notes: list[str]
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return run_identity(self.data, self.settings, self.fold_plan)
+
+
+def read_inputs(request: Request, cores: int = 1) -> Inputs:
+    settings, legacy, stored_plan = request.settings, request.legacy, request.fold_plan
+    for key in ("test_labels", "sample_submission"):
+        if getattr(settings, key) and not settings.test:
+            raise InputError(f"--{key.replace('_', '-')} describes a test file. Pass --test too.")
+    sample = None
+    if settings.sample_submission:
+        sample = read_table(settings.sample_submission, settings.dialect, Expected(legacy=legacy))
+    id_hints = list(sample.frame.columns) if sample else []
+    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), legacy)
+    shape = Shape.of(data.features, data.parser.roles, data.target.goal, legacy)
+    plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
+    warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
+    test = labels = None
+    if settings.test:
+        cells = read_table(settings.test, settings.dialect, data.parser.expected)
+        notes += cells.notes
+        test = _test_set(data, cells, sample, settings, warnings)
+        labels = read_labels(settings, data, cells, test.features, warnings)
+        del cells
+    pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
+    warnings, notes = _without_folders(warnings, settings), _without_folders(notes, settings)
+    return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
+
+
+def _test_set(
+    data: Dataset, cells: Cells, sample: Cells | None, settings: Settings, warnings: list[str]
+) -> TestSet:
+    parser, goal = data.parser, data.target.goal
+    raw, ids = parser.validated(cells, warnings), parser.ids(cells)
+    features = parser.features_of(raw, cells, warnings)
+    warnings += findings.test_findings(data, raw, features)
+    id_name = None if ids is None else parser.id
+    if ids is None:
+        if settings.id:
+            raise InputError(f"{cells.source} lacks the id column {parser.id!r}. Add it, or leave out --id.")
+        ids = pd.Series(np.arange(1, len(features) + 1)).astype(TEXT)
+    elif repeats := int(ids.duplicated().sum()):
+        warnings.append(f"The test file repeats {count(repeats, 'id')}. Each row is still submitted.")
+    in_file = ids.to_numpy(object)
+    if sample:
+        columns, submitted, order = sample_format(sample, goal, parser.target, id_name, ids, warnings)
+    else:
+        columns, submitted, order = (
+            default_format(goal, id_name or "row", parser.target),
+            in_file,
+            np.arange(len(ids)),
+        )
+    return TestSet(raw, features, TestRows(in_file, submitted, order), columns)
+
+
+def _without_folders(messages: list[str], settings: Settings) -> list[str]:
+    """Reports get shared, so they name files but not where those were."""
+    for path in filter(None, (getattr(settings, key) for key in FILE_KEYS)):
+        messages = [message.replace(str(path), path.name) for message in messages]
+    return list(dict.fromkeys(messages))

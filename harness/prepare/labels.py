@@ -1,0 +1,175 @@
+"""The only reader of test labels. Nothing that fits, selects or ranks imports it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from harness.base.arrays import Array
+from harness.base.errors import InputError, count, listing
+from harness.base.settings import Settings
+from harness.prepare.sample_submission import match_ids
+from harness.question.metrics import Goal, Truth
+from harness.store.folder import Folder
+from harness.store.manifest import Manifest, load_arrays
+from harness.tables.dataset.target import label_cells, label_key
+from harness.tables.files.cells import Cells, Expected, as_text, map_values
+from harness.tables.files.formats import read_table
+from harness.tables.typed.columns import Column
+
+if TYPE_CHECKING:
+    from harness.tables.dataset.build import Dataset
+    from harness.tables.dataset.parser import TableParser
+
+
+@dataclass(frozen=True)
+class Labels:
+    rows: Array  # The test rows that have a label.
+    y: Array  # Classes that training lacks follow the known ones.
+    weights: Array | None
+
+    def score(self, goal: Goal, predictions: Array, threshold: float | None) -> float | None:
+        """Returns the score of predictions for every test row, or None where it is undefined."""
+        predictions = predictions[self.rows]
+        unseen = max(0, int(self.y.max()) + 1 - len(goal.labels)) if goal.classifies else 0
+        if unseen and not goal.scores_unseen_classes:
+            return None
+        if unseen and goal.metric.needs == "labels":
+            goal = replace(goal, labels=goal.labels + ("",) * unseen)
+        score = Truth.plain(goal, self.y, self.weights).score(predictions, threshold)
+        return score if np.isfinite(score) else None
+
+
+def load_labels(folder: Folder, manifest: Manifest) -> Labels | None:
+    arrays = load_arrays(folder, manifest, "labels")
+    return None if arrays is None else Labels(**arrays)
+
+
+def read_labels(
+    settings: Settings, data: "Dataset", test: Cells, features: pd.DataFrame, warnings: list[str]
+) -> Labels | None:
+    """From the labels file or, without one, from the test file's own target column."""
+    cells, rows = test, np.arange(len(test.frame))
+    if settings.test_labels:
+        cells, rows = _labels_file(settings.test_labels, settings, data, test)
+    goal = data.target.goal
+    if (values := _values(cells, data.parser, goal, warnings)) is None:
+        if settings.test_labels:
+            raise InputError(f"{cells.source} has no labels in a column {data.parser.target!r}. Add them.")
+        return None
+    rows = rows[cells.frame.index.get_indexer(values.index)]
+    y, rows = values.to_numpy()[rows >= 0], rows[rows >= 0]
+    if not len(rows):
+        raise InputError(
+            f"No label in {cells.source} belongs to a row of {test.source}. Check that the ids match."
+        )
+    if len(rows) < len(test.frame):
+        warnings.append(
+            f"Only {len(rows):,} of {len(test.frame):,} test rows have a label; `test` is their score."
+        )
+    if goal.classifies and (copied := _copied_column(features.iloc[rows], y, data)):
+        warnings.append(
+            f"The test labels only copy the column {copied!r}, which the training labels do not. They look "
+            "like a sample submission, not true labels, so the `test` scores mean nothing."
+        )
+    return Labels(rows, y, _weights(settings.weight, settings.decimal, test, rows, warnings))
+
+
+def labels_among(
+    cells: Cells, parser: "TableParser", goal: Goal, weight: str | None, warnings: list[str]
+) -> Labels | None:
+    """Returns those in the target column of new rows, if it has any."""
+    if (values := _values(cells, parser, goal, warnings)) is None or not len(values):
+        return None
+    rows = cells.frame.index.get_indexer(values.index)
+    return Labels(rows, values.to_numpy(), _weights(weight, parser.dialect.decimal, cells, rows, []))
+
+
+def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]) -> pd.Series | None:
+    name = cells.find(parser.target)
+    if name is None or not len(label_cells(cells, name, goal.labels)):
+        return None
+    if goal.classifies:
+        return _classes(cells, name, goal, warnings)
+    values = (
+        (parser.target_column or Column(name, "number"))
+        .read(cells, parser.dialect.decimal, warnings)
+        .dropna()
+    )
+    if goal.metric.log_scale and values.min() < 0:
+        place = cells.place(values.idxmin(), name)
+        raise InputError(f"{place}: {goal.metric_name} cannot score a negative value. Correct it.")
+    return values
+
+
+def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -> tuple[Cells, Array]:
+    parser = data.parser
+    names = [parser.target, *([parser.id] if parser.id else [])]
+    cells = read_table(
+        path, settings.dialect, Expected(names, parser.legacy, True, parser.encoding, id=parser.id)
+    )
+    ids, test_ids = data.parser.ids(cells), data.parser.ids(test)
+    if ids is not None and test_ids is not None:
+        rows = match_ids(ids, test_ids)
+        repeated = ids[(rows < 0) & ids.isin(test_ids).to_numpy()]
+        if len(repeated):
+            place = cells.place(repeated.index[0], str(data.parser.id))
+            raise InputError(f"{place}: the id {repeated.iloc[0]!r} appears twice. Keep one label for it.")
+        return cells, rows
+    if test_ids is not None and cells.frame.shape[1] > 1:
+        raise InputError(
+            f"{path} has no column {data.parser.id!r} to match its rows to the test file by. Add it."
+        )
+    if len(cells.frame) != len(test.frame):
+        raise InputError(
+            f"{path} has {count(len(cells.frame), 'row')} and the test file {len(test.frame):,}, with no id "
+            "to match them by. Give both an id column, and name it with --id."
+        )
+    return cells, np.arange(len(test.frame))
+
+
+def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Series:
+    text, keys = label_cells(cells, name, goal.labels), [label_key(label) for label in goal.labels]
+    unseen = sorted({label_key(label) for label in text.unique()} - set(keys))
+    codes = {key: code for code, key in enumerate(keys + unseen)}
+    values = map_values(text, lambda label: codes[label_key(label)]).astype(int)
+    if values.min() >= len(keys):
+        raise InputError(
+            f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(goal.labels)}), "
+            "and no other test label is. Spell them as in the training table."
+        )
+    if unseen:
+        undefined = f"so {goal.metric.title} is undefined and `test` is empty"
+        effect = "which no model can predict" if goal.scores_unseen_classes else undefined
+        names = listing(map(repr, text[values >= len(keys)].unique()))
+        warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
+    return values
+
+
+def _weights(
+    weight: str | None, decimal: str | None, test: Cells, rows: Array, warnings: list[str]
+) -> Array | None:
+    name = weight and test.find(weight)
+    if not name:
+        if weight:
+            warnings.append(f"The test file has no column {weight!r}, so `test` is not weighted.")
+        return None
+    weights = Column(name, "number").read(test, decimal, warnings).iloc[rows]
+    if not (weights >= 0).all():
+        raise InputError(
+            f"{test.place((~(weights >= 0)).idxmax(), name)}: a labelled row needs a weight of 0 or more."
+        )
+    return np.asarray(weights)
+
+
+def _copied_column(features: pd.DataFrame, y: Array, data: "Dataset") -> str | None:
+    def decides(values: pd.Series, labels: Array) -> bool:
+        return bool(pd.Series(labels).groupby(as_text(values).fillna("").to_numpy()).nunique().max() == 1)
+
+    if len(y) < 30 or np.sort(np.bincount(y))[:-1].sum() < 8:
+        return None
+    few = [name for name in features.columns if features[name].iloc[:1_000].nunique() <= min(10, len(y) / 10)]
+    copied = (name for name in few if decides(features[name], y) and not decides(data.features[name], data.y))
+    return next(copied, None)

@@ -1,0 +1,67 @@
+"""Saves what `compare` is given as the files that a command would name, so that both take one path."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone, is_classifier, is_regressor
+
+from harness.base.errors import InputError, describe
+from harness.base.usercode import object_source
+from harness.tables.files.frames import as_frame, storable
+
+_TABLES = ("train", "test", "test_labels", "sample_submission")
+_FUNCTIONS = {"features": ("derive", "The features function"), "metric": ("SCORER", "The scorer")}
+_NAME = re.compile(r"\w([\w .+()-]{0,58}[\w)+])?")  # It names files too.
+_SPACE = 'preprocess = ["raw"]\n{estimators}cost.promise = 0.1\n'
+
+
+def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], dict[Path, str]]:
+    """Returns the flags with a file in place of each object, and what messages should call those files."""
+    files, titles = dict[str, Any](), {}
+    for key, value in flags.items():
+        if isinstance(value, str | os.PathLike | None):
+            continue
+        if key in _TABLES:
+            path = files[key] = folder / f"{key}.parquet"
+            titles[path] = f"The {key} DataFrame"
+            storable(as_frame(value, f"`{key}`"), titles[path]).to_parquet(path)
+        elif key in _FUNCTIONS:
+            if not callable(value):
+                raise InputError(f"`{key}` must be a function or a file, not {type(value).__name__}.")
+            path = files[key] = folder / f"{key}.py"
+            name, titles[path] = _FUNCTIONS[key]
+            path.write_text(object_source(value, name, titles[path]), "utf-8")
+    if (estimators := flags.get("estimators")) is not None:
+        if not isinstance(estimators, Mapping):
+            raise InputError('`estimators` must be a dict by name, as in estimators={"mine": pipeline}.')
+        places = {name: folder / f"estimator{number}" for number, name in enumerate(estimators)}
+        files["estimators"] = {name: _space(name, estimators[name], place) for name, place in places.items()}
+    return {**flags, **files, "from_objects": bool(files)}, titles
+
+
+def _space(name: Any, estimator: Any, folder: Path) -> Path:
+    """Writes a space of one configuration: an unfitted copy of the estimator, on the raw columns."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name an estimator. Use up to 60 letters, digits, spaces and _ . + -"
+        )
+    title = f"The estimator {name!r}"
+    try:
+        unfitted = clone(estimator)
+        kinds = {"classification": is_classifier(unfitted), "regression": is_regressor(unfitted)}
+    except Exception as error:
+        raise InputError(f"{title} is not a scikit-learn estimator: {describe(error)}") from None
+    if not (hasattr(unfitted, "fit") and hasattr(unfitted, "predict")):
+        raise InputError(
+            f"{title} lacks `fit` or `predict`. End a Pipeline with a classifier or a regressor."
+        )
+    tasks = [kind for kind in kinds if kinds[kind]] or kinds
+    source = object_source(unfitted, "ESTIMATOR", title) + "def estimator():\n    return ESTIMATOR\n"
+    folder.mkdir()
+    (folder / "own.py").write_text(source, "utf-8")
+    lines = "".join(f'estimator.{task} = "own.estimator"\n' for task in tasks)
+    (folder / f"{name}.toml").write_text(_SPACE.format(estimators=lines), "utf-8")
+    return folder

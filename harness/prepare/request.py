@@ -1,0 +1,126 @@
+"""What a command asks for: its flags, laid over a dataset file, a stored run or the built-in case."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.base.resources import bundled
+from harness.base.settings import CODE_KEYS, FILE_KEYS, Settings, read_dataset_file, with_one_metric
+from harness.base.toml_files import checked
+from harness.prepare.location import Flags, run_folder
+from harness.prepare.titanic import titanic_keys
+from harness.question.folds import FoldPlan
+from harness.store.folder import Folder, holds_input
+from harness.store.manifest import Manifest, load_manifest
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    folder: Folder
+    command: str
+    stored: Manifest | None = None  # The run that supplied the table, when the command names none.
+    refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
+    legacy: bool = False  # As `Manifest.legacy_reading`.
+    fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
+
+    def settings_to_store(self) -> dict[str, Any]:
+        """Returns the stated settings with absolute paths: the user's own, not those of the run's copies."""
+        stated, earlier = self.settings.stated(), self.stored.settings if self.stored else {}
+        for key in stated.keys() & {*FILE_KEYS, "spaces"}:
+            is_copy = key in earlier and Path(stated[key]).is_relative_to(self.folder.store)
+            stated[key] = earlier[key] if is_copy else str(Path(stated[key]).resolve())
+        return stated | ({"time": earlier["time"]} if self.refit_only else {})
+
+
+def resolve_request(given: Flags, resume: bool = False, continues: bool | None = None) -> Request:
+    """With `resume`, even a stored run on the bundled table supplies the settings that flags leave out.
+
+    `continues` says whether the folder's run goes on. By default it does if it supplies the table.
+    """
+    flags = {key: value for key, value in given.items() if not _is_unset(value)}
+    folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
+    from_objects = flags.pop("from_objects", False)
+    options, dataset = _options(flags), flags.pop("dataset", None)
+    command, stored = f"harness all{options}", None
+    if from_objects:  # Their files are temporary, but the run keeps copies.
+        command = f"harness search --fresh{_options({'out': folder.path, 'time': flags.get('time') or ()})}"
+    if dataset:
+        keys = read_dataset_file(Path(dataset))
+    elif "train" in flags:
+        keys = {} if "target" in flags else titanic_keys(with_files=False)
+    else:
+        stored = _stored_run(folder, resume) if names_folder else None
+        keys = _stored_keys(folder, stored, flags) if stored else titanic_keys(with_files=True)
+        if "test" in flags:  # These belong to the test file that is being replaced.
+            keys |= {"test_labels": None, "sample_submission": None}
+    continues = bool(stored) if continues is None else continues and folder.manifest.exists()
+    earlier = load_manifest(folder) if continues else None
+    legacy = bool(earlier and earlier.legacy_reading)
+    for key in ("features", "checks") if earlier and legacy else ():
+        # An upgrade has changed the bundled file, so the run goes on with its own copy.
+        if earlier and key in earlier.copies and Path(keys.get(key) or "").parent == bundled("schemas"):
+            keys[key] = _whole_copy(folder, earlier, key)
+    settings = checked(Settings, keys | with_one_metric(flags), "Bad setting")
+    for key in ("train", "target"):
+        if not getattr(settings, key):
+            raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
+    plan = None
+    if earlier and not settings.folds and earlier.settings.get("folds", FoldPlan.folds) == FoldPlan.folds:
+        plan = earlier.fold_plan or FoldPlan()
+    if not stored:
+        return Request(settings, folder, command, legacy=legacy, fold_plan=plan)
+    command = stored.command if options in stored.command else stored.command + options
+    refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
+    return Request(settings, folder, command, stored, refit_only, legacy, plan)
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple) and not value)
+
+
+def _stored_run(folder: Folder, resume: bool) -> Manifest | None:
+    if not folder.manifest.exists():
+        return None
+    stored = load_manifest(folder)
+    is_bundled = Path(stored.settings["train"]) == titanic_keys(with_files=True)["train"].resolve()
+    return stored if resume or not is_bundled else None
+
+
+def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, Any]:
+    """Tables come from the run's own copies; code from the user's files while they exist, so edits count."""
+    keys: dict[str, Any] = stored.settings | {"time": None}  # A time budget is spent once.
+    if "time" in flags:
+        keys["trials"] = None
+    for key in keys.keys() & FILE_KEYS:
+        if key not in flags and (key not in CODE_KEYS or not Path(keys[key]).is_file()):
+            keys[key] = _whole_copy(folder, stored, key)
+    if "spaces" in keys and not Path(keys["spaces"]).is_dir():
+        del keys["spaces"]
+    return keys
+
+
+def _whole_copy(folder: Folder, stored: Manifest, key: str) -> Path:
+    """Returns the run's copy of an input or, if that is damaged, the original while it is unchanged."""
+    copy = folder.path / stored.copies[key]
+    for file in (copy, Path(stored.settings[key])):
+        if holds_input(file, stored.copies[key]):
+            return file
+    raise InputError(f"{copy} is damaged or gone. Repeat the run's own command, which names that file.")
+
+
+def _options(flags: Flags) -> str:
+    """Returns the flags as a command line has them, each after a space."""
+    words = []
+    for key, value in flags.items():
+        if key == "cost" and isinstance(value, Mapping) and all(map(np.isscalar, value.values())):
+            value = ",".join(f"{outcome}={cost}" for outcome, cost in value.items())
+        if key != "checks" and not isinstance(value, Mapping):  # Only Python and dataset files can set these.
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [f"--{key.replace('_', '-')}", f"{item:g}" if isinstance(item, float) else str(item)]
+    return "".join(f" {shlex.quote(word)}" for word in words)

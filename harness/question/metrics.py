@@ -1,0 +1,394 @@
+"""Every metric, as sums over blocks of rows, so that a resample costs one matrix product.
+
+Predictions are (rows,) for a regression, and (rows, classes) of probabilities for classes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from harness.base.arrays import Array
+from harness.question.rank_shares import auc_shares, precision_shares
+from harness.question.scorers import Needs, Scorer
+
+Tallied = tuple[list[float | None], Array]
+# Candidate thresholds flag rows at these multiples of the positive class's odds: from 0.14 to 55.
+_THRESHOLD_ODDS = np.exp(np.linspace(-2, 4, 31))
+# For costs, the odds of the threshold are these multiples of those that true probabilities would call for.
+_COST_ODDS = np.exp(np.linspace(-5, 5, 51))
+_COST_SMOOTHING = 2.0  # In steps of those. In simulation, it saves about 1% of the cost.
+NOBODY = 1.001  # The threshold that flags no row.
+# These bound the calls of a scorer: one a block or, with thresholds, five for every other one.
+_SCORER_BLOCKS = 64
+
+
+@dataclass(frozen=True)
+class Metric:
+    """All that the engine knows about a metric. No other module tests for a metric's name."""
+
+    title: str
+    needs: Needs
+    tally: Callable[["Truth", Array], Array]  # From predictions to weighted sums, (blocks, terms).
+    combine: Callable[[Array, "Goal"], Array]  # From sums, (..., terms), to scores, (...).
+    sign: int = 1  # -1 where lower is better.
+    low: float = 0.0
+    high: float = 1.0
+    tunes_threshold: bool = False  # Its tally must then be the confusion counts.
+    binary_only: bool = False
+    uses_positive: bool = False  # The score depends on which class is the positive one.
+    favours_majority: bool = False  # Always predicting a dominant class scores well.
+    by_class: bool = False  # A rare class counts as much as a common one, so its rows bound what is known.
+    is_likelihood: bool = False  # Blends get a temperature, and a class unseen in training has no score.
+    squares_errors: bool = False  # A few large errors can decide the score.
+    absolute_errors: bool = False  # Blends are fitted to absolute errors, and not to squared ones.
+    log_scale: bool = False  # Models are fitted and blended on log1p of the target.
+    best_constant: str = "mean"  # What the baseline predicts in a regression.
+    max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What is predicted, and how it is scored. A class is known by its position in `labels`."""
+
+    task: str
+    metric_name: str
+    labels: tuple[str, ...] = ()
+    positive: int = 1
+    # Format 1 lacks the rest, and gets these defaults.
+    costs: tuple[tuple[float, ...], ...] = ()  # By actual class, then by predicted class.
+    scorer: Scorer | None = None
+    typed_labels: tuple[bool | int | float | str, ...] = ()  # The classes as the target's own values.
+    non_negative: bool = False  # No value of the target is below 0, and so no prediction is.
+    weighted: bool = False
+
+    @property
+    def metric(self) -> Metric:
+        if self.scorer:
+            return _scorer_metric(self.metric_name, self.scorer)
+        return _COST if self.costs else METRICS[self.metric_name]
+
+    @property
+    def scores_unseen_classes(self) -> bool:
+        return not (self.metric.is_likelihood or self.costs or self.scorer)
+
+    @property
+    def regrets(self) -> Array:
+        """For each actual class, how much more a mistake costs, on average, than the right label."""
+        costs = np.array(self.costs)
+        return np.asarray((costs.sum(axis=1) - len(costs) * costs.diagonal()) / (len(costs) - 1))
+
+    @property
+    def classifies(self) -> bool:
+        return self.task != "regression"
+
+    @property
+    def tunes_threshold(self) -> bool:
+        return self.task == "binary" and self.metric.tunes_threshold
+
+    @property
+    def class_weights(self) -> Array:
+        """How much a row of each class counts in fitting a blend: by costs, if there are any."""
+        return (self.regrets / self.regrets.max()).clip(1e-4) if self.costs else np.ones(len(self.labels))
+
+    def to_blend_scale(self, predictions: Array) -> Array:
+        """Under costs, these are the probabilities that rows weighted by `class_weights` would give."""
+        if self.costs:
+            return _normalised(predictions * self.class_weights)
+        return np.log1p(predictions) if self.metric.log_scale else predictions
+
+    def from_blend_scale(self, values: Array) -> Array:
+        if self.costs:
+            return _normalised(values / self.class_weights)
+        return np.expm1(values) if self.metric.log_scale else values
+
+    def best_threshold(self, scores: Array) -> Array:
+        """Returns its position, (...), from the score at each, (..., thresholds)."""
+        if self.costs and self.tunes_threshold:  # The lowest point of a jagged curve is largely chance.
+            scores = scipy.ndimage.gaussian_filter1d(scores, _COST_SMOOTHING, mode="nearest")
+        return np.asarray(np.argmax(scores * self.metric.sign, axis=-1))
+
+    def decide(self, probabilities: Array, threshold: float | None = None) -> Array:
+        """Returns each row's class, (rows,): the positive one from the threshold up.
+
+        Without a threshold it is the class of least expected cost, or without costs the likeliest.
+        """
+        if threshold is None:
+            return np.asarray(
+                (probabilities @ -np.array(self.costs) if self.costs else probabilities).argmax(1)
+            )
+        return np.where(probabilities[:, self.positive] >= threshold, self.positive, 1 - self.positive)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The true values that predictions are scored against. Each array is (rows,)."""
+
+    goal: Goal
+    y: Array
+    weights: Array
+    fold: Array
+    block: Array  # The bootstrap draws the rows of a block together.
+    blocks: int = 1
+
+    @classmethod
+    def plain(cls, goal: Goal, y: Array, weights: Array | None = None) -> "Truth":
+        zeros = np.zeros(len(y), dtype=int)
+        return cls(goal, y, np.ones(len(y)) if weights is None else weights, zeros, zeros)
+
+    def take(self, rows: Array) -> "Truth":
+        parts = {name: getattr(self, name)[rows] for name in ("y", "weights", "fold", "block")}
+        return replace(self, **parts)
+
+    @cached_property
+    def fold_rows(self) -> list[Array]:
+        return [np.flatnonzero(self.fold == fold) for fold in np.unique(self.fold)]
+
+    def score(self, predictions: Array, threshold: float | None = None) -> float:
+        if (goal := self.goal).scorer:
+            decided = goal.decide(predictions, threshold) if goal.classifies else None
+            return goal.scorer.score(self.y, predictions, decided, self.weights if goal.weighted else None)
+        return float(self.combine(self.tally(predictions, threshold).sum(0)))
+
+    def tally(self, predictions: Array, threshold: float | None) -> Array:
+        """Returns the sums at one threshold, (blocks, terms)."""
+        if threshold is None:
+            return self.goal.metric.tally(self, predictions)
+        return (_pseudo_values if self.goal.scorer else _confusion)(self, predictions, threshold)
+
+    def best_score(self, predictions: Array, tallies: Array | None = None) -> float:
+        """Returns the score, at the best threshold if the metric has one."""
+        scores = self.combine((self.tallies(predictions)[1] if tallies is None else tallies).sum(0))
+        return float(scores[self.goal.best_threshold(scores)])
+
+    def precision_and_recall(self, predictions: Array, threshold: float | None) -> tuple[float, float]:
+        """Returns those of the positive class or, with more than two, the mean over classes."""
+        hits, *totals = np.split(_confusion(self, predictions, threshold).sum(0), 3)
+        classes = [self.goal.positive] if self.goal.task == "binary" else slice(None)
+        precision, recall = (float((hits / np.maximum(total, 1e-300))[classes].mean()) for total in totals)
+        return precision, recall
+
+    def tallies(self, predictions: Array) -> Tallied:
+        """Returns the candidate thresholds, or [None], and the sums at each: (blocks, thresholds, terms)."""
+        if not self.goal.tunes_threshold:
+            return [None], self.goal.metric.tally(self, predictions)[:, None]
+        probability = predictions[:, self.goal.positive]
+        cuts = self._thresholds(probability)
+        if self.goal.scorer:
+            sums = np.stack([_pseudo_values(self, predictions, cut) for cut in cuts], axis=1)
+            kept = np.isfinite(sums).all(axis=(0, 2)) | ~np.isfinite(sums[..., 0]).any()
+            return cuts[kept].tolist(), sums[:, kept]
+        passed = np.searchsorted(cuts, probability, side="right") - 1
+        cell = (self.block * len(cuts) + passed) * 2 + self.y
+        counts = np.bincount(cell, self.weights, self.blocks * len(cuts) * 2).reshape(self.blocks, -1, 2)
+        flagged = counts[:, ::-1].cumsum(axis=1)[:, ::-1]  # (blocks, thresholds, actual class)
+        totals = np.broadcast_to(flagged[:, :1], flagged.shape)
+        is_positive = np.arange(2) == self.goal.positive
+        hits = np.where(is_positive, flagged, totals - flagged)
+        predicted = np.where(is_positive, flagged.sum(2)[..., None], (totals - flagged).sum(2)[..., None])
+        return cuts.tolist(), np.concatenate([hits, predicted, totals], axis=2)
+
+    def _thresholds(self, probability: Array) -> Array:
+        goal = self.goal
+        if goal.costs:
+            odds = goal.regrets[1 - goal.positive] / goal.regrets[goal.positive] * _COST_ODDS
+            return np.array([0.0, *(odds / (1 + odds)), NOBODY])
+        actual = self.y == goal.positive
+        odds = (actual.sum() + 1) / ((~actual).sum() + 1) * _THRESHOLD_ODDS[:: 2 if goal.scorer else 1]
+        # The offset keeps a threshold off the values themselves, where rounding would decide.
+        return np.unique([0.0, 0.5, *(np.quantile(probability, 1 / (1 + odds)) + 1e-9)])
+
+    def combine(self, sums: Array) -> Array:
+        """Returns scores, (...), from sums, (..., terms); NaN where the metric is undefined."""
+        metric = self.goal.metric
+        with np.errstate(all="ignore"):
+            return np.asarray(metric.combine(sums, self.goal)).clip(metric.low, metric.high)
+
+    def sums(self, *terms: Any) -> Array:
+        """Returns each term's weighted sum in each block, (blocks, terms)."""
+        return np.column_stack([np.bincount(self.block, self.weights * term, self.blocks) for term in terms])
+
+
+def _normalised(values: Array) -> Array:
+    return np.asarray(values / (values @ np.ones((values.shape[1], 1))))
+
+
+def _correct(truth: Truth, probabilities: Array) -> Array:
+    return truth.sums(truth.goal.decide(probabilities) == truth.y, 1)
+
+
+def _confusion(truth: Truth, probabilities: Array, threshold: float | None = None) -> Array:
+    """Returns each class's hits, then its predicted rows, then its actual rows: (blocks, 3 * classes)."""
+    predicted, classes = truth.goal.decide(probabilities, threshold), len(truth.goal.labels)
+    counts = [
+        np.bincount(truth.block * classes + label, truth.weights * counted, truth.blocks * classes)
+        for label, counted in ((truth.y, predicted == truth.y), (predicted, 1), (truth.y, 1))
+    ]
+    return np.hstack([part.reshape(truth.blocks, classes) for part in counts])
+
+
+def _log_losses(truth: Truth, probabilities: Array) -> Array:
+    of_actual = probabilities[np.arange(len(truth.y)), truth.y]
+    return truth.sums(-np.log(of_actual.clip(np.finfo(float).eps)), 1)
+
+
+def _auc(truth: Truth, probabilities: Array) -> Array:
+    # Rows are compared within a fold, since each fold's model has its own scale.
+    return _ranked(truth, probabilities, truth.fold_rows, auc_shares)
+
+
+def _precision(truth: Truth, probabilities: Array) -> Array:
+    # The folds are pooled, since on a fold with few positives average precision is biased upwards.
+    return _ranked(truth, probabilities, [np.arange(len(truth.y))], precision_shares)
+
+
+def _ranked(truth: Truth, probabilities: Array, parts: list[Array], shares_of: Callable[..., Any]) -> Array:
+    """Returns, for each scored class, the sums of the rows' shares and of their weights."""
+    goal, terms = truth.goal, []
+    for label in [goal.positive] if goal.task == "binary" else range(len(goal.labels)):
+        shares, defined = np.zeros((2, len(truth.y)))
+        for rows in parts:
+            actual, weights = truth.y[rows] == label, truth.weights[rows]
+            level = np.unique(probabilities[rows, label], return_inverse=True)[1]
+            positive, negative = np.bincount(level, weights * actual), np.bincount(level, weights * ~actual)
+            if positive.sum() and negative.sum():
+                if_positive, if_negative = shares_of(positive, negative)
+                shares[rows], defined[rows] = np.where(actual, if_positive[level], if_negative[level]), 1
+        terms += [shares, defined]
+    return truth.sums(*terms)
+
+
+def _absolute_errors(truth: Truth, predictions: Array) -> Array:
+    return truth.sums(np.abs(predictions - truth.y), 1)
+
+
+def _squared_errors(truth: Truth, predictions: Array) -> Array:
+    return truth.sums((predictions - truth.y) ** 2, 1)
+
+
+def _squared_log_errors(truth: Truth, predictions: Array) -> Array:
+    return truth.sums((np.log1p(predictions.clip(0)) - np.log1p(truth.y)) ** 2, 1)
+
+
+def _errors_and_moments(truth: Truth, predictions: Array) -> Array:
+    centred = truth.y - truth.y.mean()
+    return truth.sums((predictions - truth.y) ** 2, 1, centred, centred**2)
+
+
+def _costs(truth: Truth, probabilities: Array) -> Array:
+    if truth.goal.task == "binary":
+        return _confusion(truth, probabilities)
+    return truth.sums(np.array(truth.goal.costs)[truth.y, truth.goal.decide(probabilities)], 1)
+
+
+def _pseudo_values(truth: Truth, predictions: Array, threshold: float | None = None) -> Array:
+    """Splits a scorer's score into a share for each row, to first order, by the jackknife.
+
+    Each block is left out in turn. At a threshold, the rows in one cell of the confusion matrix are alike,
+    so leaving out a few of each cell is enough.
+    """
+    part = truth.block if threshold is None else 2 * truth.y + truth.goal.decide(predictions, threshold)
+    whole, total, influence = truth.score(predictions, threshold), truth.weights.sum(), np.zeros(len(part))
+    for number in np.unique(part[truth.weights > 0]) if np.isfinite(whole) else ():
+        rows = np.flatnonzero((part == number) & (truth.weights > 0))
+        left_out = rows if threshold is None else rows[::_SCORER_BLOCKS]
+        rest, weight = np.delete(np.arange(len(part)), left_out), truth.weights[left_out].sum()
+        change = whole - truth.take(rest).score(predictions[rest], threshold)
+        influence[rows] = np.nan_to_num(change) * (total - weight) / weight
+    return truth.sums(whole + influence - np.average(influence, weights=truth.weights), 1)
+
+
+def _mean_of_defined(values: Array) -> Array:
+    return np.asarray(np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1))
+
+
+def _mean(sums: Array, goal: Goal) -> Array:
+    """The terms alternate: a sum, and its weight."""
+    return _mean_of_defined(sums[..., 0::2] / sums[..., 1::2])
+
+
+def _root_mean(sums: Array, goal: Goal) -> Array:
+    return np.asarray(np.sqrt(_mean(sums, goal)))
+
+
+def _r2(sums: Array, goal: Goal) -> Array:
+    spread = sums[..., 3] - sums[..., 2] ** 2 / sums[..., 1]
+    return np.where(spread > 1e-12 * sums[..., 3], 1 - sums[..., 0] / spread, np.nan)
+
+
+def _mean_recall(sums: Array, goal: Goal) -> Array:
+    hits, _, actual = np.split(sums, 3, axis=-1)
+    return _mean_of_defined(hits / actual)
+
+
+def _f1(sums: Array, goal: Goal) -> Array:
+    hits, predicted, actual = np.split(sums, 3, axis=-1)
+    f1 = 2 * hits / (predicted + actual)
+    return np.nan_to_num(f1[..., goal.positive]) if goal.metric.binary_only else _mean_of_defined(f1)
+
+
+def _mean_cost(sums: Array, goal: Goal) -> Array:
+    if goal.task != "binary":
+        return _mean(sums, goal)
+    hits, _, actual = np.split(sums, 3, axis=-1)
+    return np.asarray((actual @ np.diagonal(goal.costs) + (actual - hits) @ goal.regrets) / actual.sum(-1))
+
+
+def _mcc(sums: Array, goal: Goal) -> Array:
+    hits, predicted, actual = np.split(sums, 3, axis=-1)
+    total = actual.sum(-1)
+    spread = (total**2 - (predicted**2).sum(-1)) * (total**2 - (actual**2).sum(-1))
+    agreement = hits.sum(-1) * total - (predicted * actual).sum(-1)
+    return np.where(spread > 1e-12 * total**4, agreement / np.sqrt(spread), 0.0)
+
+
+_loss, _by_class = partial(Metric, sign=-1, high=np.inf), partial(Metric, by_class=True)
+METRICS = {
+    "accuracy": Metric("accuracy", "labels", _correct, _mean, favours_majority=True),
+    "balanced_accuracy": _by_class(
+        "balanced accuracy", "labels", _confusion, _mean_recall, tunes_threshold=True
+    ),
+    "f1": _by_class(
+        "F1", "labels", _confusion, _f1, tunes_threshold=True, binary_only=True, uses_positive=True
+    ),
+    "f1_macro": _by_class("macro F1", "labels", _confusion, _f1),
+    "mcc": _by_class("MCC", "labels", _confusion, _mcc, low=-1.0, tunes_threshold=True),
+    "roc_auc": _by_class("ROC AUC", "probabilities", _auc, _mean),
+    "average_precision": _by_class(
+        "average precision", "probabilities", _precision, _mean, uses_positive=True
+    ),
+    "log_loss": _loss("log loss", "probabilities", _log_losses, _mean, is_likelihood=True),
+    "rmse": _loss("RMSE", "numbers", _squared_errors, _root_mean, squares_errors=True),
+    "rmsle": _loss("RMSLE", "numbers", _squared_log_errors, _root_mean, log_scale=True),
+    "mae": _loss("MAE", "numbers", _absolute_errors, _mean, absolute_errors=True, best_constant="median"),
+    "r2": Metric("R2", "numbers", _errors_and_moments, _r2, low=-np.inf, squares_errors=True),
+}
+COST = "cost"  # The name of the metric that `Goal.costs` imply.
+_COST = _loss("cost per row", "labels", _costs, _mean_cost, low=-np.inf, tunes_threshold=True)
+
+
+@cache
+def _scorer_metric(title: str, scorer: Scorer) -> Metric:
+    return Metric(
+        title,
+        scorer.needs,
+        _pseudo_values,
+        _mean,
+        scorer.sign,
+        -np.inf,
+        np.inf,
+        scorer.tunes_threshold,
+        by_class=scorer.needs != "numbers",
+        absolute_errors=scorer.absolute_errors,
+        best_constant="median" if scorer.absolute_errors else "mean",
+        max_blocks=Metric.max_blocks if scorer.tunes_threshold else _SCORER_BLOCKS,
+    )
+
+
+def default_metric(task: str, wants_probabilities: bool = False) -> str:
+    if task == "regression":
+        return "rmse"
+    return ("roc_auc" if task == "binary" else "log_loss") if wants_probabilities else "accuracy"

@@ -1,0 +1,158 @@
+"""Collects a stored run's results for the report: the ranking, the refits' scores and the submissions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.base.errors import count
+from harness.fitting.results import Refit, Trial, counted, given_up_at
+from harness.prepare.labels import load_labels
+from harness.prepare.titanic import is_titanic
+from harness.question.metrics import Truth
+from harness.report.summary import Entry, Summary
+from harness.stats.ranking import Standing, rank
+from harness.stats.resampling import expected_range
+from harness.store.conclusion import Conclusion, load_conclusion
+from harness.store.folder import Folder
+from harness.store.kaggle import content_key, recorded_scores
+from harness.store.log import Log
+from harness.store.manifest import load_arrays, load_manifest, load_rows
+from harness.store.models import load_refit
+from harness.store.trials import load_trials
+
+
+def collect(folder: Folder) -> Summary:
+    return _StoredRun(folder).summary()
+
+
+class _StoredRun:
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.manifest = folder, load_manifest(folder)
+        self.rows, self.ids = load_rows(folder, self.manifest)
+        self.test = load_arrays(folder, self.manifest, "test_rows")
+        self.labels, self.recorded = load_labels(folder, self.manifest), recorded_scores(folder)
+        self.damage: list[str] = []
+        self.trials = {
+            name: load_trials(folder, r, self.damage.append) for name, r in self.manifest.families.items()
+        }
+        self.successes = {
+            t.key: t for each in self.trials.values() for t in counted(each) if t.status == "ok"
+        }
+
+    def summary(self) -> Summary:
+        conclusion, metric = self._conclusion(), self.rows.goal.metric
+        ranking = conclusion.ranking
+        entries = [self._ranked(standing) for standing in ranking.standings] if ranking else []
+        unranked = sorted(self.trials.keys() - {entry.name for entry in entries})
+        entries += [self._unranked(name, conclusion) for name in unranked]
+        test_rows, test_range = len(self.test["ids"]) if self.test else 0, None
+        scored_rows = len(self.labels.rows) if self.labels else test_rows
+        if ranking and test_rows:
+            figures = ranking.estimate, ranking.low, ranking.high
+            test_range = expected_range(figures, metric, len(np.unique(self.rows.predicted)), scored_rows)
+        return Summary(
+            self.folder,
+            self.manifest,
+            self.rows,
+            self.ids,
+            conclusion,
+            entries,
+            test_rows,
+            scored_rows if self.labels else 0,
+            test_range,
+            self.damage,
+            bool(self.labels and self.labels.weights is not None),
+            self._is_competition(),
+        )
+
+    def _is_competition(self) -> bool:
+        checks = self.manifest.settings.get("checks")
+        return bool(
+            self.recorded
+            or "sample_submission" in self.manifest.copies
+            or is_titanic(checks and Path(checks))
+        )
+
+    def _conclusion(self) -> Conclusion:
+        """Returns the stored one; after an interrupted search or damage, a ranking of the trials at hand."""
+        stored = load_conclusion(self.folder) or Conclusion()
+        members = (
+            {key for each in stored.ranking.standings for key in each.members} if stored.ranking else set()
+        )
+        if members and members <= self.successes.keys() and not self.damage:
+            return stored
+        usable: dict[str, list[Trial]] = {}
+        for trial in self.successes.values():
+            if trial.family not in stored.failures and self.manifest.families[trial.family].status == "ok":
+                usable.setdefault(trial.family, []).append(trial)
+        return Conclusion(ranking=rank(usable, self.rows), failures=stored.failures)
+
+    def _ranked(self, standing: Standing) -> Entry:
+        goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
+        members = [self.successes[key] for key in standing.members]
+        entry = Entry(standing.name, "ok", "", counted(trials), standing, members)
+        if goal.classifies:
+            out_of_fold = entry.out_of_fold(goal)
+            entry.cv_precision, entry.cv_recall = self.rows.truth.precision_and_recall(out_of_fold, threshold)
+        if given_up_at(trials) is not None:
+            entry.reason = self._traced(
+                f"its search ended after failures in a row: {entry.trials[-1].reason}"
+            )
+        refits = {
+            key: found for key in standing.members if (found := load_refit(self.folder, self.manifest, key))
+        }
+        if len(refits) < len(members):
+            return entry
+        entry.refit = refits[members[0].key]
+        entry.shortcuts = frozenset(each.shortcut for each in refits.values())
+        truth, train = self._on_training_rows(standing, refits)
+        entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None
+        if goal.classifies:
+            entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
+        entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")
+        if self.test and self.manifest.form and not entry.test_failure:
+            test = standing.blend(goal, {key: np.asarray(refit.test) for key, refit in refits.items()})
+            entry.test = self.labels.score(goal, test, threshold) if self.labels else None
+            table = self.manifest.form.fill(
+                goal, self.test["submitted_ids"], test[self.test["order"]], threshold
+            )
+            # As objects, numbers are written the same, and faster.
+            entry.submission = table.astype(object).to_csv(index=False, lineterminator="\n").encode()
+            entry.kaggle = self.recorded.get(content_key(entry.submission))
+        return entry
+
+    def _on_training_rows(self, standing: Standing, refits: dict[str, Refit]) -> tuple[Truth, Array]:
+        rows, size = self.rows, min(len(refit.train) for refit in refits.values())
+        sample = rows.train_sample(size)
+        # Members that different commands fitted can have samples of different sizes.
+        parts = {
+            key: refit.train[np.searchsorted(rows.train_sample(len(refit.train)), sample)]
+            for key, refit in refits.items()
+        }
+        return Truth.plain(rows.goal, rows.y, rows.weights).take(sample), standing.blend(rows.goal, parts)
+
+    def _unranked(self, name: str, conclusion: Conclusion) -> Entry:
+        record, trials = self.manifest.families[name], counted(self.trials[name])
+        if record.status != "ok":
+            status, reason = record.status, record.reason
+        elif name in conclusion.failures:
+            status, reason = conclusion.failures[name]
+        elif trials:
+            status, reason = (
+                trials[0].status,
+                f"{count(len(trials), 'trial')}, none finished: {trials[0].reason}",
+            )
+        elif name in conclusion.time_needed:
+            status = "skipped"
+            reason = f"left out: the time budget ran out; about --time {conclusion.time_needed[name]} adds it"
+        else:
+            status = "skipped"
+            reason = (
+                "left out: the time budget ran out, or the search was stopped, before its first trial ended"
+            )
+        return Entry(name, status, reason if status == "skipped" else self._traced(reason), trials)
+
+    def _traced(self, reason: str) -> str:
+        log = Log(self.folder.path).path
+        return f"{reason} (details in {log.name})" if log.exists() else reason

@@ -1,0 +1,74 @@
+"""The code that an exported model carries, and the packages that it needs."""
+
+import json
+import shutil
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from harness.base.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+# What predicts. The import contracts keep these from importing the rest.
+_CARRIED = ("__init__", "base", "question", "tables", "recipes", "spaces", "model")
+LOADER = "harness_model_loader"
+MLFLOW = "mlflow-skinny>=3"  # It loads and serves, without MLflow's own plotting and tracking server.
+
+
+def carry_code(folder: Path) -> None:
+    library = folder / "code" / "library" / "harness"
+    for file in _PACKAGE.rglob("*.py"):
+        if (place := file.relative_to(_PACKAGE)).parts[0].removesuffix(".py") in _CARRIED:
+            _copy(file, library / place)
+    _copy(Path(__file__).with_name("loader.py"), folder / "code" / f"{LOADER}.py")
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+def requirements(folder: Path) -> list[str]:
+    """Returns the pinned packages that the model imports. The user's own modules are copied in."""
+    command = [sys.executable, "-B", "-P", Path(__file__).with_name("probe.py"), folder, *sys.path]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or ["it crashed"])[-1]
+        raise InputError(f"The exported model fails on its example row: {cause}. Export another --model.")
+    found = json.loads(done.stdout.splitlines()[-1])
+    files = {name: Path(file) for name, file in found["files"].items() if file and Path(file).is_file()}
+    installed = _installed(files)
+    for name, file in files.items():
+        top = name.partition(".")[0]
+        if (
+            top not in {"harness", *installed, *sys.stdlib_module_names}
+            and top in found["importers"]
+            and not _is_pythons(file)
+        ):
+            parts = name.split(".") if file.stem == "__init__" else name.split(".")[:-1]
+            _copy(file, folder.joinpath("code", "library", *parts, file.name))
+    libraries = {*installed, *sys.stdlib_module_names} - {"cloudpickle"}  # That one imports for a pickle.
+    needed = {
+        f"{each.name}=={each.version.partition('+')[0]}"
+        for name, distributions in installed.items()
+        if set(found["importers"].get(name, ())) - libraries
+        for each in distributions
+    }
+    return [MLFLOW, *sorted(needed, key=str.lower)]
+
+
+def _is_pythons(file: Path) -> bool:
+    return file.is_relative_to(sys.base_prefix) or bool({"site-packages", "dist-packages"} & set(file.parts))
+
+
+def _installed(files: dict[str, Path]) -> dict[str, list[metadata.Distribution]]:
+    """Returns the distributions of each top-level module, but for editable ones, which pip cannot find."""
+    names, found = metadata.packages_distributions(), dict[str, list[metadata.Distribution]]()
+    for module, file in files.items():
+        top = module.partition(".")[0]
+        if top not in found and top != "harness":
+            distributions = map(metadata.distribution, dict.fromkeys(names.get(top, ())))
+            own = [each for each in distributions if file.is_relative_to(str(each.locate_file("")))]
+            found |= {top: own} if own else {}
+    return found

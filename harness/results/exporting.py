@@ -1,0 +1,96 @@
+"""Exports one model of a finished run."""
+
+import pickle
+import shutil
+import tempfile
+import warnings
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.model.serving import Served
+from harness.report.card import model_card
+from harness.report.summary import Summary
+from harness.results.collecting import collect
+from harness.results.export import environment, mlflow_files
+from harness.results.predicting import saved_pipeline
+from harness.store.folder import Folder, write, writing
+from harness.tables.dataset.parser import TableParser
+from harness.tables.files.cells import as_text
+from harness.tables.files.formats import read_batches
+
+_KINDS = {
+    "number": "numbers",
+    "date": "dates",
+    "boolean": "true or false",
+    "duration": "times",
+    "verbatim": "ids",
+}
+
+
+def export(folder: Folder, model: str | None, to: Path) -> str:
+    served, summary = Served(saved_pipeline(folder, model)), collect(folder)
+    _refuse_overwriting(folder, to)
+    parser, name = served.pipeline[0].parser, served.pipeline[-1].name
+    example = _example(summary, parser)
+    with warnings.catch_warnings(action="ignore"):
+        answer = served.predict(pd.DataFrame([example]))
+    kinds = {
+        column.name: _KINDS.get(column.kind, "text") for column in parser.columns if column.name in example
+    }
+    kinds = {
+        column: kind if column in parser.roles or parser.features else "not needed"
+        for column, kind in kinds.items()
+    }
+    with writing(to):
+        to.resolve().parent.mkdir(parents=True, exist_ok=True)
+        # Built beside its place, so that a failure leaves an earlier export as it was.
+        with tempfile.TemporaryDirectory(prefix=".export", dir=to.resolve().parent) as scratch:
+            built = Path(scratch, "model")
+            write(built / "model.pkl", pickle.dumps(served))
+            _write(built, mlflow_files.example_files(example))
+            environment.carry_code(built)
+            packages = environment.requirements(built)
+            _write(built, mlflow_files.model_files(served, example, answer, packages))
+            _write(built, {"MODEL_CARD.md": model_card(summary, name, kinds, answer.columns)})
+            shutil.rmtree(to / "code" / "library", ignore_errors=True)
+            shutil.copytree(built, to, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."
+
+
+def _write(folder: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        write(folder / name, text.encode(errors="replace"))
+
+
+def _refuse_overwriting(folder: Folder, to: Path) -> None:
+    if folder.owns(to):
+        raise InputError(f"--to {to} is a part of the run. Name another folder.")
+    is_export = (to / "code" / f"{environment.LOADER}.py").is_file()
+    with writing(to):
+        if to.exists() and not is_export and (not to.is_dir() or any(to.iterdir())):
+            raise InputError(f"--to {to} exists, and is not an earlier export. Name a new or empty folder.")
+
+
+def _example(summary: Summary, parser: TableParser) -> dict[str, Any]:
+    """Returns the fullest of the first training rows, without its target. Plain numbers are numbers."""
+    copy = summary.folder.path / summary.manifest.copies["train"]
+    with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
+        cells = next(batches)
+    rows = cells.frame.iloc[:100]
+    best, example = int(rows.count(axis=1).argmax()), dict[str, Any]()
+    columns = {column.name: column for column in parser.columns}
+    for name in summary.manifest.roles:
+        is_read = name in columns or name == parser.id or parser.checks
+        if name == parser.target or not is_read or not (found := cells.find(name)):
+            continue
+        cell: Any = as_text(rows[found]).iloc[best]
+        column = columns.get(name)
+        if column and column.kind == "number" and not (column.written and column.written.units - {""}):
+            cell = float(column.parse(cells, parser.dialect.decimal, [])[0].iloc[best])
+            cell = int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+        example[name] = None if pd.isna(cell) else cell
+    return example

@@ -1,0 +1,52 @@
+"""A table's size and kind, and the seconds that fitting on it should take, known before any fit."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from harness.question.metrics import Goal
+from harness.recipes.text import MAX_CLASSES, ngrams_per_row
+
+_TALL_ROWS = 10_000
+_WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
+# Rough seconds of preprocessing, from profiles on two cores.
+_CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS, _SCORE_SECONDS = 1.5e-7, 1e-4, 2e-7, 1.5e-7
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    columns: int  # About how many a model sees in a dense matrix.
+    ngrams: float  # The values a row that text adds to a sparse matrix.
+    outputs: float  # What fitting a model for each class multiplies the time by.
+    kinds: frozenset[str]  # Which of "text", "wide" and "tall" it is.
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, roles: dict[str, str], goal: Goal, legacy: bool) -> "Shape":
+        """A `legacy` run counts text as format 1 did, and so keeps its default numbers of trials."""
+        classes = len(goal.labels) if goal.task == "multiclass" else 1
+        widths = {"text": 40 if legacy else 1 + 2 * min(classes, MAX_CLASSES), "date": 7}
+        columns = sum(
+            min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
+            for name, role in roles.items()
+        )
+        ngrams = sum(ngrams_per_row(features[name]) for name, role in roles.items() if role == "text")
+        is_wide = len(roles) >= max(_WIDE_COLUMNS, len(features) / _WIDE_ROWS_PER_COLUMN)
+        is_of_kind = {"text": "text" in roles.values(), "wide": is_wide, "tall": len(features) >= _TALL_ROWS}
+        kinds = frozenset(kind for kind, holds in is_of_kind.items() if holds)
+        return cls(len(features), columns, ngrams, max(1.0, 0.7 * classes), kinds)
+
+    def fit_seconds(self, seconds: float, growth: float, per_class: bool, columns: float) -> float:
+        """Scales a fit's `seconds` on 1,000 rows by 20 columns, of which a quarter is taken as overhead."""
+        size: float = (self.rows / 1_000) ** growth * (0.3 + 0.7 * columns / 20)
+        return seconds * (0.25 + 0.75 * size) * (self.outputs if per_class else 1)
+
+    @property
+    def recipe_seconds(self) -> float:
+        """The time to fit one recipe on one fold, but for its text."""
+        return self.columns * (self.rows * _CELL_SECONDS + _COLUMN_SECONDS)
+
+    def text_seconds(self, scores: bool) -> float:
+        """The time for one fold's n-grams, and with `scores` for those too. All recipes share this work."""
+        scoring = min(self.outputs, MAX_CLASSES) * _SCORE_SECONDS if scores else 0
+        return self.rows * self.ngrams * (_NGRAM_SECONDS + scoring)

@@ -1,1 +1,0 @@
-"""The stages of a run, shared by the command line and Python."""

@@ -1,0 +1,120 @@
+"""The seconds that a run needs after its last trial: for the ranking, the final models and the report."""
+
+import timeit
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from harness.fitting.refit import MORE_ROUNDS
+from harness.fitting.results import Trial
+from harness.question.folds import Rows
+
+# Rough seconds, from profiles on two cores. A value is one row's prediction for one class.
+_RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
+_PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
+_SUBMISSION_PER_VALUE = 2e-6
+_RANKING_SCORES, _PAGE_SCORES = 800, 9  # A scorer's calls: for the ensemble and the diagnosis; for a model.
+_DIAGNOSIS, _COVERAGE = 0.2, 0.3  # The slices and the picture of effects; a regression's intervals.
+_CALL = 0.1  # To send a final model back and store it.
+
+
+@dataclass(frozen=True)
+class Finishing:
+    rows: Rows
+    test_rows: int
+    train_rows: int  # Of the `train` scores.
+    kept: Container[Trial]  # The trials whose last fold's model can stand in for a refit.
+
+    @cached_property
+    def fold_rows(self) -> float:
+        """How many rows a fold trains on, on average."""
+        return sum(len(train) for train, _ in self.rows.splits()) / self.rows.fits_per_trial
+
+    @property
+    def final_rows(self) -> int:
+        """How many rows a final model predicts."""
+        return self.test_rows + self.train_rows
+
+    @property
+    def _outputs(self) -> int:
+        return len(self.rows.goal.labels) if self.rows.goal.task == "multiclass" else 1
+
+    @cached_property
+    def _scorer_seconds(self) -> float:
+        goal, truth = self.rows.goal, self.rows.truth
+        if not goal.scorer:
+            return 0.0
+        right = np.eye(len(goal.labels))[truth.y] if goal.classifies else truth.y
+        return min(timeit.repeat(lambda: truth.score(right), number=1, repeat=2))
+
+    def ranking_seconds(self, trials: int) -> float:
+        values = len(self.rows.predicted) * max(2, self._outputs)
+        return (
+            _RANKING
+            + _RANKING_SCORES * self._scorer_seconds
+            + trials * (_RANKING_PER_TRIAL + values * _RANKING_PER_VALUE)
+        )
+
+    def report_seconds(self, models: int) -> float:
+        """Returns the time for the pages and submissions of so many rows of the leaderboard."""
+        per_model = len(self.rows.predicted) * _PAGES_PER_VALUE + self.test_rows * _SUBMISSION_PER_VALUE
+        return (
+            _PAGES
+            + _DIAGNOSIS
+            + _COVERAGE * (not self.rows.goal.classifies)
+            + models * (per_model * self._outputs + _PAGE_SCORES * self._scorer_seconds)
+        )
+
+    def predict_seconds(self, trial: Trial) -> float:
+        return _CALL + trial.costs.row * self.final_rows
+
+    def refit_seconds(self, trial: Trial) -> float:
+        """Returns the time to fit the trial on all rows, and to predict."""
+        more_rounds = MORE_ROUNDS if trial.rounds else 1
+        fit = trial.seconds / self.rows.fits_per_trial * more_rounds
+        return (trial.costs.recipe + fit) * self._more_rows(trial) + self.predict_seconds(trial) * more_rounds
+
+    def importance_seconds(self, trial: Trial, folds: list[int], predictions: int) -> float:
+        """Returns the time to fit these folds again, but for one that is kept, and to predict."""
+        fits = len(folds) - (trial in self.kept and self.rows.fits_per_trial - 1 in folds)
+        fit = trial.costs.recipe + trial.seconds / self.rows.fits_per_trial
+        return fits * fit + len(folds) * _CALL + predictions * (trial.costs.row + trial.costs.shared_row)
+
+    def least_seconds(self, trial: Trial) -> float:
+        return self.predict_seconds(trial) if trial in self.kept else self.refit_seconds(trial)
+
+    def shared_seconds(self, trial: Trial, is_refit: bool) -> float:
+        """Returns the time for the work on text, which all refits share, and so do all folds' models."""
+        fitting = trial.costs.shared_recipe * self._more_rows(trial) if is_refit else 0
+        return fitting + trial.costs.shared_row * self.final_rows
+
+    def _more_rows(self, trial: Trial) -> float:
+        return 1 if trial.sample else len(self.rows.y) / self.fold_rows
+
+    def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
+        """Returns the keys of the members to refit, and the time that all their final models take.
+
+        Members with a kept model are refitted in the given order, for as long as all fit in `seconds`.
+        """
+
+        def total(refitted: set[str]) -> float:
+            costs = [(self.refit_seconds if t.key in refitted else self.predict_seconds)(t) for t in members]
+            busy = [0.0] * slots
+            for cost in sorted(costs, reverse=True):
+                busy[busy.index(min(busy))] += cost
+            shared = {False: 0.0, True: 0.0}
+            for trial in members:
+                is_refit = trial.key in refitted
+                shared[is_refit] = max(shared[is_refit], self.shared_seconds(trial, is_refit))
+            return max(busy) + sum(shared.values())
+
+        refitted = {trial.key for trial in members if trial not in self.kept}
+        if total(everything := {trial.key for trial in members}) <= seconds:
+            return everything, total(everything)
+        for trial in members:
+            if total(refitted | {trial.key}) > max(seconds, total(refitted)):
+                break
+            refitted.add(trial.key)
+        return refitted, total(refitted)

@@ -1,0 +1,60 @@
+"""Which trial goes next, and the policy for a count of trials."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from harness.fitting.results import Proposal, Trial
+from harness.spaces.family import Family, config_key
+from harness.spaces.syntax import every_config
+from harness.train.search.progress import FamilyProgress
+from harness.train.search.proposer import SMALL_SPACE
+
+
+@dataclass(frozen=True)
+class Pick:
+    progress: FamilyProgress
+    proposal: Proposal
+    allowance: float = np.inf  # The seconds that the trial may take.
+    urgent: bool = False  # Its folds take every free core, ahead of other trials.
+
+
+def default_trials(family: Family, rows: int) -> int:
+    """Returns a count from the table's size and the family's declared cost, so the same on every machine."""
+    seconds = 5 * max(1.0, rows / 1_000) ** 0.4  # Keeps the Titanic's default run to about a minute.
+    affordable = seconds / family.first_trial_seconds
+    grid = every_config(family.dimensions)
+    if grid and len(grid) <= min(SMALL_SPACE, 2 * affordable):
+        return len({config_key(config) for config in [*grid, *family.starts]})
+    most = (30 if rows <= 20_000 else 8) * (family.sample or rows) / rows  # A small sample rarely wins.
+    return max(1, int(min(affordable, most)))
+
+
+class Policy(Protocol):
+    queued: int  # Trials per worker that are handed out at once.
+
+    def pick(self, families: list[FamilyProgress], slots: int) -> Pick | None:
+        """Returns None if no trial should start now."""
+
+    def record(self, progress: FamilyProgress, trial: Trial) -> None:
+        """Is told of each trial that ends."""
+
+
+class ByCount:
+    """Takes the families in turn, the costly ones first, so that none is left to run alone at the end."""
+
+    queued = 2
+
+    def pick(self, families: list[FamilyProgress], slots: int) -> Pick | None:
+        def turn(each: FamilyProgress) -> tuple[float, float]:
+            number, seconds = each.next_number() or 0, each.family.first_trial_seconds
+            return number / each.quota, -seconds if number else seconds
+
+        for each in sorted((each for each in families if each.next_number() is not None), key=turn):
+            if proposal := each.propose():
+                return Pick(each, proposal)
+        return None
+
+    def record(self, progress: FamilyProgress, trial: Trial) -> None:
+        pass

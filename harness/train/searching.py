@@ -1,0 +1,85 @@
+"""All the fitting of a run: runs the trials, then ranks and refits."""
+
+import math
+import time
+
+from harness.base.settings import Settings
+from harness.executors.calls import Executor, Outcome
+from harness.fitting.results import FoldModel, Trial
+from harness.prepare.families import Plan
+from harness.prepare.fold_plan import train_rows
+from harness.prepare.request import Request
+from harness.question.folds import Rows
+from harness.report.text import say
+from harness.store import trials
+from harness.store.fold_models import FoldModels
+from harness.store.log import Log
+from harness.train.finalizing import Refitter
+from harness.train.search.finishing import Finishing
+from harness.train.search.policy import ByCount, default_trials
+from harness.train.search.progress import FamilyProgress
+from harness.train.search.scheduler import run_trials
+from harness.train.search.time_policy import ByTime
+from harness.train.storing import StoredInputs
+
+
+def trial_limit(settings: Settings, rows: int) -> float:
+    return settings.trial_timeout or 600 * max(1.0, rows / 100_000)
+
+
+def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor, started: float) -> None:
+    """The caller holds the folder's lock. `started` is when the command began, on the monotonic clock."""
+    folder, settings, rows, log = request.folder, request.settings, stored.rows, Log(request.folder.path)
+    log.write(request.command)
+    for name, error in plan.broken.items():
+        log.error(f"{name} could not be loaded", error)
+
+    kept = FoldModels(folder)
+
+    def save(trial: Trial, outcome: Outcome, model: FoldModel | None) -> None:
+        log.outcome(trial.family, f"trial {trial.number}, {trial.config}", outcome)
+        trials.save_trial(folder, plan.records[trial.family], trial)
+        if model:
+            kept.save(trial, model)
+
+    limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
+    families = [_progress(request, rows, plan, name, limit) for name in plan.families]
+    finishing = Finishing(rows, stored.test_rows, train_rows(stored.shape, settings), kept)
+    timed = ByTime(deadline, finishing, stored.shape) if settings.time else None
+    fixed_seconds = time.monotonic() - started + finishing.report_seconds(len(families))
+    stored_trials = sum(len(each.trials) for each in families)
+    run_trials(families, rows, timed or ByCount(), executor, limit, save)
+
+    say("Ranking, and refitting the chosen models.")
+    refitter = Refitter(folder, stored, executor, log, limit, deadline, finishing, kept)
+    successes = {each.family.name: each.successes for each in families}
+    searched = sum(len(each.trials) for each in families) > stored_trials
+    conclusion = refitter.conclude(successes, timed.too_slow_to_blend(families) if timed else set(), searched)
+    needed = stored.earlier.time_needed if stored.earlier else {}
+    if timed:
+        searching = timed.time_needed(families, executor.slots)
+        needed = {name: _rounded_up(fixed_seconds + seconds) for name, seconds in searching.items()}
+    untried = [each.family.name for each in families if not each.trials]
+    conclusion.time_needed = {name: needed[name] for name in untried if name in needed}
+    conclusion.save(folder)
+
+
+def _rounded_up(seconds: float) -> int:
+    step = 10 ** max(1, int(math.log10(seconds)) - 1)
+    return int(math.ceil(seconds / step) * step)
+
+
+def _progress(request: Request, rows: Rows, plan: Plan, name: str, limit: float) -> FamilyProgress:
+    """Returns the family's stored trials, less those that lost their worker or had a shorter time limit."""
+    settings, family = request.settings, plan.families[name]
+    stored = trials.load_trials(request.folder, plan.records[name], say)
+    stored = {
+        number: trial
+        for number, trial in stored.items()
+        if trial.status != "crashed" and (trial.limit is None or trial.limit >= limit)
+    }
+    asked = settings.trials or (None if settings.time else default_trials(family, len(rows.y)))
+    quota = 1 if name == "baseline" else plan.not_extended.get(name, asked)
+    # A gap below a stored trial is filled, whatever the count asked for.
+    quota = None if quota is None else max(quota, max(stored, default=-1) + 1)
+    return FamilyProgress(family, stored, quota, settings.seed, rows.goal.metric.sign)
