@@ -18,6 +18,7 @@ import harness
 from harness.fitting.results import Trial
 from harness.question.folds import FoldPlan
 from harness.question.metrics import Goal
+from harness.question.objective import Mean, TwoClasses
 from harness.question.scorers import Scorer
 from harness.stats.ranking import rank
 
@@ -26,7 +27,7 @@ LOG_ODDS = {
     "interaction": lambda X: X[0] + 0.8 * X[1] * X[2] + 0.7 * np.abs(X[3]) - 3,
     "rare, with a step": lambda X: 2 * X[0] + 1.5 * (X[1] > 0.5) + X[2] - 5,
 }
-CLASSES = Goal("binary", "", ("0", "1"))
+CLASSES = Goal(TwoClasses(("0", "1")), "")
 # Each scorer takes the general path here, although a run would notice that it equals the built-in metric.
 PAIRS = {
     "accuracy": Scorer("accuracy", classes=(0, 1), needs="labels"),
@@ -61,7 +62,7 @@ def regret(signal, size, seed):
 
 
 def ranked(goal, kind, size, seed):
-    X, y, _ = draw(size, kind, goal.classifies, np.random.default_rng(seed))
+    X, y, _ = draw(size, kind, bool(goal.objective.labels), np.random.default_rng(seed))
     rows, values, _ = search(X, y, None, goal, FoldPlan())
     trials = {}
     for key, predictions in values.items():
@@ -82,7 +83,7 @@ def bias(name, seed):
 
 
 def agreement(metric, seed):
-    goal = Goal("regression", metric) if metric == "mae" else replace(CLASSES, metric_name=metric)
+    goal = Goal(Mean(), "rmse").under(metric) if metric == "mae" else replace(CLASSES, metric_name=metric)
     built_in, own = (
         ranked(each, "signal", 600, seed) for each in (goal, replace(goal, scorer=PAIRS[metric]))
     )

@@ -13,8 +13,10 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import harness
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal
+from harness.question.objective import Mean, TwoClasses
+from harness.question.rows import Rows
 from harness.stats.drift import Reference
 from harness.stats.intervals import Intervals
 from harness.stats.slices import find_slices
@@ -28,7 +30,7 @@ NOISE = {  # Each varies twentyfold.
 
 
 def rows_of(goal, y):
-    return Rows(goal, y, assign_folds(y, goal.classifies, None, None, FoldPlan(), 1, 0))
+    return Rows(goal, y, assign_folds(y, goal.objective.stratifies, None, None, FoldPlan(), 1, 0))
 
 
 def mixed(random, rows):
@@ -48,7 +50,7 @@ def intervals():
         random = np.random.default_rng(seed)
         X, new = mixed(random, size), mixed(random, 5_000)
         y, actual = ((3 * t.a + NOISE[name](t) * random.normal(size=len(t))).to_numpy() for t in (X, new))
-        rows, line = rows_of(Goal("regression", "rmse"), y), LinearRegression()
+        rows, line = rows_of(Goal(Mean(), "rmse"), y), LinearRegression()
         folds = [line.fit(X.iloc[fit, :4], y[fit]).predict(X.iloc[rest, :4]) for fit, rest in rows.splits()]
         fitted = Intervals(rows, np.arange(size), X.iloc[rows.predicted], np.concatenate(folds))
         low, high = fitted.around(new, line.fit(X.iloc[:, :4], y).predict(new.iloc[:, :4]), 0.9).T
@@ -71,10 +73,10 @@ def slices():
         for is_weak in (False, True):
             spoiled = (is_weak & (X.k == "z")).to_numpy()
             if metric in ("rmse", "r2"):  # `shape` is the noise's degrees of freedom, or else the log odds.
-                goal, predictions = Goal("regression", metric), signal
+                goal, predictions = Goal(Mean(), "rmse").under(metric), signal
                 y = signal + random.standard_t(shape, size) * (1 + spoiled)
             else:
-                goal, p = Goal("binary", metric, ("0", "1")), expit(2 * signal + shape)
+                goal, p = Goal(TwoClasses(("0", "1")), metric), expit(2 * signal + shape)
                 y = (random.random(size) < np.where(spoiled, random.permutation(p), p)).astype(int)
                 predictions = np.column_stack([1 - p, p])
             rows = rows_of(goal, y)

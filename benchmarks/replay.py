@@ -71,7 +71,7 @@ class Split:
         with patch.multiple(ensemble, **constants) if constants else nullcontext():
             weights, *rest = self.blend(keys)
         tests = [self.tests[key] for key in weights]
-        return self.error(blend(self.rows.goal, tests, weights.values(), *rest))
+        return self.error(blend(self.rows.objective, tests, weights.values(), *rest))
 
 
 def errors(splits, variants):

@@ -15,8 +15,10 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
 from harness.fitting.results import Trial
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal, Truth
+from harness.question.objective import Mean, TwoClasses
+from harness.question.rows import RowMetadata, Rows
 from harness.stats.ranking import rank
 from harness.stats.resampling import Resamples
 
@@ -85,23 +87,28 @@ def predict_all(X, y, new, classify):
 
 
 def search(X, y, groups, goal, plan):
-    rows = Rows(goal, y, assign_folds(y, goal.classifies, groups, None, plan, 1, 0), groups=groups)
-    folds = [predict_all(X[fit], y[fit], X[rest], goal.classifies) for fit, rest in rows.splits()]
+    rows = Rows(
+        goal,
+        y,
+        assign_folds(y, goal.objective.stratifies, groups, None, plan, 1, 0),
+        RowMetadata(groups=groups),
+    )
+    folds = [predict_all(X[fit], y[fit], X[rest], bool(goal.objective.labels)) for fit, rest in rows.splits()]
     values = {key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]}
     return rows, values, max(values, key=lambda key: goal.metric.sign * rows.truth.score(values[key]))
 
 
 def one(metric, size, kind, plan, seed):
     random = np.random.default_rng(seed)
-    goal = Goal("regression", metric) if metric == "rmse" else Goal("binary", metric, ("0", "1"))
-    X, y, groups = draw(size, kind, goal.classifies, random)
+    goal = Goal(Mean(), "rmse").under(metric) if metric == "rmse" else Goal(TwoClasses(("0", "1")), metric)
+    X, y, groups = draw(size, kind, bool(goal.objective.labels), random)
     start = time.process_time()
     rows, values, best = search(X, y, groups, goal, plan)
     searched = time.process_time()
     nested = []
     for fit, rest in rows.splits():
         inner_best = search(X[fit], y[fit], None if groups is None else groups[fit], goal, plan)[2]
-        nested.append(predict_all(X[fit], y[fit], X[rest], goal.classifies)[inner_best])
+        nested.append(predict_all(X[fit], y[fit], X[rest], bool(goal.objective.labels))[inner_best])
     nested_cost = (time.process_time() - start) / (searched - start)
 
     trials = {}
@@ -110,9 +117,9 @@ def one(metric, size, kind, plan, seed):
         trials.setdefault(family, []).append(Trial(family, int(number), {}, values=predictions))
     ranking = rank(trials, rows)
     first = ranking.standings[0]
-    fresh_X, fresh_y, _ = draw(10_000, kind, goal.classifies, random)
-    fresh, judge = predict_all(X, y, fresh_X, goal.classifies), Truth.plain(goal, fresh_y)
-    truth, truth_of_best = judge.score(first.blend(goal, fresh)), judge.score(fresh[best])
+    fresh_X, fresh_y, _ = draw(10_000, kind, bool(goal.objective.labels), random)
+    fresh, judge = predict_all(X, y, fresh_X, bool(goal.objective.labels)), Truth.plain(goal, fresh_y)
+    truth, truth_of_best = judge.score(first.blend(goal.objective, fresh)), judge.score(fresh[best])
     plain = 3.92 * Resamples(rows.truth).score(values[best]).in_bag.std()
     return {
         "metric": metric,

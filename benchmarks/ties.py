@@ -15,8 +15,10 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 from scipy.stats import ttest_rel
 
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal
+from harness.question.objective import Mean, TwoClasses
+from harness.question.rows import Rows
 from harness.stats.resampling import Resamples, best_of, differs
 
 ROWS, COLUMNS = 300, ([0, 1, 2, 3, 8], [4, 5, 6, 7, 8])
@@ -35,14 +37,17 @@ def predict_all(X, y, new, classify):
 
 def one(metric, signal, advantage, seed):
     random, (own, shared) = np.random.default_rng(seed), SIGNALS[signal]
-    goal = Goal("regression", metric) if metric == "rmse" else Goal("binary", metric, ("0", "1"))
+    goal = Goal(Mean(), "rmse").under(metric) if metric == "rmse" else Goal(TwoClasses(("0", "1")), metric)
     X = random.normal(size=(ROWS, 9))
     y = random.normal(size=ROWS) + (own + advantage) * X[:, 0] + own * X[:, 4] + shared * X[:, 8]
-    y = (y > 0).astype(int) if goal.classifies else y
-    rows = Rows(goal, y, assign_folds(y, goal.classifies, None, None, FoldPlan(), 1, 0))
+    y = (y > 0).astype(int) if bool(goal.objective.labels) else y
+    rows = Rows(goal, y, assign_folds(y, goal.objective.stratifies, None, None, FoldPlan(), 1, 0))
     resamples, out_of_bag, by_row = Resamples(rows.truth), [], []
     for part in (X[:, columns] for columns in COLUMNS):
-        folds = [predict_all(part[fit], y[fit], part[rest], goal.classifies) for fit, rest in rows.splits()]
+        folds = [
+            predict_all(part[fit], y[fit], part[rest], bool(goal.objective.labels))
+            for fit, rest in rows.splits()
+        ]
         trials = [np.concatenate(each) for each in zip(*folds, strict=True)]
         best, scores = best_of([resamples.score(each) for each in trials], goal.metric.sign)
         out_of_bag.append(scores.out_of_bag)

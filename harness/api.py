@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from harness import executors
 from harness.base.errors import InputError, NoModelError, nearest
 from harness.prepare.objects import as_files
-from harness.question.output import class_columns
+from harness.question.output import OutputFormat
 from harness.report.diff import Difference
 from harness.report.leaderboard import terminal
 from harness.report.pages import leaderboard_table, verdict
@@ -35,7 +35,6 @@ from harness.results.predicting import checked_threshold, saved_pipeline, values
 from harness.stats.intervals import Intervals
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
-from harness.tables.dataset.target import typed_labels
 from harness.tables.files.formats import read_table
 from harness.tables.files.frames import as_frame
 from harness.train import commands
@@ -74,15 +73,11 @@ class Run:
         columns: dict[str, Any] = {"row": rows.predicted, "repeat": repeat, "fold": fold}
         if summary.ids is not None:
             columns["id"] = summary.ids[rows.predicted]
-        if goal.classifies:
-            labels = typed_labels(goal.labels, summary.manifest.label_type)
-            columns |= {
-                "actual": labels[actual],
-                "prediction": labels[goal.decide(values, standing.threshold)],
-            }
-            columns |= dict(zip(class_columns(goal, target), values.T, strict=True))
-        else:
-            columns |= {"actual": actual, "prediction": values}
+        columns["actual"] = goal.objective.decode(actual)
+        table = OutputFormat(goal.objective.columns(target)).fill(
+            goal.objective, None, values, standing.threshold
+        )
+        columns |= {"prediction": table.pop(target), **table}
         return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)
 
     def pipeline(self, model: str | None = None) -> Pipeline:
@@ -97,12 +92,12 @@ class Run:
             return self._apply("predict", rows, model)
         goal, threshold = self._summary.goal, checked_threshold(self._summary.goal, threshold)
         return np.asarray(
-            self._pipeline(model).classes_[goal.decide(self.predict_proba(rows, model), threshold)]
+            self._pipeline(model).classes_[goal.objective.decide(self.predict_proba(rows, model), threshold)]
         )
 
     def predict_proba(self, rows: Table, model: str | None = None) -> NDArray[Any]:
         """A column for each class, in the order of `pipeline().classes_`."""
-        if not self._summary.goal.classifies:
+        if not bool(self._summary.goal.objective.labels):
             raise InputError("A regression has no probabilities. Call predict.")
         return self._apply("predict_proba", rows, model)
 
@@ -133,7 +128,8 @@ class Run:
             return features
         parser, messages = pipeline[0].parser, list[str]()
         cells = read_table(Path(rows), parser.dialect, parser.expected)
-        features = parser.read(cells, messages)
+        parsed = parser.read(cells, messages)
+        features, messages = parsed.features, [*messages, *parser.unseen_warnings(parsed)]
         for message in filter(None, [*cells.notes, *messages, shift_warning(self._past, features)]):
             say(f"Warning: {message}")
         return features

@@ -24,7 +24,6 @@ from harness.fitting.workspace import Workspace
 from harness.prepare.families import plan_families
 from harness.prepare.inputs import read_inputs
 from harness.prepare.request import Request, resolve_request
-from harness.question.metrics import Truth
 from harness.store.folder import Folder
 from harness.train.search.progress import FamilyProgress
 from harness.train.storing import share_problem
@@ -116,7 +115,7 @@ def refit_of(workspace, trial):
 
 def train_score(workspace, trial):
     rows = workspace.problem.rows
-    return Truth.plain(rows.goal, rows.y, rows.weights).score(refit_of(workspace, trial).train)
+    return rows.unsplit_truth.score(refit_of(workspace, trial).train)
 
 
 def said(inputs):

@@ -13,7 +13,6 @@ from harness.base.errors import describe
 from harness.fitting.results import FoldModel, Refit, Trial
 from harness.fitting.workspace import Workspace, pickled
 from harness.model.deadline import Deadline
-from harness.model.learner import Learner
 
 MORE_ROUNDS = 1.2  # A refit has more rows than early stopping had, and so needs more rounds.
 _PREDICTED_AT_ONCE = 50_000
@@ -26,11 +25,12 @@ def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadlin
     steps, matrix = workspace.fit_recipe(recipe, train)
     workspace.start_clock()
     workspace.reseed()
-    family, inner = problem.families[trial.family], problem.inner(train)
-    rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
-    learner = Learner(family, trial.config, problem.rows.goal, inner, rounds, trial.calibration)
-    learner.fit(matrix, problem.rows.y[train], problem.weights(train), deadline)
-    inner.forget_rows()
+    learner = problem.learner(trial, train)
+    learner.rounds, learner.calibration = (
+        trial.rounds and round(trial.rounds * MORE_ROUNDS),
+        trial.calibration,
+    )
+    problem.fit(learner, matrix, train, deadline)
     return Pipeline([*steps.steps, ("model", learner)])
 
 

@@ -9,13 +9,12 @@ from harness.fitting.results import Costs, FoldModel, FoldResult, Proposal, Tria
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
-from harness.model.learner import Learner
 from harness.question.metrics import Goal, Truth
 
 
 def predicting_cost(goal: Goal) -> float:
     """Returns a booster's time to predict a row over its time to fit one; it is rarely more."""
-    return 1.5 if goal.task == "multiclass" else 0.9
+    return 1.5 if goal.objective.outputs > 1 else 0.9
 
 
 def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
@@ -54,17 +53,15 @@ def fit_fold(
     deadline: Deadline | None = None,
 ) -> FoldResult:
     problem, train, start = workspace.problem, workspace.training_rows(proposal, fold), time.monotonic()
-    family, inner = problem.families[proposal.family], problem.inner(train)
     workspace.reseed()
-    learner = Learner(family, proposal.config, problem.rows.goal, inner)
-    learner.fit(prepared.train, problem.rows.y[train], problem.weights(train), deadline)
+    learner = problem.learner(proposal, train)
+    problem.fit(learner, prepared.train, train, deadline)
     fitted = time.monotonic()
     values = learner.raw(prepared.predicted)
     end, model = time.monotonic(), None
     costs = prepared.costs._replace(row=prepared.costs.row + (end - fitted) / len(values))
     if prepared.steps and end - start + costs.recipe + costs.shared_recipe > problem.keep_from:
-        inner.forget_rows()
-        kept = try_pickle(family.space.code.values(), learner)
+        kept = try_pickle(learner.family.space.code.values(), learner)
         model = FoldModel(prepared.steps, kept) if kept else None
     return FoldResult(
         fold,

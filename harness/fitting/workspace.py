@@ -19,7 +19,10 @@ from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
 from harness.fitting.results import Costs, Proposal
-from harness.question.folds import InnerFolds, Rows
+from harness.model.deadline import Deadline
+from harness.model.learners import LEARNERS, Learner
+from harness.question.folds import InnerFolds
+from harness.question.rows import Rows
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
@@ -48,8 +51,14 @@ class Problem:
     def inner(self, rows: Array) -> InnerFolds:
         return self.rows.inner(rows, self.seed)
 
-    def weights(self, rows: Array) -> Array | None:
-        return None if self.rows.weights is None else self.rows.weights[rows]
+    def learner(self, proposal: Proposal, rows: Array) -> Learner:
+        """Return the proposal's unfitted learner, whose inner folds are those of these training rows."""
+        objective, family = self.rows.objective, self.families[proposal.family]
+        return LEARNERS[objective.estimator_kind](family, proposal.config, objective, self.inner(rows))
+
+    def fit(self, learner: Learner, matrix: Any, rows: Array, deadline: Deadline | None) -> None:
+        learner.fit(matrix, self.rows.y[rows], self.rows.metadata.take(rows).weights, deadline)
+        learner.inner.forget_rows()
 
 
 @dataclass(frozen=True)
@@ -100,9 +109,9 @@ class Workspace:
         """Returns the steps fitted on these rows, and the rows' matrix."""
         problem, inner = self.problem, self.problem.inner(train)
         self.reseed()
-        target_type = "auto" if problem.rows.goal.classifies else "continuous"
+        target_type = problem.rows.objective.target_type
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
-        offered |= {"time_ordered": problem.rows.times is not None, "shared_cache": self.step_cache}
+        offered |= {"time_ordered": problem.rows.metadata.times is not None, "shared_cache": self.step_cache}
         steps = recipe.compile(problem.roles, offered | {"own_types": problem.own_types})
         matrix = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
         inner.forget_rows()

@@ -6,11 +6,11 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.model.calibration import temperature_scaled
-from harness.question.metrics import Goal
+from harness.question.objective import Objective
 
 
 def blend(
-    goal: Goal,
+    objective: Objective,
     predictions: Sequence[Array],
     weights: Collection[float],
     inverse_temperature: float = 1.0,
@@ -22,12 +22,12 @@ def blend(
     """
     if len(predictions) == 1:
         return temperature_scaled(predictions[0], inverse_temperature)
-    parts = [goal.to_blend_scale(part) for part in predictions]
+    parts = [objective.to_blend_scale(part) for part in predictions]
     if max_deviation is not None:
         parts = list(_near_median(np.stack(parts), np.array(list(weights)), max_deviation))
     total = sum(w * part for part, w in zip(parts, weights, strict=True))
-    mean = goal.from_blend_scale(np.asarray(total) / sum(weights))
-    return mean.clip(0) if goal.non_negative else temperature_scaled(mean, inverse_temperature)
+    mean = objective.from_blend_scale(np.asarray(total) / sum(weights))
+    return temperature_scaled(objective.within_range(mean), inverse_temperature)
 
 
 def _near_median(parts: Array, weights: Array, max_deviation: float) -> Array:

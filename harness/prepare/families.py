@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from harness.base.errors import InputError, listing, nearest
 from harness.base.resources import VERSION, library_version
-from harness.model.compat import FAMILIES_AFTER_FORMAT_1
 from harness.prepare.identity import digest, family_parts, stored_parts, table_parts
 from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
@@ -13,6 +12,9 @@ from harness.spaces.family import Family, baseline_space, make_family
 from harness.spaces.space import BUILT_IN_ROWS, OtherTask, Unavailable
 from harness.store.manifest import FamilyRecord, Manifest
 from harness.store.trials import trial_files
+
+# A run of an earlier format gets these bundled families only if --models names them, so resuming adds none.
+_FIRST_FORMAT = {"lasso": 2, "gaussian_process": 2}
 
 
 @dataclass
@@ -41,18 +43,20 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     given = list(request.settings.estimators)
     kept = [name for name, each in request.stored.families.items() if each.is_own] if request.stored else []
     chosen = _chosen(request.settings.models, given + kept, list(sources))
-    if request.legacy and not request.settings.models:
-        chosen = [name for name in chosen if name in stored or name not in FAMILIES_AFTER_FORMAT_1]
+    if not request.settings.models:
+        chosen = [
+            name for name in chosen if name in stored or _FIRST_FORMAT.get(name, 1) <= request.rules.format
+        ]
     shared = table_parts(inputs.data, rows)
     for name in dict.fromkeys(["baseline", *chosen, *(name for name in stored if stored[name].folder)]):
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
         try:
-            space = baseline_space(rows.goal.metric) if name == "baseline" else source.load(name)
+            space = baseline_space(rows.objective) if name == "baseline" else source.load(name)
             family = plan.families[name] = make_family(space, rows, inputs.shape)
         except (Unavailable, InputError) as error:
             if name in given:
                 raise InputError(
-                    f"The estimator {name!r} does not suit a {rows.goal.task} task. Check `task`."
+                    f"The estimator {name!r} does not suit a {rows.objective.task} task. Check `task`."
                     if isinstance(error, OtherTask)
                     else str(error)
                 ) from None
@@ -70,7 +74,7 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
         if before and (name not in chosen or request.refit_only):
             plan.not_extended[name] = len(trial_files(request.folder, before))
     unweighted = [name for name, family in plan.families.items() if not family.takes_weights]
-    if unweighted and rows.weights is not None:
+    if unweighted and rows.goal.weighted:
         plan.warnings.append(
             f"Cannot take weights, so fitted without them but scored with them: {listing(unweighted, 20)}."
         )

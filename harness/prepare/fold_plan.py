@@ -6,7 +6,8 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.base.settings import Settings
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
+from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.tables.dataset.build import Dataset
 
@@ -31,7 +32,7 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
         wanted = int(settings.time * cores / (trials * _typical_fit_seconds(shape)))
     least_share = _MIN_ROWS / _informative_rows(data)
     predicted = min(folds, max(wanted, math.ceil(folds * least_share)))
-    if predicted == 1 and data.times is None:
+    if predicted == 1 and data.metadata.times is None:
         folds = max(folds, min(size // _HOLDOUT_ROWS, int(1 / least_share), _MAX_FOLDS))
     return FoldPlan(folds, predicted)
 
@@ -55,9 +56,9 @@ def _typical_fit_seconds(shape: Shape) -> float:
 
 def _informative_rows(data: Dataset) -> int:
     goal, sizes = data.target.goal, [len(data.y)]
-    if data.groups is not None:
-        sizes.append(_ROWS_PER_GROUP * len(np.unique(data.groups)))
-    if goal.task == "binary" or goal.metric.by_class:
+    if data.metadata.groups is not None:
+        sizes.append(_ROWS_PER_GROUP * len(np.unique(data.metadata.groups)))
+    if len(goal.objective.labels) == 2 or goal.metric.by_class:
         sizes.append(_ROWS_PER_RARE_ROW * int(np.bincount(data.y).min()))
     return min(sizes)
 
@@ -66,9 +67,15 @@ def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[Fol
     """Returns the plan with its rows; or all folds, if the planned ones cannot be fitted or scored."""
     goal = data.target.goal
     folds = assign_folds(
-        data.y, goal.classifies, data.groups, data.times, plan, settings.repeats, settings.seed
+        data.y,
+        goal.objective.stratifies,
+        data.metadata.groups,
+        data.metadata.times,
+        plan,
+        settings.repeats,
+        settings.seed,
     )
-    rows = Rows(goal, data.y, folds, data.weights, data.groups, data.times)
+    rows = Rows(goal, data.y, folds, data.metadata)
     fault = _fault(rows)
     if fault and plan.predicted < plan.folds:
         return planned_rows(data, settings, FoldPlan())
@@ -79,13 +86,13 @@ def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[Fol
 
 def _fault(rows: Rows) -> str | None:
     for train, _ in rows.splits():
-        if not len(train) or (rows.weights is not None and not rows.weights[train].any()):
+        if not rows.unsplit_truth.weights[train].any():
             return (
                 "A fold has no rows to train on: they all weigh 0, or belong to groups that it predicts. "
                 "Lower --folds, or leave out --weight or --group."
             )
-    blank = np.ones((len(rows.predicted), len(rows.goal.labels))) if rows.goal.classifies else rows.truth.y
-    if rows.truth.blocks < 2 or not (rows.goal.scorer or np.isfinite(rows.truth.score(blank))):
+    perfect = rows.objective.perfect(rows.truth.y)
+    if rows.truth.blocks < 2 or not (rows.goal.scorer or np.isfinite(rows.truth.score(perfect))):
         return (
             f"{rows.goal.metric_name} cannot be computed on these folds: the rows that they predict are too "
             "few, or never hold two classes. Lower --folds, or choose another --metric."

@@ -13,7 +13,8 @@ from harness.base.resources import library_version
 from harness.base.settings import FEATURE_ROLES, Settings
 from harness.base.toml_files import parse_toml, read_source
 from harness.base.usercode import stable_text
-from harness.question.folds import FoldPlan, Rows
+from harness.question.folds import FoldPlan
+from harness.question.rows import Rows
 from harness.spaces.family import Family
 from harness.store.folder import Folder
 from harness.store.manifest import FamilyRecord
@@ -35,19 +36,21 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
     goal = data.target.goal
     named = {key: getattr(settings, key) for key in ("target", "weight", "group", "time_column")}
     return {
-        "task": goal.task,
+        "task": goal.objective.task,
         "metric": goal.metric_name,
-        "costs": (goal.costs and str(np.array(goal.costs).tolist())) or None,
+        "costs": (goal.objective.costs and str(np.array(goal.objective.costs).tolist())) or None,
         "scorer": goal.scorer and digest(stable_text(goal.scorer.source)),
-        "positive class": goal.labels[goal.positive] if goal.task == "binary" else None,
+        "positive class": goal.objective.positive_label,
         "folds": plan.name,
         **settings.model_dump(include={"repeats", "seed"}),
         **{key.replace("_", " "): name and name_key(name) for key, name in named.items()},
-        "target values": digest([digest(data.y), goal.labels]),
+        "target values": digest([digest(data.y), goal.objective.labels]),
         "columns": sorted(data.header),
         "values": {
             # From 3.1 on, pandas hashes -0.0 as 0.0. Doing so here lets a run outlive that upgrade.
-            name: digest(values + 0.0 if values.dtype.kind == "f" and not data.parser.legacy else values)
+            name: digest(
+                values + 0.0 if values.dtype.kind == "f" and data.parser.rules.format > 1 else values
+            )
             for name, values in data.raw.items()
             if name != data.parser.id
         },
@@ -82,9 +85,14 @@ def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> 
 
 def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
     """Returns hashes of what every family's trials depend on, each under its name in messages."""
-    arrays = (rows.y, rows.folds, rows.weights, rows.groups, rows.times)
+    arrays = (rows.y, rows.folds, rows.metadata.weights, rows.metadata.groups, rows.metadata.times)
     # Format 1 had only these fields. The others follow from the table, or are in `run_identity`.
-    goal = {name: getattr(rows.goal, name) for name in ("task", "metric_name", "labels", "positive")}
+    objective, goal = rows.objective, dict[str, Any](metric_name=rows.goal.metric_name)
+    goal |= {
+        "task": objective.task,
+        "labels": objective.labels,
+        "positive": getattr(objective, "positive", 1),
+    }
     hashes = [None if array is None else digest(array) for array in arrays]
     return {
         "the features file": digest(data.parser.features and stable_text(data.parser.features.source)),

@@ -15,12 +15,14 @@ from harness.prepare.identity import run_identity
 from harness.prepare.labels import Labels, read_labels
 from harness.prepare.request import Request
 from harness.prepare.sample_submission import asks_for_probabilities, sample_format
-from harness.question.folds import FoldPlan, Rows
-from harness.question.output import SubmissionFormat, default_format
+from harness.question.folds import FoldPlan
+from harness.question.output import OutputFormat, submission_format
+from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.store.manifest import TestRows
 from harness.tables.dataset import findings
 from harness.tables.dataset.build import Dataset, load_dataset
+from harness.tables.dataset.table_parser import ParsedRows
 from harness.tables.files.cells import TEXT, Cells, Expected
 from harness.tables.files.formats import read_table
 
@@ -30,7 +32,7 @@ class TestSet:
     raw: pd.DataFrame
     features: pd.DataFrame
     rows: TestRows
-    format: SubmissionFormat
+    format: OutputFormat
 
 
 @dataclass(frozen=True)
@@ -51,36 +53,36 @@ class Inputs:
 
 
 def read_inputs(request: Request, cores: int = 1) -> Inputs:
-    settings, legacy, stored_plan = request.settings, request.legacy, request.fold_plan
+    settings, rules, stored_plan = request.settings, request.rules, request.fold_plan
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
             raise InputError(f"--{key.replace('_', '-')} describes a test file. Pass --test too.")
     sample = None
     if settings.sample_submission:
-        sample = read_table(settings.sample_submission, settings.dialect, Expected(legacy=legacy))
+        sample = read_table(settings.sample_submission, settings.dialect, Expected(rules=rules))
     id_hints = list(sample.frame.columns) if sample else []
-    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), legacy)
-    shape = Shape.of(data.features, data.parser.roles, data.target.goal, legacy)
+    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), rules)
+    shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, rules)
     plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
     test = labels = None
     if settings.test:
         cells = read_table(settings.test, settings.dialect, data.parser.expected)
         notes += cells.notes
-        test = _test_set(data, cells, sample, settings, warnings)
-        labels = read_labels(settings, data, cells, test.features, warnings)
-        del cells
+        parsed = data.parser.read(cells, warnings)
+        test = _test_set(data, parsed, sample, settings, warnings)
+        labels = read_labels(settings, data, parsed, warnings)
+        del cells, parsed
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = _without_folders(warnings, settings), _without_folders(notes, settings)
     return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
 
 
 def _test_set(
-    data: Dataset, cells: Cells, sample: Cells | None, settings: Settings, warnings: list[str]
+    data: Dataset, rows: ParsedRows, sample: Cells | None, settings: Settings, warnings: list[str]
 ) -> TestSet:
     parser, goal = data.parser, data.target.goal
-    raw, ids = parser.validated(cells, warnings), parser.ids(cells)
-    features = parser.features_of(raw, cells, warnings)
+    cells, raw, features, ids = rows.cells, rows.raw, rows.features, parser.ids(rows.cells)
     warnings += findings.test_findings(data, raw, features)
     id_name = None if ids is None else parser.id
     if ids is None:
@@ -94,7 +96,7 @@ def _test_set(
         columns, submitted, order = sample_format(sample, goal, parser.target, id_name, ids, warnings)
     else:
         columns, submitted, order = (
-            default_format(goal, id_name or "row", parser.target),
+            submission_format(goal, id_name or "row", parser.target),
             in_file,
             np.arange(len(ids)),
         )

@@ -12,8 +12,10 @@ from harness.base.errors import InputError, count, listing
 from harness.base.settings import Settings
 from harness.prepare.sample_submission import match_ids
 from harness.question.metrics import Goal, Truth
+from harness.question.objective import Classes
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_arrays
+from harness.tables.dataset.metadata import checked_weights, weights_of
 from harness.tables.dataset.target import label_cells, label_key
 from harness.tables.files.cells import Cells, Expected, as_text, map_values
 from harness.tables.files.formats import read_table
@@ -21,7 +23,7 @@ from harness.tables.typed.columns import Column
 
 if TYPE_CHECKING:
     from harness.tables.dataset.build import Dataset
-    from harness.tables.dataset.parser import TableParser
+    from harness.tables.dataset.table_parser import ParsedRows, TableParser
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,12 @@ class Labels:
 
     def score(self, goal: Goal, predictions: Array, threshold: float | None) -> float | None:
         """Returns the score of predictions for every test row, or None where it is undefined."""
-        predictions = predictions[self.rows]
-        unseen = max(0, int(self.y.max()) + 1 - len(goal.labels)) if goal.classifies else 0
-        if unseen and not goal.scores_unseen_classes:
-            return None
-        if unseen and goal.metric.needs == "labels":
-            goal = replace(goal, labels=goal.labels + ("",) * unseen)
+        predictions, labels = predictions[self.rows], goal.objective.labels
+        if isinstance(goal.objective, Classes) and (unseen := int(self.y.max()) + 1 - len(labels)) > 0:
+            if not goal.scores_unseen_classes:
+                return None
+            if goal.metric.needs == "labels":
+                goal = replace(goal, objective=replace(goal.objective, labels=labels + ("",) * unseen))
         score = Truth.plain(goal, self.y, self.weights).score(predictions, threshold)
         return score if np.isfinite(score) else None
 
@@ -48,57 +50,72 @@ def load_labels(folder: Folder, manifest: Manifest) -> Labels | None:
 
 
 def read_labels(
-    settings: Settings, data: "Dataset", test: Cells, features: pd.DataFrame, warnings: list[str]
+    settings: Settings, data: "Dataset", test: "ParsedRows", warnings: list[str]
 ) -> Labels | None:
-    """From the labels file or, without one, from the test file's own target column."""
-    cells, rows = test, np.arange(len(test.frame))
+    """Return the test rows' labels: from the labels file or, without one, from their own target column."""
+    cells, rows, goal = test.cells, None, data.target.goal
     if settings.test_labels:
-        cells, rows = _labels_file(settings.test_labels, settings, data, test)
-    goal = data.target.goal
-    if (values := _values(cells, data.parser, goal, warnings)) is None:
+        cells, rows = _labels_file(settings.test_labels, settings, data, test.cells)
+    weights = weights_of(settings.weight, data.parser, test.cells, test.derived)
+    labels = labels_among(cells, data.parser, goal, weights, warnings, rows, test.cells)
+    if labels is None:
         if settings.test_labels:
             raise InputError(f"{cells.source} has no labels in a column {data.parser.target!r}. Add them.")
         return None
-    rows = rows[cells.frame.index.get_indexer(values.index)]
-    y, rows = values.to_numpy()[rows >= 0], rows[rows >= 0]
-    if not len(rows):
+    if not len(labels.rows):
         raise InputError(
-            f"No label in {cells.source} belongs to a row of {test.source}. Check that the ids match."
+            f"No label in {cells.source} belongs to a row of {test.cells.source}. Check that the ids match."
         )
-    if len(rows) < len(test.frame):
+    if len(labels.rows) < (counted := len(test.features) if weights is None else (weights != 0).sum()):
         warnings.append(
-            f"Only {len(rows):,} of {len(test.frame):,} test rows have a label; `test` is their score."
+            f"Only {len(labels.rows):,} of {counted:,} test rows have a label; `test` is their score."
         )
-    if goal.classifies and (copied := _copied_column(features.iloc[rows], y, data)):
+    if goal.objective.labels and (copied := _copied_column(test.features.iloc[labels.rows], labels.y, data)):
         warnings.append(
             f"The test labels only copy the column {copied!r}, which the training labels do not. They look "
             "like a sample submission, not true labels, so the `test` scores mean nothing."
         )
-    return Labels(rows, y, _weights(settings.weight, settings.decimal, test, rows, warnings))
+    if settings.weight and weights is None:
+        warnings.append(f"The test file has no column {settings.weight!r}, so `test` is not weighted.")
+    return labels
 
 
 def labels_among(
-    cells: Cells, parser: "TableParser", goal: Goal, weight: str | None, warnings: list[str]
+    cells: Cells,
+    parser: "TableParser",
+    goal: Goal,
+    weights: pd.Series | None,
+    warnings: list[str],
+    rows: Array | None = None,
+    predicted: Cells | None = None,
 ) -> Labels | None:
-    """Returns those in the target column of new rows, if it has any."""
-    if (values := _values(cells, parser, goal, warnings)) is None or not len(values):
+    """Return the labels in the target column of `cells`, if there are any, but for rows of weight 0.
+
+    If the `predicted` rows, which have the `weights`, are another table, `rows` gives each label's row or -1.
+    """
+    places = pd.Series(np.arange(len(cells.frame)) if rows is None else rows, cells.frame.index)
+    if weights is not None and (weights != 0).any():
+        cells = replace(cells, frame=cells.frame[~places.isin(np.flatnonzero(weights == 0))])
+    if (values := _values(cells, parser, goal, warnings)) is None:
         return None
-    rows = cells.frame.index.get_indexer(values.index)
-    return Labels(rows, values.to_numpy(), _weights(weight, parser.dialect.decimal, cells, rows, []))
+    values = values[places[values.index] >= 0]
+    rows = places[values.index].to_numpy()
+    counted = None if weights is None else checked_weights(weights.iloc[rows], predicted or cells)
+    return Labels(rows, values.to_numpy(), counted)
 
 
 def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]) -> pd.Series | None:
     name = cells.find(parser.target)
-    if name is None or not len(label_cells(cells, name, goal.labels)):
+    if name is None or not len(label_cells(cells, name, goal.objective.labels)):
         return None
-    if goal.classifies:
+    if goal.objective.labels:
         return _classes(cells, name, goal, warnings)
     values = (
         (parser.target_column or Column(name, "number"))
         .read(cells, parser.dialect.decimal, warnings)
         .dropna()
     )
-    if goal.metric.log_scale and values.min() < 0:
+    if goal.objective.log_scale and values.min() < 0:
         place = cells.place(values.idxmin(), name)
         raise InputError(f"{place}: {goal.metric_name} cannot score a negative value. Correct it.")
     return values
@@ -108,7 +125,7 @@ def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -
     parser = data.parser
     names = [parser.target, *([parser.id] if parser.id else [])]
     cells = read_table(
-        path, settings.dialect, Expected(names, parser.legacy, True, parser.encoding, id=parser.id)
+        path, settings.dialect, Expected(names, parser.rules, True, parser.encoding, id=parser.id)
     )
     ids, test_ids = data.parser.ids(cells), data.parser.ids(test)
     if ids is not None and test_ids is not None:
@@ -131,13 +148,14 @@ def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -
 
 
 def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Series:
-    text, keys = label_cells(cells, name, goal.labels), [label_key(label) for label in goal.labels]
+    labels = goal.objective.labels
+    text, keys = label_cells(cells, name, labels), [label_key(label) for label in labels]
     unseen = sorted({label_key(label) for label in text.unique()} - set(keys))
     codes = {key: code for code, key in enumerate(keys + unseen)}
     values = map_values(text, lambda label: codes[label_key(label)]).astype(int)
     if values.min() >= len(keys):
         raise InputError(
-            f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(goal.labels)}), "
+            f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(labels)}), "
             "and no other test label is. Spell them as in the training table."
         )
     if unseen:
@@ -146,22 +164,6 @@ def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Ser
         names = listing(map(repr, text[values >= len(keys)].unique()))
         warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
     return values
-
-
-def _weights(
-    weight: str | None, decimal: str | None, test: Cells, rows: Array, warnings: list[str]
-) -> Array | None:
-    name = weight and test.find(weight)
-    if not name:
-        if weight:
-            warnings.append(f"The test file has no column {weight!r}, so `test` is not weighted.")
-        return None
-    weights = Column(name, "number").read(test, decimal, warnings).iloc[rows]
-    if not (weights >= 0).all():
-        raise InputError(
-            f"{test.place((~(weights >= 0)).idxmax(), name)}: a labelled row needs a weight of 0 or more."
-        )
-    return np.asarray(weights)
 
 
 def _copied_column(features: pd.DataFrame, y: Array, data: "Dataset") -> str | None:

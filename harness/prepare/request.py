@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from harness.prepare.titanic import titanic_keys
 from harness.question.folds import FoldPlan
 from harness.store.folder import Folder, holds_input
 from harness.store.manifest import Manifest, load_manifest
+from harness.tables.files.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Request:
     command: str
     stored: Manifest | None = None  # The run that supplied the table, when the command names none.
     refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
-    legacy: bool = False  # As `Manifest.legacy_reading`.
+    rules: Rules = field(default_factory=Rules)  # Those of the run which goes on.
     fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
 
     def settings_to_store(self) -> dict[str, Any]:
@@ -61,11 +62,11 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
             keys |= {"test_labels": None, "sample_submission": None}
     continues = bool(stored) if continues is None else continues and folder.manifest.exists()
     earlier = load_manifest(folder) if continues else None
-    legacy = bool(earlier and earlier.legacy_reading)
-    for key in ("features", "checks") if earlier and legacy else ():
-        # An upgrade has changed the bundled file, so the run goes on with its own copy.
-        if earlier and key in earlier.copies and Path(keys.get(key) or "").parent == bundled("schemas"):
-            keys[key] = _whole_copy(folder, earlier, key)
+    rules = earlier.rules if earlier else Rules()
+    if earlier and rules.format == 1:  # The bundled schema has changed since, so the run's own copy is used.
+        for key in earlier.copies.keys() & {"features", "checks"}:
+            if Path(keys.get(key) or "").parent == bundled("schemas"):
+                keys[key] = _whole_copy(folder, earlier, key)
     settings = checked(Settings, keys | with_one_metric(flags), "Bad setting")
     for key in ("train", "target"):
         if not getattr(settings, key):
@@ -74,10 +75,10 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     if earlier and not settings.folds and earlier.settings.get("folds", FoldPlan.folds) == FoldPlan.folds:
         plan = earlier.fold_plan or FoldPlan()
     if not stored:
-        return Request(settings, folder, command, legacy=legacy, fold_plan=plan)
+        return Request(settings, folder, command, rules=rules, fold_plan=plan)
     command = stored.command if options in stored.command else stored.command + options
     refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
-    return Request(settings, folder, command, stored, refit_only, legacy, plan)
+    return Request(settings, folder, command, stored, refit_only, rules, plan)
 
 
 def _is_unset(value: Any) -> bool:

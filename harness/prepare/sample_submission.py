@@ -8,7 +8,8 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.question.metrics import Goal
-from harness.question.output import SubmissionFormat
+from harness.question.objective import Objective, TwoClasses
+from harness.question.output import OutputFormat
 from harness.tables.dataset.target import label_key
 from harness.tables.files.cells import Cells, as_text, name_key, value_key
 
@@ -28,16 +29,16 @@ def _fractions(values: pd.Series) -> bool:
 
 def sample_format(
     sample: Cells, goal: Goal, target: str, id_name: str | None, ids: pd.Series, warnings: list[str]
-) -> tuple[SubmissionFormat, Array, Array]:
+) -> tuple[OutputFormat, Array, Array]:
     """The form, the ids in the sample's order, and the test row behind each."""
-    frame = sample.frame.drop(columns=list(sample.nameless))
+    objective, frame = goal.objective, sample.frame.drop(columns=list(sample.nameless))
     if sample.nameless:
         warnings.append(f"{sample.source} has stray cells in columns with no header. They are ignored.")
     keys = pd.Index(_id_keys(ids))
     header: str | None = frame.columns[0]
     # A sample needs no id: it may hold only the target, or a probability for each class.
     has_no_id = list(frame.columns) == [sample.find(target)] or (
-        goal.classifies and len(_class_headers(list(frame.columns), goal)) == frame.shape[1] > 1
+        len(_class_headers(list(frame.columns), objective)) == frame.shape[1] > 1
     )
     if id_name and not has_no_id:
         header = sample.find(id_name) or str(
@@ -59,11 +60,13 @@ def sample_format(
         raise InputError(
             f"{sample.source} needs an id column and a prediction column. Give the competition's own file."
         )
-    labels = goal.labels
+    labels = objective.labels
     if len(values) > 1:
-        holds = _probability_columns(sample, values, goal)
+        holds = _probability_columns(sample, values, objective)
     else:
-        kind, labels = _one_column(sample, values[0], goal, warnings)
+        kind, labels = _one_column(
+            sample, values[0], objective, goal.metric.needs == "probabilities", warnings
+        )
         holds = {values[0]: kind}
     id_header = header
     if id_name and header and sample.find(id_name) is None and name_key(id_name) in name_key(header):
@@ -78,7 +81,7 @@ def sample_format(
     columns = dict(
         (str(id_header), "id") if name == header else (name, holds[name]) for name in frame.columns
     )
-    return SubmissionFormat(columns, labels), ordered_ids, order
+    return OutputFormat(columns, labels), ordered_ids, order
 
 
 def _id_keys(ids: pd.Series) -> pd.Series:
@@ -111,52 +114,54 @@ def _row_order(sample: Cells, header: str, keys: pd.Index) -> Array:
     return order
 
 
-def _class_headers(headers: list[str], goal: Goal) -> dict[str, str]:
+def _class_headers(headers: list[str], objective: Objective) -> dict[str, str]:
     """Returns the headers that end in a class, each with that class's position."""
     holds = {}
     for header in headers:
         key = value_key(header)
         ends = [
             label
-            for label in goal.labels
+            for label in objective.labels
             if re.search(rf"(^|[\W_]|(?<=\D)(?=\d)){re.escape(label_key(label))}$", key)
         ]
         if ends:
-            holds[header] = str(goal.labels.index(max(ends, key=len)))
+            holds[header] = str(objective.labels.index(max(ends, key=len)))
     return holds
 
 
-def _probability_columns(sample: Cells, headers: list[str], goal: Goal) -> dict[str, str]:
-    holds = _class_headers(headers, goal)
-    if len(set(holds.values())) != len(headers) or len(headers) != len(goal.labels):
-        wanted = f"one, or one for each class ({listing(goal.labels)})" if goal.classifies else "one"
+def _probability_columns(sample: Cells, headers: list[str], objective: Objective) -> dict[str, str]:
+    holds = _class_headers(headers, objective)
+    if len(set(holds.values())) != len(headers) or len(headers) != len(objective.labels):
+        wanted = f"one, or one for each class ({listing(objective.labels)})" if objective.labels else "one"
         raise InputError(
             f"{sample.source} has the prediction columns {listing(headers)}, but this task needs {wanted}."
         )
     return holds
 
 
-def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> tuple[str, tuple[str, ...]]:
-    if not goal.classifies:
+def _one_column(
+    sample: Cells, header: str, objective: Objective, wants_probabilities: bool, warnings: list[str]
+) -> tuple[str, tuple[str, ...]]:
+    if not objective.labels:
         return "number", ()
     shown = as_text(sample.frame[header]).dropna().unique().tolist()
-    keys = [label_key(label) for label in goal.labels]
+    keys = [label_key(label) for label in objective.labels]
     # A sample of all zeros is a placeholder: it says "a number", and the metric says which.
     placeholder = {label_key(cell) for cell in shown} in ({"0"}, {"1"}, set()) or any(
         "." in cell for cell in shown
     )
     fractions = _fractions(sample.frame[header]) and not all(label_key(cell) in keys for cell in shown)
-    if goal.task == "binary" and (fractions or (placeholder and goal.metric.needs == "probabilities")):
-        return str(goal.positive), goal.labels
+    if isinstance(objective, TwoClasses) and (fractions or (placeholder and wants_probabilities)):
+        return str(objective.positive), objective.labels
     if all(label_key(cell) in keys for cell in shown):
-        if any(cell not in goal.labels for cell in shown):
-            example = next(cell for cell in shown if cell not in goal.labels)
+        if any(cell not in objective.labels for cell in shown):
+            example = next(cell for cell in shown if cell not in objective.labels)
             if label_key(example) == example.lower():
-                return "label", _in_sample_case(goal.labels, keys, shown)
+                return "label", _in_sample_case(objective.labels, keys, shown)
             warnings.append(
                 f"{sample.source} writes labels like {example!r}; ours are written as in training."
             )
-        return "label", goal.labels
+        return "label", objective.labels
     meanings = [_SYNONYMS.get(key, key) for key in keys]
     for pair in (("0", "1"), ("False", "True"), ("No", "Yes")):
         if sorted(meanings) == ["0", "1"] and {label_key(cell) for cell in shown} <= {
@@ -166,7 +171,7 @@ def _one_column(sample: Cells, header: str, goal: Goal, warnings: list[str]) -> 
             return "label", _in_sample_case(labels, [label.lower() for label in labels], shown)
     stray = next(cell for cell in shown if label_key(cell) not in keys)
     raise InputError(
-        f"{sample.source}: {stray!r} in {header!r} is neither a class ({listing(goal.labels)}) nor a "
+        f"{sample.source}: {stray!r} in {header!r} is neither a class ({listing(objective.labels)}) nor a "
         "probability of one of two. Give the competition's own sample, or leave it out."
     )
 

@@ -1,17 +1,15 @@
-"""Every metric, as sums over blocks of rows, so that a resample costs one matrix product.
-
-Predictions are (rows,) for a regression, and (rows, classes) of probabilities for classes.
-"""
+"""Every metric, as sums over blocks of rows, so that a resample costs one matrix product."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy
 
 from harness.base.arrays import Array
+from harness.question.objective import Classes, LogMean, Mean, Median, Objective, TwoClasses
 from harness.question.rank_shares import auc_shares, precision_shares
 from harness.question.scorers import Needs, Scorer
 
@@ -33,7 +31,7 @@ class Metric:
     title: str
     needs: Needs
     tally: Callable[["Truth", Array], Array]  # From predictions to weighted sums, (blocks, terms).
-    combine: Callable[[Array, "Goal"], Array]  # From sums, (..., terms), to scores, (...).
+    combine: Callable[[Array, Any], Array]  # From sums, (..., terms), and the objective to scores, (...).
     sign: int = 1  # -1 where lower is better.
     low: float = 0.0
     high: float = 1.0
@@ -44,83 +42,48 @@ class Metric:
     by_class: bool = False  # A rare class counts as much as a common one, so its rows bound what is known.
     is_likelihood: bool = False  # Blends get a temperature, and a class unseen in training has no score.
     squares_errors: bool = False  # A few large errors can decide the score.
-    absolute_errors: bool = False  # Blends are fitted to absolute errors, and not to squared ones.
-    log_scale: bool = False  # Models are fitted and blended on log1p of the target.
-    best_constant: str = "mean"  # What the baseline predicts in a regression.
+    has_unit: bool = False  # The score is in the target's unit or in money, and so of any size.
+    numbers: type[Mean] = Mean  # The objective of a regression under this metric.
     max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
 
 
 @dataclass(frozen=True)
 class Goal:
-    """What is predicted, and how it is scored. A class is known by its position in `labels`."""
+    """What is predicted, and the metric that scores it."""
 
-    task: str
+    objective: Objective
     metric_name: str
-    labels: tuple[str, ...] = ()
-    positive: int = 1
-    # Format 1 lacks the rest, and gets these defaults.
-    costs: tuple[tuple[float, ...], ...] = ()  # By actual class, then by predicted class.
     scorer: Scorer | None = None
-    typed_labels: tuple[bool | int | float | str, ...] = ()  # The classes as the target's own values.
-    non_negative: bool = False  # No value of the target is below 0, and so no prediction is.
     weighted: bool = False
+
+    def under(self, metric_name: str, scorer: Scorer | None = None) -> "Goal":
+        """Return the goal under another metric, which also decides the objective of a regression."""
+        goal = replace(self, metric_name=metric_name, scorer=scorer)
+        if isinstance(self.objective, Mean):
+            return replace(goal, objective=goal.metric.numbers(self.objective.non_negative))
+        return goal
 
     @property
     def metric(self) -> Metric:
         if self.scorer:
             return _scorer_metric(self.metric_name, self.scorer)
-        return _COST if self.costs else METRICS[self.metric_name]
+        return _COST if self.objective.costs else METRICS[self.metric_name]
 
     @property
     def scores_unseen_classes(self) -> bool:
-        return not (self.metric.is_likelihood or self.costs or self.scorer)
-
-    @property
-    def regrets(self) -> Array:
-        """For each actual class, how much more a mistake costs, on average, than the right label."""
-        costs = np.array(self.costs)
-        return np.asarray((costs.sum(axis=1) - len(costs) * costs.diagonal()) / (len(costs) - 1))
-
-    @property
-    def classifies(self) -> bool:
-        return self.task != "regression"
+        return not (self.metric.is_likelihood or self.objective.costs or self.scorer)
 
     @property
     def tunes_threshold(self) -> bool:
-        return self.task == "binary" and self.metric.tunes_threshold
-
-    @property
-    def class_weights(self) -> Array:
-        """How much a row of each class counts in fitting a blend: by costs, if there are any."""
-        return (self.regrets / self.regrets.max()).clip(1e-4) if self.costs else np.ones(len(self.labels))
-
-    def to_blend_scale(self, predictions: Array) -> Array:
-        """Under costs, these are the probabilities that rows weighted by `class_weights` would give."""
-        if self.costs:
-            return _normalised(predictions * self.class_weights)
-        return np.log1p(predictions) if self.metric.log_scale else predictions
-
-    def from_blend_scale(self, values: Array) -> Array:
-        if self.costs:
-            return _normalised(values / self.class_weights)
-        return np.expm1(values) if self.metric.log_scale else values
+        return self.metric.tunes_threshold and isinstance(self.objective, TwoClasses)
 
     def best_threshold(self, scores: Array) -> Array:
-        """Returns its position, (...), from the score at each, (..., thresholds)."""
-        if self.costs and self.tunes_threshold:  # The lowest point of a jagged curve is largely chance.
+        """Return the best threshold's position, (...), from the score at each, (..., thresholds)."""
+        if (
+            self.objective.costs and self.tunes_threshold
+        ):  # The lowest point of a jagged curve is largely chance.
             scores = scipy.ndimage.gaussian_filter1d(scores, _COST_SMOOTHING, mode="nearest")
         return np.asarray(np.argmax(scores * self.metric.sign, axis=-1))
-
-    def decide(self, probabilities: Array, threshold: float | None = None) -> Array:
-        """Returns each row's class, (rows,): the positive one from the threshold up.
-
-        Without a threshold it is the class of least expected cost, or without costs the likeliest.
-        """
-        if threshold is None:
-            return np.asarray(
-                (probabilities @ -np.array(self.costs) if self.costs else probabilities).argmax(1)
-            )
-        return np.where(probabilities[:, self.positive] >= threshold, self.positive, 1 - self.positive)
 
 
 @dataclass(frozen=True)
@@ -139,6 +102,10 @@ class Truth:
         zeros = np.zeros(len(y), dtype=int)
         return cls(goal, y, np.ones(len(y)) if weights is None else weights, zeros, zeros)
 
+    @property
+    def objective(self) -> Objective:
+        return self.goal.objective
+
     def take(self, rows: Array) -> "Truth":
         parts = {name: getattr(self, name)[rows] for name in ("y", "weights", "fold", "block")}
         return replace(self, **parts)
@@ -149,7 +116,7 @@ class Truth:
 
     def score(self, predictions: Array, threshold: float | None = None) -> float:
         if (goal := self.goal).scorer:
-            decided = goal.decide(predictions, threshold) if goal.classifies else None
+            decided = goal.objective.decide(predictions, threshold)
             return goal.scorer.score(self.y, predictions, decided, self.weights if goal.weighted else None)
         return float(self.combine(self.tally(predictions, threshold).sum(0)))
 
@@ -165,64 +132,67 @@ class Truth:
         return float(scores[self.goal.best_threshold(scores)])
 
     def precision_and_recall(self, predictions: Array, threshold: float | None) -> tuple[float, float]:
-        """Returns those of the positive class or, with more than two, the mean over classes."""
+        """Return the positive class's precision and recall or, with more classes, their means."""
         hits, *totals = np.split(_confusion(self, predictions, threshold).sum(0), 3)
-        classes = [self.goal.positive] if self.goal.task == "binary" else slice(None)
+        classes = self.goal.objective.scored_classes
         precision, recall = (float((hits / np.maximum(total, 1e-300))[classes].mean()) for total in totals)
         return precision, recall
 
     def tallies(self, predictions: Array) -> Tallied:
-        """Returns the candidate thresholds, or [None], and the sums at each: (blocks, thresholds, terms)."""
-        if not self.goal.tunes_threshold:
-            return [None], self.goal.metric.tally(self, predictions)[:, None]
-        probability = predictions[:, self.goal.positive]
-        cuts = self._thresholds(probability)
-        if self.goal.scorer:
-            sums = np.stack([_pseudo_values(self, predictions, cut) for cut in cuts], axis=1)
-            kept = np.isfinite(sums).all(axis=(0, 2)) | ~np.isfinite(sums[..., 0]).any()
-            return cuts[kept].tolist(), sums[:, kept]
-        passed = np.searchsorted(cuts, probability, side="right") - 1
-        cell = (self.block * len(cuts) + passed) * 2 + self.y
-        counts = np.bincount(cell, self.weights, self.blocks * len(cuts) * 2).reshape(self.blocks, -1, 2)
-        flagged = counts[:, ::-1].cumsum(axis=1)[:, ::-1]  # (blocks, thresholds, actual class)
-        totals = np.broadcast_to(flagged[:, :1], flagged.shape)
-        is_positive = np.arange(2) == self.goal.positive
-        hits = np.where(is_positive, flagged, totals - flagged)
-        predicted = np.where(is_positive, flagged.sum(2)[..., None], (totals - flagged).sum(2)[..., None])
-        return cuts.tolist(), np.concatenate([hits, predicted, totals], axis=2)
-
-    def _thresholds(self, probability: Array) -> Array:
-        goal = self.goal
-        if goal.costs:
-            odds = goal.regrets[1 - goal.positive] / goal.regrets[goal.positive] * _COST_ODDS
-            return np.array([0.0, *(odds / (1 + odds)), NOBODY])
-        actual = self.y == goal.positive
-        odds = (actual.sum() + 1) / ((~actual).sum() + 1) * _THRESHOLD_ODDS[:: 2 if goal.scorer else 1]
-        # The offset keeps a threshold off the values themselves, where rounding would decide.
-        return np.unique([0.0, 0.5, *(np.quantile(probability, 1 / (1 + odds)) + 1e-9)])
+        """Return the candidate thresholds, or [None], and the sums at each: (blocks, thresholds, terms)."""
+        if self.goal.tunes_threshold:
+            return _threshold_tallies(self, cast(TwoClasses, self.goal.objective), predictions)
+        return [None], self.goal.metric.tally(self, predictions)[:, None]
 
     def combine(self, sums: Array) -> Array:
         """Returns scores, (...), from sums, (..., terms); NaN where the metric is undefined."""
         metric = self.goal.metric
         with np.errstate(all="ignore"):
-            return np.asarray(metric.combine(sums, self.goal)).clip(metric.low, metric.high)
+            return np.asarray(metric.combine(sums, self.goal.objective)).clip(metric.low, metric.high)
 
     def sums(self, *terms: Any) -> Array:
         """Returns each term's weighted sum in each block, (blocks, terms)."""
         return np.column_stack([np.bincount(self.block, self.weights * term, self.blocks) for term in terms])
 
 
-def _normalised(values: Array) -> Array:
-    return np.asarray(values / (values @ np.ones((values.shape[1], 1))))
+def _candidate_thresholds(truth: Truth, classes: TwoClasses, probability: Array) -> Array:
+    if classes.costs:
+        odds = classes.regrets[1 - classes.positive] / classes.regrets[classes.positive] * _COST_ODDS
+        return np.array([0.0, *(odds / (1 + odds)), NOBODY])
+    actual = truth.y == classes.positive
+    odds = (actual.sum() + 1) / ((~actual).sum() + 1) * _THRESHOLD_ODDS[:: 2 if truth.goal.scorer else 1]
+    # The offset keeps a threshold off the values themselves, where rounding would decide.
+    return np.unique([0.0, 0.5, *(np.quantile(probability, 1 / (1 + odds)) + 1e-9)])
+
+
+def _threshold_tallies(truth: Truth, classes: TwoClasses, predictions: Array) -> Tallied:
+    probability = predictions[:, classes.positive]
+    cuts = _candidate_thresholds(truth, classes, probability)
+    if truth.goal.scorer:
+        sums = np.stack([_pseudo_values(truth, predictions, cut) for cut in cuts], axis=1)
+        kept = np.isfinite(sums).all(axis=(0, 2)) | ~np.isfinite(sums[..., 0]).any()
+        return cuts[kept].tolist(), sums[:, kept]
+    passed = np.searchsorted(cuts, probability, side="right") - 1
+    cell = (truth.block * len(cuts) + passed) * 2 + truth.y
+    counts = np.bincount(cell, truth.weights, truth.blocks * len(cuts) * 2).reshape(truth.blocks, -1, 2)
+    flagged = counts[:, ::-1].cumsum(axis=1)[:, ::-1]  # (blocks, thresholds, actual class)
+    totals = np.broadcast_to(flagged[:, :1], flagged.shape)
+    is_positive = np.arange(2) == classes.positive
+    hits = np.where(is_positive, flagged, totals - flagged)
+    predicted = np.where(is_positive, flagged.sum(2)[..., None], (totals - flagged).sum(2)[..., None])
+    return cuts.tolist(), np.concatenate([hits, predicted, totals], axis=2)
 
 
 def _correct(truth: Truth, probabilities: Array) -> Array:
-    return truth.sums(truth.goal.decide(probabilities) == truth.y, 1)
+    return truth.sums(truth.objective.decide(probabilities) == truth.y, 1)
 
 
 def _confusion(truth: Truth, probabilities: Array, threshold: float | None = None) -> Array:
     """Returns each class's hits, then its predicted rows, then its actual rows: (blocks, 3 * classes)."""
-    predicted, classes = truth.goal.decide(probabilities, threshold), len(truth.goal.labels)
+    predicted, classes = (
+        truth.objective.decide(probabilities, threshold),
+        len(truth.objective.labels),
+    )
     counts = [
         np.bincount(truth.block * classes + label, truth.weights * counted, truth.blocks * classes)
         for label, counted in ((truth.y, predicted == truth.y), (predicted, 1), (truth.y, 1))
@@ -247,8 +217,8 @@ def _precision(truth: Truth, probabilities: Array) -> Array:
 
 def _ranked(truth: Truth, probabilities: Array, parts: list[Array], shares_of: Callable[..., Any]) -> Array:
     """Returns, for each scored class, the sums of the rows' shares and of their weights."""
-    goal, terms = truth.goal, []
-    for label in [goal.positive] if goal.task == "binary" else range(len(goal.labels)):
+    terms = []
+    for label in truth.objective.scored_classes:
         shares, defined = np.zeros((2, len(truth.y)))
         for rows in parts:
             actual, weights = truth.y[rows] == label, truth.weights[rows]
@@ -279,9 +249,10 @@ def _errors_and_moments(truth: Truth, predictions: Array) -> Array:
 
 
 def _costs(truth: Truth, probabilities: Array) -> Array:
-    if truth.goal.task == "binary":
+    objective = truth.objective
+    if isinstance(objective, TwoClasses):  # Tuning a threshold needs the confusion counts.
         return _confusion(truth, probabilities)
-    return truth.sums(np.array(truth.goal.costs)[truth.y, truth.goal.decide(probabilities)], 1)
+    return truth.sums(np.array(objective.costs)[truth.y, objective.decide(probabilities)], 1)
 
 
 def _pseudo_values(truth: Truth, predictions: Array, threshold: float | None = None) -> Array:
@@ -290,7 +261,7 @@ def _pseudo_values(truth: Truth, predictions: Array, threshold: float | None = N
     Each block is left out in turn. At a threshold, the rows in one cell of the confusion matrix are alike,
     so leaving out a few of each cell is enough.
     """
-    part = truth.block if threshold is None else 2 * truth.y + truth.goal.decide(predictions, threshold)
+    part = truth.block if threshold is None else 2 * truth.y + truth.objective.decide(predictions, threshold)
     whole, total, influence = truth.score(predictions, threshold), truth.weights.sum(), np.zeros(len(part))
     for number in np.unique(part[truth.weights > 0]) if np.isfinite(whole) else ():
         rows = np.flatnonzero((part == number) & (truth.weights > 0))
@@ -305,39 +276,44 @@ def _mean_of_defined(values: Array) -> Array:
     return np.asarray(np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1))
 
 
-def _mean(sums: Array, goal: Goal) -> Array:
+def _mean(sums: Array, objective: Objective) -> Array:
     """The terms alternate: a sum, and its weight."""
     return _mean_of_defined(sums[..., 0::2] / sums[..., 1::2])
 
 
-def _root_mean(sums: Array, goal: Goal) -> Array:
-    return np.asarray(np.sqrt(_mean(sums, goal)))
+def _root_mean(sums: Array, objective: Objective) -> Array:
+    return np.asarray(np.sqrt(_mean(sums, objective)))
 
 
-def _r2(sums: Array, goal: Goal) -> Array:
+def _r2(sums: Array, objective: Objective) -> Array:
     spread = sums[..., 3] - sums[..., 2] ** 2 / sums[..., 1]
     return np.where(spread > 1e-12 * sums[..., 3], 1 - sums[..., 0] / spread, np.nan)
 
 
-def _mean_recall(sums: Array, goal: Goal) -> Array:
+def _mean_recall(sums: Array, objective: Objective) -> Array:
     hits, _, actual = np.split(sums, 3, axis=-1)
     return _mean_of_defined(hits / actual)
 
 
-def _f1(sums: Array, goal: Goal) -> Array:
+def _f1(sums: Array, classes: TwoClasses) -> Array:
     hits, predicted, actual = np.split(sums, 3, axis=-1)
-    f1 = 2 * hits / (predicted + actual)
-    return np.nan_to_num(f1[..., goal.positive]) if goal.metric.binary_only else _mean_of_defined(f1)
+    return np.asarray(np.nan_to_num(2 * hits / (predicted + actual))[..., classes.positive])
 
 
-def _mean_cost(sums: Array, goal: Goal) -> Array:
-    if goal.task != "binary":
-        return _mean(sums, goal)
+def _mean_f1(sums: Array, objective: Objective) -> Array:
+    hits, predicted, actual = np.split(sums, 3, axis=-1)
+    return _mean_of_defined(2 * hits / (predicted + actual))
+
+
+def _mean_cost(sums: Array, classes: Classes) -> Array:
+    if not isinstance(classes, TwoClasses):
+        return _mean(sums, classes)
     hits, _, actual = np.split(sums, 3, axis=-1)
-    return np.asarray((actual @ np.diagonal(goal.costs) + (actual - hits) @ goal.regrets) / actual.sum(-1))
+    total = actual @ np.diagonal(classes.costs) + (actual - hits) @ classes.regrets
+    return np.asarray(total / actual.sum(-1))
 
 
-def _mcc(sums: Array, goal: Goal) -> Array:
+def _mcc(sums: Array, objective: Objective) -> Array:
     hits, predicted, actual = np.split(sums, 3, axis=-1)
     total = actual.sum(-1)
     spread = (total**2 - (predicted**2).sum(-1)) * (total**2 - (actual**2).sum(-1))
@@ -345,7 +321,8 @@ def _mcc(sums: Array, goal: Goal) -> Array:
     return np.where(spread > 1e-12 * total**4, agreement / np.sqrt(spread), 0.0)
 
 
-_loss, _by_class = partial(Metric, sign=-1, high=np.inf), partial(Metric, by_class=True)
+_loss = partial(Metric, sign=-1, high=np.inf, has_unit=True)
+_by_class = partial(Metric, by_class=True)
 METRICS = {
     "accuracy": Metric("accuracy", "labels", _correct, _mean, favours_majority=True),
     "balanced_accuracy": _by_class(
@@ -354,19 +331,19 @@ METRICS = {
     "f1": _by_class(
         "F1", "labels", _confusion, _f1, tunes_threshold=True, binary_only=True, uses_positive=True
     ),
-    "f1_macro": _by_class("macro F1", "labels", _confusion, _f1),
+    "f1_macro": _by_class("macro F1", "labels", _confusion, _mean_f1),
     "mcc": _by_class("MCC", "labels", _confusion, _mcc, low=-1.0, tunes_threshold=True),
     "roc_auc": _by_class("ROC AUC", "probabilities", _auc, _mean),
     "average_precision": _by_class(
         "average precision", "probabilities", _precision, _mean, uses_positive=True
     ),
-    "log_loss": _loss("log loss", "probabilities", _log_losses, _mean, is_likelihood=True),
+    "log_loss": _loss("log loss", "probabilities", _log_losses, _mean, is_likelihood=True, has_unit=False),
     "rmse": _loss("RMSE", "numbers", _squared_errors, _root_mean, squares_errors=True),
-    "rmsle": _loss("RMSLE", "numbers", _squared_log_errors, _root_mean, log_scale=True),
-    "mae": _loss("MAE", "numbers", _absolute_errors, _mean, absolute_errors=True, best_constant="median"),
+    "rmsle": _loss("RMSLE", "numbers", _squared_log_errors, _root_mean, numbers=LogMean),
+    "mae": _loss("MAE", "numbers", _absolute_errors, _mean, numbers=Median),
     "r2": Metric("R2", "numbers", _errors_and_moments, _r2, low=-np.inf, squares_errors=True),
 }
-COST = "cost"  # The name of the metric that `Goal.costs` imply.
+COST = "cost"  # The name of the metric that `Objective.costs` imply.
 _COST = _loss("cost per row", "labels", _costs, _mean_cost, low=-np.inf, tunes_threshold=True)
 
 
@@ -382,13 +359,7 @@ def _scorer_metric(title: str, scorer: Scorer) -> Metric:
         np.inf,
         scorer.tunes_threshold,
         by_class=scorer.needs != "numbers",
-        absolute_errors=scorer.absolute_errors,
-        best_constant="median" if scorer.absolute_errors else "mean",
+        has_unit=True,
+        numbers=Median if scorer.absolute_errors else Mean,
         max_blocks=Metric.max_blocks if scorer.tunes_threshold else _SCORER_BLOCKS,
     )
-
-
-def default_metric(task: str, wants_probabilities: bool = False) -> str:
-    if task == "regression":
-        return "rmse"
-    return ("roc_auc" if task == "binary" else "log_loss") if wants_probabilities else "accuracy"

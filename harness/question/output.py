@@ -1,36 +1,34 @@
-"""The columns of a file of predictions, and filling them."""
+"""The columns of a table of predictions, and filling them."""
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
 from harness.question.metrics import Goal
+from harness.question.objective import Objective
 
 
 @dataclass(frozen=True)
-class SubmissionFormat:
-    columns: dict[str, str]  # By header: "id", "label", "number", or a class's position for its probability.
-    labels: tuple[str, ...]
+class OutputFormat:
+    columns: dict[str, str]  # By header: "id", "label", "number", or the position of a class's probability.
+    labels: tuple[str, ...] = ()  # How the classes are written. By default they are the target's own values.
 
-    def fill(self, goal: Goal, ids: Array, predictions: Array, threshold: float | None) -> pd.DataFrame:
-        """Returns the table to write. `predictions` is (rows,) or (rows, classes)."""
-
-        def content(holds: str) -> Array:
-            if holds == "label":
-                return np.array(self.labels, dtype=object)[goal.decide(predictions, threshold)]
-            return ids if holds == "id" else predictions if holds == "number" else predictions[:, int(holds)]
+    def fill(
+        self, objective: Objective, ids: Any, predictions: Array, threshold: float | None
+    ) -> pd.DataFrame:
+        def content(holds: str) -> Any:
+            if holds == "id":
+                return ids
+            if holds.isdigit():
+                return predictions[:, int(holds)]
+            return objective.decode(objective.decide(predictions, threshold), self.labels)
 
         return pd.DataFrame({header: content(holds) for header, holds in self.columns.items()})
 
 
-def class_columns(goal: Goal, target: str) -> dict[str, str]:
-    return {f"{target}_{label}": str(position) for position, label in enumerate(goal.labels)}
-
-
-def default_format(goal: Goal, id_name: str, target: str) -> SubmissionFormat:
-    values = {target: "label" if goal.classifies else "number"}
-    if goal.metric.needs == "probabilities":
-        values = {target: str(goal.positive)} if goal.task == "binary" else class_columns(goal, target)
-    return SubmissionFormat({id_name: "id", **values}, goal.labels)
+def submission_format(goal: Goal, id_name: str, target: str) -> OutputFormat:
+    """Return the format of a submission that has no sample: what the metric scores, and nothing else."""
+    columns = goal.objective.submitted_columns(target, goal.metric.needs == "probabilities")
+    return OutputFormat({id_name: "id", **columns}, goal.objective.labels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.usercode import Code
+from harness.question.objective import Label
 
 Needs = Literal["labels", "probabilities", "numbers"]
 
@@ -26,7 +27,7 @@ class _NoColumns:
 class StoredPredictions:
     """Stands in for a fitted estimator. `classes` are the labels that the scorer is to see, by position."""
 
-    def __init__(self, predictions: Array, decided: Array | None, classes: tuple[Any, ...]) -> None:
+    def __init__(self, predictions: Array, decided: Array, classes: tuple[Any, ...]) -> None:
         self._predictions, self._decided, self._classes = predictions, decided, np.array(classes)
         self._order = np.argsort(self._classes)
         self.classes_ = self._classes[self._order]
@@ -38,10 +39,13 @@ class StoredPredictions:
         return Tags("classifier" if len(self._classes) else "regressor", TargetTags(required=True))
 
     def predict(self, X: Any) -> Array:
-        return self._predictions.copy() if self._decided is None else self._classes[self._decided]
+        return self._decoded(self._decided)
+
+    def _decoded(self, y: Array) -> Array:
+        return self._classes[y] if len(self._classes) else y.copy()
 
     def predict_proba(self, X: Any) -> Array:
-        if self._decided is None:
+        if not len(self._classes):
             raise TypeError("a regression has no probabilities")
         self.gave_probabilities = True
         return self._predictions[:, self._order]
@@ -51,23 +55,22 @@ class StoredPredictions:
         return np.asarray(logs[:, 1] - logs[:, 0] if len(self._classes) == 2 else logs)
 
     def scored_by(self, function: Any, y: Array, weights: Array | None) -> float:
-        actual = y.copy() if self._decided is None else self._classes[y]
         given = {} if weights is None else {"sample_weight": weights.copy()}
         with warnings.catch_warnings(action="ignore"):
-            return float(function(self, _NoColumns(len(y)), actual, **given))
+            return float(function(self, _NoColumns(len(y)), self._decoded(y), **given))
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """A scorer, and what trying it out showed. The last three fields are those of `Metric`."""
+    """A scorer, and what trying it out showed."""
 
     name: str  # scikit-learn's name for it, or the file that defines it.
     source: str = ""  # That file's text.
-    classes: tuple[bool | int | float | str, ...] = ()
+    classes: tuple[Label, ...] = ()
     sign: int = 1  # -1 for a loss, which scikit-learn negates.
     needs: Needs = "numbers"
     tunes_threshold: bool = False
-    absolute_errors: bool = False
+    absolute_errors: bool = False  # It forgives a few large errors, as MAE does.
 
     @property
     def function(self) -> Any:
@@ -75,7 +78,7 @@ class Scorer:
 
         return Code(self.name, self.source).attribute("SCORER") if self.source else get_scorer(self.name)
 
-    def score(self, y: Array, predictions: Array, decided: Array | None, weights: Array | None) -> float:
+    def score(self, y: Array, predictions: Array, decided: Array, weights: Array | None) -> float:
         """Returns the score with its natural sign, or NaN if the scorer fails on these predictions."""
         function, model = self.function, StoredPredictions(predictions, decided, self.classes)
         try:

@@ -31,9 +31,9 @@ def model_card(summary: Summary, name: str, kinds: dict[str, str], outputs: Iter
         facts.append(f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}.")
     if entry.test is not None:
         facts.append(f"On the test rows it scored {score(goal, entry.test)}.")
-    if goal.task == "binary":
+    if goal.objective.task == "binary":
         cut = 0.5 if standing.threshold is None else standing.threshold
-        facts.append(f"It predicts {escape(goal.labels[goal.positive])} from a probability of {cut:.4g}.")
+        facts.append(f"It predicts {escape(goal.objective.positive_label)} from a probability of {cut:.4g}.")
     by_kind = {
         kind: [each for each in kinds if kinds[each] == kind] for kind in dict.fromkeys(kinds.values())
     }

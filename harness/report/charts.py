@@ -59,7 +59,7 @@ def errors(summary: Summary) -> Iterator[Plot | Ranges]:
     """Yields the pictures of the recommended model's out-of-fold predictions."""
     (entry, standing), truth = summary.ranked[0], summary.rows.truth
     predictions = entry.out_of_fold(summary.goal)
-    if not summary.goal.classifies:
+    if not bool(summary.goal.objective.labels):
         yield from _residuals(truth, predictions, shortened(summary.manifest.target, 30))
         yield from [_coverage(summary.conclusion.coverage)] if summary.conclusion.coverage else []
         return
@@ -72,7 +72,10 @@ def errors(summary: Summary) -> Iterator[Plot | Ranges]:
 
 def _thresholds(summary: Summary, points: pd.DataFrame, cut: float) -> Iterator[Plot]:
     goal, first = summary.goal, summary.entries[0]
-    positive, x = shortened(goal.labels[goal.positive], 30), points["threshold"].to_numpy()
+    positive, x = (
+        shortened(goal.objective.positive_label, 30),
+        points["threshold"].to_numpy(),
+    )
     threshold = axis([0, *x, min(cut, 1)], f"threshold on the probability of the class {positive}")
 
     def in_use(y: Axis) -> list[Series]:
@@ -87,7 +90,7 @@ def _thresholds(summary: Summary, points: pd.DataFrame, cut: float) -> Iterator[
         y := _shares("share"),
         [*(Series(name, x, points[name].to_numpy()) for name in ("precision", "recall")), *in_use(y)],
     )
-    if goal.costs:
+    if goal.objective.costs:
         yield Plot(
             "Cost by threshold",
             f"The mean cost of a row runs from {interval(goal, points['cost'].min(), points['cost'].max())}, "
@@ -108,7 +111,7 @@ def _thresholds(summary: Summary, points: pd.DataFrame, cut: float) -> Iterator[
 
 
 def _confidence(truth: Truth, predictions: Array) -> Plot:
-    found = outcomes.by_confidence(truth, predictions, truth.goal.decide(predictions))
+    found = outcomes.by_confidence(truth, predictions, truth.objective.decide(predictions))
     x, kept, right = found.to_numpy().T
     return Plot(
         "Gain from a threshold",
@@ -124,8 +127,8 @@ def _calibration(truth: Truth, predictions: Array) -> Plot:
     goal, found = truth.goal, outcomes.calibration(truth, predictions)
     gap = np.average(abs(found["given"] - found["happened"]), weights=found["rows"])
     of = (
-        f"the class {shortened(goal.labels[goal.positive], 30)}"
-        if goal.task == "binary"
+        f"the class {shortened(goal.objective.positive_label, 30)}"
+        if goal.objective.task == "binary"
         else "the likeliest class"
     )
     return Plot(
@@ -200,9 +203,12 @@ class Confusion:
 
 def confusion(summary: Summary) -> Confusion:
     (entry, standing), truth, goal = summary.ranked[0], summary.rows.truth, summary.goal
-    labels, shown = goal.decide(entry.out_of_fold(goal), standing.threshold), outcomes.largest_classes(truth)
+    labels, shown = (
+        goal.objective.decide(entry.out_of_fold(goal), standing.threshold),
+        outcomes.largest_classes(truth),
+    )
     counts, weights = outcomes.confusion(truth, labels), outcomes.confusion(truth, labels, truth.weights)
-    names, block = [goal.labels[n] for n in shown], np.ix_(shown, shown)
+    names, block = [goal.objective.labels[n] for n in shown], np.ix_(shown, shown)
 
     def rates(name: str, totals: Array) -> Ranges:
         values = (weights.diagonal() / totals.clip(1e-300))[shown].tolist()
@@ -235,16 +241,19 @@ def effects(summary: Summary, found: list[Effect]) -> Iterator[Plot | Ranges]:
     means = [mean for effect in found for line in effect.means.values() for mean in line]
     for effect in found:
         if len(effect.centres) > 2:
-            label = "mean probability" if goal.classifies else "mean prediction"
+            label = "mean probability" if bool(goal.objective.labels) else "mean prediction"
             yield _curves(
-                effect, summary.manifest.roles[effect.column].name, axis(means, label), goal.classifies
+                effect,
+                summary.manifest.roles[effect.column].name,
+                axis(means, label),
+                bool(goal.objective.labels),
             )
             continue
         lines = []
         for n, level in enumerate(effect.levels):
             # With many classes, the one that this level raises most.
             name, line = max(effect.means.items(), key=lambda each: each[1][n] - np.mean(each[1]))
-            cells, note = [number(line[n], not goal.classifies)], name * (len(effect.means) > 1)
+            cells, note = [number(line[n], not bool(goal.objective.labels))], name * (len(effect.means) > 1)
             lines.append(Range(level, line[n], line[n], line[n], cells, note=note))
         yield Ranges(["level", "mean"], axis(means, "", steps=3), lines, title=effect.column)
 

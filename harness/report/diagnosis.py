@@ -132,15 +132,17 @@ def weaknesses(goal: Goal, slices: Slices, text: Text, bold: str) -> Iterator[st
         mean, margin = slices.bias
         span = " to ".join(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin))
         yield f"Overall bias: {_bias(goal, mean, text)} (95% interval {span})."
-    elif goal.task != "multiclass":
+    elif goal.objective.task != "multiclass":
         yield "The residuals show no overall bias."
 
 
 def _bias(goal: Goal, mean: float, text: Text) -> str:
     subject = (
-        f"the probability of {text(goal.labels[goal.positive])} is" if goal.classifies else "predictions are"
+        f"the probability of {text(goal.objective.positive_label)} is"
+        if bool(goal.objective.labels)
+        else "predictions are"
     )
-    scale = " on the log scale" * goal.metric.log_scale
+    scale = " on the log scale" * goal.objective.log_scale
     return f"{subject} too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)} on average{scale}"
 
 
@@ -160,7 +162,7 @@ def why_no_coverage(summary: Summary) -> str:
 
 
 def intervals_section(summary: Summary) -> Iterator[str]:
-    if summary.goal.classifies:
+    if bool(summary.goal.objective.labels):
         return
     yield "## Prediction intervals"
     if not (coverage := summary.conclusion.coverage):

@@ -82,7 +82,7 @@ def _leaders(summary: Summary) -> Iterator[str]:
         if place < _LEADERS or summary.is_own(entry) or entry.name == "baseline"
     ]
     yield f"## Leaderboard: {direction(goal)}"
-    yield _table([*_RANKING, *["precision", "recall"] * goal.classifies], lines)
+    yield _table([*_RANKING, *["precision", "recall"] * bool(goal.objective.labels)], lines)
     columns = [
         f"The first row is the recommended one. {notes.composition(summary, escape)}".strip(),
         "`estimate`: what to expect on new rows. It is `cv`, the best trial's out-of-fold score, corrected "
@@ -90,10 +90,10 @@ def _leaders(summary: Summary) -> Iterator[str]:
         "first row's.",
         "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
     ]
-    if goal.classifies:
+    if bool(goal.objective.labels):
         which = (
-            f"for the class {escape(goal.labels[goal.positive])}"
-            if goal.task == "binary"
+            f"for the class {escape(goal.objective.positive_label)}"
+            if goal.objective.task == "binary"
             else "means over classes"
         )
         columns.append(f"`precision`, `recall`: out of fold{', weighted' * goal.weighted}, {which}.")
@@ -110,7 +110,7 @@ def _operating_points(summary: Summary) -> Iterator[str]:
             f"{share:.0%}",
             f"{found[0]['threshold']:.12g}",
             *(f"{found[0][name]:.1%}" for name in ("flagged", "recall", "precision")),
-            *([score(goal, found[0]["cost"])] if goal.costs else []),
+            *([score(goal, found[0]["cost"])] if goal.objective.costs else []),
         ]
         for share, found in within.items()
         if found
@@ -121,12 +121,12 @@ def _operating_points(summary: Summary) -> Iterator[str]:
         "flagged",
         "caught (recall)",
         "precision",
-        *["cost per row"] * bool(goal.costs),
+        *["cost per row"] * bool(goal.objective.costs),
     ]
     yield "## If you can follow up only some rows"
     yield (
         f"Taking the rows that {escape(summary.entries[0].name)} rates highest catches this share of the "
-        f"class {escape(goal.labels[goal.positive])}, out of fold{' and weighted' * goal.weighted}.\n"
+        f"class {escape(goal.objective.positive_label)}, out of fold{' and weighted' * goal.weighted}.\n"
         f"`predict --threshold` applies a cut, and {link('thresholds.csv', 'thresholds.csv')} has more."
     )
     yield table(header, lines, ()) if lines else "It gives over half of the rows its highest probability."
@@ -134,7 +134,12 @@ def _operating_points(summary: Summary) -> Iterator[str]:
 
 def _every_model(summary: Summary) -> Iterator[str]:
     has_kaggle = summary.is_competition and bool(summary.test_rows)
-    header = ["model", "estimate", "train", *["train precision", "train recall"] * summary.goal.classifies]
+    header = [
+        "model",
+        "estimate",
+        "train",
+        *["train precision", "train recall"] * bool(summary.goal.objective.labels),
+    ]
     header += ["test"] * bool(summary.labelled_rows) + ["kaggle"] * has_kaggle
     kaggle = (
         "`kaggle`: blank until you upload a submission and run `harness record MODEL SCORE`. It shows while "

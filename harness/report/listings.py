@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from harness.base.errors import count
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.report.phrases import direction, folds_line, roles_table, task_line
 from harness.report.text import bullets, page, plain, table
 from harness.spaces.space import Availability

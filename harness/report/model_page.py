@@ -30,7 +30,7 @@ def model_page(summary: Summary, entry: Entry) -> str:
         estimate = f"**{score(goal, standing.estimate)}** ({interval(goal, standing.low, standing.high)})"
         parts.append(f"Estimate {estimate}; cv {score(goal, standing.cv)}. Scores are {direction(goal)}.")
         if standing.threshold is not None:
-            positive = escape(goal.labels[goal.positive])
+            positive = escape(goal.objective.positive_label)
             parts.append(f"It predicts {positive} from a probability of {standing.threshold:.4f}.")
         parts += _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
         if entry is summary.entries[0]:
@@ -42,7 +42,7 @@ def model_page(summary: Summary, entry: Entry) -> str:
             )
         truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
         parts += _folds(truth, predictions, standing.threshold)
-        if goal.classifies:
+        if bool(goal.objective.labels):
             parts += [*_confusion(truth, predictions, standing.threshold), *_calibration(truth, predictions)]
         else:
             parts += _residuals(truth, predictions)
@@ -61,7 +61,7 @@ def _members(summary: Summary, entry: Entry) -> Iterator[str]:
     if (power := entry.standing.inverse_temperature) != 1:
         yield f"The averaged probabilities are raised to the power {power:.2f}, then rescaled."
     if (deviation := entry.standing.max_deviation) is not None:
-        scale = " on the log scale" if goal.metric.log_scale else ""
+        scale = " on the log scale" if goal.objective.log_scale else ""
         yield f"On any row, a member counts as at most {deviation:.3g} from the members' median{scale}."
 
 
@@ -114,8 +114,8 @@ def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Iterato
 
 
 def _confusion(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[str]:
-    labels, shown = truth.goal.labels, outcomes.largest_classes(truth)
-    counts = outcomes.confusion(truth, truth.goal.decide(predictions, threshold))
+    labels, shown = truth.objective.labels, outcomes.largest_classes(truth)
+    counts = outcomes.confusion(truth, truth.objective.decide(predictions, threshold))
     yield "## Confusion matrix, out of fold"
     yield confusion_caption(truth.goal, len(shown))
     lines = ([escape(labels[c]), *counts[c, shown]] for c in shown)
@@ -128,7 +128,7 @@ def _calibration(truth: Truth, predictions: Array) -> Iterator[str]:
         [f"{low:.1f} to {low + 0.1:.1f}", rows, number(given), number(happened)]
         for low, rows, given, happened in outcomes.calibration(truth, predictions).itertuples(index=False)
     )
-    of = escape(goal.labels[goal.positive]) if goal.task == "binary" else "the likeliest class"
+    of = escape(goal.objective.positive_label) if goal.objective.task == "binary" else "the likeliest class"
     yield "## Calibration, out of fold" + ", weighted" * goal.weighted
     yield f"Rows by the probability given to {of}. If it can be trusted, the last two columns agree."
     yield table(["probability", "rows", "mean given", "happened"], lines)

@@ -126,7 +126,9 @@ def _effects(summary: Summary, effects: list[Effect]) -> bytes:
         "regression": f"prediction of {_name(summary.manifest.target)}",
         "binary": f"probability of {names[0]}",
     }
-    heading = f"The mean {what.get(goal.task, 'probability')} as one column changes, and the others stay"
+    heading = (
+        f"The mean {what.get(goal.objective.task, 'probability')} as one column changes, and the others stay"
+    )
     figure.suptitle(heading, x=0.02, y=1 - 0.1 / height, ha="left", fontsize=11)
     if len(names) > 1:
         place_of: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.02, 1 - 0.28 / height)}

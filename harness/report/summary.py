@@ -11,8 +11,8 @@ from harness.base.arrays import Array
 from harness.base.errors import listing
 from harness.base.settings import FEATURE_ROLES
 from harness.fitting.results import Refit, Trial
-from harness.question.folds import Rows
 from harness.question.metrics import Goal
+from harness.question.rows import Rows
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
 from harness.stats.thresholds import operating_points
@@ -53,7 +53,7 @@ class Entry:
 
     def out_of_fold(self, goal: Goal) -> Array:
         assert self.standing
-        return self.standing.blend(goal, {trial.key: trial.predictions for trial in self.members})
+        return self.standing.blend(goal.objective, {trial.key: trial.predictions for trial in self.members})
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,12 @@ class Summary:
     def constant_costs(self) -> dict[str, float]:
         """Under costs, the cost of a row if every row gets one label, by that label."""
         goal, truth = self.goal, self.rows.truth
-        means = np.average(np.array(goal.costs)[truth.y], 0, truth.weights).tolist() if goal.costs else []
-        return dict(zip(goal.labels, means, strict=False))
+        means = (
+            np.average(np.array(goal.objective.costs)[truth.y], 0, truth.weights).tolist()
+            if goal.objective.costs
+            else []
+        )
+        return dict(zip(goal.objective.labels, means, strict=False))
 
     @property
     def own(self) -> list[tuple[Entry, Standing]]:
@@ -125,16 +129,20 @@ class Summary:
     def likeliest_class_score(self, entry: Entry) -> float:
         labels = entry.out_of_fold(self.goal).argmax(axis=1)
         truth = self.rows.truth
-        if self.goal.costs:
-            return float(np.average(np.array(self.goal.costs)[truth.y, labels], weights=truth.weights))
+        if self.goal.objective.costs:
+            return float(
+                np.average(np.array(self.goal.objective.costs)[truth.y, labels], weights=truth.weights)
+            )
         return truth.score(entry.out_of_fold(self.goal))
 
     @cached_property
     def operating_points(self) -> pd.DataFrame | None:
-        if self.goal.task != "binary" or not self.ranked:
+        if self.goal.objective.task != "binary" or not self.ranked:
             return None
         entry, standing = self.ranked[0]
-        return operating_points(self.rows.truth, entry.out_of_fold(self.goal), standing.threshold)
+        return operating_points(
+            self.rows.truth, self.goal.objective, entry.out_of_fold(self.goal), standing.threshold
+        )
 
     @property
     def passed_over(self) -> list[str]:
@@ -192,7 +200,10 @@ class Summary:
                     f"Errors are heavy-tailed: the worst few rows make {worst:.0%} of the squared error, so "
                     "the interval may be too narrow. --metric mae is steadier."
                 )
-        if self.rows.groups is not None and (groups := len(np.unique(self.rows.groups))) < _FEW_GROUPS:
+        if (
+            self.rows.metadata.groups is not None
+            and (groups := len(np.unique(self.rows.metadata.groups))) < _FEW_GROUPS
+        ):
             yield f"There are only {groups} groups, so the interval may be too narrow."
         if broken := [f"{e.name} ({e.status})" for e in self.entries if e.status not in ("ok", "skipped")]:
             yield f"No result for {listing(broken)}. The reasons are below the table."

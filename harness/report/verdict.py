@@ -31,11 +31,11 @@ def facts(summary: Summary, text: Text, bold: str) -> Iterator[str]:
     goal, (first, standing) = summary.goal, summary.ranked[0]
     for own in summary.own:
         yield _against_own(summary, *own, text, bold)
-    if goal.costs:
+    if goal.objective.costs:
         yield _against_constants(summary, text)
     elif summary.baseline is not None and first.name != "baseline":
         yield f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}."
-    if goal.task == "binary":
+    if goal.objective.task == "binary":
         yield _operating_point(summary, first, standing.threshold, text)
     if (ties := [entry.name for entry, each in summary.ranked[1:] if each.tied]) and summary.cheapest_tie:
         cheapest = text(summary.cheapest_tie.name)
@@ -52,7 +52,7 @@ def facts(summary: Summary, text: Text, bold: str) -> Iterator[str]:
             unweighted = " (not weighted)" * (goal.weighted and not summary.test_is_weighted)
             line += f" It scored {score(goal, first.test)}{unweighted}, {side} that range."
         yield line
-    if summary.rows.folds.min() < 0 and summary.rows.times is None:
+    if summary.rows.folds.min() < 0 and summary.rows.metadata.times is None:
         yield f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows."
 
 
@@ -70,7 +70,7 @@ def _against_own(summary: Summary, entry: Entry, standing: Standing, text: Text,
         line += f" Keeping {name} is reasonable."
         if summary.beats(standing):
             line = f"{bold}{text(first.name)} beats {name}:{bold} it is {gap}, which is more than chance."
-    if (standing.threshold is not None or goal.costs) and entry.members[0].kind == "probability":
+    if (standing.threshold is not None or goal.objective.costs) and entry.members[0].kind == "probability":
         labels = "labels by cost" if standing.threshold is None else "a tuned threshold"
         line += (
             f"\n  That is with {labels} for {name} too, which then scores "
@@ -84,21 +84,22 @@ def _against_constants(summary: Summary, text: Text) -> str:
     goal, costs = summary.goal, summary.constant_costs
     cheapest = min(costs, key=costs.__getitem__)
     line = f"The cheapest single label, {text(cheapest)}, costs {score(goal, costs[cheapest])} a row."
-    if goal.task == "binary":
-        nobody, everybody = (score(goal, costs[goal.labels[n]]) for n in (1 - goal.positive, goal.positive))
+    if goal.objective.task == "binary":
+        nobody, everybody = (
+            score(goal, costs[goal.objective.labels[n]])
+            for n in (1 - goal.objective.positive, goal.objective.positive)
+        )
         line = f"Flagging nobody costs {nobody} a row, and flagging everybody {everybody}."
     if summary.ranking and summary.ranking.beats_baseline:
         saving = score(goal, costs[cheapest] - summary.ranking.estimate)
-        line += (
-            f" The model saves {saving} a row against {'the cheaper' if goal.task == 'binary' else 'that'}."
-        )
+        line += f" The model saves {saving} a row against {'the cheaper' if goal.objective.task == 'binary' else 'that'}."
     return line
 
 
 def _operating_point(summary: Summary, first: Entry, threshold: float | None, text: Text) -> str:
     goal, truth = summary.goal, summary.rows.truth
-    positive = text(goal.labels[goal.positive])
-    flagged = goal.decide(first.out_of_fold(goal), threshold) == goal.positive
+    positive = text(goal.objective.positive_label)
+    flagged = goal.objective.decide(first.out_of_fold(goal), threshold) == goal.objective.positive
     if flagged.all() or not flagged.any():
         return f"It predicts {positive} for {'every' if flagged.all() else 'no'} row."
     cut = "0.5" if threshold is None else f"{threshold:.3g}, a tuned threshold"

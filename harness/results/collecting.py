@@ -92,7 +92,7 @@ class _StoredRun:
         goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
         members = [self.successes[key] for key in standing.members]
         entry = Entry(standing.name, "ok", "", counted(trials), standing, members)
-        if goal.classifies:
+        if bool(goal.objective.labels):
             out_of_fold = entry.out_of_fold(goal)
             entry.cv_precision, entry.cv_recall = self.rows.truth.precision_and_recall(out_of_fold, threshold)
         if given_up_at(trials) is not None:
@@ -108,14 +108,16 @@ class _StoredRun:
         entry.shortcuts = frozenset(each.shortcut for each in refits.values())
         truth, train = self._on_training_rows(standing, refits)
         entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None
-        if goal.classifies:
+        if bool(goal.objective.labels):
             entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
         entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")
         if self.test and self.manifest.form and not entry.test_failure:
-            test = standing.blend(goal, {key: np.asarray(refit.test) for key, refit in refits.items()})
+            test = standing.blend(
+                goal.objective, {key: np.asarray(refit.test) for key, refit in refits.items()}
+            )
             entry.test = self.labels.score(goal, test, threshold) if self.labels else None
             table = self.manifest.form.fill(
-                goal, self.test["submitted_ids"], test[self.test["order"]], threshold
+                goal.objective, self.test["submitted_ids"], test[self.test["order"]], threshold
             )
             # As objects, numbers are written the same, and faster.
             entry.submission = table.astype(object).to_csv(index=False, lineterminator="\n").encode()
@@ -130,7 +132,7 @@ class _StoredRun:
             key: refit.train[np.searchsorted(rows.train_sample(len(refit.train)), sample)]
             for key, refit in refits.items()
         }
-        return Truth.plain(rows.goal, rows.y, rows.weights).take(sample), standing.blend(rows.goal, parts)
+        return rows.unsplit_truth.take(sample), standing.blend(rows.objective, parts)
 
     def _unranked(self, name: str, conclusion: Conclusion) -> Entry:
         record, trials = self.manifest.families[name], counted(self.trials[name])

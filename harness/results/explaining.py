@@ -26,13 +26,13 @@ def reasons(pipeline: Pipeline, past: Past, source: Path | pd.DataFrame) -> Iter
             f"The model has {len(parser.roles):,} features, past the limit of {shapley.MAX_COLUMNS:,} for "
             "reasons. Keep the leading ones in importance.csv, and run again."
         )
-    goal, rows, seed = head.goal, NewRows(parser, source), past.manifest.identity["seed"]
+    rows, seed = NewRows(parser, source), past.manifest.identity["seed"]
     background = shapley.background_of(past.sample.random[list(parser.roles)], model)
     with progress_bar("Explaining", " rows", None) as bar:
         for _, features, ids in rows:
             bar.total = rows.count
-            values, outputs = model(features), np.full(len(features), goal.positive * goal.classifies)
-            outputs = goal.decide(values) if goal.task == "multiclass" else outputs
+            values = model(features)
+            outputs = head.objective.explained_outputs(values)
             parts = []
             for part in shapley.shapley_values(features, outputs, background, model, seed):
                 parts.append(part)
@@ -57,11 +57,5 @@ def explain_file(folder: Folder, model: str | None, source: Path, to: Path) -> s
                 stream, index=False, header=not rows, lineterminator="\n"
             )
             rows += len(table)
-    goal = pipeline[-1].goal
-    of = {"regression": "", "multiclass": " They explain the probability of each row's predicted class."}
-    explained = (
-        of[goal.task]
-        if goal.task in of
-        else f" They explain the probability of {goal.labels[goal.positive]}."
-    )
+    explained = f" They explain the {pipeline[-1].objective.explained_name}."
     return f"Wrote the reasons for {rows:,} predictions by {pipeline[-1].name} to {to}.{explained}"

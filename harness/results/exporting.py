@@ -18,7 +18,7 @@ from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files
 from harness.results.predicting import saved_pipeline
 from harness.store.folder import Folder, write, writing
-from harness.tables.dataset.parser import TableParser
+from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import as_text
 from harness.tables.files.formats import read_batches
 

@@ -13,7 +13,8 @@ from harness.report.phrases import interval, score, title
 from harness.results.past import Past
 from harness.stats.levels import is_category
 from harness.stats.resampling import expected_range
-from harness.tables.dataset.parser import TableParser
+from harness.tables.dataset.metadata import weights_of
+from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import Cells
 
 _COMPARED_ROWS, _COMPARED_CELLS, _SCORED_ROWS = 5_000, 2_000_000, 100_000
@@ -85,14 +86,18 @@ class Monitor:
             return
         goal, cells = self._past.manifest.goal, replace(self._cells, frame=self._labels.table())
         try:
-            labels = labels_among(cells, self._parser, goal, self._weight, [])
+            labels = labels_among(
+                cells, self._parser, goal, weights_of(self._weight, self._parser, cells, pd.DataFrame()), []
+            )
         except InputError as error:
             yield f"The rows are not scored. {error}"
             return
         if labels is None:
             return
         predictions = self._predictions.table().to_numpy()
-        value = labels.score(goal, predictions if goal.classifies else predictions[:, 0], threshold)
+        value = labels.score(
+            goal, predictions if bool(goal.objective.labels) else predictions[:, 0], threshold
+        )
         rows = count(len(labels.rows), "random labelled row" if self._rows > _SCORED_ROWS else "labelled row")
         name = title(replace(goal, weighted=labels.weights is not None)) + " (not weighted)" * (
             goal.weighted and labels.weights is None

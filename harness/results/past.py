@@ -9,7 +9,7 @@ from harness.base.errors import InputError
 from harness.base.settings import FEATURE_ROLES
 from harness.prepare.inputs import read_inputs
 from harness.prepare.request import resolve_request
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.stats.drift import Reference
 from harness.stats.intervals import Intervals
 from harness.store.folder import Folder
@@ -61,5 +61,5 @@ class Past:
         return self.rows, self.sample
 
     def refuse_classes(self) -> None:
-        if self.manifest.goal.classifies:
+        if bool(self.manifest.goal.objective.labels):
             raise InputError("Prediction intervals are for a regression. For classes, use the probabilities.")

@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from harness.base.errors import InputError, describe, nearest
 from harness.base.settings import FILE_KEYS
-from harness.model.pipeline import Classifier, ReadRows, Regressor
+from harness.model.pipeline_steps import FINAL_STEPS, ReadRows
 from harness.question.metrics import Goal
-from harness.question.output import SubmissionFormat, class_columns
+from harness.question.output import OutputFormat
 from harness.report.text import say
 from harness.results.monitoring import Monitor
 from harness.results.past import Past
@@ -23,7 +23,7 @@ from harness.store.folder import Folder, holds_input, is_stream, output
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.models import PARSER, load_model
 from harness.store.trials import load_predictions
-from harness.tables.dataset.parser import TableParser
+from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import Cells
 from harness.tables.files.formats import read_batches
 
@@ -54,17 +54,17 @@ def _assembled(folder: Folder, manifest: Manifest, row: Standing) -> Pipeline:
     members, weights = [pipeline for _, pipeline in saved], list(row.members.values())
     # A single model's preprocessing steps are the pipeline's own, so that `pipeline[:-1]` gives its matrix.
     steps, members = (members[0].steps[:-1], [members[0][-1]]) if len(members) == 1 else ([], members)
-    kind = Classifier if manifest.goal.classifies else Regressor
-    model = kind(
-        row.name, members, weights, row.inverse_temperature, row.threshold, manifest.goal, manifest.label_type
-    )
+    kind = FINAL_STEPS[manifest.goal.objective.estimator_kind]
+    model = kind(row.name, members, weights, row.inverse_temperature, row.threshold, manifest.goal.objective)
     model.max_deviation, model.members_ = row.max_deviation, members
     return Pipeline([("read", read), *steps, ("model", model)])
 
 
 def checked_threshold(goal: Goal, threshold: float) -> float:
-    if goal.task != "binary":
-        raise InputError(f"A threshold needs two classes, and this run's task is {goal.task}. Leave it out.")
+    if goal.objective.task != "binary":
+        raise InputError(
+            f"A threshold needs two classes, and this run's task is {goal.objective.task}. Leave it out."
+        )
     if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise InputError(
             f"The threshold {threshold!r} is not a probability. Give one from 0 to 1, such as 0.2."
@@ -109,11 +109,9 @@ class NewRows:
         parser = self._parser
         for cells in read_batches(self._source, parser.dialect, parser.expected):
             self._warnings.append([])
-            features, ids, self._notes = (
-                parser.read(cells, self._warnings[-1]),
-                parser.ids(cells),
-                cells.notes,
-            )
+            parsed, ids, self._notes = parser.read(cells, self._warnings[-1]), parser.ids(cells), cells.notes
+            self._warnings[-1] += parser.unseen_warnings(parsed)
+            features = parsed.features
             numbers = pd.Series(self.count + 1 + np.arange(len(features)), name="row")
             self.count += len(features)
             if len(features):
@@ -135,16 +133,16 @@ def predict_file(
     if level is not None:
         past.refuse_classes()
         members = {key: load_predictions(folder, manifest.families, key) for key in standing.members}
-        intervals = past.intervals(standing.blend(goal, members), level)
-    values = {parser.target: "label" if goal.classifies else "number", **class_columns(goal, parser.target)}
+        intervals = past.intervals(standing.blend(goal.objective, members), level)
+    values = goal.objective.columns(parser.target)
     rows, monitor = NewRows(parser, source), Monitor(past, parser)
     with output(to) as stream:
         for cells, features, ids in rows:
             columns, predictions = (
-                SubmissionFormat({str(ids.name): "id", **values}, goal.labels),
+                OutputFormat({str(ids.name): "id", **values}, goal.objective.labels),
                 values_of(pipeline, features),
             )
-            table = columns.fill(goal, ids.to_numpy(), predictions, cut)
+            table = columns.fill(goal.objective, ids.to_numpy(), predictions, cut)
             if intervals and level:
                 table[[f"{parser.target}_low", f"{parser.target}_high"]] = intervals.around(
                     features, predictions, level

@@ -91,7 +91,9 @@ def _mismatch(first: Summary, second: Summary) -> str | None:
     same_ids = first.ids is None or second.ids is None or np.array_equal(first.ids, second.ids)
     if not (same_ids and np.array_equal(a.y, b.y)):
         return "their rows differ, or are in another order, or have another target"
-    if (a.goal.metric.uses_positive or a.goal.scorer) and a.goal.positive != b.goal.positive:
+    if (
+        a.goal.metric.uses_positive or a.goal.scorer
+    ) and a.objective.positive_label != b.objective.positive_label:
         return "their positive classes differ"
     layouts = [set(zip(rows.predicted, rows.truth.block, rows.truth.weights, strict=True)) for rows in (a, b)]
     return None if layouts[0] == layouts[1] else "their rows have other groups, weights or order in time"

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from harness.base.errors import InputError, describe
 from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import parse_toml
-from harness.question.folds import Rows
-from harness.question.metrics import Metric
+from harness.question.objective import Objective
+from harness.question.rows import Rows
 from harness.recipes.objects import build, call, parameters, resolve, used_names, weight_argument
 from harness.recipes.recipe import Recipe, RecipeFile
 from harness.spaces.shape import Shape
@@ -20,7 +18,6 @@ from harness.spaces.space import Space, Unavailable, check_space, in_order
 from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
 
 _PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
-_SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
 
 
 @dataclass(frozen=True)
@@ -89,13 +86,13 @@ def _takes_weights(space: Space, name: str, config: Config) -> bool:
 def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     """Returns the space's family for this table, or raises Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
-    made_by = check_space(space, goal.task)
+    made_by = check_space(space, goal.objective.task)
     if declared.max_rows is not None and size > declared.max_rows:
         raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
     scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
     if goal.metric.needs == "probabilities" and isinstance(made_by, type) and not scores:
         raise Unavailable(f"it gives labels only; {goal.metric_name} needs probabilities or decision scores")
-    section = declared.for_task(goal.task)
+    section = declared.for_task(goal.objective.task)
     stopping = declared.early_stopping
     stopping = stopping if stopping and size >= stopping.from_rows else None
     taken = stopping.set if stopping else {}
@@ -103,8 +100,8 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     recipes = section.model_copy(update={"start": suited}).recipe_names
     dimensions = {"preprocess": Dimension(choices=recipes)}
     is_raw = all(space.recipes[name].is_raw for name in recipes)
-    if not goal.classifies:
-        dimensions["target"] = Dimension(choices=_target_forms(rows, list(declared.target), is_raw))
+    if forms := goal.objective.target_forms(rows.y, list(declared.target), is_raw):
+        dimensions["target"] = Dimension(choices=forms)
     dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
@@ -121,7 +118,7 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     predicting = len(rows.predicted) / sample * _PREDICTING if sample else 0
     return Family(
         space,
-        estimator := str(declared.estimator_for(goal.task)),
+        estimator := str(declared.estimator_for(goal.objective.task)),
         section.fixed,
         dimensions,
         list({config_key(start): start for start in starts}.values()),
@@ -144,13 +141,6 @@ def _suits(start: Config, shape: Shape) -> bool:
     return is_in_range and start.get("only_for") in (None, *shape.kinds)
 
 
-def _target_forms(rows: Rows, declared: list[str], is_raw: bool) -> list[str]:
-    if rows.goal.metric.log_scale and not is_raw:
-        return ["log1p"]
-    is_skewed = rows.y.min() >= 0 and np.mean(((rows.y - rows.y.mean()) / rows.y.std()) ** 3) > _SKEWNESS
-    return [form for form in declared if form == "plain" or is_skewed] or ["plain"]
-
-
 def _declared_form(default: Any) -> Any:
     return "None" if default is None else list(default) if isinstance(default, tuple) else default
 
@@ -169,12 +159,12 @@ def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config
     return config
 
 
-def baseline_space(metric: Metric) -> Space:
+def baseline_space(objective: Objective) -> Space:
     """The row with no skill. It goes through the same folds, store and refit as any family."""
     text = f"""preprocess = ["nothing"]
 estimator.classification = "sklearn.dummy.DummyClassifier"
 estimator.regression = "sklearn.dummy.DummyRegressor"
-regression.fixed.strategy = "{metric.best_constant}"
+regression.fixed.strategy = "{objective.baseline_strategy}"
 cost.seconds = 0.0001
 """
     nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from harness.question.metrics import Goal
 from harness.recipes.text import MAX_CLASSES, ngrams_per_row
+from harness.tables.files.rules import Rules
 
 _TALL_ROWS = 10_000
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
@@ -22,10 +22,8 @@ class Shape:
     kinds: frozenset[str]  # Which of "text", "wide" and "tall" it is.
 
     @classmethod
-    def of(cls, features: pd.DataFrame, roles: dict[str, str], goal: Goal, legacy: bool) -> "Shape":
-        """A `legacy` run counts text as format 1 did, and so keeps its default numbers of trials."""
-        classes = len(goal.labels) if goal.task == "multiclass" else 1
-        widths = {"text": 40 if legacy else 1 + 2 * min(classes, MAX_CLASSES), "date": 7}
+    def of(cls, features: pd.DataFrame, roles: dict[str, str], outputs: int, rules: Rules) -> "Shape":
+        widths = {"text": 1 + 2 * min(outputs, MAX_CLASSES) if rules.finds_all_text else 40, "date": 7}
         columns = sum(
             min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
             for name, role in roles.items()
@@ -34,7 +32,7 @@ class Shape:
         is_wide = len(roles) >= max(_WIDE_COLUMNS, len(features) / _WIDE_ROWS_PER_COLUMN)
         is_of_kind = {"text": "text" in roles.values(), "wide": is_wide, "tall": len(features) >= _TALL_ROWS}
         kinds = frozenset(kind for kind, holds in is_of_kind.items() if holds)
-        return cls(len(features), columns, ngrams, max(1.0, 0.7 * classes), kinds)
+        return cls(len(features), columns, ngrams, max(1.0, 0.7 * outputs), kinds)
 
     def fit_seconds(self, seconds: float, growth: float, per_class: bool, columns: float) -> float:
         """Scales a fit's `seconds` on 1,000 rows by 20 columns, of which a quarter is taken as overhead."""

@@ -52,7 +52,7 @@ class Selection:
 def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     """Greedy selection, which needs only the Gram matrix of the trials' residuals."""
     truth, in_bag = resamples.truth, resamples.in_bag
-    is_absolute, smoothing = truth.goal.metric.absolute_errors, 0.0
+    is_absolute, smoothing = truth.objective.blend_loss == "absolute", 0.0
     if is_absolute:
         smoothing = 0.4 * min(float(np.abs(trial.predictions - truth.y).mean()) for trial in trials) or 1.0
     errors = np.stack(
@@ -74,7 +74,7 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
 
     rows = len(truth.y)
     trust = _ABSOLUTE_TRUST if is_absolute else 1.0
-    if truth.goal.classifies:
+    if truth.objective.blend_loss == "brier":
         trust = max(_MIN_TRUST, rows / (rows + _TRUSTED_ROWS))
     penalty = np.full(allowed.shape, _PENALTY / np.sqrt(rows))
     first = _greedy(gram, allowed, trust, penalty)
@@ -102,20 +102,15 @@ def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
 
 
 def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
-    """Returns residuals whose squares add up to the loss: (rows, classes) past two classes, else (rows, 1).
+    """Returns residuals whose squares add up to the loss: (rows, outputs).
 
     With `smoothing`, the loss is the absolute error, rounded off within that distance of zero.
     """
-    goal, scale = truth.goal, truth.goal.to_blend_scale
-    if goal.task == "multiclass":
-        errors = scale(trial.predictions) - np.eye(len(goal.labels))[truth.y]
-    elif goal.task == "binary":
-        errors = scale(trial.predictions)[:, 1:] - truth.y[:, None]
-    else:
-        errors = (scale(trial.predictions) - scale(truth.y))[:, None]
+    objective = truth.objective
+    errors = objective.blend_errors(trial.predictions, truth.y)
     if smoothing:
         errors = errors / np.sqrt(np.hypot(errors, smoothing))
-    weights = truth.weights * goal.class_weights[truth.y] if goal.costs else truth.weights
+    weights = objective.blend_weights(truth.y, truth.weights)
     return np.asarray(errors * np.sqrt(weights)[:, None])
 
 
@@ -131,14 +126,14 @@ def _best_of_each_family(errors: Array, families: list[str]) -> Array:
 
 def finished(selection: Selection, truth: Truth) -> Blend:
     """Returns the members, with what the blend learns once their weights are known."""
-    metric, (trials, weights) = truth.goal.metric, zip(*selection.members, strict=True)
-    mean = blend(truth.goal, [trial.predictions for trial in trials], weights)
+    objective, (trials, weights) = truth.objective, zip(*selection.members, strict=True)
+    mean = blend(objective, [trial.predictions for trial in trials], weights)
     members = {trial.key: weight for trial, weight in selection.members}
-    if metric.is_likelihood:
+    if truth.goal.metric.is_likelihood:
         return Blend(members, fit_temperature(mean, truth.y, truth.weights))
-    if truth.goal.classifies or len(members) == 1:
+    if objective.blend_loss == "brier" or len(members) == 1:
         return Blend(members)
-    squares = (truth.goal.to_blend_scale(mean) - truth.goal.to_blend_scale(truth.y)) ** 2
+    squares = objective.residuals(mean, truth.y) ** 2
     return Blend(members, 1.0, _MAX_DEVIATION * float(np.sqrt(np.average(squares, weights=truth.weights))))
 
 
@@ -146,10 +141,12 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
     """Returns the blend, and its scores with every choice made again in each resample."""
     truth, metric, final = resamples.truth, resamples.truth.goal.metric, finished(selection, resamples.truth)
     parts = [trial.predictions for trial, _ in selection.members]
-    chosen = blend(truth.goal, parts, final.members.values(), final.inverse_temperature, final.max_deviation)
+    chosen = blend(
+        truth.objective, parts, final.members.values(), final.inverse_temperature, final.max_deviation
+    )
 
     # Each resample's own blend is scored as a difference from the chosen one, for which a sample is enough.
-    size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, len(truth.goal.labels)))
+    size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, len(truth.objective.labels)))
     rows = np.sort(np.random.default_rng(0).permutation(len(truth.y))[:size])
     sample, sampled = truth.take(rows), [trial.predictions[rows] for trial in selection.candidates]
     fixed, gaps = resamples.score(chosen), []
@@ -157,7 +154,7 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
     scored = _SCORER_RESAMPLES if truth.goal.scorer else None
     for counts, picks in zip(resamples.in_bag[:scored], selection.weights[:scored], strict=True):
         picked = np.flatnonzero(picks)
-        own = blend(truth.goal, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
+        own = blend(truth.objective, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
         if metric.is_likelihood:
             own = temperature_scaled(
                 own, fit_temperature(own, sample.y, sample.weights * counts[sample.block])

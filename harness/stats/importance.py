@@ -8,7 +8,7 @@ import scipy
 
 from harness.base.arrays import Array
 from harness.model.blending import blend
-from harness.question.metrics import Goal, Truth
+from harness.question.metrics import Truth
 from harness.stats.levels import is_category, levels_of, rank_matrix
 from harness.stats.ranking import Standing
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
@@ -108,7 +108,7 @@ def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Imp
     """Returns None where the metric is undefined. `permuted` holds members' `permuted_predictions`."""
     truth, weights = for_jackknife(plan.truth), [model.members[key] for key in permuted]
     plain, *blends = (
-        blend(truth.goal, parts, weights, model.inverse_temperature, model.max_deviation)
+        blend(truth.objective, parts, weights, model.inverse_temperature, model.max_deviation)
         for parts in zip(*permuted.values(), strict=True)
     )
     shuffled = np.reshape(blends, (len(plan.sets), len(plan.orders), *plain.shape))
@@ -135,20 +135,15 @@ def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Imp
 
 def _effect(plan: Shuffling, column: int, plain: Array, shuffled: Array) -> Effect:
     """Partial dependence, from the shuffles: a prediction's change is regressed on the two levels swapped."""
-    levels, goal = levels_of(plan.table.iloc[:, column], _DRAWN_LEVELS, _DRAWN_LEVELS), plan.truth.goal
+    levels, objective = (
+        levels_of(plan.table.iloc[:, column], _DRAWN_LEVELS, _DRAWN_LEVELS),
+        plan.truth.objective,
+    )
     is_level = np.eye(len(levels.names))[levels.codes]  # (rows, levels)
     swaps = np.hstack([is_level[plan.orders.ravel()], np.tile(is_level, (len(plan.orders), 1))])
     changes = (shuffled - plain).reshape(len(swaps), -1)
     gains = np.linalg.lstsq(swaps, changes)[0][: len(levels.names)]
     means = gains - is_level.mean(0) @ gains + shuffled.reshape(len(swaps), -1).mean(0)
-    means = means.clip(0, 1) if goal.classifies else means
-    lines = {name: means[:, n].tolist() for n, name in _drawn(goal, plan.truth.y).items()}
+    drawn = objective.leading_outputs(plan.truth.y, _DRAWN_CLASSES)
+    lines = {name: objective.within_range(means[:, n]).tolist() for n, name in drawn.items()}
     return Effect(str(plan.table.columns[column]), levels.names, levels.centres, lines)
-
-
-def _drawn(goal: Goal, y: Array) -> dict[int, str]:
-    if goal.task == "multiclass":
-        return {
-            n: goal.labels[n] for n in np.sort(np.argsort(-np.bincount(y), kind="stable")[:_DRAWN_CLASSES])
-        }
-    return {goal.positive: goal.labels[goal.positive]} if goal.classifies else {0: ""}

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.stats.levels import as_numbers, is_category
 
 _PARTS = 4
@@ -81,15 +81,21 @@ class Intervals:
     def __init__(self, rows: Rows, positions: Array, table: pd.DataFrame, predictions: Array) -> None:
         """`table` has the features at these `positions` of the out-of-fold `predictions`."""
         truth = rows.truth.take(positions)
-        self._table, self._predictions, self._in_time = table, predictions[positions], rows.times is not None
+        self._table, self._predictions, self._in_time = (
+            table,
+            predictions[positions],
+            rows.metadata.times is not None,
+        )
         self._floor = 0 if truth.y.min() >= 0 else -np.inf
         self._residuals = truth.y - self._predictions
         sizes = np.abs(self._residuals)
         self._sizes = sizes / (sizes.mean() or 1) + 0.01
-        self._groups = None if rows.groups is None else rows.groups[rows.predicted[positions]]
+        self._groups = (
+            None if rows.metadata.groups is None else rows.metadata.groups[rows.predicted[positions]]
+        )
         self._part = truth.block % _PARTS  # A block holds whole groups.
-        if rows.times is not None:
-            times = rows.times[rows.predicted[positions]]
+        if rows.metadata.times is not None:
+            times = rows.metadata.times[rows.predicted[positions]]
             self._part = np.searchsorted(np.sort(times), times) * _PARTS // len(times)
 
     def check(self, level: float) -> None:

@@ -11,7 +11,7 @@ _MAX_CLASSES = 15  # More do not fit across a page.
 
 def confusion(truth: Truth, labels: Array, weights: Array | None = None) -> Array:
     """Returns (true classes, predicted classes)."""
-    classes = len(truth.goal.labels)
+    classes = len(truth.objective.labels)
     return np.bincount(truth.y * classes + labels, weights, classes**2).reshape(classes, -1)
 
 
@@ -21,8 +21,8 @@ def largest_classes(truth: Truth) -> Array:
 
 def calibration(truth: Truth, predictions: Array) -> pd.DataFrame:
     """Returns a line for each tenth of the probability of the positive class, or of the likeliest one."""
-    goal = truth.goal
-    label = np.full(len(truth.y), goal.positive) if goal.task == "binary" else predictions.argmax(axis=1)
+    scored = truth.objective.scored_classes
+    label = np.array(scored)[predictions[:, scored].argmax(axis=1)]
     probability, happened = predictions[np.arange(len(label)), label], truth.y == label
     tenth, lines = np.minimum(probability * 10, 9).astype(int), []
     for low in np.unique(tenth[truth.weights > 0]):

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 from harness.base.arrays import Array
 from harness.fitting.results import Trial
 from harness.model.blending import blend
-from harness.question.folds import Rows
-from harness.question.metrics import Goal
+from harness.question.objective import Objective
+from harness.question.rows import Rows
 from harness.stats import ensemble
 from harness.stats.resampling import (
     BootstrapScores,
@@ -44,10 +44,10 @@ class Standing:
         None  # The headline less this row, and that difference's interval.
     )
 
-    def blend(self, goal: Goal, predictions: Mapping[str, Array]) -> Array:
+    def blend(self, objective: Objective, predictions: Mapping[str, Array]) -> Array:
         """Returns this row's predictions, from its members' by trial key."""
         parts = [predictions[key] for key in self.members]
-        return blend(goal, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
+        return blend(objective, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _recommended(
 
 def _choosing_a_class(baseline: BootstrapScores, resamples: Resamples) -> BootstrapScores:
     """Returns the baseline's scores with its class chosen in each resample: a narrow majority may be luck."""
-    truth, classes = resamples.truth, len(resamples.truth.goal.labels)
+    truth, classes = resamples.truth, len(resamples.truth.objective.labels)
     common = np.argsort(-np.bincount(truth.y, truth.weights), kind="stable")[:_RIVAL_CLASSES]
     constants = (np.tile(np.eye(classes)[label], (len(truth.y), 1)) for label in common)
     rivals = [each for each in map(resamples.score, constants) if np.isfinite(each.cv)]

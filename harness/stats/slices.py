@@ -62,17 +62,13 @@ class _Figures:
 
 class _Judge:
     def __init__(self, truth: Truth, predictions: Array, threshold: float | None) -> None:
-        goal = truth.goal
+        objective = truth.objective
         # A slice has too few rows to rank within each fold.
         self._truth = replace(truth, fold=np.zeros(len(truth.y), int))
         self._predictions, self._threshold = predictions, threshold
-        self._residuals = np.full(len(truth.y), np.nan)
-        if goal.task == "binary":
-            self._residuals = (truth.y == goal.positive) - predictions[:, goal.positive]
-        elif not goal.classifies:
-            self._residuals = goal.to_blend_scale(truth.y) - goal.to_blend_scale(predictions)
+        self._residuals = objective.residuals(predictions, truth.y)
         self.spread = float(self._residuals.std())
-        self.perfect = truth.score(np.eye(len(goal.labels))[truth.y] if goal.classifies else truth.y)
+        self.perfect = truth.score(objective.perfect(truth.y))
         self.whole = self.figures(np.arange(len(truth.y)))
 
     def figures(self, rows: Array) -> _Figures:
@@ -83,8 +79,9 @@ class _Judge:
         with np.errstate(all="ignore"):
             bias, biases = sums.sum() / weights.sum(), (sums.sum() - sums) / (weights.sum() - weights)
         size = truth.weights.sum() ** 2 / (truth.weights**2).sum()
-        goal, classes = truth.goal, np.bincount(truth.y, minlength=2) if truth.goal.classifies else None
-        is_mixed = not goal.metric.by_class or classes is None or np.sort(classes)[-2] >= _MIN_OF_CLASS
+        is_mixed = (
+            not truth.goal.metric.by_class or np.sort(np.bincount(truth.y, minlength=2))[-2] >= _MIN_OF_CLASS
+        )
         errors = np.array([standard_error(scores), standard_error(biases)])
         is_testable = size >= _MIN_ROWS and blocks >= _MIN_BLOCKS and is_mixed
         return _Figures(np.array([score, bias]), errors, size, truth.blocks, bool(is_testable))
@@ -134,7 +131,7 @@ def _slice(
 ) -> Slice:
     """Compares a level with the column's other levels, since any slice lowers a score such as ROC AUC."""
     metric, (score, bias), errors = truth.goal.metric, part.values.tolist(), judge.at_least_pooled(part)
-    half = t_value(part.blocks) * (errors[0] if truth.goal.classifies else part.errors[0])
+    half = t_value(part.blocks) * (errors[0] if truth.objective.labels else part.errors[0])
     low, high = np.clip([score - half, score + half], metric.low, metric.high).tolist()
     rest = [each for each in rest if np.isfinite(each.values[0])]
     if not rest:

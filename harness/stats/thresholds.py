@@ -5,18 +5,21 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.question.metrics import NOBODY, Truth
+from harness.question.objective import TwoClasses
 
 _SHARES = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100]
 
 
-def operating_points(truth: Truth, probabilities: Array, chosen: float | None) -> pd.DataFrame:
+def operating_points(
+    truth: Truth, classes: TwoClasses, probabilities: Array, chosen: float | None
+) -> pd.DataFrame:
     """Returns thresholds.csv: the cuts that flag up to each share of the rows, 0.5 and the chosen one."""
-    goal, probability = truth.goal, probabilities[:, truth.goal.positive]
+    probability = probabilities[:, classes.positive]
     values, level = np.unique(probability, return_inverse=True)
     # Each is (levels + 1,): the sum from that level up.
     rows, weight, caught = (
         np.r_[np.bincount(level, each)[::-1].cumsum()[::-1], 0]
-        for each in (np.ones(len(level)), truth.weights, truth.weights * (truth.y == goal.positive))
+        for each in (np.ones(len(level)), truth.weights, truth.weights * (truth.y == classes.positive))
     )
     lowest = np.unique(np.searchsorted(-weight, -(_SHARES + 1e-12) * weight[0]))
     between = (_round_between(values[n - 1], values[n]) for n in lowest[lowest < len(values)])
@@ -29,12 +32,16 @@ def operating_points(truth: Truth, probabilities: Array, chosen: float | None) -
         "precision": caught[first] / weight[first],
         "recall": caught[first] / (caught[0] or np.nan),
     }
-    if goal.costs:
+    if classes.costs:
         false_alarms, missed = weight[first] - caught[first], caught[0] - caught[first]
-        excess = missed * goal.regrets[goal.positive] + false_alarms * goal.regrets[1 - goal.positive]
-        columns["cost"] = (excess + truth.weights @ np.diagonal(goal.costs)[truth.y]) / weight[0]
+        excess = (
+            missed * classes.regrets[classes.positive] + false_alarms * classes.regrets[1 - classes.positive]
+        )
+        columns["cost"] = (excess + truth.weights @ np.diagonal(classes.costs)[truth.y]) / weight[0]
     lift = columns["precision"] * weight[0] / (caught[0] or np.nan)
-    return pd.DataFrame(columns | {"lift": lift, "rows": rows[first].astype(int), "weighted": goal.weighted})
+    return pd.DataFrame(
+        columns | {"lift": lift, "rows": rows[first].astype(int), "weighted": truth.goal.weighted}
+    )
 
 
 def _round_between(low: float, high: float) -> float:

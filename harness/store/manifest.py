@@ -1,22 +1,25 @@
 """`run.json`: what a run is about, and where its stored parts are."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, TypeAdapter
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.question.folds import FoldPlan, Rows
+from harness.model.compat import updated_manifest
+from harness.question import objective
+from harness.question.folds import FoldPlan
 from harness.question.metrics import Goal
-from harness.question.output import SubmissionFormat
+from harness.question.output import OutputFormat
+from harness.question.rows import RowMetadata, Rows
+from harness.question.scorers import Scorer
 from harness.spaces.syntax import Dimension
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.tables.dataset.roles import Role
-
-FORMAT = 2
+from harness.tables.files.rules import FORMAT, Rules
 
 
 class FamilyRecord(BaseModel):
@@ -33,6 +36,22 @@ class FamilyRecord(BaseModel):
     reason: str = ""
 
 
+def _saved_goal(goal: Goal) -> dict[str, Any]:
+    keys = asdict(goal)
+    keys["objective"]["kind"] = type(goal.objective).__name__
+    return keys
+
+
+def _loaded_goal(keys: Any) -> Goal:
+    if isinstance(keys, Goal):
+        return keys
+    kind = getattr(objective, keys["objective"]["kind"])
+    scorer = TypeAdapter(Scorer).validate_python(keys["scorer"]) if keys.get("scorer") else None
+    return Goal(
+        TypeAdapter(kind).validate_python(keys["objective"]), keys["metric_name"], scorer, keys["weighted"]
+    )
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     command: str
@@ -40,11 +59,10 @@ class Manifest(BaseModel):
     copies: dict[str, str]  # By setting, the run's own copy of the file; and the arrays.
     identity: dict[str, Any]  # What must stay the same for a run to go on.
     data_hash: str
-    goal: Goal
+    goal: Annotated[Goal, PlainValidator(_loaded_goal), PlainSerializer(_saved_goal)]
     target: str
-    label_type: str
     roles: dict[str, Role]
-    form: SubmissionFormat | None
+    form: OutputFormat | None
     warnings: list[str]
     labels_origin: str  # Where the test labels came from, in words.
     notes: list[str]
@@ -54,7 +72,7 @@ class Manifest(BaseModel):
     test_shifts: list[str] | None = (
         None  # How the test rows differ from the training rows, if that was checked.
     )
-    legacy_reading: bool = True  # A run that began in format 1 keeps that release's reading of its tables.
+    rules: Rules  # A run keeps the reading of its tables that it began with.
 
     def save(self, folder: Folder) -> None:
         write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)
@@ -67,8 +85,7 @@ def load_manifest(folder: Folder) -> Manifest:
     try:
         keys = json.loads(folder.manifest.read_bytes())
         if keys["format"] <= FORMAT:
-            keys["goal"]["weighted"] = bool(keys["settings"].get("weight"))  # Format 1 did not note it.
-            return Manifest.model_validate(keys)
+            return Manifest.model_validate(updated_manifest(keys))
     except DAMAGE:
         raise InputError(f"{folder.manifest} is damaged. Repeat the run's command with --fresh.") from None
     raise InputError(f"{folder.path} has the newer format {keys['format']}. Upgrade harness to open it.")
@@ -100,12 +117,13 @@ def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any]
     return facts | {key: np.array(value, object) for key, value in facts.items() if isinstance(value, list)}
 
 
-def row_arrays(rows: Rows, ids: Array | None) -> dict[str, Any]:
-    return {"ids": ids} | {name: getattr(rows, name) for name in ("y", "folds", "weights", "groups", "times")}
+def row_arrays(rows: Rows, ids: Array | None, numbers: Array | None) -> dict[str, Any]:
+    return {"ids": ids, "numbers": numbers, "y": rows.y, "folds": rows.folds} | vars(rows.metadata)
 
 
 def load_rows(folder: Folder, manifest: Manifest) -> tuple[Rows, Array | None]:
     """The training rows, and their ids."""
     arrays = load_arrays(folder, manifest, "rows") or {}
-    ids = arrays.pop("ids")
-    return Rows(manifest.goal, **arrays), ids
+    ids, y, folds = (arrays.pop(name) for name in ("ids", "y", "folds"))
+    arrays.pop("numbers", None)
+    return Rows(manifest.goal, y, folds, RowMetadata(**arrays)), ids

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.store.folder import DAMAGE, Folder
 from harness.store.manifest import Manifest
 

@@ -104,19 +104,19 @@ def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[str]:
 
 
 def _encoded_score(problem: Problem, column: pd.DataFrame, in_folds: bool) -> float:
-    rows, classifies, parts = problem.rows, problem.rows.goal.classifies, []
+    rows, objective, parts = problem.rows, problem.rows.objective, []
     for train, held_out in rows.splits():
-        encoder = TargetEncoder(target_type="auto" if classifies else "continuous", cv=problem.inner(train))
+        encoder = TargetEncoder(target_type=objective.target_type, cv=problem.inner(train))
         if in_folds:
             matrix = encoder.fit_transform(column.iloc[train], rows.y[train])
         else:
             matrix = encoder.fit(column, rows.y).transform(column.iloc[train])
-        model = (LogisticRegression(max_iter=1_000) if classifies else Ridge()).fit(matrix, rows.y[train])
         encoded = encoder.transform(column.iloc[held_out])
-        if classifies:
-            parts.append(model.predict_proba(encoded) @ np.eye(len(rows.goal.labels))[model.classes_])
+        if objective.estimator_kind == "classification":
+            model = LogisticRegression(max_iter=1_000).fit(matrix, rows.y[train])
+            parts.append(model.predict_proba(encoded) @ objective.perfect(model.classes_))
         else:
-            parts.append(model.predict(encoded))
+            parts.append(Ridge().fit(matrix, rows.y[train]).predict(encoded))
     return rows.truth.best_score(np.concatenate(parts))
 
 

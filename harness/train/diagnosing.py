@@ -65,7 +65,9 @@ def plan_importance(
         if sum(finishing.importance_seconds(trial, folds, size) for trial in members) <= seconds:
             break
     table, truth = _features(stored, positions)[stored.columns], rows.truth.take(positions)
-    predicted = first.blend(rows.goal, {key: trials[key].predictions[positions] for key in first.members})
+    predicted = first.blend(
+        rows.objective, {key: trials[key].predictions[positions] for key in first.members}
+    )
     table = table[importance.most_associated(table, predicted, columns)]
     places = dict(zip(folds, truth.fold_rows, strict=True))
     return ImportancePlan(

@@ -74,15 +74,12 @@ class Refitter:
         return earlier.of == first.members and bool(earlier.margins) and not may_be_short
 
     def _diagnosed(self, conclusion: Conclusion, first: Standing, trials: dict[str, Trial]) -> Conclusion:
-        goal, ranked = (
-            self.stored.rows.goal,
-            list(conclusion.importance.losses) if conclusion.importance else [],
-        )
-        predictions = first.blend(goal, {key: trials[key].predictions for key in first.members})
+        objective = self.stored.rows.objective
+        ranked = list(conclusion.importance.losses) if conclusion.importance else []
+        predictions = first.blend(objective, {key: trials[key].predictions for key in first.members})
         conclusion.slices = diagnosing.weak_slices(self.stored, first, predictions, ranked)
-        conclusion.coverage = (
-            None if goal.classifies else diagnosing.interval_coverage(self.stored, predictions)
-        )
+        if objective.has_intervals:
+            conclusion.coverage = diagnosing.interval_coverage(self.stored, predictions)
         return conclusion
 
     def _earlier_ranking(self, usable: dict[str, list[Trial]]) -> Ranking | None:

@@ -9,7 +9,7 @@ from harness.fitting.results import FoldModel, Trial
 from harness.prepare.families import Plan
 from harness.prepare.fold_plan import train_rows
 from harness.prepare.request import Request
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.report.text import say
 from harness.store import trials
 from harness.store.fold_models import FoldModels

@@ -17,7 +17,7 @@ from harness.prepare.identity import digest
 from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.titanic import labels_origin
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.results.past import reference_of
 from harness.spaces.shape import Shape
 from harness.store import models, trials
@@ -101,7 +101,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
     ids = (
         as_text(data.raw[data.parser.id]).fillna("").to_numpy(object) if data.parser.id in data.raw else None
     )
-    copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, ids))
+    copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, ids, data.numbers))
     copies["sample"], shifts = sample.keep(folder), None
     if test:
         shifts = reference_of(sample, list(data.parser.roles), request.settings.time_column).shifts(
@@ -124,7 +124,6 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
         data_hash=digest([inputs.identity["values"], inputs.identity["target values"]]),
         goal=inputs.rows.goal,
         target=data.parser.target,
-        label_type=data.target.label_type,
         roles=data.roles,
         form=test.format if test else None,
         warnings=[*inputs.warnings, *plan.warnings],
@@ -134,7 +133,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
         families=plan.records,
         fold_plan=inputs.fold_plan,
         test_shifts=shifts,
-        legacy_reading=request.legacy,
+        rules=request.rules,
     )
     for name, family in plan.families.items():
         trials.keep_space(folder, plan.records[name], family.space.files)

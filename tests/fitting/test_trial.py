@@ -19,8 +19,7 @@ from sklearn.svm import SVC
 import harness
 from harness.fitting import mapped
 from harness.fitting.refit import permuted_predictions, refit_on_all_rows
-from harness.fitting.results import Trial
-from harness.model.learner import Learner
+from harness.fitting.results import Proposal, Trial
 from tests.support import make_table, refit_of, save, trials_of, workspace_for
 
 SPY = """
@@ -161,7 +160,7 @@ def test_xgboosts_rounds_are_counted_from_one():
     workspace = workspace_for(make_table(2_500), folds=2, models="xgboost")
     problem, rows = workspace.problem, np.arange(2_500)
     family = problem.families["xgboost"]
-    learner = Learner(family, family.starts[0], problem.rows.goal, problem.inner(rows))
+    learner = problem.learner(Proposal("xgboost", 0, family.starts[0]), rows)
     learner.fit(problem.features[["a"]], problem.rows.y)
     assert learner.rounds_ == learner.estimator_.get_booster().num_boosted_rounds() - 40
 

@@ -11,6 +11,7 @@ from harness.model.calibration import (
     temperature_scaled,
 )
 from harness.question.metrics import Goal, Truth
+from harness.question.objective import Mean, TwoClasses
 
 
 def test_calibration_recovers_the_true_probabilities():
@@ -31,7 +32,7 @@ def test_calibration_never_reverses_the_scores_and_has_offsets_only_if_asked():
 
 
 def test_a_folds_probabilities_do_not_depend_on_its_own_labels():
-    random, goal = np.random.default_rng(0), Goal("binary", "log_loss", ("a", "b"))
+    random, goal = np.random.default_rng(0), Goal(TwoClasses(("a", "b")), "log_loss")
     scores, fold = random.normal(size=(90, 2)), np.arange(90) % 3
     y = scores.argmax(axis=1)
     found = [
@@ -52,6 +53,6 @@ def test_temperature_scaling_restores_underconfident_probabilities():
 
 @pytest.mark.parametrize(("metric", "mean"), [("rmse", 49.5), ("rmsle", 9)])
 def test_a_blend_is_a_mean_on_the_metrics_own_scale(metric, mean):
-    assert blend(Goal("regression", metric), [np.array([0.0]), np.array([99.0])], [2, 2]) == pytest.approx(
-        [mean]
-    )
+    assert blend(
+        Goal(Mean(), "rmse").under(metric).objective, [np.array([0.0]), np.array([99.0])], [2, 2]
+    ) == pytest.approx([mean])

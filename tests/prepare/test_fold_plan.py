@@ -16,14 +16,19 @@ from harness.prepare.inputs import read_inputs
 from harness.prepare.request import resolve_request
 from harness.question.folds import FoldPlan
 from harness.question.metrics import Goal
+from harness.question.objective import TwoClasses
+from harness.question.rows import RowMetadata
 from harness.spaces.shape import Shape
+from harness.tables.files.rules import Rules
 from tests.support import board, inputs_of, make_table, results, save
 
 
 def plan(rows, positives=None, groups=None, cores=2, **settings):
     y = (np.arange(rows) < (positives or rows // 2)).astype(int)
-    target = SimpleNamespace(goal=Goal("binary", "roc_auc", ("0", "1")))
-    data = SimpleNamespace(y=y, target=target, groups=groups and np.arange(rows) % groups, times=None)
+    target = SimpleNamespace(goal=Goal(TwoClasses(("0", "1")), "roc_auc"))
+    data = SimpleNamespace(
+        y=y, target=target, metadata=RowMetadata(groups=groups and np.arange(rows) % groups)
+    )
     return plan_folds(data, Shape(rows, 25, 0, 1, frozenset()), Settings(**settings), cores)
 
 
@@ -132,7 +137,7 @@ def test_a_run_of_format_1_keeps_its_families_and_its_default_numbers_of_trials(
     request = resolve_request(
         {"train": save("t.csv", make_table(task="regression").assign(t=words)), "target": "y"}
     )
-    old, new = (read_inputs(replace(request, legacy=legacy)) for legacy in (True, False))
+    old, new = (read_inputs(replace(request, rules=rules)) for rules in (Rules(1), Rules()))
     assert old.shape.columns == 45 > new.shape.columns
     assert "lasso" in plan_families(request, new, None).families
-    assert "lasso" not in plan_families(replace(request, legacy=True), old, None).records
+    assert "lasso" not in plan_families(replace(request, rules=Rules(1)), old, None).records

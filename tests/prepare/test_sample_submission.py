@@ -15,7 +15,9 @@ def submit(sample, task="binary", y=None, **settings):
     inputs = inputs_of(train, test=make_table(3, task).assign(id=IDS).drop(columns="y"), **settings)
     probabilities = np.array([[0.75, 0.25], [0.25, 0.75], [0.0, 1.0]]) if task == "binary" else np.eye(3)
     rows = inputs.test.rows
-    table = inputs.test.format.fill(inputs.rows.goal, rows.submitted_ids, probabilities[rows.order], None)
+    table = inputs.test.format.fill(
+        inputs.rows.objective, rows.submitted_ids, probabilities[rows.order], None
+    )
     return table.to_csv(index=False).split(), said(inputs)
 
 

@@ -19,22 +19,28 @@ def test_no_group_is_on_both_sides_of_any_split_inner_ones_included(task):
     rows = inputs.rows
     assert "patient" not in inputs.data.features
     for train, held_out in rows.splits():
-        inner, groups = rows.inner(train, 0), rows.groups[train]
+        inner, groups = rows.inner(train, 0), rows.metadata.groups[train]
         watched = inner.validation_mask(rows.y[train])
         pairs = [(groups[a], groups[b]) for a, b in inner.split(train, rows.y[train])]
-        for left, right in [(groups, rows.groups[held_out]), (groups[watched], groups[~watched]), *pairs]:
+        for left, right in [
+            (groups, rows.metadata.groups[held_out]),
+            (groups[watched], groups[~watched]),
+            *pairs,
+        ]:
             assert len(left) and len(right) and not set(left) & set(right)
-    assert (pd.Series(rows.truth.block).groupby(rows.groups[rows.predicted]).nunique() == 1).all()
+    assert (pd.Series(rows.truth.block).groupby(rows.metadata.groups[rows.predicted]).nunique() == 1).all()
 
 
-def test_time_order_trains_on_the_past_only():
-    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.random.default_rng(0).integers(60, size=200), "D")
-    rows = inputs_of(make_table(200).assign(day=days.strftime("%d/%m/%Y")), time_column="day").rows
+@pytest.mark.parametrize("dates", [60, 7])
+def test_time_order_trains_on_the_past_only_and_stops_early_on_the_latest_rows(dates):
+    days = pd.Timestamp("2020-01-13") + pd.to_timedelta(np.arange(600) % dates, "D")
+    rows = inputs_of(make_table(600).assign(day=days.strftime("%d/%m/%Y")), time_column="day").rows
     assert len(list(rows.splits())) == 5
     for train, held_out in rows.splits():
         assert days[train].max() < days[held_out].min()
         watched = rows.inner(train, 0).validation_mask(rows.y[train])
-        assert not watched.any() or days[train][~watched].max() < days[train][watched].min()
+        assert 0 < watched.sum() < len(train) / 2
+        assert days[train][~watched].max() <= days[train][watched].min()
 
 
 def test_a_class_of_two_rows_is_warned_of_and_not_resampled():
@@ -55,4 +61,7 @@ def test_in_time_order_neighbours_are_resampled_together_and_a_folds_groups_leav
     blocks = inputs_of(table, time_column="day").rows.truth.block
     assert (np.diff(blocks) >= 0).all() and blocks.max() == 19
     rows = inputs_of(table, time_column="day", group="shop").rows
-    assert not any(set(rows.groups[train]) & set(rows.groups[held_out]) for train, held_out in rows.splits())
+    assert not any(
+        set(rows.metadata.groups[train]) & set(rows.metadata.groups[held_out])
+        for train, held_out in rows.splits()
+    )

@@ -6,6 +6,7 @@ from sklearn import metrics as reference
 
 import harness
 from harness.question.metrics import METRICS, Goal, Truth
+from harness.question.objective import Classes, Mean, TwoClasses
 from tests.support import board
 
 BY_LABEL = {
@@ -26,7 +27,7 @@ def classes(metric, count, positive=1):
     random = np.random.default_rng(count)
     y, weights = random.integers(count, size=300), random.random(300)
     probabilities = random.integers(1, 6, (300, count)) + 2.0 * np.eye(count)[y]  # Few values, so many ties.
-    goal = Goal("binary" if count == 2 else "multiclass", metric, tuple("abc"[:count]), positive)
+    goal = Goal(TwoClasses(("a", "b"), positive=positive) if count == 2 else Classes(("a", "b", "c")), metric)
     return Truth.plain(goal, y, weights), probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
@@ -50,7 +51,7 @@ def test_weighted_classification_scores_equal_scikit_learns(metric, count):
 @pytest.mark.parametrize("metric", BY_NUMBER)
 def test_weighted_regression_scores_equal_scikit_learns(metric):
     y, predictions, weights = np.random.default_rng(0).random((3, 100)) * 9
-    score = Truth.plain(Goal("regression", metric), y, weights).score(predictions)
+    score = Truth.plain(Goal(Mean(), "rmse").under(metric), y, weights).score(predictions)
     assert score == pytest.approx(BY_NUMBER[metric](y, predictions, sample_weight=weights))
 
 
@@ -81,7 +82,7 @@ def test_precision_and_recall_equal_scikit_learns(count, average):
 def test_roc_auc_compares_rows_within_a_fold_only():
     y, fold = np.tile([0, 1], 4), np.repeat([0, 1], 4)
     probability = 0.1 * y + 0.6 * fold
-    truth = Truth(Goal("binary", "roc_auc", ("a", "b")), y, np.ones(8), fold, np.zeros(8, int))
+    truth = Truth(Goal(TwoClasses(("a", "b")), "roc_auc"), y, np.ones(8), fold, np.zeros(8, int))
     assert truth.score(np.column_stack([1 - probability, probability])) == 1
 
 
@@ -90,7 +91,7 @@ def test_a_ranking_metrics_shares_follow_the_metric_on_part_of_the_rows(metric):
     random = np.random.default_rng(0)
     y = (random.random(2_000) < 0.3).astype(int)
     probability = random.normal(size=2_000) + y
-    truth = Truth(Goal("binary", metric, ("a", "b")), y, np.ones(2_000), y * 0, np.arange(2_000), 2_000)
+    truth = Truth(Goal(TwoClasses(("a", "b")), metric), y, np.ones(2_000), y * 0, np.arange(2_000), 2_000)
     tallies = truth.goal.metric.tally(truth, np.column_stack([-probability, probability]))
     parts = random.random((30, 2_000)) < 0.37
     exact = [getattr(reference, f"{metric}_score")(y[part], probability[part]) for part in parts]

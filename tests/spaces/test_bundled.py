@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from harness.base.resources import bundled
-from harness.model.learner import Learner
+from harness.fitting.results import Proposal
 from harness.spaces.space import load_space, space_files
 from tests.support import make_table, train_score, trials_of, workspace_for
 
@@ -59,7 +59,7 @@ def test_a_fit_follows_the_heavy_rows_exactly_if_the_family_says_it_takes_weight
     )
     is_heavy = np.arange(240) % 3 == 0
     y = ((X[0] > 0) == is_heavy).to_numpy(int)  # Each heavy row has two light copies that say the opposite.
-    learner = Learner(family, family.starts[0], problem.rows.goal, problem.inner(np.arange(0)))
+    learner = problem.learner(Proposal(family.name, 0, family.starts[0]), np.arange(0))
     with warnings.catch_warnings(action="ignore"):
         values = learner.fit(X, y, np.where(is_heavy, 1, 1e-3)).predict(X)
     correlation = np.corrcoef(values.reshape(240, -1)[:, -1], X[0] > 0)[0, 1]

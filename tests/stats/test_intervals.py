@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from harness.base.errors import InputError
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal
+from harness.question.objective import Mean
+from harness.question.rows import RowMetadata, Rows
 from harness.stats.intervals import Intervals
 
 
@@ -16,8 +18,8 @@ def features(random, rows):
 
 def around_zero(table, y, groups=None, times=None):
     """The intervals of a model that always predicts 0."""
-    rows = Rows(Goal("regression", "rmse"), y, assign_folds(y, False, groups, times, FoldPlan(), 1, 0))
-    rows, size = replace(rows, groups=groups, times=times), len(rows.predicted)
+    rows = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, groups, times, FoldPlan(), 1, 0))
+    rows, size = replace(rows, metadata=RowMetadata(None, groups, times)), len(rows.predicted)
     return Intervals(rows, np.arange(size), table.iloc[rows.predicted], np.zeros(size))
 
 

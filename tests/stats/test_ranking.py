@@ -7,8 +7,10 @@ from scipy.special import expit
 
 import harness
 from harness.fitting.results import Trial
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import METRICS, Goal
+from harness.question.objective import Mean, TwoClasses
+from harness.question.rows import RowMetadata, Rows
 from harness.question.scorers import Scorer
 from harness.stats import resampling
 from harness.stats.ranking import rank
@@ -16,15 +18,18 @@ from tests.support import make_table, trials_of, workspace_for
 
 
 def rows_of(y, metric="accuracy", groups=None, repeats=1):
-    goal = Goal("regression", metric) if y.dtype == float else Goal("binary", metric, ("a", "b"))
+    goal = Goal(Mean(), "rmse").under(metric) if y.dtype == float else Goal(TwoClasses(("a", "b")), metric)
     return Rows(
-        goal, y, assign_folds(y, goal.classifies, groups, None, FoldPlan(), repeats, 0), groups=groups
+        goal,
+        y,
+        assign_folds(y, goal.objective.stratifies, groups, None, FoldPlan(), repeats, 0),
+        RowMetadata(groups=groups),
     )
 
 
 def ranked(rows, **families):
     def values(by_row):
-        return (np.column_stack([1 - by_row, by_row]) if rows.goal.classifies else by_row)[rows.predicted]
+        return (np.column_stack([1 - by_row, by_row]) if rows.objective.labels else by_row)[rows.predicted]
 
     trials = {
         name: [Trial(name, n, {}, values=values(v)) for n, v in enumerate(each)]
@@ -176,7 +181,7 @@ def test_one_wild_member_does_not_spoil_a_row():
         "ensemble"
     ]
     new = {"a#0": np.array([0.0, 1.0]), "b#0": np.array([0.5, 1.2]), "c#0": np.array([1.0, 1e6])}
-    usual, wild = blend.blend(rows.goal, new)
+    usual, wild = blend.blend(rows.objective, new)
     assert usual == pytest.approx(sum(weight * new[key][0] for key, weight in blend.members.items()))
     assert 1 < wild < 2.5
 
@@ -233,7 +238,7 @@ def test_under_log_loss_a_blend_of_underconfident_members_gets_a_lower_temperatu
 def test_the_ensemble_follows_the_rows_weights():
     y, error = np.random.default_rng(0).normal(size=(2, 300))
     is_heavy = np.arange(300) % 2 == 0
-    rows = replace(rows_of(y, "rmse"), weights=np.where(is_heavy, 50.0, 1.0))
+    rows = replace(rows_of(y, "rmse"), metadata=RowMetadata(np.where(is_heavy, 50.0, 1.0)))
     by = ranked(rows, heavy=[y + error * ~is_heavy], light=[y + error * is_heavy])[1]
     assert by["ensemble"].members["heavy#0"] > 0.8
 
@@ -249,7 +254,8 @@ def test_the_test_range_holds_about_95_in_100_scores_on_few_new_rows():
 
 
 def under(rows, **fields):
-    return replace(rows, goal=replace(rows.goal, **fields))
+    objective = replace(rows.objective, costs=fields.pop("costs")) if "costs" in fields else rows.objective
+    return replace(rows, goal=replace(rows.goal, objective=objective, **fields))
 
 
 # Accuracy, as a scorer that is quicker than scikit-learn's.

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal
+from harness.question.objective import Mean
+from harness.question.rows import Rows
 from harness.stats.slices import find_slices
 
 
@@ -11,7 +13,7 @@ def slices_of(errors_for, seed=0, rows=800):
     table = pd.DataFrame(random.normal(size=(rows, 6)), columns=list("abcdef"))
     table["shop"] = pd.Categorical(random.choice([*"uvwxyz", None], rows))
     y = np.asarray(errors_for(table, random.normal(size=rows)))
-    split = Rows(Goal("regression", "rmse"), y, assign_folds(y, False, None, None, FoldPlan(), 1, 0))
+    split = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(), 1, 0))
     return find_slices(table.iloc[split.predicted], split.truth, np.zeros(rows), None, 40), table, y
 
 

@@ -8,6 +8,7 @@ from sklearn.metrics import precision_score, recall_score
 
 import harness
 from harness.question.metrics import Goal, Truth
+from harness.question.objective import TwoClasses
 from harness.stats.thresholds import operating_points
 from tests.support import make_table, save
 
@@ -17,20 +18,22 @@ def test_every_line_is_what_its_threshold_gives(positive, digits):
     random = np.random.default_rng(0)
     p, weights = random.random(200).round(digits), random.integers(0, 4, 200).astype(float)
     y = (random.random(200) < p).astype(int)
-    goal = Goal("binary", "cost", ("a", "b"), positive, ((-1, 2), (5, 0)))
+    goal = Goal(TwoClasses(("a", "b"), costs=((-1, 2), (5, 0)), positive=positive), "cost")
     probabilities = np.column_stack([1 - p, p])
-    table = operating_points(Truth.plain(goal, y, weights), probabilities, 0.25)
+    table = operating_points(Truth.plain(goal, y, weights), goal.objective, probabilities, 0.25)
     assert list(table)[:5] == ["threshold", "flagged", "precision", "recall", "cost"]
     assert {0, 0.25, 0.5} <= set(table.threshold) and table.flagged.is_monotonic_decreasing
     for line in table.iloc[::5].itertuples():
         labels, scored = (
-            goal.decide(probabilities, line.threshold),
+            goal.objective.decide(probabilities, line.threshold),
             {"pos_label": positive, "sample_weight": weights},
         )
         assert line.flagged == pytest.approx(np.average(labels == positive, weights=weights))
         assert line.precision == pytest.approx(precision_score(y, labels, **scored))
         assert line.recall == pytest.approx(recall_score(y, labels, **scored))
-        assert line.cost == pytest.approx(np.average(np.array(goal.costs)[y, labels], weights=weights))
+        assert line.cost == pytest.approx(
+            np.average(np.array(goal.objective.costs)[y, labels], weights=weights)
+        )
 
 
 def test_the_page_says_what_a_share_catches_and_predict_applies_any_cut(cli):

@@ -17,16 +17,19 @@ THREE = {"low": {"mid": 1, "top": 2}, "mid": {"low": 3, "top": 1}, "top": {"low"
     "cost", ["fn=10,fp=1", " FP = 1; FN = 1e1 ", "fn:10 fp:1", {"fn": np.int64(10), "fp": 1}]
 )
 def test_costs_are_read_however_they_are_typed(cost):
-    assert inputs_of(make_table(), cost=cost).rows.goal.costs == ((0, 1), (10, 0))
+    assert inputs_of(make_table(), cost=cost).rows.objective.costs == ((0, 1), (10, 0))
 
 
 def test_costs_follow_the_positive_class_or_name_the_classes():
-    assert inputs_of(make_table(), cost="fn=10,fp=1,tp=-2", positive="no").rows.goal.costs == (
+    assert inputs_of(make_table(), cost="fn=10,fp=1,tp=-2", positive="no").rows.objective.costs == (
         (-2, 10),
         (1, 0),
     )
     table = make_table().assign(y=lambda table: table.y == "yes")
-    assert inputs_of(table, cost={True: {False: 7}, False: {True: 2}}).rows.goal.costs == ((0, 2), (7, 0))
+    assert inputs_of(table, cost={True: {False: 7}, False: {True: 2}}).rows.objective.costs == (
+        (0, 2),
+        (7, 0),
+    )
 
 
 @pytest.mark.parametrize(

@@ -48,17 +48,21 @@ def test_labels_in_mixed_case_or_with_spaces_are_one_class_and_said():
     table = make_table()
     table.loc[:2, "y"] = ["YES", " no ", "Yes"]
     inputs = inputs_of(table)
-    assert inputs.rows.goal.labels == ("no", "yes") and "'YES' as 'yes'" in said(inputs)
+    assert inputs.rows.objective.labels == ("no", "yes") and "'YES' as 'yes'" in said(inputs)
 
 
 def test_na_is_a_class_among_country_codes():
-    assert inputs_of(make_table().assign(y=["NA", "US", "DE"] * 50)).rows.goal.labels == ("DE", "NA", "US")
+    assert inputs_of(make_table().assign(y=["NA", "US", "DE"] * 50)).rows.objective.labels == (
+        "DE",
+        "NA",
+        "US",
+    )
 
 
 def test_the_metric_decides_whether_ratings_are_a_regression():
     table = make_table().assign(y=np.arange(150) % 5 + 1)
-    assert inputs_of(table).rows.goal.task == "multiclass"
-    assert inputs_of(table, metric="rmse").rows.goal.task == "regression"
+    assert inputs_of(table).rows.objective.task == "multiclass"
+    assert inputs_of(table, metric="rmse").rows.objective.task == "regression"
 
 
 def test_the_positive_class_is_printed_and_can_be_set(cli):
@@ -102,7 +106,7 @@ def features(expression):
 
 def test_derived_columns_see_the_id_and_can_be_the_group():
     inputs = inputs_of(make_table(), features=features("t['id'].str[:-1]"), group="new")
-    assert len(set(inputs.rows.groups)) == 15 and "new" not in inputs.data.features
+    assert len(set(inputs.rows.metadata.groups)) == 15 and "new" not in inputs.data.features
 
 
 @pytest.mark.parametrize(
@@ -154,7 +158,7 @@ def test_a_misspelt_key_in_a_dataset_file_names_the_nearest(cli):
 def test_a_minus_is_a_class_among_signs_or_as_the_commonest_label(labels, classes):
     table = make_table().assign(y=list(labels * 150)[:150])
     inputs = inputs_of(table, test=table[table.y == "-"])
-    assert inputs.rows.goal.labels == tuple(classes) and bool(inputs.labels) == ("-" in classes)
+    assert inputs.rows.objective.labels == tuple(classes) and bool(inputs.labels) == ("-" in classes)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_only_the_named_levels_of_an_index_are_columns(read):
 
 
 def test_a_target_of_categories_is_classes_however_many(read):
-    assert read(make_table().assign(y=pd.Categorical(N % 25))).rows.goal.task == "multiclass"
+    assert read(make_table().assign(y=pd.Categorical(N % 25))).rows.objective.task == "multiclass"
 
 
 def test_long_whole_labels_come_back_whole(inline):

@@ -17,7 +17,8 @@ def read(parser, rows):
     """Returns the features of a file's content or a DataFrame, and what was said."""
     source = rows if isinstance(rows, pd.DataFrame | Path) else save("new.csv", rows)
     cells, warnings = read_table(source, parser.dialect, parser.expected), []
-    return parser.read(cells, warnings), " ".join([*cells.notes, *warnings])
+    rows = parser.read(cells, warnings)
+    return rows.features, " ".join(map(str, [*cells.notes, *warnings, *parser.unseen_warnings(rows)]))
 
 
 def trained_on(cells, separator=",", encoding="utf-8", **columns):

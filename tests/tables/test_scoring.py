@@ -7,6 +7,7 @@ from sklearn.metrics import make_scorer
 
 import harness
 from harness.prepare.objects import as_files
+from harness.question.objective import Median
 from tests.support import board, inputs_of, make_table, save
 
 
@@ -46,15 +47,16 @@ def test_only_a_scorer_with_a_built_in_metrics_values_is_computed_as_that(task, 
     ],
 )
 def test_trying_a_scorer_shows_its_sign_and_what_it_needs(task, name, traits):
-    metric = inputs_with(name, make_table(task=task)).rows.goal.metric
-    assert (metric.sign, metric.needs, metric.tunes_threshold, metric.absolute_errors) == traits
+    goal = inputs_with(name, make_table(task=task)).rows.goal
+    metric, is_median = goal.metric, isinstance(goal.objective, Median)
+    assert (metric.sign, metric.needs, metric.tunes_threshold, is_median) == traits
 
 
 def test_a_named_scorer_follows_the_positive_class_and_decides_the_task():
     table = make_table().assign(y=lambda table: 1 + (table.y == "yes"))
     truth = inputs_with("recall", table, positive=2).rows.truth
     assert truth.score(np.tile([0.0, 1.0], (150, 1))) == 1
-    assert inputs_with("neg_mean_squared_error", table).rows.goal.task == "regression"
+    assert inputs_with("neg_mean_squared_error", table).rows.objective.task == "regression"
 
 
 @pytest.mark.parametrize(

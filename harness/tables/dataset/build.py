@@ -1,6 +1,7 @@
 """Builds the validated training table from a user's files and settings."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,18 @@ from harness.base.errors import InputError, count, listing
 from harness.base.settings import FEATURE_ROLES, ColumnSetting, DataSettings
 from harness.base.usercode import Code
 from harness.question.metrics import COST
+from harness.question.objective import Classes
+from harness.question.rows import RowMetadata
 from harness.tables.dataset import schema
-from harness.tables.dataset.costs import cost_matrix
+from harness.tables.dataset.costs import with_costs
 from harness.tables.dataset.derive import check_row_by_row, derive
+from harness.tables.dataset.metadata import read_metadata, weights_of
 from harness.tables.dataset.own_types import OwnTypes, own_types
-from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.roles import (
+    DECLARED,
     MAX_CATEGORIES,
+    NAMELESS,
+    SAVED_INDEX,
     Role,
     cast,
     infer_ids,
@@ -26,6 +32,7 @@ from harness.tables.dataset.roles import (
     unread_numbers,
 )
 from harness.tables.dataset.scoring import implied_needs, stated_scorer, with_scorer
+from harness.tables.dataset.table_parser import TableParser
 from harness.tables.dataset.target import Target, read_target
 from harness.tables.files.cells import (
     TEXT,
@@ -36,9 +43,9 @@ from harness.tables.files.cells import (
     is_text,
     name_key,
     require_name,
-    value_key,
 )
 from harness.tables.files.formats import read_table
+from harness.tables.files.rules import Rules
 from harness.tables.typed.columns import Column, converted_column, infer_column
 from harness.tables.typed.number_cells import holds_numbers
 
@@ -51,13 +58,12 @@ class Dataset:
     raw: pd.DataFrame  # The parsed columns, before the features file.
     features: pd.DataFrame
     roles: dict[str, Role]  # Every column, used or not.
-    weights: Array | None
-    groups: Array | None
-    times: Array | None
+    metadata: RowMetadata
     warnings: list[str]
     notes: list[str]
     own_types: OwnTypes
     slices: pd.DataFrame  # The columns that --slices names, features or not.
+    numbers: Array | None = None  # Each row's place among those with a target, if some of those weigh 0.
 
     @property
     def y(self) -> Array:
@@ -65,93 +71,124 @@ class Dataset:
 
 
 def load_dataset(
-    settings: DataSettings, id_hints: list[str], wants_probabilities: bool, legacy: bool
+    settings: DataSettings, id_hints: list[str], wants_probabilities: bool, rules: Rules
 ) -> Dataset:
     """`id_hints` and `wants_probabilities` are what a sample submission tells about the id and the metric."""
     assert settings.train and settings.target
     scorer = stated_scorer(settings)
-    cells = read_table(settings.train, settings.dialect, Expected([settings.target], legacy))
+    cells = read_table(settings.train, settings.dialect, Expected([settings.target], rules))
     warnings = list(cells.warnings)
     checks = Code.read(settings.checks) if settings.checks else None
     if checks:
         cells = _checked(cells, checks, settings, warnings)
-    target_name = require_name(settings.target, cells.frame.columns, "the target", cells.source)
-    target = read_target(
-        cells, target_name, settings, warnings, wants_probabilities, implied_needs(scorer) if scorer else None
-    )
+    name = require_name(settings.target, cells.frame.columns, "the target", cells.source)
+    parse = partial(_parse, settings=settings, target=name, id_hints=id_hints, checks=checks)
+
+    # Weights can come from the features file, so finding the rows of weight 0 takes a first reading.
+    parsed, weightless, has_target = None, cells.frame.index[:0], cells.frame[name].notna()
+    if settings.weight and rules.drops_weightless_rows and has_target.any():
+        parsed = parse(replace(cells, frame=cells.frame[has_target]))
+        weights = weights_of(settings.weight, parsed.parser, parsed.cells, parsed.derived)
+        if weights is not None and 0 < (weights == 0).sum() < len(weights):
+            weightless = weights.index[weights == 0]
+            cells.notes.append(f"Left out {count(len(weightless), 'row')} of weight 0.")
+            cells = replace(cells, frame=cells.frame.drop(index=weightless))
+    needs = implied_needs(scorer) if scorer else None
+    target = read_target(cells, name, settings, warnings, wants_probabilities, needs)
     if blank := len(cells.frame) - len(target.values):
         line = cells.frame.index.difference(target.values.index)[0]
-        cell = cells.frame[target_name][line]
+        cell = cells.frame[name][line]
         first = f"{cells.unit} {line}" + ("" if pd.isna(cell) else f", {cell!r}")
         warnings.append(f"Left out {count(blank, 'row')} with a blank target (first: {first}).")
         cells = replace(cells, frame=cells.frame.loc[target.values.index])
+    if parsed is None or len(parsed.raw) != len(cells.frame):
+        parsed = parse(cells)
+    cells.notes.extend(parsed.cells.notes)
+    warnings += parsed.warnings
 
-    fixed = _fixed_roles(cells, settings, target_name, id_hints)
+    data = _dataset(cells, parsed, target, settings, warnings)
+    goal = replace(target.goal, weighted=bool(settings.weight))
+    if settings.cost is not None and isinstance(goal.objective, Classes):
+        goal = replace(goal, objective=with_costs(goal.objective, settings.cost), metric_name=COST)
+    elif scorer:
+        goal = with_scorer(goal, scorer, data.y, data.metadata.weights, warnings)
+        if not goal.scorer:
+            cells.notes.append(
+                f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
+            )
+    numbers = np.arange(len(data.y)) + weightless.searchsorted(cells.frame.index) if len(weightless) else None
+    return replace(data, target=replace(target, goal=goal), numbers=numbers)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    cells: Cells  # With the notes of this parsing alone.
+    parser: TableParser
+    fixed: dict[str, Role]
+    raw: pd.DataFrame
+    derived: pd.DataFrame
+    warnings: list[str]
+
+
+def _parse(
+    cells: Cells, settings: DataSettings, target: str, id_hints: list[str], checks: Code | None
+) -> _Parsed:
+    """Learn how the columns are written, and run the features file."""
+    cells, warnings = replace(cells, notes=[]), list[str]()
+    fixed = _fixed_roles(cells, settings, target, id_hints)
     id_name = next((name for name, role in fixed.items() if role.name == "id"), None)
     features = Code.read(settings.features) if settings.features else None
     columns = _columns(cells, settings, fixed)
     ids = as_text(cells.frame[id_name]) if id_name and features else None
     id_is_number = ids is not None and bool(ids.str.fullmatch(r"(0|[1-9]\d{0,14})").all())
-    parser, raw = TableParser(
-        target_name, id_name, columns, settings.dialect, features, checks, {}, id_is_number, legacy=legacy
-    ).fit(cells, warnings)
-    table = raw
+    parser = TableParser(
+        target, id_name, columns, settings.dialect, cells.rules, features, checks, id_is_number
+    )
+    parser, raw = parser.fit(cells, warnings)
+    derived = raw
     if features:
         derived = derive(features, raw)
         check_row_by_row(features, raw, derived)
-        if target_name in derived:
+        if target in derived:
             raise InputError(f"{features.path}: derive makes a column named as the target. Rename it.")
-        table = derived
         parser = replace(parser, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
+    return _Parsed(cells, parser, fixed, raw, derived, warnings)
 
-    parser, table = _converted(parser, table, cells, settings, fixed, warnings)
-    roles = _all_roles(cells, table, parser, settings, fixed)
+
+def _dataset(
+    cells: Cells, parsed: _Parsed, target: Target, settings: DataSettings, warnings: list[str]
+) -> Dataset:
+    """Give each column its role, and select the features."""
+    parser, table = _converted(parsed.parser, parsed.derived, cells, settings, parsed.fixed, warnings)
+    roles = _all_roles(cells, table, parser, settings, parsed.fixed)
     used = {
         name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in FEATURE_ROLES
     }
     if not used:
-        reasons = listing(f"{name} ({role.reason})" for name, role in roles.items() if name != target_name)
+        reasons = listing(f"{name} ({role.reason})" for name, role in roles.items() if name != parser.target)
         raise InputError(
             f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one."
         )
-    own = own_types(cells, replace(parser, roles=used), table, roles)
-    if not features:
-        parser = replace(parser, columns=[column for column in parser.columns if column.name in used])
-    converted = tuple(column for column in parser.converted if column.name in used)
-    selected = replace(parser, roles=used).select(table)
-    levels = {
-        str(name): frozenset(values.cat.categories)
-        for name, values in selected.select_dtypes("category").items()
-    }
-    parser = replace(parser, roles=used, converted=converted, levels=levels, target_column=target.column)
-    warnings += unread_numbers(table, roles, cells.source)
-    table = raw.assign(**table) if features else table
-    special, slices = (
-        _weights_groups_times(cells, table, settings),
-        _slices(cells, table, selected, settings, target_name),
-    )
-    header = [name for name in cells.frame.columns if name not in cells.nameless]
-    goal = replace(target.goal, weighted=special[0] is not None)
-    if settings.cost is not None:
-        goal = replace(goal, metric_name=COST, costs=cost_matrix(settings.cost, goal))
-    elif scorer:
-        goal = with_scorer(goal, scorer, np.asarray(target.values), special[0], warnings)
-        if not goal.scorer:
-            cells.notes.append(
-                f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
-            )
-    return Dataset(
+    parser = replace(parser, roles=used)
+    own, features = own_types(cells, parser, table, roles), parser.select(table)
+    parser = replace(
         parser,
-        replace(target, goal=goal),
-        header,
-        raw,
-        selected,
-        roles,
-        *special,
-        warnings,
-        cells.notes,
-        own,
-        slices,
+        columns=[column for column in parser.columns if parser.features or column.name in used],
+        converted=tuple(column for column in parser.converted if column.name in used),
+        levels={
+            str(n): frozenset(values.cat.categories)
+            for n, values in features.select_dtypes("category").items()
+        },
+        target_column=target.column,
+        weight_column=next((each for each in parser.columns if roles[each.name].name == "weight"), None),
+    )
+    warnings += unread_numbers(table, roles, cells.source)
+    table = parsed.raw.assign(**table) if parser.features else table
+    metadata = read_metadata(cells, table, settings)
+    slices = _slices(cells, table, features, settings, parser.target)
+    header = [name for name in cells.frame.columns if name not in cells.nameless]
+    return Dataset(
+        parser, target, header, parsed.raw, features, roles, metadata, warnings, cells.notes, own, slices
     )
 
 
@@ -221,14 +258,14 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings, warnings: list[
     ]
     kept = {cells.find(name) for name in [*named, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
-    extra = extra if written.strict == "filter" or cells.legacy else []
+    extra = extra if written.strict == "filter" or not cells.rules.applies_whole_schema else []
     if extra:
         cells.notes.append(
             f"Ignored {count(len(extra), 'extra column')}, not in the schema: {listing(extra)}."
         )
     frame = cells.frame.drop(columns=extra).rename(columns=found)
     categories = {found.get(name, name): levels for name, levels in cells.categories.items()}
-    for name in found.values() if not cells.legacy else ():
+    for name in found.values() if cells.rules.applies_whole_schema else ():
         dtype = str(declared[name].dtype)
         if dtype == "category" or (dtype.startswith("str") and holds_numbers(as_text(frame[name]))):
             categories.setdefault(name, None)
@@ -241,8 +278,7 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
     names = list(cells.frame.columns)
     fixed = {target: Role("target", "named as the target")}
     for number, name in enumerate(cells.nameless):
-        is_index = name == names[number]
-        fixed[name] = Role("drop", "no header: a saved row index" if is_index else "no header")
+        fixed[name] = SAVED_INDEX if name == names[number] else NAMELESS
     if group := settings.group and cells.find(settings.group):
         fixed.setdefault(group, Role("group", "named by --group"))
     taken = {cells.find(name) for name in (settings.weight, settings.time_column, *settings.columns) if name}
@@ -328,7 +364,7 @@ def _all_roles(
             roles[name] = fixed[name]
         elif name in declared and (name in table or declared[name].role == "drop"):
             role = declared[name].implied_role
-            roles[name] = Role(role, "declared in order" if declared[name].ordered else "declared")
+            roles[name] = Role(role, "declared in order" if declared[name].ordered else DECLARED)
         elif converted.get(name) == "ordered":
             roles[name] = Role("discrete", "declared in order")
         elif converted.get(name) == "duration" and table[name].nunique() > 1:
@@ -336,41 +372,5 @@ def _all_roles(
         elif name not in table:
             roles[name] = Role("drop", "removed by the features file")
         else:
-            roles[name] = infer_role(name, table[name], name in booleans, cells.legacy)
+            roles[name] = infer_role(name, table[name], name in booleans, cells.rules)
     return roles
-
-
-def _weights_groups_times(
-    cells: Cells, table: pd.DataFrame, settings: DataSettings
-) -> tuple[Array | None, Array | None, Array | None]:
-    """The weights, the groups and the order in time."""
-
-    def column(stated: str, must_be: str, numeric: bool) -> pd.Series:
-        name = require_name(stated, table.columns, must_be, cells.source)
-        values = table[name]
-        bad = values.isna() | (numeric and is_text(values))
-        if stated == settings.weight and not is_text(values):
-            bad |= (values < 0) | (values.sum() == 0)
-        if bad.any():
-            raise InputError(
-                f"{cells.place(bad.idxmax(), name)}: every row needs {must_be}. Correct it, or remove the "
-                "row."
-            )
-        return values
-
-    weights = groups = times = None
-    if settings.weight:
-        weights = column(settings.weight, "a weight of 0 or more, not all 0", True).to_numpy(float)
-    if settings.group:
-        name = cells.find(settings.group)
-        values = column(settings.group, "a group", False)
-        # Long numeric ids lose digits as floats, so the cells themselves decide where they can.
-        codes, distinct = pd.factorize(
-            as_text(cells.frame[name] if name and not settings.features else values)
-        )
-        groups = pd.factorize(np.array([value_key(group) for group in distinct.tolist()], dtype=object))[0][
-            codes
-        ]
-    if settings.time_column:
-        times = pd.factorize(column(settings.time_column, "a date or a number", True), sort=True)[0]
-    return weights, groups, times

@@ -1,10 +1,11 @@
 """Turns the costs that a user states into a matrix, by actual and predicted class."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from harness.base.errors import InputError, listing, nearest
-from harness.question.metrics import Goal
+from harness.question.objective import Classes, TwoClasses
 from harness.tables.dataset.target import label_key
 
 # Whether the row is positive, and whether it is flagged.
@@ -13,29 +14,29 @@ _MAX_COST = 1e30
 Pairs = dict[tuple[int, int], float]
 
 
-def cost_matrix(stated: Mapping[str, Any], goal: Goal) -> tuple[tuple[float, ...], ...]:
-    """Returns `Goal.costs`. A right label costs 0 unless it is stated; every mistake must be."""
+def with_costs(objective: Classes, stated: Mapping[str, Any]) -> Classes:
+    """Return the objective under these costs. A right label costs 0 unless stated; every mistake must be."""
     by_class = any(isinstance(value, Mapping) for value in stated.values())
-    costs, classes = (_by_class if by_class else _by_outcome)(stated, goal), range(len(goal.labels))
+    costs, classes = (_by_class if by_class else _by_outcome)(stated, objective), range(len(objective.labels))
     matrix = tuple(tuple(costs.get((actual, given), 0.0) for given in classes) for actual in classes)
     if max(map(abs, costs.values())) > _MAX_COST:
         raise InputError(f"A cost is past the limit of {_MAX_COST:g}. Use a larger unit.")
     for actual, line in enumerate(matrix):
-        if min(line) < line[actual] or (max(line) == line[actual] and goal.task == "binary"):
+        if min(line) < line[actual] or (max(line) == line[actual] and len(matrix) == 2):
             raise InputError(
-                f"For a row of class {goal.labels[actual]!r}, a mistake must cost more than the right label "
-                f"does ({line[actual]:g}). Give losses as positive numbers, and gains as negative ones."
+                f"For a row of class {objective.labels[actual]!r}, a mistake must cost more than the right "
+                f"label does ({line[actual]:g}). Give losses as positive numbers, and gains as negative ones."
             )
     if all(len(set(line)) == 1 for line in matrix):
         raise InputError("No mistake costs anything. Give losses as positive numbers.")
-    return matrix
+    return replace(objective, costs=matrix)
 
 
-def _by_outcome(stated: Mapping[str, float], goal: Goal) -> Pairs:
-    if goal.task != "binary":
-        first, second = goal.labels[:2]
+def _by_outcome(stated: Mapping[str, float], objective: Classes) -> Pairs:
+    if not isinstance(objective, TwoClasses):
+        first, second = objective.labels[:2]
         raise InputError(
-            f"Costs by fn and fp need two classes, and the target has {len(goal.labels)}. Give a [cost] "
+            f"Costs by fn and fp need two classes, and the target has {len(objective.labels)}. Give a [cost] "
             f'table in a dataset file, by actual, then predicted class: "{first}" = {{ "{second}" = 5, ... }}'
         )
     costs = {key.strip().lower(): value for key, value in stated.items()}
@@ -46,12 +47,12 @@ def _by_outcome(stated: Mapping[str, float], goal: Goal) -> Pairs:
             "Costs need both fn (a positive row that is missed) and fp (a false alarm), each once, as in "
             "fn=10,fp=1."
         )
-    position = {True: goal.positive, False: 1 - goal.positive}
+    position = {True: objective.positive, False: 1 - objective.positive}
     return {(position[_OUTCOMES[key][0]], position[_OUTCOMES[key][1]]): cost for key, cost in costs.items()}
 
 
-def _by_class(stated: Mapping[str, Any], goal: Goal) -> Pairs:
-    labels, costs = goal.labels, Pairs()
+def _by_class(stated: Mapping[str, Any], objective: Classes) -> Pairs:
+    labels, costs = objective.labels, Pairs()
     positions = {label_key(label): number for number, label in enumerate(labels)}
 
     def position(label: str) -> int:

@@ -25,7 +25,7 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
             "the scores are too good: remove them."
         )
     for name, role in data.roles.items():
-        if role.name == "high_cardinality" and named_like_id(name) and data.groups is None:
+        if role.name == "high_cardinality" and named_like_id(name) and data.metadata.groups is None:
             yield (
                 f"{name!r} looks like an id that repeats. If new rows will have new ones, pass it as --group."
             )
@@ -38,7 +38,7 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     dropped = [
         f"{name!r} ({role.reason})"
         for name, role in data.roles.items()
-        if role.name == "drop" and role.reason != "declared"
+        if role.name == "drop" and not role.is_declared
     ]
     if dropped:
         yield f"Ignored, not used as features: {listing(dropped)}."
@@ -69,11 +69,11 @@ def _repeated_rows(data: Dataset) -> int:
 
 def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
     goal = data.target.goal
-    if not goal.classifies:
+    if not goal.objective.labels:
         return
     sizes = np.bincount(data.y)
     rare = [
-        f"{goal.labels[c]!r} ({count(sizes[c], 'row')})"
+        f"{goal.objective.labels[c]!r} ({count(sizes[c], 'row')})"
         for c in np.argsort(sizes)
         if sizes[c] < _RARE_CLASS_ROWS
     ]
@@ -84,8 +84,9 @@ def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
             "are wide."
         )
     if goal.metric.favours_majority and sizes.max() > 0.9 * sizes.sum():
+        largest = goal.objective.labels[sizes.argmax()]
         yield (
-            f"{sizes.max() / sizes.sum():.0%} of the rows are {goal.labels[sizes.argmax()]!r}, so accuracy "
+            f"{sizes.max() / sizes.sum():.0%} of the rows are {largest!r}, so accuracy "
             "says little: always predicting that class scores as much. Say what mistakes cost, as in --cost "
             "fn=10,fp=1, or choose another --metric, such as balanced_accuracy or average_precision."
         )
@@ -93,10 +94,9 @@ def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
 
 def _leaks(data: Dataset) -> Iterator[str]:
     rows = np.random.default_rng(0).permutation(len(data.y))[:_SAMPLE]
-    goal, y = data.target.goal, data.y[rows]
+    objective, y = data.target.goal.objective, data.y[rows]
     ranks = pd.Series(y).rank().to_numpy()
-    outcome = np.eye(len(goal.labels))[y] if goal.classifies else ranks[:, None]
-    enough = 0.85 if goal.classifies else 0.97
+    outcome, enough = (objective.perfect(y), 0.85) if objective.labels else (ranks[:, None], 0.97)
     advice = "It is kept. If it is not known at prediction time, pass it to --drop."
     for name, role in data.parser.roles.items():
         column = data.features[name]
@@ -110,7 +110,7 @@ def _leaks(data: Dataset) -> Iterator[str]:
         if gaps.any() and _explained_variance(gaps.astype(int), outcome) >= enough:
             yield f"{name!r} gives the target away by where it is missing: a likely leak. {advice}"
         elif _explained_variance(levels, outcome) >= enough or (
-            ordered and _orders_target(order, y, ranks, goal.task)
+            ordered and _orders_target(order, y, ranks, len(objective.labels))
         ):
             yield f"{name!r} alone gives the target away: a likely leak. {advice}"
 
@@ -133,12 +133,12 @@ def _explained_variance(levels: Array, outcome: Array) -> float:
     return float(1 - ((outcome - guess) ** 2).sum() / max(((outcome - outcome.mean(0)) ** 2).sum(), 1e-12))
 
 
-def _orders_target(order: Array, y: Array, ranks: Array, task: str) -> bool:
+def _orders_target(order: Array, y: Array, ranks: Array, classes: int) -> bool:
     """Whether sorting by the column all but sorts the target, which bins can miss."""
-    if task == "multiclass" or np.isnan(order).mean() > 0.2 or len(y) < 20:
+    if classes > 2 or np.isnan(order).mean() > 0.2 or len(y) < 20:
         return False
     order = np.where(np.isnan(order), np.nanmean(order), order)
-    if task == "binary":
+    if classes == 2:
         enough = min(y.sum(), len(y) - y.sum()) >= 8
         return bool(enough and abs(order[y == 1].mean() - order[y == 0].mean()) / len(y) >= 0.495)
     return bool(order.std() and ranks.std() and abs(np.corrcoef(order, ranks)[0, 1]) >= 0.99)

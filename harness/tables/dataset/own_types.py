@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.tables.dataset.parser import TableParser
 from harness.tables.dataset.roles import CONSTANT, EMPTY, Role
+from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import TEXT, Cells, is_text
 
 _SAMPLE = 50  # Cells that show whether whole numbers are written with decimals.

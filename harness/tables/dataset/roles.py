@@ -10,6 +10,7 @@ import pandas as pd
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import FEATURE_ROLES
 from harness.tables.files.cells import TEXT, UNSPACED_LETTER, Cells, as_category, as_text, even_sample
+from harness.tables.files.rules import Rules
 
 MAX_CATEGORIES = 40
 MAX_DISCRETE = 20
@@ -25,7 +26,13 @@ class Role:
     name: str  # A feature role, or "drop", "target", "id", "weight" or "group".
     reason: str
 
+    @property
+    def is_declared(self) -> bool:
+        return self.reason == DECLARED
 
+
+DECLARED = "declared"
+NAMELESS, SAVED_INDEX = Role("drop", "no header"), Role("drop", "no header: a saved row index")
 EMPTY, CONSTANT = Role("drop", "empty in the training table"), Role("drop", "the same on every row")
 
 
@@ -61,7 +68,7 @@ def _counts_rows(values: pd.Series) -> bool:
     return bool(numbers.is_unique and numbers.max() - numbers.min() + 1 == numbers.count() == len(values))
 
 
-def infer_role(name: str, values: pd.Series, is_boolean: bool, legacy: bool) -> Role:
+def infer_role(name: str, values: pd.Series, is_boolean: bool, rules: Rules) -> Role:
     filled = values.count()
     if not filled:
         return EMPTY
@@ -80,14 +87,14 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool, legacy: bool) -> 
             return Role("discrete", count(distinct, "whole number"))
         return Role("continuous", "numbers")
     # A list of tags is text too, and a word without spaces around it has about two letters.
-    between_words = r"\s+" if legacy else rf"[\s;|]+|{UNSPACED_LETTER}{{2}}"
+    between_words = rf"[\s;|]+|{UNSPACED_LETTER}{{2}}" if rules.finds_all_text else r"\s+"
     sample = as_text(even_sample(values, 500))
     words = sample.str.count(between_words).mean() + 1
     if distinct <= MAX_CATEGORIES and (distinct < filled or filled < 10):
         return Role("categorical", count(distinct, "level"))
     if words >= 4 or (words >= 1.8 and distinct > filled / 2):
         return Role("text", f"free text, about {words:.0f} words a cell")
-    if distinct > filled / 2 and not (legacy or named_like_id(name)) and _are_names(sample):
+    if distinct > filled / 2 and rules.finds_all_text and not named_like_id(name) and _are_names(sample):
         return Role("text", "names or short labels, most of them different")
     if distinct > 0.95 * filled and distinct > len(values) / 2:
         return Role("drop", "a code that (nearly) every row has its own of")
@@ -104,7 +111,7 @@ def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> 
     """Yields a warning for each column that is mostly digits, but was not read as numbers or dates."""
     for name in map(str, table.select_dtypes(TEXT)):
         role, sample = roles[name], even_sample(table[name], 500)
-        if role.name not in (*FEATURE_ROLES, "drop") or role.reason == "declared" or named_like_id(name):
+        if role.name not in (*FEATURE_ROLES, "drop") or role.is_declared or named_like_id(name):
             continue
         digits, letters = sample.str.count(r"\d"), sample.str.count(r"[^\W\d_]")
         starts_as_number = sample.str.match(r"\W{0,3}\d") & (letters <= 12)

@@ -86,7 +86,7 @@ def check_written(
         faults |= {(line, name): f"is not a valid {dtype.rstrip('0123456789')}" for line in unread.index}
         rules[name] = _uncoerced(column, dtype)
     whole_table: dict[str, Any] = {}
-    if not cells.legacy:
+    if cells.rules.applies_whole_schema:
         known = {*map(cells.find, declared), *cells.nameless}
         for name in (name for name in cells.frame.columns if name not in known):
             if schema.strict is True:
@@ -114,7 +114,7 @@ def _typed(
     kind = next((kind for pattern, kind in _KINDS.items() if re.match(pattern, dtype)), "text")
     allowed = [value for check in declared.checks for value in check.statistics.get("allowed_values", ())]
     column = Column(name, kind, levels={value_key(str(value)): str(value) for value in allowed})
-    if dtype in ("none", "category") and not cells.legacy:
+    if dtype in ("none", "category") and cells.rules.applies_whole_schema:
         setting = ColumnSetting(role="drop")  # With this role, ambiguous dates stay text.
         inferred = trained or infer_column(cells, str(cells.find(name)), setting, [])
         column = replace(inferred, name=name, levels=column.levels) if inferred.kind != "ordered" else column

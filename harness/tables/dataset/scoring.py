@@ -14,6 +14,7 @@ from harness.base.errors import InputError, describe, nearest
 from harness.base.settings import DataSettings
 from harness.base.usercode import Code
 from harness.question.metrics import COST, METRICS, Goal, Truth
+from harness.question.objective import TwoClasses
 from harness.question.scorers import Needs, Scorer, StoredPredictions
 
 _ROWS = 1_000
@@ -48,15 +49,15 @@ def implied_needs(scorer: Scorer) -> Needs | None:
     if not getattr(getattr(function, "_score_func", None), "__module__", "").startswith("sklearn."):
         return None
     with suppress(Exception):
-        StoredPredictions(numbers, None, ()).scored_by(function, numbers, None)
+        StoredPredictions(numbers, numbers, ()).scored_by(function, numbers, None)
         return None if ".cluster" in function._score_func.__module__ else "numbers"
     return "labels"
 
 
 def with_scorer(goal: Goal, scorer: Scorer, y: Array, weights: Array | None, warnings: list[str]) -> Goal:
     """Returns the goal under this scorer or, if it gives a built-in metric's values, under that metric."""
-    rows = np.random.default_rng(0).permutation(len(y))[:_ROWS]
-    rows = np.union1d(rows, np.unique(y, return_index=True)[1]) if goal.classifies else rows
+    objective, rows = goal.objective, np.random.default_rng(0).permutation(len(y))[:_ROWS]
+    rows = np.union1d(rows, np.unique(y, return_index=True)[1]) if objective.labels else rows
     function, truth = scorer.function, Truth.plain(goal, y, weights).take(rows)
     # scikit-learn has no public way to ask a scorer for its sign or its function.
     inner, sign = getattr(function, "_score_func", function), int(getattr(function, "_sign", 1))
@@ -65,13 +66,12 @@ def with_scorer(goal: Goal, scorer: Scorer, y: Array, weights: Array | None, war
     probes = _made_up_predictions(truth)
     scorer, scores = _tried(replace(scorer, sign=sign), truth, probes)
     for built_in, metric in METRICS.items():
-        suits = (metric.needs != "numbers") == goal.classifies and (
-            goal.task == "binary" or not metric.binary_only
-        )
-        if suits and not (metric.log_scale and y.min() < 0):
+        suits = (metric.needs != "numbers") == bool(objective.labels)
+        suits &= isinstance(objective, TwoClasses) or not metric.binary_only
+        if suits and not (metric.numbers.log_scale and y.min() < 0):
             alike = replace(truth, goal=replace(goal, metric_name=built_in))
             if np.allclose([metric.sign * alike.score(each) for each in probes], scores, 1e-8, 0):
-                return alike.goal
+                return goal.under(built_in)
     name = "score" if name in ("", "lambda") else f"own_{name}" if name in (COST, *METRICS) else name
     truth = replace(truth, goal=replace(goal, metric_name=name, scorer=scorer))
     twice = np.tile(np.arange(len(rows)), 2)
@@ -80,15 +80,15 @@ def with_scorer(goal: Goal, scorer: Scorer, y: Array, weights: Array | None, war
             f"The scorer {name} depends on the number of rows, as a total does. Estimates are for the rows "
             "predicted here, so `train` and `test` cannot be compared with them. A mean can."
         )
-    if goal.task == "binary" and scorer.needs == "labels":
+    if isinstance(objective, TwoClasses) and scorer.needs == "labels":
         scorer = replace(scorer, tunes_threshold=_counts_both_mistakes(truth))
-    elif not goal.classifies:
+    elif scorer.needs == "numbers":
         scorer = replace(scorer, absolute_errors=_forgives_outliers(truth))
-    return replace(truth.goal, scorer=scorer)
+    return goal.under(name, scorer)
 
 
 def _made_up_predictions(truth: Truth) -> list[Array]:
-    random, y, classes = np.random.default_rng(0), truth.y, len(truth.goal.labels)
+    random, y, classes = np.random.default_rng(0), truth.y, len(truth.objective.labels)
     if classes:
         noises = (random.normal(size=(len(y), classes)) + random.normal(size=classes) / 2 for _ in _NOISE)
         logits = (np.eye(classes)[y] + size * noise for size, noise in zip(_NOISE, noises, strict=True))
@@ -103,19 +103,20 @@ def _tried(scorer: Scorer, truth: Truth, probes: list[Array]) -> tuple[Scorer, l
     A user's scorer gets the target's own labels. If it fails on those, or is known by name, it gets 1 for
     the positive class and 0 for the other.
     """
-    goal, function, faults = truth.goal, scorer.function, []
-    spellings: list[tuple[Any, ...]] = [goal.typed_labels]
-    if goal.task == "binary":
-        spellings = spellings * bool(scorer.source) + [(1 - goal.positive, goal.positive)]
+    goal, objective, function, faults = truth.goal, truth.objective, scorer.function, []
+    spellings: list[tuple[Any, ...]] = [objective.typed_labels]
+    if isinstance(objective, TwoClasses):
+        coded = (1 - objective.positive, objective.positive)
+        spellings = [*spellings, coded] if scorer.source else [coded]
     for classes in spellings:
-        models = [StoredPredictions(p, goal.decide(p) if classes else None, classes) for p in probes]
+        models = [StoredPredictions(each, objective.decide(each), classes) for each in probes]
         try:
             scores = [
                 each.scored_by(function, truth.y, truth.weights if goal.weighted else None) for each in models
             ]
         except (Exception, SystemExit) as error:
             faults.append(
-                f"fails with {describe(error).rstrip('.')}. It must suit a {goal.task} task"
+                f"fails with {describe(error).rstrip('.')}. It must suit a {goal.objective.task} task"
                 f"{', take sample_weight' * goal.weighted}, and be a scorer: wrap a function of "
                 "(y_true, y_pred) in sklearn.metrics.make_scorer."
             )

@@ -7,10 +7,10 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import DataSettings
-from harness.question.metrics import COST, METRICS, Goal, default_metric
+from harness.question.metrics import COST, METRICS, Goal
+from harness.question.objective import Classes, Label, Mean, TwoClasses
 from harness.question.scorers import Needs
 from harness.tables.files import limits
 from harness.tables.files.cells import ERROR_CELLS, TEXT, Cells, as_text, is_text, spellings, value_key
@@ -29,7 +29,6 @@ _POSITIVE_WORDS = ("1", "true", "yes", "y", "positive", "pos", "t")
 class Target:
     goal: Goal
     values: pd.Series  # Class positions or numbers, for the rows that have a target.
-    label_type: str  # How Python callers get the labels back: "int", "float", "bool" or "str".
     reason: str
     column: Column | None = None  # Reads a regression's test labels as the training ones were.
 
@@ -44,7 +43,9 @@ def label_cells(cells: Cells, name: str, classes: tuple[str, ...] | None = None)
         is_code = len(others) and others.str.fullmatch("[A-Z]{2}").mean() >= 0.5
         is_sign = len(others) < 2 or others.str.contains(r"^[-+±]+$").any()
         is_commonest = len(counts) and counts.index[0] == "-" and not holds_numbers(others)
-        classes = ("NA",) * bool(is_code) + ("-",) * bool((is_sign or is_commonest) and not cells.legacy)
+        classes = ("NA",) * bool(is_code) + ("-",) * bool(
+            (is_sign or is_commonest) and cells.rules.inspects_target
+        )
     return text[~text.isin({"NA", "-"}.difference(classes))]
 
 
@@ -82,7 +83,7 @@ def read_target(
     settings = settings.model_copy(update={"metric": metric if metric in METRICS else None})
     regress = settings.task == "regression" or needs == "numbers"
     is_inferred = not (settings.task or needs)
-    if is_text(values) and not cells.legacy:
+    if is_text(values) and cells.rules.inspects_target:
         if (is_inferred or regress) and holds_dates(values):
             raise InputError(
                 f"{cells.source}: the target {name!r} holds dates, which are neither classes nor a "
@@ -123,21 +124,24 @@ def _regression(
         raise InputError(
             f"{cells.source}: the target {name!r} has one value only, so there is nothing to predict."
         )
-    if not 1 / _MAX_MAGNITUDE < (largest := numbers.abs().max()) < _MAX_MAGNITUDE and not cells.legacy:
+    if (
+        not 1 / _MAX_MAGNITUDE < (largest := numbers.abs().max()) < _MAX_MAGNITUDE
+        and cells.rules.inspects_target
+    ):
         raise InputError(
             f"{cells.place(numbers.abs().idxmax(), name)}: a target of size {largest:g} is past the limit of "
             f"{1 / _MAX_MAGNITUDE:g} to {_MAX_MAGNITUDE:g}. Use another unit, or its logarithm."
         )
-    non_negative = bool(numbers.min() >= 0) and not cells.legacy
-    goal = Goal("regression", settings.metric or default_metric("regression"), non_negative=non_negative)
+    non_negative = bool(numbers.min() >= 0) and cells.rules.inspects_target
+    goal = Goal(Mean(non_negative), "rmse").under(settings.metric or "rmse")
     if settings.positive is not None:
         raise InputError("--positive names a class, but this is a regression. Leave it out, or pass --task.")
-    if goal.metric.log_scale and numbers.min() < 0:
+    if goal.objective.log_scale and numbers.min() < 0:
         place = cells.place(numbers.idxmin(), name)
         raise InputError(
             f"{place}: {numbers.min():g} is negative, which {goal.metric_name} cannot score. Use rmse or mae."
         )
-    return Target(goal, numbers, "float", reason, written)
+    return Target(goal, numbers, reason, written)
 
 
 def _classification(
@@ -165,7 +169,7 @@ def _classification(
     if merged:
         warnings.append(f"In the target {name!r}, spellings of one class were merged: {listing(merged, 5)}.")
     is_number = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", key) for key in by_key)
-    is_number |= pd.api.types.is_integer_dtype(cells.frame[name]) and not cells.legacy
+    is_number |= pd.api.types.is_integer_dtype(cells.frame[name]) and cells.rules.keeps_types
     is_string = cells.typed and is_text(cells.frame[name])
     by_number = is_number and not is_string
     keys = sorted(by_key, key=lambda key: (Decimal(key), "") if by_number else (0, by_key[key]))
@@ -176,10 +180,10 @@ def _classification(
         )
     if len(labels) == len(text) > 2:
         raise InputError(f"{cells.source}: every row of {name!r} is a class of its own. {remedy}")
-    task = "binary" if len(labels) == 2 else "multiclass"
-    metric = settings.metric or default_metric(task, wants_probabilities)
+    for_probabilities = "roc_auc" if len(labels) == 2 else "log_loss"
+    metric = settings.metric or (for_probabilities if wants_probabilities else "accuracy")
     needs_two = settings.task == "binary" or METRICS[metric].binary_only or settings.positive is not None
-    if needs_two and task != "binary":
+    if needs_two and len(labels) > 2:
         raise InputError(
             f"{cells.source}: {name!r} has {len(labels)} classes ({listing(labels)}), but --task binary, "
             "--metric f1 and --positive need two. Correct the labels, or leave those out (f1_macro takes "
@@ -194,9 +198,11 @@ def _classification(
         label_type = "float" if is_float else "int"
     else:
         label_type = "bool" if set(keys) == {"true", "false"} else "str"
-    positive, typed = _positive(keys, labels, codes, settings.positive), typed_labels(labels, label_type)
-    goal = Goal(task, metric, labels, positive, typed_labels=tuple(typed.tolist()))
-    return Target(goal, codes, label_type, f"{count(len(labels), 'distinct value')} in the target")
+    typed = typed_labels(labels, label_type)
+    objective = Classes(labels, typed)
+    if len(labels) == 2:
+        objective = TwoClasses(labels, typed, positive=_positive(keys, labels, codes, settings.positive))
+    return Target(Goal(objective, metric), codes, f"{count(len(labels), 'distinct value')} in the target")
 
 
 def _positive(keys: list[str], labels: tuple[str, ...], codes: pd.Series, stated: str | None) -> int:
@@ -204,18 +210,12 @@ def _positive(keys: list[str], labels: tuple[str, ...], codes: pd.Series, stated
         if label_key(stated) not in keys:
             raise InputError(f"--positive {stated!r} is not a class. Choose from: {listing(labels)}.")
         return keys.index(label_key(stated))
-    if len(keys) > 2:
-        return 1
     return next((keys.index(word) for word in _POSITIVE_WORDS if word in keys), int(codes.mean() <= 0.5))
 
 
-def typed_labels(labels: tuple[str, ...], label_type: str) -> Array:
-    """The classes as the target's own values."""
+def typed_labels(labels: tuple[str, ...], label_type: str) -> tuple[Label, ...]:
+    """Return the classes as the target's own values. `label_type` is "str", "bool", "int" or "float"."""
     if label_type == "str":
-        return np.array(labels, dtype=object)
-    keys = [label_key(label) for label in labels]
-    return (
-        np.array([key == "true" for key in keys])
-        if label_type == "bool"
-        else np.array(keys).astype(label_type)
-    )
+        return labels
+    keys = np.array([label_key(label) for label in labels])
+    return tuple((keys == "true" if label_type == "bool" else keys.astype(label_type)).tolist())

@@ -8,6 +8,7 @@ import tomli_w
 
 from harness.base.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
 from harness.tables.dataset.build import Dataset
+from harness.tables.dataset.roles import NAMELESS, SAVED_INDEX
 
 _HEADING = """\
 # How harness reads this table. Edit it, then run: harness all --dataset {name}
@@ -28,17 +29,17 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
     for key in keys.keys() & FILE_KEYS:
         keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
     metric = keys.pop("scorer", None) or settings.metric or goal.metric_name
-    keys |= {"target": data.parser.target, "task": goal.task, "metric": metric}
+    keys |= {"target": data.parser.target, "task": goal.objective.task, "metric": metric}
     comments = {"task": data.target.reason}
     if data.parser.id:
         keys["id"], comments["id"] = data.parser.id, data.roles[data.parser.id].reason
-    if goal.task == "binary":
-        keys["positive"] = goal.labels[goal.positive]
+    if goal.objective.positive_label:
+        keys["positive"] = goal.objective.positive_label
     lines = [_line(key, value, comments.get(key)) for key, value in keys.items()]
     stated = {name.casefold(): setting for name, setting in settings.columns.items()}
     columns = []
     for name, role in data.roles.items():
-        if role.name in (*FEATURE_ROLES, "drop") and not role.reason.startswith("no header"):
+        if role.name in (*FEATURE_ROLES, "drop") and role not in (NAMELESS, SAVED_INDEX):
             setting = stated.get(name.casefold())
             details = setting.model_dump(exclude_defaults=True) if setting else {}
             value = {**details, "role": role.name} if details.keys() - {"role"} else role.name

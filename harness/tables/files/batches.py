@@ -21,7 +21,7 @@ def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> I
         limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
         limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
         cells = layout.data_rows(cells, expected, is_first, following is None)
-        yield _with_gaps(replace(cells, legacy=expected.legacy), dialect.missing)
+        yield _with_gaps(replace(cells, rules=expected.rules), dialect.missing)
 
 
 def joined(batches: list[Cells]) -> Cells:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.base.errors import InputError, nearest
+from harness.tables.files.rules import Rules
 
 File = Path | zipfile.Path
 # Arrow strings with NaN for a gap: the default from pandas 3 on, which pandas 2.2 has under another name.
@@ -38,17 +39,12 @@ class Expected:
     """What is known of a table before it is read."""
 
     names: Sequence[str] = ()  # Columns that show the separator and the header.
-    legacy: bool = False  # The table belongs to a run of format 1, and is read by that release's rules.
+    rules: Rules = field(default_factory=Rules)
     new_rows: bool = False  # Each row must get a prediction. The rest comes from the training table.
     encoding: str | None = None
     separator: str | None = None
     id: str | None = None
     numeric: Sequence[str] = ()  # Columns in which a word cannot be a value.
-
-    @property
-    def is_legacy_training(self) -> bool:
-        """Whether stored trials depend on this table being read as it was, faults included."""
-        return self.legacy and not self.new_rows
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class Cells:
     encoding: str | None = None  # Only if it is not Unicode.
     categories: dict[str, list[str] | None] = field(default_factory=dict)  # Declared; levels if ordered.
     index: str | None = None  # The column that a DataFrame's named index became.
-    legacy: bool = False
+    rules: Rules = field(default_factory=Rules)
 
     @property
     def is_sheet(self) -> bool:

@@ -72,7 +72,8 @@ def text_records(
         first = first[stated.end() - 1 :]
     head = first.split("\n", 100)[:100]
     separator = dialect.separator or (stated and stated[1]) or _separator(head, expected, path)
-    records = _records(chain([first], blocks), separator, path, not expected.is_legacy_training)
+    checks_quotes = expected.rules.refuses_damage or expected.new_rows
+    records = _records(chain([first], blocks), separator, path, checks_quotes)
     return records, replace(start, separator=separator)
 
 
@@ -135,7 +136,7 @@ def _separator(head: list[str], expected: Expected, path: File) -> str:
     if shown(detected) == len(names):
         return detected
     best = max([detected, *_SEPARATORS], key=shown)
-    if not shown(best) and detected not in head[0] and shown(" ") and not expected.legacy:
+    if not shown(best) and detected not in head[0] and shown(" ") and expected.rules.refuses_damage:
         raise InputError(
             f"{path} has columns parted by spaces, which are not read: a cell may hold spaces too. "
             "Save it with commas or tabs or, if that never happens, pass --separator ' '."

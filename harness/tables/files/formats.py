@@ -18,8 +18,8 @@ from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import Cells, Expected, File
 from harness.tables.files.delimited import text_records
+from harness.tables.files.format_1_workbook import format_1_records
 from harness.tables.files.frames import FRAME, frame_cells, parquet_batches
-from harness.tables.files.legacy_workbook import legacy_workbook_records
 from harness.tables.files.workbook import workbook_records
 
 _PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
@@ -55,7 +55,7 @@ def read_batches(
 
 def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
     if isinstance(source, pd.DataFrame):
-        yield frame_cells(source, FRAME, expected.legacy)
+        yield frame_cells(source, FRAME, expected.rules)
         return
     if source.is_fifo() or source.is_char_device():
         raise InputError(f"{source} is a pipe or a device, and a table is read twice. Save it to a file.")
@@ -94,8 +94,8 @@ def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[
         return parquet_batches(path, expected)
     if suffix not in _WORKBOOKS:
         return layout.batches(*text_records(path, dialect, expected, start), expected)
-    if expected.legacy and suffix != ".xls" and isinstance(path, Path):
-        records = legacy_workbook_records(path, dialect, start.notes)
+    if not expected.rules.reads_sheets_as_shown and suffix != ".xls" and isinstance(path, Path):
+        records = format_1_records(path, dialect, start.notes)
     else:
         records = workbook_records(path, dialect, start)
     return layout.batches(records, replace(start, unit="row"), expected)

@@ -15,6 +15,7 @@ from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import TEXT, Cells, Expected, File, as_text, is_text, map_values
+from harness.tables.files.rules import Rules
 
 FRAME = "the DataFrame"  # What messages call one.
 _EMPTY, _GAP = (pa.scalar(each, pa.large_string()) for each in ("", None))
@@ -31,18 +32,20 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     raise InputError(f"{what} must be a DataFrame with named columns, not {type(table).__name__}.")
 
 
-def frame_cells(frame: pd.DataFrame, source: str, legacy: bool = False, first_row: int = 1) -> Cells:
-    """Returns a copy in which every column is numbers, true and false, or text, a named index included."""
+def frame_cells(frame: pd.DataFrame, source: str, rules: Rules, first_row: int = 1) -> Cells:
+    """Return a copy in which every column is numbers, true and false, or text, a named index included."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    is_key = len(levels) == frame.index.nlevels == 1 and frame.index.dtype.kind in "iuO" and not legacy
-    if levels and (not legacy or not set(frame.index.names) & set(frame.columns)):
-        frame = frame.reset_index(None if legacy else levels)
+    is_key = len(levels) == frame.index.nlevels == 1 and frame.index.dtype.kind in "iuO" and rules.keeps_types
+    if levels and rules.keeps_types:
+        frame = frame.reset_index(levels)
+    elif levels and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index()
     names, nameless = layout.name_columns([str(name) for name in frame.columns], source)
     columns, categories = {}, {}
     for name, (_, values) in zip(names, frame.items(), strict=True):
-        columns[name] = _plain(values, legacy)
-        if isinstance(values.dtype, pd.CategoricalDtype) and not legacy:
-            kinds = pd.Series(_plain(pd.Series(values.dtype.categories), legacy))
+        columns[name] = _plain(values, rules)
+        if isinstance(values.dtype, pd.CategoricalDtype) and rules.keeps_types:
+            kinds = pd.Series(_plain(pd.Series(values.dtype.categories), rules))
             if values.dtype.categories.dtype.kind not in "mMb" and (
                 is_text(kinds) or not values.dtype.ordered
             ):
@@ -54,10 +57,10 @@ def frame_cells(frame: pd.DataFrame, source: str, legacy: bool = False, first_ro
 
 def read_frame(frame: pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
     """As `read_table`, without the libraries that read files, so that an exported model needs none."""
-    return joined(list(checked([frame_cells(frame, FRAME, expected.legacy)], dialect, expected)))
+    return joined(list(checked([frame_cells(frame, FRAME, expected.rules)], dialect, expected)))
 
 
-def _plain(values: pd.Series, legacy: bool) -> Any:
+def _plain(values: pd.Series, rules: Rules) -> Any:
     """Returns the column's array."""
     if values.dtype == np.float64:  # The commonest types come first, since pandas takes long to convert them.
         return values.to_numpy()
@@ -72,7 +75,7 @@ def _plain(values: pd.Series, legacy: bool) -> Any:
         return values.astype("Int64").array
     if kind in ("floating", "mixed-integer-float", "decimal"):
         return pd.to_numeric(values).astype(float).array
-    if kind.startswith("timedelta") and not legacy:  # `astype` would spell a value by the other rows.
+    if kind.startswith("timedelta") and rules.keeps_types:  # `astype` would spell a value by the other rows.
         values = map_values(values, str)
     text = pc.utf8_trim_whitespace(pa.array((values if values.dtype == TEXT else values.astype(TEXT)).array))
     return TEXT.__from_arrow__(pc.if_else(pc.not_equal(text, _EMPTY), text, _GAP))
@@ -80,7 +83,7 @@ def _plain(values: pd.Series, legacy: bool) -> Any:
 
 def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """Returns a table that Parquet can hold, and that gives the same cells."""
-    cells = frame_cells(frame, source)
+    cells = frame_cells(frame, source, Rules())
     table = cells.frame.reset_index(drop=True)
     for name, levels in cells.categories.items():
         table[name] = table[name].astype(
@@ -104,9 +107,9 @@ def parquet_batches(path: File, expected: Expected) -> Iterator[Cells]:
             size += batch.nbytes  # The stated size leaves out what dictionary encoding saved.
             limits.refuse_past(2 * limits.BYTES, size, "bytes in memory", path)
             frame = batch.to_pandas(types_mapper=_WHOLE_TYPES.get)
-            if not expected.is_legacy_training:
+            if expected.rules.keeps_types or expected.new_rows:
                 frame = _restored(frame, file.schema_arrow.pandas_metadata or {}, first, rows)
-            yield frame_cells(frame, str(path), expected.legacy, first + 1)
+            yield frame_cells(frame, str(path), expected.rules, first + 1)
             first += batch.num_rows
 
 

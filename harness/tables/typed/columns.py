@@ -131,7 +131,7 @@ class Column:
 
 def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
     """Returns how text with an order becomes numbers. That comes after `derive`, which gets the text."""
-    if cells.legacy or role not in (None, "continuous", "discrete") or not is_text(values):
+    if not cells.rules.keeps_types or role not in (None, "continuous", "discrete") or not is_text(values):
         return None
     order = {value_key(level): level for level in cells.categories.get(name) or ()}
     if order and set(map(value_key, values.dropna().unique())) <= order.keys():
@@ -163,7 +163,7 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
     words = {str(cell).lower() for cell in even_sample(values).unique().tolist()} - GAP_WORDS
     if words and words <= {"true", "false"}:
         return Column(name, "boolean")
-    is_category = role in ("categorical", "high_cardinality") and not cells.legacy
+    is_category = role in ("categorical", "high_cardinality") and cells.rules.keeps_types
     if is_category and pd.api.types.is_integer_dtype(values) and values.astype(float).abs().max() >= 2**53:
         return Column(name, "text")  # As floats, long codes would merge.
     if not is_text(values) or role in ("continuous", "discrete"):
@@ -172,7 +172,7 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
         role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()
     ):
         return Column(name, "number")
-    is_prose = role is None and not cells.legacy and values.str.len().mean() > _PROSE_CHARACTERS
+    is_prose = role is None and cells.rules.finds_all_text and values.str.len().mean() > _PROSE_CHARACTERS
     if role == "text" or values.nunique() > (_MAX_MERGED_PROSE if is_prose else _MAX_MERGED_LEVELS):
         return Column(name, "text")
     levels, others = spellings(values)

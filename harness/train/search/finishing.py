@@ -5,11 +5,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from harness.fitting.refit import MORE_ROUNDS
 from harness.fitting.results import Trial
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 
 # Rough seconds, from profiles on two cores. A value is one row's prediction for one class.
 _RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
@@ -39,14 +37,14 @@ class Finishing:
 
     @property
     def _outputs(self) -> int:
-        return len(self.rows.goal.labels) if self.rows.goal.task == "multiclass" else 1
+        return self.rows.objective.outputs
 
     @cached_property
     def _scorer_seconds(self) -> float:
         goal, truth = self.rows.goal, self.rows.truth
         if not goal.scorer:
             return 0.0
-        right = np.eye(len(goal.labels))[truth.y] if goal.classifies else truth.y
+        right = goal.objective.perfect(truth.y)
         return min(timeit.repeat(lambda: truth.score(right), number=1, repeat=2))
 
     def ranking_seconds(self, trials: int) -> float:
@@ -63,7 +61,7 @@ class Finishing:
         return (
             _PAGES
             + _DIAGNOSIS
-            + _COVERAGE * (not self.rows.goal.classifies)
+            + _COVERAGE * self.rows.objective.has_intervals
             + models * (per_model * self._outputs + _PAGE_SCORES * self._scorer_seconds)
         )
 

@@ -14,7 +14,7 @@ from harness.base.console import progress_bar
 from harness.executors.calls import Call, Executor, Outcome, timed_out
 from harness.fitting.results import FoldModel, Trial
 from harness.fitting.trial import assemble, run_fold, run_trial
-from harness.question.folds import Rows
+from harness.question.rows import Rows
 from harness.train.search.policy import ByCount, Pick, Policy
 from harness.train.search.progress import FamilyProgress
 

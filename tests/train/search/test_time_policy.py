@@ -10,8 +10,10 @@ import pytest
 
 from harness.base.resources import bundled
 from harness.fitting.results import Costs, Trial
-from harness.question.folds import FoldPlan, Rows, assign_folds
+from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal
+from harness.question.objective import Mean
+from harness.question.rows import Rows
 from harness.recipes.recipe import load_recipe
 from harness.spaces.family import make_family
 from harness.spaces.shape import Shape
@@ -42,7 +44,7 @@ def rows():
     """All the table's rows, of which only 300 are predicted, to keep the blend quick."""
     folds = np.full((1, SHAPE.rows), -1)
     folds[0, :300] = 0
-    return Rows(Goal("regression", "rmse"), np.random.default_rng(0).normal(size=SHAPE.rows), folds)
+    return Rows(Goal(Mean(), "rmse"), np.random.default_rng(0).normal(size=SHAPE.rows), folds)
 
 
 def progress(rows, names=RECORDED):
@@ -152,7 +154,7 @@ def test_a_member_that_predicts_too_slowly_for_its_weight_is_kept_out_of_the_ble
 
 def test_members_are_refitted_heaviest_first_while_the_time_lasts():
     y = np.arange(100.0)
-    rows = Rows(Goal("regression", "rmse"), y, assign_folds(y, False, None, None, FoldPlan(5, 1), 1, 0))
+    rows = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(5, 1), 1, 0))
     members = [Trial("m", number, {}, seconds=8) for number in range(3)]
     finishing = Finishing(rows, 0, 100, members[:2])
     refitted = [sorted(finishing.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]

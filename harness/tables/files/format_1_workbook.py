@@ -12,7 +12,7 @@ from harness.tables.files import limits
 from harness.tables.files.delimited import Record
 
 
-def legacy_workbook_records(path: Path, dialect: Dialect, notes: list[str]) -> Iterator[Record]:
+def format_1_records(path: Path, dialect: Dialect, notes: list[str]) -> Iterator[Record]:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:

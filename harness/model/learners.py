@@ -18,7 +18,7 @@ from harness.model.calibration import calibrated
 from harness.model.deadline import Deadline
 from harness.model.own import OwnEstimator
 from harness.question.folds import InnerFolds
-from harness.question.metrics import Goal
+from harness.question.objective import Objective
 from harness.recipes import few_rows
 from harness.recipes.objects import parameters
 from harness.spaces.family import Family, new_estimator
@@ -29,20 +29,23 @@ _LOGARITHMS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 
 
 class Learner(BaseEstimator):  # type: ignore[misc]
-    """One configuration of a family. With `rounds`, a booster runs that long instead of stopping early."""
+    """One configuration of a family. With `rounds`, a booster runs that long instead of stopping early.
+
+    A subclass codes the target for its kind of estimator, and decodes what that predicts.
+    """
 
     def __init__(
         self,
         family: Family,
         config: Config,
-        goal: Goal,
+        objective: Objective,
         inner: InnerFolds,
         rounds: int | None = None,
         calibration: Sequence[float] | None = None,
     ) -> None:
         self.family = family
         self.config = config
-        self.goal = goal
+        self.objective = objective
         self.inner = inner
         self.rounds = rounds
         self.calibration = calibration
@@ -55,20 +58,16 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return self.family.space.recipes[self.config["preprocess"]].is_raw
 
     def __sklearn_clone__(self) -> "Learner":
-        return Learner(**deepcopy(self.get_params(deep=False)))
+        return type(self)(**deepcopy(self.get_params(deep=False)))
 
     def fit(
         self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
     ) -> Self:
         X, y = self._matrix(X), self._encode(np.asarray(y))
-        self.kind_ = "probability" if self.goal.classifies else "number"
-        self.estimator_: Any = None
         self.rounds_: int | None = None
-        if self.goal.classifies and len(self.present_) == 1:
-            return self
         stopping = self.family.stopping if self.rounds is None else None
         validation = self._validation_mask(y, sample_weight) if stopping else None
-        self.estimator_ = self._estimator(validates=validation is not None)
+        self.estimator_: Any = self._estimator(validates=validation is not None)
         arguments: dict[str, Any] = {}
         if self.family.space.declared.categories and isinstance(X, pd.DataFrame):
             arguments[self.family.space.declared.categories] = list(X.select_dtypes("category"))
@@ -90,8 +89,6 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             self.rounds_ = max(1, int(attrgetter(stopping.best)(self.estimator_)) + 1 - stopping.first_round)
         elif deadline and deadline.passed:
             self.rounds_ = deadline.rounds
-        if self.goal.classifies and not hasattr(self.estimator_, "predict_proba"):
-            self.kind_ = "decision"
         return self
 
     def _estimator(self, validates: bool) -> Any:
@@ -104,19 +101,18 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         if self.inner.groups is not None:
             offered["cv"] = self.inner
         estimator = new_estimator(self.family.space, self.family.estimator, given, offered)
-        if not self._is_raw:
-            return estimator
-        return OwnEstimator(estimator, [self.goal.typed_labels[n] for n in getattr(self, "present_", ())])
+        return OwnEstimator(estimator, self._fitted_labels()) if self._is_raw else estimator
 
     def _validation_mask(self, y: Array, weights: Array | None) -> Array | None:
-        validation = self.inner.validation_mask(y)
-        if self.goal.classifies and not np.isin(y, y[~validation]).all():
-            # Every class must be fitted on; a row that returns to training takes its group with it.
-            needed = ~np.isin(y, y[~validation])
-            groups = np.arange(len(y)) if self.inner.groups is None else self.inner.groups
-            validation &= ~np.isin(groups, groups[needed])
+        validation = self._validation_candidates(y)
         counted = validation if weights is None else validation[weights > 0]
         return validation if 0 < counted.sum() < len(counted) else None
+
+    def _validation_candidates(self, y: Array) -> Array:
+        return self.inner.validation_mask(y)
+
+    def _fitted_labels(self) -> list[Any]:
+        return []
 
     def _matrix(self, X: Any) -> Any:
         if not isinstance(X, pd.DataFrame) or self._is_raw:
@@ -127,23 +123,15 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return X.set_axis([f"x{number}" for number in range(X.shape[1])], axis=1)
 
     def _encode(self, y: Array) -> Array:
-        if self.goal.classifies:
-            self.present_, codes = np.unique(y, return_inverse=True)
-            return codes
-        form = self.config["target"]
-        logarithm = None if form == "plain" else "log1p" if form == "log1p" or y.min() <= 0 else "log"
-        # TransformedTargetRegressor would leave the target of early stopping's validation rows as it is.
-        is_extreme = not self._is_raw and _needs_scaling(_LOGARITHMS[logarithm][0](y) if logarithm else y)
-        self.target_ = target_transformer(logarithm, self.family.space.declared.scale_target or is_extreme)
-        encoded = np.asarray(self.target_.fit_transform(y.astype(float)[:, None])).ravel()
-        margin = _LOG_MARGIN * np.ptp(encoded)
-        self.bounds_ = (encoded.min() - margin, encoded.max() + margin) if logarithm else None
-        return encoded
+        raise NotImplementedError
+
+    def _decoded_output(self, X: Any) -> Array:
+        raise NotImplementedError
 
     def raw(self, X: Any) -> Array:
-        """Returns numbers, (rows,); or probabilities or decision scores as `kind_` says, (rows, classes)."""
+        """Return numbers, (rows,); or probabilities or decision scores as `kind_` says, (rows, classes)."""
         X = self._matrix(X)
-        values = self._class_values(X) if self.goal.classifies else self._numbers(X)
+        values = self._decoded_output(X)
         if len(values) != X.shape[0]:
             raise ValueError(f"it returned {len(values)} predictions for {X.shape[0]} rows")
         return values
@@ -167,18 +155,57 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             raise ValueError("its predictions hold NaN or infinite values")
         return values
 
-    def _numbers(self, X: Any) -> Array:
-        values = self._output("predict", X).reshape(-1, 1)
-        if self.bounds_ is None:
-            # A user's own estimator is judged as it stands, unless the metric cannot take a negative value.
-            has_floor = self.goal.metric.log_scale if self._is_raw else self.goal.non_negative
-            return (
-                np.asarray(self.target_.inverse_transform(values)).ravel().clip(0 if has_floor else -np.inf)
-            )
-        # On a log scale, a modest extrapolation comes back as an absurd number.
-        return np.asarray(self.target_.inverse_transform(values.clip(*self.bounds_))).ravel().clip(0)
 
-    def _class_values(self, X: Any) -> Array:
+class NumberLearner(Learner):
+    kind_ = "number"
+
+    def _encode(self, y: Array) -> Array:
+        form = self.config["target"]
+        logarithm = None if form == "plain" else "log1p" if form == "log1p" or y.min() <= 0 else "log"
+        # TransformedTargetRegressor would leave the target of early stopping's validation rows as it is.
+        is_extreme = not self._is_raw and _needs_scaling(_LOGARITHMS[logarithm][0](y) if logarithm else y)
+        self.target_ = target_transformer(logarithm, self.family.space.declared.scale_target or is_extreme)
+        encoded = np.asarray(self.target_.fit_transform(y.astype(float)[:, None])).ravel()
+        margin = _LOG_MARGIN * np.ptp(encoded)
+        self.bounds_ = (encoded.min() - margin, encoded.max() + margin) if logarithm else None
+        return encoded
+
+    def _decoded_output(self, X: Any) -> Array:
+        values = self._output("predict", X).reshape(-1, 1)
+        if self.bounds_:  # On a log scale, a modest extrapolation comes back as an absurd number.
+            values = values.clip(*self.bounds_)
+        numbers = np.asarray(self.target_.inverse_transform(values)).ravel()
+        if self.bounds_ or self.objective.log_scale:
+            return numbers.clip(0)
+        # A user's own estimator is judged as it stands.
+        return numbers if self._is_raw else self.objective.within_range(numbers)
+
+
+class ClassLearner(Learner):
+    def fit(
+        self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
+    ) -> Self:
+        self.present_, self.kind_ = np.unique(y), "probability"
+        if len(self.present_) == 1:
+            self.estimator_ = self.rounds_ = None
+        elif not hasattr(super().fit(X, y, sample_weight, deadline).estimator_, "predict_proba"):
+            self.kind_ = "decision"
+        return self
+
+    def _encode(self, y: Array) -> Array:
+        return np.asarray(np.searchsorted(self.present_, y))
+
+    def _fitted_labels(self) -> list[Any]:
+        return list(self.objective.decode(self.present_).tolist())
+
+    def _validation_candidates(self, y: Array) -> Array:
+        """Every class must be fitted on. A row that returns to training takes its group with it."""
+        validation = self.inner.validation_mask(y)
+        needed = ~np.isin(y, y[~validation])
+        groups = np.arange(len(y)) if self.inner.groups is None else self.inner.groups
+        return np.asarray(validation & ~np.isin(groups, groups[needed]))
+
+    def _decoded_output(self, X: Any) -> Array:
         if self.estimator_ is None:
             values = np.ones((X.shape[0], 1))
         elif self.kind_ == "probability":
@@ -193,13 +220,16 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             values = np.eye(len(self.present_))[self._output("predict", X).ravel().astype(int)]
         # A class that the fitted rows lack can never be the prediction.
         absent = 0.0 if self.kind_ == "probability" else values.min(axis=1, keepdims=True) - 1
-        full = np.zeros((len(values), len(self.goal.labels))) + absent
+        full = np.zeros((len(values), len(self.objective.labels))) + absent
         full[:, self.present_] = values
         return full
 
 
+LEARNERS: dict[str, type[Learner]] = {"classification": ClassLearner, "regression": NumberLearner}
+
+
 def target_transformer(logarithm: str | None, standardise: bool) -> Pipeline:
-    """Returns an unfitted, invertible transformer of a regression's target, (rows, 1)."""
+    """Return an unfitted, invertible transformer of a regression's target, (rows, 1)."""
     functions = _LOGARITHMS[logarithm] if logarithm else (None, None)
     scaler = StandardScaler(with_mean=standardise, with_std=standardise)
     return make_pipeline(FunctionTransformer(*functions, check_inverse=False), scaler).set_output(
@@ -213,7 +243,7 @@ def _needs_scaling(y: Array) -> bool:
 
 
 def _by_weight(rows: Array, weights: Array | None) -> Array:
-    """Returns the rows, each repeated in proportion to its weight.
+    """Return the rows, each repeated in proportion to its weight.
 
     Every booster takes the weights of its validation rows in a way of its own, and all take repeats.
     """

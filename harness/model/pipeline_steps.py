@@ -13,9 +13,9 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError, listing
 from harness.base.usercode import Code
 from harness.model.blending import blend
-from harness.question.metrics import Goal
-from harness.tables.dataset.parser import TableParser
-from harness.tables.dataset.target import label_key, typed_labels
+from harness.question.objective import Objective
+from harness.tables.dataset.table_parser import TableParser
+from harness.tables.dataset.target import label_key
 from harness.tables.files.cells import as_text
 from harness.tables.files.frames import as_frame, read_frame
 
@@ -39,10 +39,10 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = read_frame(as_frame(X, "Rows"), self.parser.dialect, self.parser.expected)
         messages: list[str] = []
-        features = self.parser.read(cells, messages)
-        for warning in messages:
+        rows = self.parser.read(cells, messages)
+        for warning in [*messages, *self.parser.unseen_warnings(rows)]:
             warnings.warn(warning, stacklevel=2)
-        return features
+        return rows.features
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.array(list(self.parser.roles), dtype=object)
@@ -57,8 +57,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     weights: list[float]
     inverse_temperature: float
     threshold: float | None
-    goal: Goal
-    label_type: str
+    objective: Objective
     max_deviation: float | None = None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
@@ -76,9 +75,9 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         return np.asarray(y, float)
 
     def values(self, X: Any) -> Array:
-        """Returns numbers, (rows,), or probabilities, (rows, classes)."""
+        """Return numbers, (rows,), or probabilities, (rows, classes)."""
         predictions = [member.predict(X) for member in self.members_]
-        return blend(self.goal, predictions, self.weights, self.inverse_temperature, self.max_deviation)
+        return blend(self.objective, predictions, self.weights, self.inverse_temperature, self.max_deviation)
 
 
 class Regressor(RegressorMixin, _Blend):  # type: ignore[misc]
@@ -89,17 +88,22 @@ class Regressor(RegressorMixin, _Blend):  # type: ignore[misc]
 class Classifier(ClassifierMixin, _Blend):  # type: ignore[misc]
     @property
     def classes_(self) -> Array:
-        return typed_labels(self.goal.labels, self.label_type)
+        return self.objective.decode(np.arange(len(self.objective.labels)))
 
     def _coded(self, y: Any) -> Array:
-        keys = pd.Index([label_key(label) for label in self.goal.labels])
+        keys = pd.Index([label_key(label) for label in self.objective.labels])
         codes = keys.get_indexer(pd.Index(as_text(pd.Series(np.asarray(y))).fillna("").map(label_key)))
         if (codes < 0).any():
-            raise InputError(f"y holds a label that is not one of the classes {listing(self.goal.labels)}.")
+            raise InputError(
+                f"y holds a label that is not one of the classes {listing(self.objective.labels)}."
+            )
         return np.asarray(codes)
 
     def predict_proba(self, X: Any) -> Array:
         return self.values(X)
 
     def predict(self, X: Any) -> Array:
-        return np.asarray(self.classes_[self.goal.decide(self.values(X), self.threshold)])
+        return self.objective.decode(self.objective.decide(self.values(X), self.threshold))
+
+
+FINAL_STEPS: dict[str, type[_Blend]] = {"classification": Classifier, "regression": Regressor}

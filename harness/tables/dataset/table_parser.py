@@ -15,9 +15,20 @@ from harness.tables.dataset import schema
 from harness.tables.dataset.derive import derive
 from harness.tables.dataset.roles import cast
 from harness.tables.files.cells import Cells, Expected, as_text, table_of
+from harness.tables.files.rules import Rules
 from harness.tables.typed.columns import Column
 
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class ParsedRows:
+    """New rows at each step of their reading. All but `features` are indexed by their line in the source."""
+
+    cells: Cells
+    raw: pd.DataFrame  # The typed columns.
+    derived: pd.DataFrame  # The same, after the features file.
+    features: pd.DataFrame  # What the model takes.
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,19 +37,20 @@ class TableParser:
     id: str | None
     columns: list[Column]  # What is parsed; never the target.
     dialect: Dialect
+    rules: Rules
     features: Code | None = None
     checks: Code | None = None
-    roles: dict[str, str] = field(default_factory=dict)  # The model's columns, in its order.
     id_is_number: bool = False
+    roles: dict[str, str] = field(default_factory=dict)  # The model's columns, in its order.
     # Training rows that are appended for `derive`, because common pandas code fails on a lone blank row.
     example_rows: pd.DataFrame | None = None
-    # The parsers of format 1 lack the rest, and get these defaults.
-    legacy: bool = True
+    # The parsers of earlier formats lack some of the rest, and get these defaults.
     encoding: str | None = None
     separator: str | None = None
     converted: tuple[Column, ...] = ()  # Text that becomes numbers after `derive`.
     levels: dict[str, frozenset[str]] | None = None  # Of each feature that holds categories.
     target_column: Column | None = None  # Reads a regression's true values, where new rows have them.
+    weight_column: Column | None = None  # The same for weights.
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
@@ -51,7 +63,7 @@ class TableParser:
     def expected(self) -> Expected:
         """What is known of a table of new rows."""
         numeric = [column.name for column in self.columns if column.kind in ("number", "date", "boolean")]
-        return Expected(self.names, self.legacy, True, self.encoding, self.separator, self.id, numeric)
+        return Expected(self.names, self.rules, True, self.encoding, self.separator, self.id, numeric)
 
     def ids(self, cells: Cells) -> pd.Series | None:
         name = self.id and cells.find(self.id)
@@ -71,15 +83,21 @@ class TableParser:
         schema.check_types(table, columns, cells)
         return parser, self._with_id(table)
 
-    def read(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
-        """Returns the features of new rows: checked, parsed, derived and in the model's order."""
-        features = self.features_of(self.validated(cells, warnings), cells, warnings)
-        for name, values in self.unseen(features):
-            warnings.append(
-                f"{cells.source}: in {name!r}, unseen categories are predicted as unknown "
+    def read(self, cells: Cells, warnings: list[str]) -> ParsedRows:
+        """Check, parse and derive new rows."""
+        raw = self._validated(cells, warnings)
+        table = self._derived(raw, cells) if self.features else raw.copy(deep=False)
+        for column in self.converted:
+            text = replace(cells, frame=table[[column.name]])
+            table[column.name] = column.read(text, self.dialect.decimal, warnings)
+        return ParsedRows(cells, raw, table, self.select(table))
+
+    def unseen_warnings(self, rows: ParsedRows) -> Iterator[str]:
+        for name, values in self.unseen(rows.features):
+            yield (
+                f"{rows.cells.source}: in {name!r}, unseen categories are predicted as unknown "
                 f"({count(len(values), 'row')}: {listing(map(repr, values.unique()), 3)})."
             )
-        return features
 
     def unseen(self, features: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         """Yields each column that has categories which training lacks, with those cells."""
@@ -87,7 +105,7 @@ class TableParser:
             if new := set(features[name].cat.categories.tolist()) - known:
                 yield name, features[name][features[name].isin(new)]
 
-    def validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
+    def _validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
         """Returns the typed columns of new rows, indexed by their line in the source."""
         warnings += cells.warnings
         if self.checks:
@@ -123,13 +141,6 @@ class TableParser:
         if self.id_is_number and self.id in table:
             table[self.id] = pd.to_numeric(table[self.id], errors="coerce")
         return table
-
-    def features_of(self, table: pd.DataFrame, cells: Cells, warnings: list[str]) -> pd.DataFrame:
-        table = self._derived(table, cells) if self.features else table.copy(deep=False)
-        for column in self.converted:
-            text = replace(cells, frame=table[[column.name]])
-            table[column.name] = column.read(text, self.dialect.decimal, warnings)
-        return self.select(table)
 
     def _derived(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         assert self.features and self.example_rows is not None

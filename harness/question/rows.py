@@ -1,0 +1,125 @@
+"""The rows that a run fits and scores: their true values, what each counts for, and their folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.question.folds import InnerFolds
+from harness.question.metrics import Goal, Truth
+from harness.question.objective import Objective
+
+
+@dataclass(frozen=True)
+class RowMetadata:
+    """What each row counts for. Each array is (rows,), or None where the run names no such column."""
+
+    weights: Array | None = None
+    groups: Array | None = None  # Codes. Rows that share one are never on both sides of a split.
+    times: Array | None = None  # Ranks in time order.
+
+    def take(self, rows: Array) -> "RowMetadata":
+        return RowMetadata(
+            **{name: None if each is None else each[rows] for name, each in vars(self).items()}
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The training rows without their features: all that scoring stored predictions needs."""
+
+    goal: Goal
+    y: Array
+    folds: Array  # (repeats, rows): the fold that predicts the row; -1 if none does.
+    metadata: RowMetadata = field(default_factory=RowMetadata)
+
+    @property
+    def objective(self) -> Objective:
+        return self.goal.objective
+
+    def splits(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the training rows and the predicted rows of each fold of each repeat."""
+        for assigned in self.folds:
+            for fold in range(assigned.max() + 1):
+                usable = assigned != fold if self.metadata.times is None else assigned < fold
+                if self.metadata.groups is not None:
+                    usable &= ~np.isin(self.metadata.groups, self.metadata.groups[assigned == fold])
+                yield np.flatnonzero(usable), np.flatnonzero(assigned == fold)
+
+    @cached_property
+    def predicted(self) -> Array:
+        """The row of each stored prediction, (predictions,): fold after fold, as `splits` gives them."""
+        return np.concatenate([held_out for _, held_out in self.splits()])
+
+    @cached_property
+    def unsplit_truth(self) -> Truth:
+        """The true values of all rows, in the table's order."""
+        return Truth.plain(self.goal, self.y, self.metadata.weights)
+
+    @cached_property
+    def truth(self) -> Truth:
+        """The true value of each stored prediction."""
+        fold = np.concatenate([np.full(len(rows), number) for number, (_, rows) in enumerate(self.splits())])
+        block = self._blocks()
+        return replace(
+            self.unsplit_truth.take(self.predicted), fold=fold, block=block, blocks=int(block.max()) + 1
+        )
+
+    def _blocks(self) -> Array:
+        """Return each prediction's bootstrap block. The seed plays no part, so two runs can be paired."""
+        rows, most = self.predicted, self.goal.metric.max_blocks
+        if self.metadata.groups is None and self.metadata.times is not None:
+            # Neighbours in time resemble each other, so they stay together.
+            instant = np.searchsorted(np.sort(self.metadata.times[rows]), self.metadata.times[rows])
+            periods = int(np.clip(np.sqrt(len(rows)), 20, most))
+            return np.unique(instant * periods // len(rows), return_inverse=True)[1]
+        unit = np.unique(
+            rows if self.metadata.groups is None else self.metadata.groups[rows], return_inverse=True
+        )[1]
+        return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % most)
+
+    @cached_property
+    def effective_size(self) -> float:
+        """How many independent rows or groups inform the metric. Uses Kish's effective sample size."""
+        rows, goal = np.unique(self.predicted), self.goal
+        unit = rows if self.metadata.groups is None else self.metadata.groups[rows]
+        weights = self.unsplit_truth.weights[rows] / self.unsplit_truth.weights.max()
+
+        def size(among: Array) -> float:
+            kish = weights[among].sum() ** 2 / max((weights[among] ** 2).sum(), 1e-300)
+            return float(min(kish, len(np.unique(unit[among]))))
+
+        if not goal.metric.by_class:
+            return size(np.arange(len(rows)))
+        sizes = np.array([size(self.y[rows] == label) for label in range(len(goal.objective.labels))])
+        if len(sizes) == 2:
+            return max(
+                1.0,
+                float(sizes[goal.objective.scored_classes if goal.metric.uses_positive else [0, 1]].min()),
+            )
+        return float(np.count_nonzero(sizes) ** 2 / (1 / sizes[sizes > 0]).sum())  # For a mean over classes.
+
+    @property
+    def fits_per_trial(self) -> int:
+        return len(self.folds) * (int(self.folds.max()) + 1)
+
+    def sample(self, rows: Array, size: int | None, seed: int) -> Array:
+        """Return at most `size` of the rows, in their order. Each class keeps its share, and a row."""
+        if size is None or size >= len(rows):
+            return rows
+        shuffled = np.random.default_rng(seed).permutation(rows)
+        place = np.zeros(len(rows))
+        for label in range(len(self.objective.labels)):
+            is_member = self.y[shuffled] == label
+            place[is_member] = np.linspace(0, 1, is_member.sum(), endpoint=False)
+        return np.sort(shuffled[np.argsort(place, kind="stable")[:size]])
+
+    def train_sample(self, size: int) -> Array:
+        """Return the rows that a `train` score is measured on. A smaller sample is part of a larger one."""
+        return self.sample(np.arange(len(self.y)), size, 0)
+
+    def inner(self, rows: Array, seed: int) -> "InnerFolds":
+        metadata = self.metadata.take(rows)
+        return InnerFolds(self.objective.stratifies, seed, metadata.groups, metadata.times)
