@@ -27,6 +27,7 @@ from harness.prepare.families import plan_families
 from harness.prepare.inputs import read_inputs
 from harness.prepare.request import resolve_request
 from harness.results.collecting import collect
+from harness.results.stored import StoredRun
 from harness.stats.ranking import rank
 from harness.store.folder import Folder
 from harness.store.trials import save_trial
@@ -175,7 +176,7 @@ def large(folder):
         folder / "run",
         every=1,
     )
-    summary = collect(Folder(folder / "run"))
+    summary = collect(StoredRun(Folder(folder / "run")))
     start = time.perf_counter()
     rank(
         {entry.name: [t for t in entry.trials if t.status == "ok"] for entry in summary.entries}, summary.rows
@@ -214,8 +215,11 @@ def predicting(folder):
     """`predict` with its checks, and without. The rows have the target, so they are scored too."""
     flags = ["--train", write_table(folder / "t.csv", 20_000), "--target", "y", "--out", folder / "run"]
     harness("all", *flags, "--models", "logistic_regression", "--trials", 1)
-    script = "from harness import run; from harness.results.monitoring import Monitor; {}; run.main()"
-    patches = {"with": "pass", "without": "Monitor.add = lambda *_: None"}
+    script = "from harness import run; from harness.results import new_rows, monitoring; {}; run.main()"
+    patches = {
+        "with": "pass",
+        "without": "monitoring.Monitor.add = new_rows.RandomRows.add = lambda *_: None; new_rows.NewRows.warnings = lambda _: []",
+    }
     for rows in (250_000, 1_000_000):
         command = ["predict", write_table(folder / "new.csv", rows), "--to", folder / "p.csv", *flags[-2:]]
         usages = {name: [] for name in patches}

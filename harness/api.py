@@ -7,7 +7,7 @@ import tempfile
 import time as clock
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 
 from harness import executors
 from harness.base.errors import InputError, NoModelError, nearest
+from harness.model.predictor import Predictor
 from harness.prepare.objects import as_files
 from harness.question.output import OutputFormat
 from harness.report.diff import Difference
@@ -29,14 +30,12 @@ from harness.report.verdict import facts, headline
 from harness.results import reporting
 from harness.results.collecting import collect
 from harness.results.explaining import reasons
-from harness.results.monitoring import shift_warning
-from harness.results.past import Past
-from harness.results.predicting import checked_threshold, saved_pipeline, values_of
-from harness.stats.intervals import Intervals
+from harness.results.new_rows import NewRows
+from harness.results.predicting import check_threshold
+from harness.results.stored import StoredRun
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
-from harness.tables.files.formats import read_table
-from harness.tables.files.frames import as_frame
+from harness.tables.files.frames import FRAME, as_frame
 from harness.train import commands
 
 File = str | os.PathLike[str]
@@ -46,12 +45,10 @@ Table = pd.DataFrame | File  # Or a Polars or Arrow table.
 class Run:
     """A finished comparison. Get one from `compare` or `load`."""
 
-    def __init__(self, summary: Summary) -> None:
-        self._summary = summary
-        self._pipelines: dict[str, Pipeline] = {}
-        self._intervals: dict[str, Intervals] = {}
-        self._past = Past(summary.folder, summary.manifest, True)
-        self._on_disk = True
+    def __init__(self, stored: StoredRun, summary: Summary, has_files: bool = True) -> None:
+        self._stored, self._summary, self._has_files = stored, summary, has_files
+        names = [entry.name for entry, _ in summary.ranked]
+        stored.hold(names[:1] if has_files else names, detach=not has_files)
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -70,9 +67,11 @@ class Run:
         rows, goal, target = summary.rows, summary.goal, summary.manifest.target
         values, actual = entry.out_of_fold(goal), rows.truth.y
         repeat, fold = np.divmod(rows.truth.fold, int(rows.folds.max()) + 1)
-        columns: dict[str, Any] = {"row": rows.predicted, "repeat": repeat, "fold": fold}
-        if summary.ids is not None:
-            columns["id"] = summary.ids[rows.predicted]
+        numbers, ids = summary.names.numbers, summary.names.ids
+        row = rows.predicted if numbers is None else numbers[rows.predicted]
+        columns: dict[str, Any] = {"row": row, "repeat": repeat, "fold": fold}
+        if ids is not None:
+            columns["id"] = ids[rows.predicted]
         columns["actual"] = goal.objective.decode(actual)
         table = OutputFormat(goal.objective.columns(target)).fill(
             goal.objective, None, values, standing.threshold
@@ -82,57 +81,51 @@ class Run:
 
     def pipeline(self, model: str | None = None) -> Pipeline:
         """A fitted scikit-learn pipeline that takes the raw columns. It is the caller's own copy."""
-        return copy.deepcopy(self._pipeline(model))
+        return copy.deepcopy(self._predictor(model).pipeline)
 
     def predict(
         self, rows: Table, model: str | None = None, *, threshold: float | None = None
     ) -> NDArray[Any]:
         """The target's own labels, or numbers. `threshold` replaces the run's cut between two classes."""
-        if threshold is None:
-            return self._apply("predict", rows, model)
-        goal, threshold = self._summary.goal, checked_threshold(self._summary.goal, threshold)
-        return np.asarray(
-            self._pipeline(model).classes_[goal.objective.decide(self.predict_proba(rows, model), threshold)]
-        )
+        check_threshold(self._summary.goal.objective, threshold)
+        predictor = self._predictor(model)
+        return predictor.answers(self._apply(predictor, rows, predictor.values), threshold)
 
     def predict_proba(self, rows: Table, model: str | None = None) -> NDArray[Any]:
         """A column for each class, in the order of `pipeline().classes_`."""
-        if not bool(self._summary.goal.objective.labels):
+        if not self._summary.goal.objective.labels:
             raise InputError("A regression has no probabilities. Call predict.")
-        return self._apply("predict_proba", rows, model)
+        predictor = self._predictor(model)
+        return self._apply(predictor, rows, predictor.values)
 
     def predict_interval(self, rows: Table, level: float = 0.9, model: str | None = None) -> NDArray[Any]:
         """A regression's low and high end, (rows, 2), between which this share of true values should lie."""
-        self._past.refuse_classes()
-        if (name := self._name(model)) not in self._intervals:
-            entry = next(entry for entry in self._summary.entries if entry.name == name)
-            self._intervals[name] = self._past.intervals(entry.out_of_fold(self._summary.goal), level)
-        pipeline = self._pipeline(name)
-        features = self._features(pipeline, rows)
-        return self._intervals[name].around(features, values_of(pipeline, features), level)
+        intervals, predictor = self._stored.intervals(self._name(model), level), self._predictor(model)
+        return self._apply(
+            predictor, rows, lambda part: intervals.around(part, predictor.values(part), level)
+        )
 
     def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
         """For each row: the id, `base`, `prediction`, and what each feature adds to `base`."""
-        source = Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
-        return pd.concat(reasons(self._pipeline(model), self._past, source), ignore_index=True)
+        return pd.concat(reasons(self._stored, self._name(model), _source(rows)), ignore_index=True)
 
-    def _apply(self, method: str, rows: Table, model: str | None) -> NDArray[Any]:
-        pipeline = self._pipeline(model)
-        return np.asarray(getattr(pipeline[1:], method)(self._features(pipeline, rows)))
+    def _apply(
+        self, predictor: Predictor, rows: Table, function: Callable[[pd.DataFrame], NDArray[Any]]
+    ) -> NDArray[Any]:
+        """Return the function of each batch's features, joined, and warn of what reading them found."""
+        batches = NewRows(self._stored, predictor.parser, source := _source(rows))
+        if not (parts := [function(batch.features) for batch in batches]):
+            name = source if isinstance(source, Path) else FRAME
+            raise InputError(f"{name} has a header but no rows. Give a table with data in it.")
+        for warning in batches.warnings():
+            if isinstance(source, Path):
+                say(f"Warning: {warning}")
+            else:
+                warnings.warn(warning, stacklevel=3)
+        return np.concatenate(parts)
 
-    def _features(self, pipeline: Pipeline, rows: Table) -> pd.DataFrame:
-        if not isinstance(rows, str | os.PathLike):
-            features: pd.DataFrame = pipeline[0].transform(rows)
-            if shift := shift_warning(self._past, features):
-                warnings.warn(shift, stacklevel=4)
-            return features
-        parser, messages = pipeline[0].parser, list[str]()
-        cells = read_table(Path(rows), parser.dialect, parser.expected)
-        parsed = parser.read(cells, messages)
-        features, messages = parsed.features, [*messages, *parser.unseen_warnings(parsed)]
-        for message in filter(None, [*cells.notes, *messages, shift_warning(self._past, features)]):
-            say(f"Warning: {message}")
-        return features
+    def _predictor(self, model: str | None) -> Predictor:
+        return self._stored.predictor(self._name(model))
 
     def _name(self, model: str | None) -> str:
         names = [entry.name for entry, _ in self._summary.ranked]
@@ -142,24 +135,8 @@ class Run:
             )
         return model or names[0]
 
-    def _pipeline(self, model: str | None) -> Pipeline:
-        name = self._name(model)
-        if name not in self._pipelines:
-            if not self._on_disk:
-                raise InputError(f"The time budget left {name} without a refit. Compare with more time.")
-            self._pipelines[name] = saved_pipeline(self._summary.folder, name)
-        return self._pipelines[name]
-
-    def _load_pipelines(self) -> None:
-        """Makes the run independent of its folder."""
-        for entry, _ in self._summary.ranked:
-            with suppress(InputError):
-                self._pipeline(entry.name)
-        self._past.load()
-        self._on_disk = False
-
     def __repr__(self) -> str:
-        return terminal(self._summary, self._on_disk)
+        return terminal(self._summary, self._has_files)
 
     def _repr_html_(self) -> str:
         summary = self._summary
@@ -174,6 +151,10 @@ class Run:
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{top}</b></p><ul>{items}</ul>{rendered}</div>'
         )
+
+
+def _source(rows: Table) -> Path | pd.DataFrame:
+    return Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
 
 
 def compare(
@@ -221,7 +202,7 @@ def compare(
     with closing(executors.start(jobs, scheduler)) as executor, tempfile.TemporaryDirectory() as scratch:
         flags, titles = as_files(flags | {"out": out or Path(scratch, "run")}, Path(scratch))
         try:
-            run = Run(commands.fit_run(flags, executor, started, fresh, then_report=out is not None))
+            stored, summary = commands.fit_run(flags, executor, started, fresh, then_report=out is not None)
         except (InputError, NoModelError) as error:
             message = str(error) + (
                 "" if out or LOG_FILE not in str(error) else "\nPass out= to keep that log."
@@ -229,14 +210,13 @@ def compare(
             for path, title in titles.items():
                 message = message.replace(str(path), title)
             raise type(error)(message) from None
-        if out is None:
-            run._load_pipelines()
-    return run
+        return Run(stored, summary, has_files=out is not None)
 
 
 def load(folder: File) -> Run:
     """Opens a run's folder. Its models hold code, so open only folders that you trust."""
-    return Run(collect(Folder(Path(folder))))
+    stored = StoredRun(Folder(Path(folder)))
+    return Run(stored, collect(stored))
 
 
 def diff(run_a: Run | File, run_b: Run | File) -> Difference:

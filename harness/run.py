@@ -8,8 +8,9 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,85 +19,64 @@ from harness.base.console import stderr, stdout
 from harness.base.errors import InputError, NoModelError
 from harness.base.resources import VERSION
 
+if TYPE_CHECKING:
+    from harness.results.stored import StoredRun
+
 Function = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
 
 
-class _MetricOption(click.Option):
-    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        from harness.question.metrics import METRICS
-
-        self.help = (
-            f"{', '.join(METRICS)}; a scikit-learn scorer's name; or a .py file that defines SCORER. "
-            "Default: accuracy or rmse."
-        )
-        return super().get_help_record(ctx)
+_TYPES = {"FILE": _PATH, "DIR": _PATH, "N": int, "SECONDS": float, "P": float, "LEVEL": float}
 
 
-_REPEATED = {"multiple": True}
-_SPECIAL: dict[str, Any] = {
-    "--drop": _REPEATED,
-    "--slices": _REPEATED,
-    "--missing": _REPEATED,
-    "--metric": {"cls": _MetricOption},
-}
+def _option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Function], Function]:
+    return click.option(name, type=_TYPES.get(metavar, str), metavar=metavar, help=text, **keywords)
 
 
-def _options(*rows: tuple[str, Any, str, str]) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
-        for name, kind, metavar, text in reversed(rows):
-            keywords = {"type": kind, "metavar": metavar, "help": text, **_SPECIAL.get(name, {})}
-            function = click.option(name, **keywords)(function)
-        return function
+class _Command(click.Command):
+    """A command with a flag for each setting that `keys` names, where "data" and "all" stand for many.
 
-    return decorate
+    The settings are loaded only when the command is used, since every worker imports this module.
+    """
+
+    def __init__(self, *arguments: Any, keys: tuple[str, ...] = (), **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._keys = keys
+
+    @cached_property
+    def _flags(self) -> list[click.Option]:
+        from harness.base.settings import FLAGS, DataSettings, Dialect, flag_name
+
+        named = {"all": FLAGS, "data": DataSettings.model_fields}
+        keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
+        flags = [(key, FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)]
+        return [
+            click.Option([flag_name(key)], type=_TYPES.get(flag.metavar, str), **vars(flag))
+            for key, flag in flags
+        ]
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*self._flags, *super().get_params(ctx)]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for option in (each for each in self._flags if each.name == "metric"):
+            from harness.question.metrics import METRICS
+
+            option.help = str(option.help).format(metrics=", ".join(METRICS))
+        super().format_options(ctx, formatter)
 
 
-_TRAIN = ("--train", _PATH, "FILE", "The training table: CSV, zip, Parquet or Excel. Default: the Titanic.")
-_TEST = ("--test", _PATH, "FILE", "Rows to predict. If it has the target column, it is scored too.")
-_LABELS = ("--test-labels", _PATH, "FILE", "Id and target of the test rows; used for scoring only.")
-_DATASET = ("--dataset", _PATH, "FILE", "A dataset file, as `init` writes it. Flags override it.")
-_TARGET = ("--target", str, "COLUMN", "The column to predict. Without it, --train is a Titanic file.")
-_OUT = ("--out", _PATH, "DIR", "The run's folder. Default: reports/NAME.")
-_SPACES = ("--spaces", _PATH, "DIR", "One more folder of search-space files.")
-_locating = _options(_OUT, _TRAIN, _DATASET, _TARGET)
-_data = _options(
-    _TRAIN,
-    _TEST,
-    _LABELS,
-    _TARGET,
-    ("--id", str, "COLUMN", "The column that identifies rows. Default: inferred."),
-    ("--drop", str, "C,C", "Columns to leave out."),
-    ("--slices", str, "C,C", "Columns whose levels are scored apart. Default: the features."),
-    ("--weight", str, "COLUMN", "Row weights, for fits and metrics."),
-    _DATASET,
-    ("--features", _PATH, "FILE", "A Python file whose derive(table) adds columns."),
-    ("--task", str, "TASK", "binary, multiclass or regression. Default: inferred."),
-    ("--metric", str, "METRIC", ""),
-    ("--cost", str, "fn=N,fp=N", "What a miss and a false alarm cost (also tp, tn). It sets the metric."),
-    ("--positive", str, "LABEL", "The positive class. Default: inferred."),
-    ("--sample-submission", _PATH, "FILE", "The competition's sample, which shapes the submission."),
-    ("--group", str, "COLUMN", "Rows that share its value are never split."),
-    ("--time-column", str, "COLUMN", "Train on the past only."),
-    ("--folds", int, "N", "Default: 5; on a large table, only some are predicted."),
-    ("--repeats", int, "N", "How often the folds are drawn. Default: 1."),
-    ("--seed", int, "N", "Default: 0."),
-    ("--missing", str, "TEXT", "A cell that means no value. May be repeated."),
-    ("--sheet", str, "NAME", "The workbook's sheet. Default: the first visible table."),
-    ("--encoding", str, "NAME", "Default: detected."),
-    ("--separator", str, "CHAR", "Default: detected."),
-    ("--decimal", str, "CHAR", "The decimal mark. Default: detected."),
-    _OUT,
-)
-_effort = _options(
-    ("--models", str, "A,B", "The families to search. Default: all."),
-    _SPACES,
-    ("--trials", int, "N", "Trials for each family. Default: from the table's size."),
-    ("--time", float, "SECONDS", "Wall time for the whole command."),
-    ("--trial-timeout", float, "SECONDS", "The limit for one trial. Default: 600, more past 100,000 rows."),
-    ("--jobs", int, "N", "Worker processes. Default, and at most: the usable cores."),
-    ("--scheduler", str, "ADDRESS", "Run trials on this Dask cluster."),
-)
+def _locating(function: Function) -> Function:
+    dataset = _option("--dataset", "FILE", "A dataset file, as `init` writes it. Flags override it.")
+    return dataset(_option("--out", "DIR", "The run's folder. Default: reports/NAME.")(function))
+
+
+def _fitting(function: Function) -> Function:
+    jobs = _option("--jobs", "N", "Worker processes. Default, and at most: the usable cores.")
+    return _locating(jobs(_option("--scheduler", "ADDRESS", "Run trials on this Dask cluster.")(function)))
+
+
+_FINDING = ("train", "target")  # The settings from which a run's folder follows.
 _fresh = click.option("--fresh", is_flag=True, help="Start over, not resume. Recorded scores are kept.")
 
 
@@ -109,6 +89,9 @@ def cli() -> None:
     """
 
 
+cli.command_class = _Command
+
+
 def _fit(flags: dict[str, Any], then_report: bool) -> None:
     started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
     # Workers load their libraries while this process loads its own.
@@ -116,14 +99,13 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
         from harness.report.leaderboard import terminal
         from harness.train import commands
 
-        summary = commands.fit_run(flags, executor, started, fresh, then_report)
+        _, summary = commands.fit_run(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
     stdout.write(terminal(summary, then_report) + hint)
 
 
-@cli.command("all")
-@_data
-@_effort
+@cli.command("all", keys=("all",))
+@_fitting
 @_fresh
 def all_stages(**flags: Any) -> None:
     """Validate, search and report. With no flags: the bundled Titanic data.
@@ -133,9 +115,8 @@ def all_stages(**flags: Any) -> None:
     _fit(flags, then_report=True)
 
 
-@cli.command()
-@_data
-@_effort
+@cli.command(keys=("all",))
+@_fitting
 def validate(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     """Check the inputs, and print how they were read. Fits nothing.
 
@@ -146,9 +127,8 @@ def validate(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     stdout.write(commands.validate(flags, jobs))
 
 
-@cli.command()
-@_data
-@_effort
+@cli.command(keys=("all",))
+@_fitting
 @_fresh
 def search(**flags: Any) -> None:
     """Do all the fitting, or go on with it. With only --out, use the table stored there.
@@ -158,9 +138,8 @@ def search(**flags: Any) -> None:
     _fit(flags, then_report=False)
 
 
-@cli.command()
-@_data
-@_effort
+@cli.command(keys=("all",))
+@_fitting
 def report(**flags: Any) -> None:
     """Rebuild the pages from what is stored. The flags of `search` only find the run.
 
@@ -172,8 +151,7 @@ def report(**flags: Any) -> None:
     stdout.write(terminal(reporting.report(flags)))
 
 
-@cli.command()
-@_options(_SPACES)
+@cli.command(keys=("spaces",))
 def models(spaces: Path | None) -> None:
     """List the model families, their files and their tasks.
 
@@ -184,8 +162,7 @@ def models(spaces: Path | None) -> None:
     stdout.write(commands.models(spaces))
 
 
-@cli.command()
-@_options(_TRAIN, _TEST, _LABELS)
+@cli.command(keys=("train", "test", "test_labels"))
 def reproduce(**flags: Any) -> None:
     """Print the published Titanic table beside the same figures computed now.
 
@@ -196,9 +173,8 @@ def reproduce(**flags: Any) -> None:
     stdout.write(commands.reproduce(flags))
 
 
-@cli.command()
-@_data
-@_effort
+@cli.command(keys=("all",))
+@_fitting
 def audit(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
     """Measure what preprocessing outside the folds does to the scores.
 
@@ -210,7 +186,7 @@ def audit(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
         stdout.write(commands.audit(flags, executor))
 
 
-@cli.command(context_settings={"ignore_unknown_options": True})  # So that a score can be negative.
+@cli.command(keys=_FINDING, context_settings={"ignore_unknown_options": True})  # A score can be negative.
 @click.argument("model")
 @click.argument("score", type=float)
 @_locating
@@ -224,9 +200,9 @@ def record(model: str, score: float, **flags: Any) -> None:
     stdout.write(reporting.record(flags, model, score))
 
 
-@cli.command()
-@_data
-@_options(("--to", _PATH, "FILE", "Where to write it. Default: NAME.toml, here or in --out."))
+@cli.command(keys=("data",))
+@_locating
+@_option("--to", "FILE", "Where to write it. Default: NAME.toml, here or in --out.")
 def init(to: Path | None, **flags: Any) -> None:
     """Write what was inferred about a table as an editable dataset file.
 
@@ -237,12 +213,19 @@ def init(to: Path | None, **flags: Any) -> None:
     stdout.write(commands.init(flags, to))
 
 
-_model = click.option("--model", metavar="NAME", help="A row of the leaderboard. Default: the first.")
+_model = _option("--model", "NAME", "A row of the leaderboard. Default: the first.")
 
 
 def _on_new_rows(function: Function) -> Function:
-    to = click.option("--to", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
+    to = _option("--to", "FILE", "The CSV file to write.", required=True)
     return click.argument("file", type=_PATH)(to(_model(function)))
+
+
+def _stored(flags: dict[str, Any]) -> "StoredRun":
+    from harness.prepare.location import run_folder
+    from harness.results.stored import StoredRun
+
+    return StoredRun(run_folder(flags))
 
 
 def _tell(lines: list[str], to: Path) -> None:
@@ -252,12 +235,10 @@ def _tell(lines: list[str], to: Path) -> None:
     (stderr if is_stream(to) else stdout).write("".join(f"{plain(line)}\n" for line in lines))
 
 
-@cli.command()
+@cli.command(keys=_FINDING)
 @_on_new_rows
-@_options(
-    ("--threshold", float, "P", "Two classes: label from this probability of the positive one."),
-    ("--interval", float, "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9."),
-)
+@_option("--threshold", "P", "Two classes: label from this probability of the positive one.")
+@_option("--interval", "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9.")
 @_locating
 def predict(
     file: Path, to: Path, model: str | None, threshold: float | None, interval: float | None, **flags: Any
@@ -266,13 +247,12 @@ def predict(
 
     Example: harness predict new.csv --to scored.csv --out reports/mine
     """
-    from harness.prepare import location
     from harness.results import predicting
 
-    _tell(predicting.predict_file(location.run_folder(flags), model, file, to, threshold, interval), to)
+    _tell(predicting.predict_file(_stored(flags), model, file, to, threshold, interval), to)
 
 
-@cli.command()
+@cli.command(keys=_FINDING)
 @_on_new_rows
 @_locating
 def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
@@ -280,14 +260,13 @@ def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
 
     Example: harness explain new.csv --to reasons.csv --out reports/mine
     """
-    from harness.prepare import location
     from harness.results import explaining
 
-    _tell([explaining.explain_file(location.run_folder(flags), model, file, to)], to)
+    _tell([explaining.explain_file(_stored(flags), model, file, to)], to)
 
 
-@cli.command()
-@click.option("--to", type=_PATH, required=True, metavar="DIR", help="The folder to write.")
+@cli.command(keys=_FINDING)
+@_option("--to", "DIR", "The folder to write.", required=True)
 @_model
 @_locating
 def export(to: Path, model: str | None, **flags: Any) -> None:
@@ -295,10 +274,9 @@ def export(to: Path, model: str | None, **flags: Any) -> None:
 
     Example: harness export --to model --out reports/mine
     """
-    from harness.prepare import location
     from harness.results import exporting
 
-    _tell([exporting.export(location.run_folder(flags), model, to)], to)
+    _tell([exporting.export(_stored(flags), model, to)], to)
 
 
 @cli.command()
@@ -310,9 +288,9 @@ def diff(run_a: Path, run_b: Path) -> None:
     Example: harness diff reports/before reports/after
     """
     from harness.results import collecting, reporting
-    from harness.store.folder import Folder
 
-    stdout.write(repr(reporting.diff(collecting.collect(Folder(run_a)), collecting.collect(Folder(run_b)))))
+    first, second = (collecting.collect(_stored({"out": run})) for run in (run_a, run_b))
+    stdout.write(repr(reporting.diff(first, second)))
 
 
 def main(arguments: list[str] | None = None) -> int:

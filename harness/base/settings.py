@@ -1,8 +1,10 @@
-"""Everything a user can set: the keys of a dataset file, and the flags that steer a search."""
+"""Everything a user can set, declared once. Flags, dataset keys and the printed command come from here."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +16,30 @@ from harness.base.toml_files import Declared, checked, parse_toml, read_source
 FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "date", "text")
 FILE_KEYS = ("train", "test", "test_labels", "sample_submission", "features", "checks", "scorer")
 CODE_KEYS = ("features", "checks", "scorer")
-Task = Literal["binary", "multiclass", "regression"]
+_METRIC_HELP = (
+    "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse."
+)
+_COST_HELP = (
+    "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
+)
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting is given on the command line. The metavar implies its type."""
+
+    metavar: str
+    help: str
+    multiple: bool = False
+
+
+def flag_name(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def _json(value: Any) -> Any:
+    """Return the table that a flag gives as JSON, or any other value as it is."""
+    return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
 
 
 def _keyword(value: Any) -> Any:
@@ -36,8 +61,8 @@ def _items(value: Any) -> Any:
 
 
 def _costs(value: Any) -> Any:
-    """Reads `fn=10,fp=1`, or a table of outcomes or of classes."""
-    if isinstance(value, str):
+    """Read `fn=10,fp=1`, or a table of outcomes or of classes."""
+    if isinstance(value := _json(value), str):
         pair = r"\s*([a-zA-Z]+)\s*[=:]\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\s*[,;]|\s|$)"
         pairs = re.findall(pair, value)
         if re.sub(pair, "", value).strip() or not 0 < len(pairs) == len({key.lower() for key, _ in pairs}):
@@ -61,6 +86,14 @@ def _number(value: Any) -> Any:
 Costs = Annotated[dict[str, float | dict[str, float]] | None, BeforeValidator(_costs)]
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_items)]
+Name = Text | None
+File = Path | None
+Keyword = Annotated[str | None, BeforeValidator(_keyword)]
+Task = Annotated[Literal["binary", "multiclass", "regression"] | None, BeforeValidator(_keyword)]
+Character = Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_tab)]
+Folds = Annotated[int | None, Field(ge=2, le=100)]
+Trials = Annotated[int | None, Field(ge=1)]
+Seconds = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
 
 
 class ColumnSetting(Declared):
@@ -84,60 +117,101 @@ def _role_only(value: Any) -> Any:
     return {"role": value} if isinstance(value, str) else value
 
 
+Columns = Annotated[dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]], BeforeValidator(_json)]
+
+
 class Dialect(Declared):
     """How the files are written, where that cannot be inferred."""
 
-    missing: Texts = Field(default_factory=list)
-    sheet: Text | None = None
-    encoding: str | None = None
-    separator: Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_tab)] | None = None
-    decimal: Literal[".", ","] | None = None
+    missing: Annotated[Texts, Flag("TEXT", "A cell that means no value. May be repeated.", True)] = []
+    sheet: Annotated[Text | None, Flag("NAME", "The workbook's sheet. Default: the first visible table.")] = (
+        None
+    )
+    encoding: Annotated[str | None, Flag("NAME", "Default: detected.")] = None
+    separator: Annotated[Character | None, Flag("CHAR", "Default: detected.")] = None
+    decimal: Annotated[Literal[".", ","] | None, Flag("CHAR", "The decimal mark. Default: detected.")] = None
 
 
 class DataSettings(Dialect):
-    train: Path | None = None
-    test: Path | None = None
-    test_labels: Path | None = None
-    sample_submission: Path | None = None
-    features: Path | None = None
-    checks: Path | None = None
-    scorer: Path | None = None  # The file that `metric` names, if it names one.
-    target: Text | None = None
-    id: Text | None = None
-    drop: Texts = Field(default_factory=list)
-    slices: Texts = Field(default_factory=list)
-    weight: Text | None = None
-    group: Text | None = None
-    time_column: Text | None = None
-    task: Annotated[Task | None, BeforeValidator(_keyword)] = None
-    metric: Annotated[str | None, BeforeValidator(_keyword)] = None
-    cost: Costs = None
-    positive: Text | None = None
-    folds: int | None = Field(None, ge=2, le=100)
-    repeats: int = Field(1, ge=1, le=100)
-    seed: int = Field(0, ge=0, lt=2**31)
-    columns: dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]] = Field(default_factory=dict)
+    """The keys of a dataset file."""
+
+    train: Annotated[File, Flag("FILE", "The table: CSV, zip, Parquet or Excel. Default: the Titanic.")] = (
+        None
+    )
+    test: Annotated[File, Flag("FILE", "Rows to predict. If it has the target, it is scored too.")] = None
+    test_labels: Annotated[File, Flag("FILE", "Id and target of the test rows; used for scoring only.")] = (
+        None
+    )
+    sample_submission: Annotated[File, Flag("FILE", "A competition's sample, to shape the submission.")] = (
+        None
+    )
+    features: Annotated[File, Flag("FILE", "A Python file whose derive(table) adds columns.")] = None
+    checks: File = None
+    scorer: File = None  # The file that `metric` names, if it names one.
+    target: Annotated[Name, Flag("COLUMN", "What to predict. Without it, --train is a Titanic file.")] = None
+    id: Annotated[Name, Flag("COLUMN", "The column that identifies rows. Default: inferred.")] = None
+    drop: Annotated[Texts, Flag("C,C", "Columns to leave out.", True)] = []
+    slices: Annotated[Texts, Flag("C,C", "Columns whose levels are scored apart. Default: all.", True)] = []
+    weight: Annotated[Name, Flag("COLUMN", "Row weights, for fits and metrics.")] = None
+    group: Annotated[Name, Flag("COLUMN", "Rows that share its value are never split.")] = None
+    time_column: Annotated[Name, Flag("COLUMN", "Train on the past only.")] = None
+    task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
+    metric: Annotated[Keyword, Flag("METRIC", _METRIC_HELP)] = None
+    cost: Annotated[Costs, Flag("fn=N,fp=N", _COST_HELP)] = None
+    positive: Annotated[Name, Flag("LABEL", "The positive class. Default: inferred.")] = None
+    folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None
+    repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
+    seed: Annotated[int, Field(ge=0, lt=2**31), Flag("N", "Default: 0.")] = 0
+    columns: Annotated[Columns, Flag("JSON", 'Columns\' roles, as in {"zip": "categorical"}.')] = {}
 
     @property
     def dialect(self) -> Dialect:
         return Dialect(**self.model_dump(include=set(Dialect.model_fields)))
 
 
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-
 class Settings(DataSettings):
-    models: Texts | None = None
-    spaces: Path | None = None
-    estimators: dict[str, Path] = Field(
-        default_factory=dict, exclude=True
-    )  # By name, a folder with its space.
-    trials: Annotated[int, Field(ge=1)] | None = None
-    time: Seconds | None = None
-    trial_timeout: Seconds | None = None
+    """Those keys, and the settings that steer a search."""
+
+    models: Annotated[Texts | None, Flag("A,B", "The families to search. Default: all.")] = None
+    spaces: Annotated[File, Flag("DIR", "One more folder of search-space files.")] = None
+    estimators: Annotated[dict[str, Path], Field(exclude=True)] = {}  # By name, a folder with its space.
+    trials: Annotated[Trials, Flag("N", "Trials for each family. Default: from the table's size.")] = None
+    time: Annotated[Seconds, Flag("SECONDS", "Wall time for the whole command.")] = None
+    trial_timeout: Annotated[
+        Seconds, Flag("SECONDS", "For one trial. Default: 600, more past 100,000 rows.")
+    ] = None
 
     def stated(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
+
+
+FLAGS = {
+    key: each
+    for key, field in Settings.model_fields.items()
+    for each in field.metadata
+    if isinstance(each, Flag)
+}
+
+
+def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
+    """Return the words of a command line that gives these keys the values which they have in `settings`."""
+    values, words = settings.model_dump(mode="json", exclude_defaults=True), list[str]()
+    values["metric"] = values.get("scorer") or values.get("metric")
+    for key in (key for key in keys if key in FLAGS):
+        value = values.get(key, getattr(settings, key))
+        for item in value if FLAGS[key].multiple else [value]:
+            words += [flag_name(key), _as_word(item)]
+    return words
+
+
+def _as_word(value: Any) -> str:
+    if isinstance(value, dict) and not all(key.isalpha() and isinstance(value[key], float) for key in value):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict):
+        return ",".join(f"{outcome}={_as_word(cost)}" for outcome, cost in value.items()) or "{}"
+    if isinstance(value, list):
+        return ",".join(value)
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).replace("\t", "\\t")
 
 
 def with_one_metric(keys: Mapping[str, Any]) -> dict[str, Any]:

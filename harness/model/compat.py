@@ -81,6 +81,7 @@ _MOVED: dict[str, tuple[str, Callable[[State], State] | None]] = {
     "model.pipeline.Classifier": ("model.pipeline_steps.Classifier", _blend),
     "model.pipeline.Regressor": ("model.pipeline_steps.Regressor", _blend),
     "model.pipeline.ReadRows": ("model.pipeline_steps.ReadRows", None),
+    "model.serving.Served": ("model.predictor.Predictor", None),
     "scorers.Scorer": ("model.compat._Fields", None),
     "settings.Dialect": ("base.settings.Dialect", None),
     "tables.dataset.parser.TableParser": ("tables.dataset.table_parser.TableParser", _parser),

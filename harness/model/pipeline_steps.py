@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from harness.tables.dataset.table_parser import TableParser
 from harness.tables.dataset.target import label_key
 from harness.tables.files.cells import as_text
 from harness.tables.files.frames import as_frame, read_frame
+
+if TYPE_CHECKING:
+    from harness.stats.ranking import Standing
 
 
 class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,10 +41,9 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = read_frame(as_frame(X, "Rows"), self.parser.dialect, self.parser.expected)
-        messages: list[str] = []
-        rows = self.parser.read(cells, messages)
-        for warning in [*messages, *self.parser.unseen_warnings(rows)]:
-            warnings.warn(warning, stacklevel=2)
+        rows = self.parser.read(cells)
+        for warning in [*rows.warnings, *self.parser.unseen_warnings(rows)]:
+            warnings.warn(warning.text, stacklevel=2)
         return rows.features
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -106,4 +108,17 @@ class Classifier(ClassifierMixin, _Blend):  # type: ignore[misc]
         return self.objective.decode(self.objective.decide(self.values(X), self.threshold))
 
 
-FINAL_STEPS: dict[str, type[_Blend]] = {"classification": Classifier, "regression": Regressor}
+def assemble(
+    parser: TableParser, saved: list[tuple[list[Code], Pipeline]], row: "Standing", objective: Objective
+) -> Pipeline:
+    """Return a row of the leaderboard as a fitted pipeline. `saved` has each member's code and pipeline."""
+    read = ReadRows(parser, tuple({code for used, _ in saved for code in used}))
+    members, weights = [pipeline for _, pipeline in saved], list(row.members.values())
+    # A single model's preprocessing steps are the pipeline's own, so that `pipeline[:-1]` gives its matrix.
+    steps, members = (members[0].steps[:-1], [members[0][-1]]) if len(members) == 1 else ([], members)
+    kind = {"classification": Classifier, "regression": Regressor}[objective.estimator_kind]
+    model = kind(
+        row.name, members, weights, row.inverse_temperature, row.threshold, objective, row.max_deviation
+    )
+    model.members_ = members
+    return Pipeline([("read", read), *steps, ("model", model)])

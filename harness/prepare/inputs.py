@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow
 
 from harness.base.errors import InputError, count
-from harness.base.settings import FILE_KEYS, Settings
+from harness.base.settings import Settings
 from harness.prepare.fold_plan import plan_folds, planned_rows
 from harness.prepare.identity import run_identity
 from harness.prepare.labels import Labels, read_labels
@@ -69,12 +69,13 @@ def read_inputs(request: Request, cores: int = 1) -> Inputs:
     if settings.test:
         cells = read_table(settings.test, settings.dialect, data.parser.expected)
         notes += cells.notes
-        parsed = data.parser.read(cells, warnings)
+        parsed = data.parser.read(cells)
+        warnings += [warning.text for warning in parsed.warnings]
         test = _test_set(data, parsed, sample, settings, warnings)
         labels = read_labels(settings, data, parsed, warnings)
         del cells, parsed
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
-    warnings, notes = _without_folders(warnings, settings), _without_folders(notes, settings)
+    warnings, notes = list(dict.fromkeys(warnings)), list(dict.fromkeys(notes))
     return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
 
 
@@ -101,10 +102,3 @@ def _test_set(
             np.arange(len(ids)),
         )
     return TestSet(raw, features, TestRows(in_file, submitted, order), columns)
-
-
-def _without_folders(messages: list[str], settings: Settings) -> list[str]:
-    """Reports get shared, so they name files but not where those were."""
-    for path in filter(None, (getattr(settings, key) for key in FILE_KEYS)):
-        messages = [message.replace(str(path), path.name) for message in messages]
-    return list(dict.fromkeys(messages))

@@ -1,16 +1,20 @@
 """What a command asks for: its flags, laid over a dataset file, a stored run or the built-in case."""
 
 import shlex
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from harness.base.errors import InputError
 from harness.base.resources import bundled
-from harness.base.settings import CODE_KEYS, FILE_KEYS, Settings, read_dataset_file, with_one_metric
+from harness.base.settings import (
+    CODE_KEYS,
+    FILE_KEYS,
+    Settings,
+    as_arguments,
+    read_dataset_file,
+    with_one_metric,
+)
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
 from harness.prepare.titanic import titanic_keys
@@ -47,10 +51,7 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     flags = {key: value for key, value in given.items() if not _is_unset(value)}
     folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
     from_objects = flags.pop("from_objects", False)
-    options, dataset = _options(flags), flags.pop("dataset", None)
-    command, stored = f"harness all{options}", None
-    if from_objects:  # Their files are temporary, but the run keeps copies.
-        command = f"harness search --fresh{_options({'out': folder.path, 'time': flags.get('time') or ()})}"
+    dataset, stored = flags.pop("dataset", None), None
     if dataset:
         keys = read_dataset_file(Path(dataset))
     elif "train" in flags:
@@ -74,11 +75,17 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     plan = None
     if earlier and not settings.folds and earlier.settings.get("folds", FoldPlan.folds) == FoldPlan.folds:
         plan = earlier.fold_plan or FoldPlan()
+    words = [*(["--dataset", str(dataset)] if dataset else []), *as_arguments(settings, list(flags))]
     if not stored:
-        return Request(settings, folder, command, rules=rules, fold_plan=plan)
-    command = stored.command if options in stored.command else stored.command + options
+        command = ["harness", "all", *words]
+        if from_objects:  # Their files are temporary, but the run keeps copies.
+            timed = as_arguments(settings, ["time"] if settings.time else [])
+            command = ["harness", "search", "--fresh", "--out", str(folder.path), *timed]
+        return Request(settings, folder, shlex.join(command), rules=rules, fold_plan=plan)
+    added = shlex.join(words)
+    repeated = stored.command if added in stored.command else f"{stored.command} {added}"
     refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
-    return Request(settings, folder, command, stored, refit_only, rules, plan)
+    return Request(settings, folder, repeated, stored, refit_only, rules, plan)
 
 
 def _is_unset(value: Any) -> bool:
@@ -113,15 +120,3 @@ def _whole_copy(folder: Folder, stored: Manifest, key: str) -> Path:
         if holds_input(file, stored.copies[key]):
             return file
     raise InputError(f"{copy} is damaged or gone. Repeat the run's own command, which names that file.")
-
-
-def _options(flags: Flags) -> str:
-    """Returns the flags as a command line has them, each after a space."""
-    words = []
-    for key, value in flags.items():
-        if key == "cost" and isinstance(value, Mapping) and all(map(np.isscalar, value.values())):
-            value = ",".join(f"{outcome}={cost}" for outcome, cost in value.items())
-        if key != "checks" and not isinstance(value, Mapping):  # Only Python and dataset files can set these.
-            for item in value if isinstance(value, list | tuple) else [value]:
-                words += [f"--{key.replace('_', '-')}", f"{item:g}" if isinstance(item, float) else str(item)]
-    return "".join(f" {shlex.quote(word)}" for word in words)

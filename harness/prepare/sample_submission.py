@@ -33,7 +33,7 @@ def sample_format(
     """The form, the ids in the sample's order, and the test row behind each."""
     objective, frame = goal.objective, sample.frame.drop(columns=list(sample.nameless))
     if sample.nameless:
-        warnings.append(f"{sample.source} has stray cells in columns with no header. They are ignored.")
+        warnings.append(f"{sample.name} has stray cells in columns with no header. They are ignored.")
     keys = pd.Index(_id_keys(ids))
     header: str | None = frame.columns[0]
     # A sample needs no id: it may hold only the target, or a probability for each class.
@@ -54,7 +54,7 @@ def sample_format(
                 f"{sample.source} has {len(frame):,} rows, the test file {len(ids):,}. Give the matching "
                 "sample."
             )
-        warnings.append(f"With no id in both, the test rows are matched to {sample.source} in order.")
+        warnings.append(f"With no id in both, the test rows are matched to {sample.name} in order.")
     values = [name for name in frame.columns if name != header]
     if not values:
         raise InputError(
@@ -72,11 +72,11 @@ def sample_format(
     if id_name and header and sample.find(id_name) is None and name_key(id_name) in name_key(header):
         id_header = id_name
         warnings.append(
-            f"{sample.source}: the header {header!r} looks like a typo, and is written as {id_name!r}."
+            f"{sample.name}: the header {header!r} looks like a typo, and is written as {id_name!r}."
         )
     if header and frame.columns[0] != header:
         warnings.append(
-            f"{sample.source} has its id column {header!r} after the prediction. That order is kept."
+            f"{sample.name} has its id column {header!r} after the prediction. That order is kept."
         )
     columns = dict(
         (str(id_header), "id") if name == header else (name, holds[name]) for name in frame.columns
@@ -158,9 +158,7 @@ def _one_column(
             example = next(cell for cell in shown if cell not in objective.labels)
             if label_key(example) == example.lower():
                 return "label", _in_sample_case(objective.labels, keys, shown)
-            warnings.append(
-                f"{sample.source} writes labels like {example!r}; ours are written as in training."
-            )
+            warnings.append(f"{sample.name} writes labels like {example!r}; ours are written as in training.")
         return "label", objective.labels
     meanings = [_SYNONYMS.get(key, key) for key in keys]
     for pair in (("0", "1"), ("False", "True"), ("No", "Yes")):

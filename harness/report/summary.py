@@ -19,7 +19,7 @@ from harness.stats.thresholds import operating_points
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
-from harness.store.manifest import Manifest
+from harness.store.manifest import Manifest, RowNames
 
 _HEAVY_TAIL_SHARE = 0.3  # Of the squared error, in the worst 1% of rows. Normal errors have 8% there.
 _FEW_GROUPS = 20
@@ -61,7 +61,7 @@ class Summary:
     folder: Folder
     manifest: Manifest
     rows: Rows
-    ids: Array | None
+    names: RowNames
     conclusion: Conclusion
     entries: list[Entry]  # The recommended one first; those with no score last.
     test_rows: int

@@ -11,34 +11,28 @@ from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
 from harness.question.metrics import Truth
 from harness.report.summary import Entry, Summary
+from harness.results.stored import StoredRun
 from harness.stats.ranking import Standing, rank
 from harness.stats.resampling import expected_range
-from harness.store.conclusion import Conclusion, load_conclusion
-from harness.store.folder import Folder
+from harness.store.conclusion import Conclusion
 from harness.store.kaggle import content_key, recorded_scores
 from harness.store.log import Log
-from harness.store.manifest import load_arrays, load_manifest, load_rows
+from harness.store.manifest import load_arrays
 from harness.store.models import load_refit
-from harness.store.trials import load_trials
 
 
-def collect(folder: Folder) -> Summary:
-    return _StoredRun(folder).summary()
+def collect(run: StoredRun) -> Summary:
+    return _Collector(run).summary()
 
 
-class _StoredRun:
-    def __init__(self, folder: Folder) -> None:
-        self.folder, self.manifest = folder, load_manifest(folder)
-        self.rows, self.ids = load_rows(folder, self.manifest)
-        self.test = load_arrays(folder, self.manifest, "test_rows")
-        self.labels, self.recorded = load_labels(folder, self.manifest), recorded_scores(folder)
-        self.damage: list[str] = []
-        self.trials = {
-            name: load_trials(folder, r, self.damage.append) for name, r in self.manifest.families.items()
-        }
-        self.successes = {
-            t.key: t for each in self.trials.values() for t in counted(each) if t.status == "ok"
-        }
+class _Collector:
+    def __init__(self, run: StoredRun) -> None:
+        self.run, self.folder, self.manifest = run, run.folder, run.manifest
+        self.rows, self.trials = run.rows, run.trials
+        self.test = load_arrays(run.folder, run.manifest, "test_rows")
+        self.labels, self.recorded = load_labels(run.folder, run.manifest), recorded_scores(run.folder)
+        counted_trials = (trial for family in self.trials.values() for trial in counted(family))
+        self.successes = {trial.key: trial for trial in counted_trials if trial.status == "ok"}
 
     def summary(self) -> Summary:
         conclusion, metric = self._conclusion(), self.rows.goal.metric
@@ -55,13 +49,13 @@ class _StoredRun:
             self.folder,
             self.manifest,
             self.rows,
-            self.ids,
+            self.run.rows_and_names[1],
             conclusion,
             entries,
             test_rows,
             scored_rows if self.labels else 0,
             test_range,
-            self.damage,
+            self.run.damage,
             bool(self.labels and self.labels.weights is not None),
             self._is_competition(),
         )
@@ -76,11 +70,11 @@ class _StoredRun:
 
     def _conclusion(self) -> Conclusion:
         """Returns the stored one; after an interrupted search or damage, a ranking of the trials at hand."""
-        stored = load_conclusion(self.folder) or Conclusion()
+        stored = self.run.conclusion or Conclusion()
         members = (
             {key for each in stored.ranking.standings for key in each.members} if stored.ranking else set()
         )
-        if members and members <= self.successes.keys() and not self.damage:
+        if members and members <= self.successes.keys() and not self.run.damage:
             return stored
         usable: dict[str, list[Trial]] = {}
         for trial in self.successes.values():
@@ -92,7 +86,7 @@ class _StoredRun:
         goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
         members = [self.successes[key] for key in standing.members]
         entry = Entry(standing.name, "ok", "", counted(trials), standing, members)
-        if bool(goal.objective.labels):
+        if goal.objective.labels:
             out_of_fold = entry.out_of_fold(goal)
             entry.cv_precision, entry.cv_recall = self.rows.truth.precision_and_recall(out_of_fold, threshold)
         if given_up_at(trials) is not None:
@@ -108,7 +102,7 @@ class _StoredRun:
         entry.shortcuts = frozenset(each.shortcut for each in refits.values())
         truth, train = self._on_training_rows(standing, refits)
         entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None
-        if bool(goal.objective.labels):
+        if goal.objective.labels:
             entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
         entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")
         if self.test and self.manifest.form and not entry.test_failure:

@@ -1,61 +1,59 @@
 """Gives the reasons for each prediction: Shapley values on the user's own columns."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from harness.base.console import progress_bar
 from harness.base.errors import InputError
 from harness.report.text import say, spreadsheet_safe
-from harness.results.past import Past
-from harness.results.predicting import NewRows, refuse_overwriting, saved_pipeline, values_of
+from harness.results.new_rows import NewRows
+from harness.results.predicting import refuse_overwriting
+from harness.results.stored import StoredRun
 from harness.stats import shapley
-from harness.store.folder import Folder, output
-from harness.store.manifest import load_manifest
+from harness.store.folder import output
 
 
-def reasons(pipeline: Pipeline, past: Past, source: Path | pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Yields, a batch at a time: the id, `base`, `prediction`, and a column for each feature."""
-    parser, head, model = pipeline[0].parser, pipeline[-1], partial(values_of, pipeline)
-    if len(parser.roles) > shapley.MAX_COLUMNS:
+def reasons(run: StoredRun, model: str | None, source: Path | pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield, a batch at a time: the id, `base`, `prediction`, and a column for each feature."""
+    predictor, seed = run.predictor(model), run.manifest.identity["seed"]
+    names = list(predictor.parser.roles)
+    if len(names) > shapley.MAX_COLUMNS:
         raise InputError(
-            f"The model has {len(parser.roles):,} features, past the limit of {shapley.MAX_COLUMNS:,} for "
+            f"The model has {len(names):,} features, past the limit of {shapley.MAX_COLUMNS:,} for "
             "reasons. Keep the leading ones in importance.csv, and run again."
         )
-    rows, seed = NewRows(parser, source), past.manifest.identity["seed"]
-    background = shapley.background_of(past.sample.random[list(parser.roles)], model)
+    batches = NewRows(run, predictor.parser, source)
+    background = shapley.background_of(run.random_sample.random[names], predictor.values)
     with progress_bar("Explaining", " rows", None) as bar:
-        for _, features, ids in rows:
-            bar.total = rows.count
-            values = model(features)
-            outputs = head.objective.explained_outputs(values)
-            parts = []
-            for part in shapley.shapley_values(features, outputs, background, model, seed):
+        for rows in batches:
+            bar.total, ids, values = batches.count, batches.ids(rows), predictor.values(rows.features)
+            outputs, parts = predictor.objective.explained_outputs(values), []
+            for part in shapley.shapley_values(rows.features, outputs, background, predictor.values, seed):
                 parts.append(part)
                 bar.update(len(part))
             base, *columns = np.vstack(parts).T
-            prediction = values.reshape(len(features), -1)[np.arange(len(features)), outputs]
+            prediction = values.reshape(len(ids), -1)[np.arange(len(ids)), outputs]
             table = {str(ids.name): ids.to_numpy(), "base": base, "prediction": prediction}
-            by_name = dict(zip(parser.roles, columns, strict=True))
-            for name in (name for name in past.manifest.roles if name in by_name):  # In the table's order.
+            by_name = dict(zip(names, columns, strict=True))
+            for name in (name for name in run.manifest.roles if name in by_name):  # In the table's order.
                 table[f"{name} (feature)" if name in table else name] = by_name[name]
             yield pd.DataFrame(table)
-    for warning in rows.warnings():
+    for warning in batches.warnings():
         say(f"Warning: {warning}")
 
 
-def explain_file(folder: Folder, model: str | None, source: Path, to: Path) -> str:
-    refuse_overwriting(folder, source, to)
-    pipeline, rows = saved_pipeline(folder, model), 0
+def explain_file(run: StoredRun, model: str | None, source: Path, to: Path) -> str:
+    refuse_overwriting(run, source, to)
+    predictor, rows = run.predictor(model), 0
     with output(to) as stream:
-        for table in reasons(pipeline, Past(folder, load_manifest(folder), False), source):
-            table.rename(columns=spreadsheet_safe).to_csv(
-                stream, index=False, header=not rows, lineterminator="\n"
-            )
+        for table in reasons(run, model, source):
+            table = table.rename(columns=spreadsheet_safe)
+            table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
             rows += len(table)
-    explained = f" They explain the {pipeline[-1].objective.explained_name}."
-    return f"Wrote the reasons for {rows:,} predictions by {pipeline[-1].name} to {to}.{explained}"
+    return (
+        f"Wrote the reasons for {rows:,} predictions by {predictor.name} to {to}. "
+        f"They explain the {predictor.objective.explained_name}."
+    )

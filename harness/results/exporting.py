@@ -11,12 +11,11 @@ from typing import Any
 import pandas as pd
 
 from harness.base.errors import InputError
-from harness.model.serving import Served
 from harness.report.card import model_card
 from harness.report.summary import Summary
 from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files
-from harness.results.predicting import saved_pipeline
+from harness.results.stored import StoredRun
 from harness.store.folder import Folder, write, writing
 from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import as_text
@@ -31,10 +30,10 @@ _KINDS = {
 }
 
 
-def export(folder: Folder, model: str | None, to: Path) -> str:
-    served, summary = Served(saved_pipeline(folder, model)), collect(folder)
-    _refuse_overwriting(folder, to)
-    parser, name = served.pipeline[0].parser, served.pipeline[-1].name
+def export(run: StoredRun, model: str | None, to: Path) -> str:
+    served, summary = run.predictor(model), collect(run)
+    _refuse_overwriting(run.folder, to)
+    parser, name = served.parser, served.name
     example = _example(summary, parser)
     with warnings.catch_warnings(action="ignore"):
         answer = served.predict(pd.DataFrame([example]))
@@ -54,7 +53,7 @@ def export(folder: Folder, model: str | None, to: Path) -> str:
             _write(built, mlflow_files.example_files(example))
             environment.carry_code(built)
             packages = environment.requirements(built)
-            _write(built, mlflow_files.model_files(served, example, answer, packages))
+            _write(built, mlflow_files.model_files(parser, example, answer, packages))
             _write(built, {"MODEL_CARD.md": model_card(summary, name, kinds, answer.columns)})
             shutil.rmtree(to / "code" / "library", ignore_errors=True)
             shutil.copytree(built, to, dirs_exist_ok=True, copy_function=shutil.copyfile)

@@ -1,113 +1,68 @@
-"""Checks new rows as they are predicted: whether they are like the training rows, and how they score."""
+"""Scores new rows as they are predicted, if they have the target."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import InputError, count, listing
+from harness.base.errors import InputError, count
 from harness.prepare.labels import labels_among
 from harness.report.phrases import interval, score, title
-from harness.results.past import Past
-from harness.stats.levels import is_category
+from harness.results.new_rows import RandomRows
+from harness.results.stored import StoredRun
 from harness.stats.resampling import expected_range
 from harness.tables.dataset.metadata import weights_of
-from harness.tables.dataset.table_parser import TableParser
+from harness.tables.dataset.table_parser import ParsedRows
 from harness.tables.files.cells import Cells
 
-_COMPARED_ROWS, _COMPARED_CELLS, _SCORED_ROWS = 5_000, 2_000_000, 100_000
-
-
-class _RandomRows:
-    """A random sample of a table that comes in batches, in bounded memory."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._random, self._bar = size, np.random.default_rng(0), 1.0
-        self._parts: list[pd.DataFrame] = []
-        self._keys = np.zeros(0)
-
-    def add(self, table: pd.DataFrame) -> None:
-        keys = self._random.random(len(table))
-        if len(keys) > self._size:
-            self._bar = min(self._bar, float(np.partition(keys, self._size)[self._size]))
-        self._parts.append(table[keys < self._bar])
-        self._keys = np.r_[self._keys, keys[keys < self._bar]]
-        if len(self._keys) > 2 * self._size:
-            self._parts = [self.table()]
-            self._bar = float(np.partition(self._keys, self._size)[self._size])
-            self._keys = self._keys[self._keys < self._bar]
-
-    def table(self) -> pd.DataFrame:
-        kept = np.sort(np.argsort(self._keys)[: self._size])
-        categories = {name: "category" for name, values in self._parts[0].items() if is_category(values)}
-        return pd.concat(self._parts).iloc[kept].astype(categories)
-
-
-def shift_warning(past: Past, features: pd.DataFrame) -> str | None:
-    if len(features) > _COMPARED_ROWS:
-        features = features.sample(_COMPARED_ROWS, random_state=0)
-    try:
-        shifts = past.reference.shifts(features)
-    except InputError as error:  # Predictions do not depend on the sample.
-        return f"The rows were not compared with the training rows. {error}"
-    return (
-        f"These rows differ from the training rows, so the score may not hold: {listing(shifts, 20, '; ')}."
-        if shifts
-        else None
-    )
+_SCORED_ROWS = 100_000
 
 
 class Monitor:
-    def __init__(self, past: Past, parser: TableParser) -> None:
-        self._past, self._parser, self._weight = past, parser, past.manifest.settings.get("weight")
-        self._features = _RandomRows(min(_COMPARED_ROWS, _COMPARED_CELLS // len(parser.roles)))
-        # With one seed and size, these two keep the same rows.
-        self._labels, self._predictions = _RandomRows(_SCORED_ROWS), _RandomRows(_SCORED_ROWS)
+    def __init__(self, run: StoredRun, model: str | None) -> None:
+        self._run, self._model, self._parser = run, model, run.predictor(model).parser
+        # With one seed and size, these keep the same rows.
+        self._labels, self._weights, self._predictions = (RandomRows(_SCORED_ROWS) for _ in range(3))
         self._cells: Cells | None = None
-        self._rows = 0
+        self._rows, self._is_weighted, self._row_shape = 0, False, tuple[int, ...]()
 
-    def add(self, cells: Cells, features: pd.DataFrame, predictions: Array) -> None:
-        self._features.add(features)
-        self._rows += len(features)
-        if target := cells.find(self._parser.target):
-            names = [target, *filter(None, [self._weight and cells.find(self._weight)])]
-            self._cells = replace(cells, frame=cells.frame.iloc[:0])
-            self._labels.add(cells.frame[names])
-            self._predictions.add(pd.DataFrame(predictions))
+    def add(self, rows: ParsedRows, predictions: Array) -> None:
+        if not (target := rows.cells.find(self._parser.target)):
+            return
+        self._cells = replace(rows.cells, frame=rows.cells.frame.iloc[:0])
+        self._rows, self._row_shape = self._rows + len(predictions), predictions.shape[1:]
+        self._labels.add(rows.cells.frame[[target]])
+        self._predictions.add(pd.DataFrame(predictions))
+        weights = weights_of(
+            self._run.manifest.settings.get("weight"), self._parser, rows.cells, rows.derived
+        )
+        if weights is not None:
+            self._is_weighted = True
+            self._weights.add(weights.to_frame())
 
-    def warnings(self) -> list[str]:
-        return list(filter(None, [shift_warning(self._past, self._features.table())])) if self._rows else []
-
-    def score_lines(self, figures: tuple[float, float, float], threshold: float | None) -> Iterator[str]:
-        """Yields the score, if the rows have the target. `figures` are the model's estimate and interval."""
+    def score_line(self) -> str | None:
+        """Return a sentence with the score at the run's own threshold, or None if no row has a label."""
         if self._cells is None:
-            return
-        goal, cells = self._past.manifest.goal, replace(self._cells, frame=self._labels.table())
+            return None
+        goal, cells = self._run.manifest.goal, replace(self._cells, frame=self._labels.table())
+        weights = self._weights.table().iloc[:, 0] if self._is_weighted else None
         try:
-            labels = labels_among(
-                cells, self._parser, goal, weights_of(self._weight, self._parser, cells, pd.DataFrame()), []
-            )
+            labels = labels_among(cells, self._parser, goal, weights, [])
         except InputError as error:
-            yield f"The rows are not scored. {error}"
-            return
+            return f"The rows are not scored. {error}"
         if labels is None:
-            return
-        predictions = self._predictions.table().to_numpy()
-        value = labels.score(
-            goal, predictions if bool(goal.objective.labels) else predictions[:, 0], threshold
-        )
+            return None
+        predictions = self._predictions.table().to_numpy().reshape(-1, *self._row_shape)
+        value = labels.score(goal, predictions, self._run.standing(self._model).threshold)
         rows = count(len(labels.rows), "random labelled row" if self._rows > _SCORED_ROWS else "labelled row")
-        name = title(replace(goal, weighted=labels.weights is not None)) + " (not weighted)" * (
-            goal.weighted and labels.weights is None
-        )
+        name = title(replace(goal, weighted=self._is_weighted))
+        if goal.weighted and not self._is_weighted:
+            name += " (not weighted)"
         if value is None:
-            yield f"On {rows}, {name} is undefined: they lack a class, or have one that training lacks."
-            return
-        low, high = expected_range(
-            figures, goal.metric, len(np.unique(self._past.rows.predicted)), len(labels.rows)
-        )
+            return f"On {rows}, {name} is undefined: they lack a class, or have one that training lacks."
+        expected, trained = self._run.expected(self._model), len(np.unique(self._run.rows.predicted))
+        figures = expected.estimate, expected.low, expected.high
+        low, high = expected_range(figures, goal.metric, trained, len(labels.rows))
         side = "inside" if low - 1e-9 <= value <= high + 1e-9 else "OUTSIDE"
-        span = interval(goal, low, high)
-        yield f"On {rows}, {name} is {score(goal, value)}: {side} the expected range, {span}."
+        return f"On {rows}, {name} is {score(goal, value)}: {side} the expected range, {interval(goal, low, high)}."

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.base.errors import InputError, nearest
-from harness.base.settings import Settings, with_one_metric
+from harness.base.settings import DataSettings, Settings, flag_name, with_one_metric
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
 from harness.report.diff import Difference, worded
@@ -14,35 +14,49 @@ from harness.report.pages import pages
 from harness.report.summary import Summary
 from harness.report.text import plain
 from harness.results.collecting import collect
+from harness.results.stored import StoredRun
 from harness.stats.resampling import difference, differs
+from harness.store.folder import Folder, holds_input
 from harness.store.kaggle import record_score
-from harness.store.manifest import load_manifest
+from harness.store.manifest import Manifest, load_manifest
+from harness.tables.files.cells import name_key
 
 
 def report(flags: Flags) -> Summary:
-    """Writes the pages. It takes the flags of `all`, but refuses one that would change a setting."""
+    """Write the pages. It takes the flags of `all`, but refuses one that would change how the table is used."""
     folder = run_folder(flags)
-    manifest = load_manifest(folder)
-    flags = with_one_metric({key: value for key, value in flags.items() if value is not None})
-    settled = manifest.identity | {"cost": manifest.settings.get("cost")}
-    files = ("test", "test_labels", "sample_submission", "scorer")
-    for key in ("task", "metric", "cost", "folds", "repeats", "seed", *files):
-        given, copy = flags.get(key), manifest.copies.get(key)
-        if isinstance(given, Path):
-            same = copy and (not given.is_file() or given.read_bytes() == (folder.path / copy).read_bytes())
-        else:
-            stated = (
-                getattr(checked(Settings, {key: given}, "Bad setting"), key) if given is not None else None
-            )
-            same = given is None or stated in (settled[key], manifest.settings.get(key))
-        if not same:
-            flag = "metric" if key == "scorer" else key.replace("_", "-")
-            raise InputError(f"{folder.path} has another --{flag}. Use `all` to change it.")
-    if flags.get("slices") and list(flags["slices"]) != manifest.settings.get("slices"):
-        raise InputError(f"{folder.path} has other --slices. Use `all` to change them: no trial is lost.")
+    _refuse_other_settings(flags, folder, load_manifest(folder))
     with folder.locked():
-        folder.publish(pages(summary := collect(folder)))
+        folder.publish(pages(summary := collect(StoredRun(folder))))
     return summary
+
+
+def _refuse_other_settings(flags: Flags, folder: Folder, manifest: Manifest) -> None:
+    keys = DataSettings.model_fields.keys() - {"train"}  # That one finds the run.
+    flags = with_one_metric(
+        {key: value for key, value in flags.items() if key in keys and value not in (None, ())}
+    )
+    given, stated = checked(Settings, flags, "Bad setting"), Settings(**manifest.settings)
+    inferred = manifest.identity | {"positive": manifest.identity["positive class"]}
+    inferred["id"] = next((name for name, role in manifest.roles.items() if role.name == "id"), None)
+    for key in (key for key in flags if flags[key] is not None):
+        value, copy = getattr(given, key), manifest.copies.get(key)
+        if isinstance(value, Path):
+            is_same = bool(copy and (not value.is_file() or holds_input(value, copy)))
+        else:
+            is_same = _spelling(value) in (_spelling(getattr(stated, key)), _spelling(inferred.get(key)))
+        if not is_same:
+            flag = flag_name("metric" if key == "scorer" else key)
+            raise InputError(
+                f"{folder.path} has another {flag}, and `report` fits nothing. Use `all` to change it."
+            )
+
+
+def _spelling(value: object) -> object:
+    """Return a setting's value so that other spellings of the same names are equal."""
+    if isinstance(value, list):
+        return {name_key(name) for item in value for name in item.split(",")}
+    return name_key(value) if isinstance(value, str) else value
 
 
 def record(flags: Flags, model: str, score: float) -> str:
@@ -51,7 +65,9 @@ def record(flags: Flags, model: str, score: float) -> str:
     if not (math.isfinite(score) and metric.low <= score <= metric.high):
         raise InputError(f"{score:g} is not a possible {metric.title} score. Give it as Kaggle shows it.")
     with folder.locked():
-        submissions = {entry.name: entry.submission for entry in collect(folder).entries if entry.submission}
+        submissions = {
+            entry.name: entry.submission for entry in collect(StoredRun(folder)).entries if entry.submission
+        }
         if model not in submissions:
             remedy = nearest(model, submissions) if submissions else "Run `all` with --test first."
             raise InputError(f"{folder.path} has no submission for {model!r}. {remedy}")
@@ -62,7 +78,7 @@ def record(flags: Flags, model: str, score: float) -> str:
                 "to other predictions. Run `harness report`, and upload the file that it writes."
             )
         record_score(folder, submissions[model], score)
-        folder.publish(pages(collect(folder)))
+        folder.publish(pages(collect(StoredRun(folder))))
     return (
         plain(f"Recorded {score:g} for {model}. It shows while submissions/{model}.csv stays the same.")
         + "\n"
@@ -88,7 +104,8 @@ def _mismatch(first: Summary, second: Summary) -> str | None:
     for key in ("costs", "scorer"):
         if first.manifest.identity.get(key) != second.manifest.identity.get(key):
             return f"they differ in their {key}"
-    same_ids = first.ids is None or second.ids is None or np.array_equal(first.ids, second.ids)
+    ids_a, ids_b = first.names.ids, second.names.ids
+    same_ids = ids_a is None or ids_b is None or np.array_equal(ids_a, ids_b)
     if not (same_ids and np.array_equal(a.y, b.y)):
         return "their rows differ, or are in another order, or have another target"
     if (

@@ -117,13 +117,19 @@ def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any]
     return facts | {key: np.array(value, object) for key, value in facts.items() if isinstance(value, list)}
 
 
-def row_arrays(rows: Rows, ids: Array | None, numbers: Array | None) -> dict[str, Any]:
-    return {"ids": ids, "numbers": numbers, "y": rows.y, "folds": rows.folds} | vars(rows.metadata)
+@dataclass(frozen=True)
+class RowNames:
+    """How the user knows the training rows."""
+
+    ids: Array | None
+    numbers: Array | None  # Their places among the rows with a target, if some were left out for weight 0.
 
 
-def load_rows(folder: Folder, manifest: Manifest) -> tuple[Rows, Array | None]:
-    """The training rows, and their ids."""
+def row_arrays(rows: Rows, names: RowNames) -> dict[str, Any]:
+    return vars(names) | {"y": rows.y, "folds": rows.folds} | vars(rows.metadata)
+
+
+def load_rows(folder: Folder, manifest: Manifest) -> tuple[Rows, RowNames]:
     arrays = load_arrays(folder, manifest, "rows") or {}
-    ids, y, folds = (arrays.pop(name) for name in ("ids", "y", "folds"))
-    arrays.pop("numbers", None)
-    return Rows(manifest.goal, y, folds, RowMetadata(**arrays)), ids
+    names = RowNames(arrays.pop("ids"), arrays.pop("numbers", None))
+    return Rows(manifest.goal, arrays.pop("y"), arrays.pop("folds"), RowMetadata(**arrays)), names

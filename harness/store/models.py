@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import pickle
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from harness.base.errors import InputError, listing
 from harness.base.resources import library_version
@@ -18,9 +17,23 @@ PARSER = "reader"
 _PICKLED_LIBRARIES = ("sklearn", "pandas", "numpy")
 
 
-def _stem(folder: Folder, manifest: Manifest, key: str) -> str:
+def file_name(manifest: Manifest, key: str) -> str:
+    """Return the name of a model's files, without their extensions."""
     family, _, number = key.rpartition("#")
-    return str(folder.store / "models" / (f"{manifest.families[family].folder}-{number}" if family else key))
+    return f"{manifest.families[family].folder}-{number}" if family else key
+
+
+def _stem(folder: Folder, manifest: Manifest, key: str) -> str:
+    return str(folder.store / "models" / file_name(manifest, key))
+
+
+def checksums(folder: Folder) -> dict[str, str]:
+    """Return each saved model's checksum, by its file name."""
+    found = {}
+    for file in (folder.store / "models").glob("*.json"):
+        with suppress(*DAMAGE):
+            found[file.stem] = json.loads(file.read_bytes())["sha256"]
+    return found
 
 
 def _versions(libraries: list[str]) -> dict[str, str]:
@@ -36,13 +49,13 @@ def save_model(folder: Folder, manifest: Manifest, key: str, pickled: bytes) -> 
     write(Path(stem + ".json"), json.dumps(facts).encode())
 
 
-def checked_model(folder: Folder, manifest: Manifest, key: str) -> bytes:
-    """Returns the pickle, once it is known to be whole and from these library versions."""
+def checked_model(folder: Folder, manifest: Manifest, key: str, checksum: str | None = None) -> bytes:
+    """Return the pickle, once it is known to be whole and from these library versions."""
     stem = _stem(folder, manifest, key)
     remedy = f"To refit it, run: harness search --out {folder.path}"
     try:
         saved, pickled = json.loads(Path(stem + ".json").read_bytes()), Path(stem + ".pkl").read_bytes()
-        if hashlib.sha256(pickled).hexdigest() != saved["sha256"]:
+        if hashlib.sha256(pickled).hexdigest() != (saved["sha256"] if checksum is None else checksum):
             raise ValueError
         then, now = saved["versions"], _versions(list(saved["versions"]))
     except DAMAGE:
@@ -51,10 +64,6 @@ def checked_model(folder: Folder, manifest: Manifest, key: str) -> bytes:
         libraries = listing(changed).replace("sklearn", "scikit-learn")
         raise InputError(f"The model was saved with another version: {libraries}. {remedy}")
     return pickled
-
-
-def load_model(folder: Folder, manifest: Manifest, key: str) -> Any:
-    return pickle.loads(checked_model(folder, manifest, key))
 
 
 def save_refit(folder: Folder, manifest: Manifest, key: str, refit: Refit) -> None:

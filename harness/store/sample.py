@@ -11,8 +11,10 @@ import pyarrow.parquet as pq
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.question.rows import Rows
+from harness.stats.drift import Reference
 from harness.store.folder import DAMAGE, Folder
 from harness.store.manifest import Manifest
+from harness.tables.files.cells import find_name
 
 _RANDOM_ROWS, _PREDICTED_ROWS = 5_000, 50_000
 _CELLS, _MIN_ROWS = 2_000_000, 500  # A wide table keeps fewer rows.
@@ -37,6 +39,10 @@ class Sample:
     @property
     def random(self) -> pd.DataFrame:
         return self.table.iloc[: self.size]
+
+    def reference(self, features: list[str], time_column: str | None) -> Reference:
+        """Return what new rows are compared with."""
+        return Reference(self.random[features], [find_name(time_column or "", features)])
 
     def positions(self, rows: Rows) -> Array:
         """Returns those of the out-of-fold predictions, in the first repeat, whose rows are here."""

@@ -16,12 +16,15 @@ from harness.report.pages import pages
 from harness.report.summary import Summary
 from harness.report.text import plain, say
 from harness.results.collecting import collect
+from harness.results.stored import StoredRun
 from harness.store.manifest import load_manifest
 from harness.train.searching import train
 from harness.train.storing import StoredInputs, store
 
 
-def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool) -> Summary:
+def fit_run(
+    flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool
+) -> tuple[StoredRun, Summary]:
     """Does the command `search`; with `then_report`, the command `all`."""
     request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
     folder = request.folder
@@ -30,13 +33,13 @@ def fit_run(flags: Flags, executor: Executor, started: float, fresh: bool, then_
         pyarrow.default_memory_pool().release_unused()  # Workers can use the memory of the tables.
         train(request, stored, plan, executor, started)
         executor.close()
-        summary = collect(folder)
+        summary = collect(run := StoredRun(folder))
         if then_report:
             folder.publish(pages(summary))
     if not summary.has_model:
         causes = [plain(f"  {e.name} ({e.status}): {e.reason}") for e in summary.entries if e.reason]
         raise NoModelError("\n".join(["No model could be fitted.", *(causes or ["  None suits this task."])]))
-    return summary
+    return run, summary
 
 
 def _begin(request: Request, executor: Executor, fresh: bool, lock: ExitStack) -> tuple[StoredInputs, Plan]:

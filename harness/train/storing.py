@@ -18,12 +18,11 @@ from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.titanic import labels_origin
 from harness.question.rows import Rows
-from harness.results.past import reference_of
 from harness.spaces.shape import Shape
 from harness.store import models, trials
 from harness.store.conclusion import Conclusion, load_conclusion
 from harness.store.folder import writing
-from harness.store.manifest import Manifest, keep_arrays, row_arrays
+from harness.store.manifest import Manifest, RowNames, keep_arrays, row_arrays
 from harness.store.sample import Sample
 from harness.tables.files.cells import as_text
 from harness.train.search.time_policy import KEEP_FROM
@@ -101,12 +100,10 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
     ids = (
         as_text(data.raw[data.parser.id]).fillna("").to_numpy(object) if data.parser.id in data.raw else None
     )
-    copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, ids, data.numbers))
+    copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers)))
     copies["sample"], shifts = sample.keep(folder), None
     if test:
-        shifts = reference_of(sample, list(data.parser.roles), request.settings.time_column).shifts(
-            test.features
-        )
+        shifts = sample.reference(list(data.parser.roles), request.settings.time_column).shifts(test.features)
         copies["test_rows"] = keep_arrays(
             folder, "test_rows", vars(test.rows) | {"hash": digest(test.features)}
         )

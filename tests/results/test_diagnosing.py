@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.results.monitoring import _RandomRows
+from harness.results.new_rows import RandomRows
 from tests.support import ROOT, board, make_table, save
 
 
@@ -117,7 +117,7 @@ def test_a_run_of_format_1_has_reasons(cli):
 
 
 def test_the_compared_rows_come_from_every_batch_and_stay_few():
-    sample = _RandomRows(500)
+    sample = RandomRows(500)
     for first in range(0, 100_000, 1_000):
         sample.add(pd.DataFrame({"n": np.arange(first, first + 1_000)}))
         assert sum(map(len, sample._parts)) <= 1_000

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from harness.model.serving import Served
 from harness.results.export.environment import LOADER
+from harness.tables.dataset.table_parser import TableParser
 
 _TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
@@ -21,10 +21,10 @@ def example_files(example: dict[str, Any]) -> dict[str, str]:
 
 
 def model_files(
-    model: Served, example: dict[str, Any], answer: pd.DataFrame, packages: list[str]
+    parser: TableParser, example: dict[str, Any], answer: pd.DataFrame, packages: list[str]
 ) -> dict[str, str]:
     """`answer` is the model's prediction for the example."""
-    python, parser = platform.python_version(), model.pipeline[0].parser
+    python = platform.python_version()
     # MLflow's own types would refuse a whole number as a double, and an empty cell as a string.
     inputs = [{"type": "any", "name": name, "required": name in parser.roles} for name in example]
     outputs = [

@@ -182,7 +182,7 @@ def _dataset(
         target_column=target.column,
         weight_column=next((each for each in parser.columns if roles[each.name].name == "weight"), None),
     )
-    warnings += unread_numbers(table, roles, cells.source)
+    warnings += unread_numbers(table, roles, cells.name)
     table = parsed.raw.assign(**table) if parser.features else table
     metadata = read_metadata(cells, table, settings)
     slices = _slices(cells, table, features, settings, parser.target)

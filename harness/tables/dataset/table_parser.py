@@ -1,6 +1,6 @@
 """Turns new rows into model features, exactly as the training table was."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -22,6 +22,12 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
+class ColumnWarning:
+    column: str | None  # None if it is about the whole table.
+    text: str
+
+
+@dataclass(frozen=True)
 class ParsedRows:
     """New rows at each step of their reading. All but `features` are indexed by their line in the source."""
 
@@ -29,6 +35,7 @@ class ParsedRows:
     raw: pd.DataFrame  # The typed columns.
     derived: pd.DataFrame  # The same, after the features file.
     features: pd.DataFrame  # What the model takes.
+    warnings: list[ColumnWarning]
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +78,8 @@ class TableParser:
 
     def fit(self, cells: Cells, warnings: list[str]) -> tuple["TableParser", pd.DataFrame]:
         """Returns the parser that has learned how these training cells are written, and the typed columns."""
-        fitted = self._each(Column.fit, self.columns, cells, warnings)
+        fitted, found = self._each(Column.fit, self.columns, cells)
+        warnings += [warning.text for warning in found]
         columns = [column for column, _ in fitted]
         # A column of whole numbers shows no decimal mark, but the rest of its file may.
         marks = {each.written.decimal for each in columns if each.written} - {None}
@@ -83,20 +91,25 @@ class TableParser:
         schema.check_types(table, columns, cells)
         return parser, self._with_id(table)
 
-    def read(self, cells: Cells, warnings: list[str]) -> ParsedRows:
+    def read(self, cells: Cells) -> ParsedRows:
         """Check, parse and derive new rows."""
-        raw = self._validated(cells, warnings)
+        self._check(cells)
+        present = [column for column in self.columns if cells.find(column.name)]
+        values, warnings = self._each(Column.read, present, cells)
+        by_name = {column.name: each for column, each in zip(present, values, strict=True)}
+        raw = self._with_id(table_of(by_name, cells.frame.index))
         table = self._derived(raw, cells) if self.features else raw.copy(deep=False)
-        for column in self.converted:
-            text = replace(cells, frame=table[[column.name]])
-            table[column.name] = column.read(text, self.dialect.decimal, warnings)
-        return ParsedRows(cells, raw, table, self.select(table))
+        values, more = self._each(Column.read, self.converted, replace(cells, frame=table))
+        for column, each in zip(self.converted, values, strict=True):
+            table[column.name] = each
+        whole = [ColumnWarning(None, text) for text in cells.warnings]
+        return ParsedRows(cells, raw, table, self.select(table), [*whole, *warnings, *more])
 
-    def unseen_warnings(self, rows: ParsedRows) -> Iterator[str]:
+    def unseen_warnings(self, rows: ParsedRows) -> Iterator[ColumnWarning]:
         for name, values in self.unseen(rows.features):
-            yield (
-                f"{rows.cells.source}: in {name!r}, unseen categories are predicted as unknown "
-                f"({count(len(values), 'row')}: {listing(map(repr, values.unique()), 3)})."
+            found = f"{count(len(values), 'row')}: {listing(map(repr, values.unique()), 3)}"
+            yield ColumnWarning(
+                name, f"{rows.cells.name}: in {name!r}, unseen categories are predicted as unknown ({found})."
             )
 
     def unseen(self, features: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
@@ -105,37 +118,30 @@ class TableParser:
             if new := set(features[name].cat.categories.tolist()) - known:
                 yield name, features[name][features[name].isin(new)]
 
-    def _validated(self, cells: Cells, warnings: list[str]) -> pd.DataFrame:
-        """Returns the typed columns of new rows, indexed by their line in the source."""
-        warnings += cells.warnings
+    def _check(self, cells: Cells) -> None:
         if self.checks:
             unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
             written = schema.written_schema(self.checks)
             optional = [self.target, self.id or ""]
             schema.check_written(unlabelled, written, self.dialect.decimal, optional, self.columns)
         schema.require_columns(cells, [name for name in self.names if name in self.roles])
-        present = [column for column in self.columns if cells.find(column.name)]
-        values = self._each(Column.read, present, cells, warnings)
-        by_name = {column.name: each for column, each in zip(present, values, strict=True)}
-        return self._with_id(table_of(by_name, cells.frame.index))
 
     def _each(
         self,
         read: Callable[[Column, Cells, str | None, list[str]], Result],
-        columns: list[Column],
+        columns: Sequence[Column],
         cells: Cells,
-        warnings: list[str],
-    ) -> list[Result]:
+    ) -> tuple[list[Result], list[ColumnWarning]]:
         def call(column: Column, messages: list[str]) -> Result:
             return read(column, cells, self.dialect.decimal, messages)
 
-        messages: list[list[str]] = [[] for _ in columns]  # Apart, so that threads do not change their order.
+        messages: list[list[str]] = [[] for _ in columns]
         # Arrow converts without the interpreter's lock, so long columns gain from threads.
         is_long = len(cells.frame) > 100_000
         with ThreadPoolExecutor(usable_cores() if is_long else 1) as threads:
             results = list((threads.map if is_long else map)(call, columns, messages))
-        warnings += [message for each in messages for message in each]
-        return results
+        by_column = zip(columns, messages, strict=True)
+        return results, [ColumnWarning(column.name, text) for column, texts in by_column for text in texts]
 
     def _with_id(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.id_is_number and self.id in table:

@@ -65,6 +65,11 @@ class Cells:
     rules: Rules = field(default_factory=Rules)
 
     @property
+    def name(self) -> str:
+        """What notes and warnings call the source. Reports get shared, so it has no folder."""
+        return Path(self.source).name
+
+    @property
     def is_sheet(self) -> bool:
         return self.separator is None and not self.typed
 

@@ -49,9 +49,7 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
     if not body:
         raise InputError(f"{start.source} has a header but no rows. Give a table with data in it.")
     if position:
-        start.notes.append(
-            f"{start.source}: the text above {start.unit} {header_line} was skipped as a title."
-        )
+        start.notes.append(f"{start.name}: the text above {start.unit} {header_line} was skipped as a title.")
     named = max(number for number, name in enumerate(header, 1) if name.strip())
     is_sheet = start.is_sheet  # A sheet's cells cannot shift, so its rows may end anywhere.
     lengths = Counter(len(fields) for _, fields in filled[position + 1 :] or body)
@@ -69,7 +67,7 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
                 f"every row the same number of fields. The row starts {fields[0][:40]!r}."
             )
         if fields == header:
-            start.notes.append(f"{start.source}: {start.unit} {line} repeats the header, and was skipped.")
+            start.notes.append(f"{start.name}: {start.unit} {line} repeats the header, and was skipped.")
         return fields != header
 
     waiting: list[Record] = []
@@ -157,7 +155,7 @@ def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -
         named = np.setdiff1d(empty, blank)
     if len(named):
         first = f"{cells.unit} {frame.index[named[0]]}"
-        cells.notes.append(f"{cells.source}: left out {count(len(named), 'row')} with no values ({first}).")
+        cells.notes.append(f"{cells.name}: left out {count(len(named), 'row')} with no values ({first}).")
     frame = frame.drop(index=frame.index[empty]) if len(empty) else frame
     if len(frame) < 4:
         return replace(cells, frame=frame)
@@ -165,7 +163,7 @@ def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -
         _refuse_units(replace(cells, frame=frame.iloc[:100]), expected.new_rows)
     word_in = _total_column(frame.iloc[-100:]) if is_last else None
     if word_in and (not expected.new_rows or word_in in (id_name, *map(cells.find, expected.numeric))):
-        cells.notes.append(f"{cells.source}: {cells.unit} {frame.index[-1]} is a total, and was left out.")
+        cells.notes.append(f"{cells.name}: {cells.unit} {frame.index[-1]} is a total, and was left out.")
         frame = frame.iloc[:-1]
     return replace(cells, frame=frame)
 

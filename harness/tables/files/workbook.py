@@ -51,7 +51,9 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
     ):
         if found := pattern.findall(xml):
             first = found[0].decode()
-            start.warnings.append(f"{path}: {count(len(found), noun)} read as missing (first: {first}).{end}")
+            start.warnings.append(
+                f"{start.name}: {count(len(found), noun)} read as missing (first: {first}).{end}"
+            )
     for number, row in enumerate(_rows(sheet, start), 1):
         yield number, [_text(cell) for cell in row]
 
@@ -99,7 +101,7 @@ def _rows(sheet: CalamineSheet, start: Cells) -> list[list[Any]]:
                 row[left : left + 1] = rows[top][left : left + 1]
     if merged:
         start.notes.append(
-            f"{start.source} has merged cells (first: row {min(merged)[0][0] + 1}). Each value is read "
+            f"{start.name} has merged cells (first: row {min(merged)[0][0] + 1}). Each value is read "
             "for all its rows, in its first column."
         )
     return rows

@@ -124,7 +124,7 @@ class Column:
                 "in a dataset file, or give the column another role there."
             )
         warnings.append(
-            f"{cells.source}: in {self.name!r}, {count(len(unread), 'cell')} could not be read as {noun} and "
+            f"{cells.name}: in {self.name!r}, {count(len(unread), 'cell')} could not be read as {noun} and "
             f"became missing (first: {unread.iloc[0]!r}, {cells.unit} {unread.index[0]})."
         )
 

@@ -77,7 +77,7 @@ def to_dates(cells: Cells, name: str, usual: str | None, warnings: list[str]) ->
     if len(others):
         order = date_order(cells, name, usual)
         if usual and order != usual:
-            warnings.append(f"{cells.source}: in {name!r}, dates are {order}, not {usual}, and are read so.")
+            warnings.append(f"{cells.name}: in {name!r}, dates are {order}, not {usual}, and are read so.")
         rewritten = others.map(lambda cell: _year_first(cell, order == "day-first"))
         parsed = _parse(rewritten, "ISO8601")
         moments = moments.fillna(parsed.fillna(_parse(rewritten[parsed.isna()], "mixed")))

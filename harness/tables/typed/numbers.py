@@ -68,7 +68,7 @@ class NumberReader:
         )
 
     def _warn(self, text: str) -> None:
-        self.warnings.append(f"{self.cells.source}: in {self.name!r}, {text}")
+        self.warnings.append(f"{self.cells.name}: in {self.name!r}, {text}")
 
     def _plain(self, values: pd.Series) -> Array | None:
         """Returns the column as floats if Arrow can cast every cell, which is much faster; else None."""

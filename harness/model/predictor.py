@@ -1,0 +1,71 @@
+"""The one way from rows to predictions, for the command, Python and an exported model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from harness.base.arrays import Array
+from harness.base.errors import InputError, describe
+from harness.question.objective import Objective
+from harness.question.output import OutputFormat
+from harness.tables.dataset.table_parser import TableParser
+from harness.tables.files.cells import find_name
+
+
+@dataclass(frozen=True)
+class Predictor:
+    pipeline: Pipeline  # From `ReadRows` to the blend of the members.
+
+    @property
+    def name(self) -> str:
+        return str(self.pipeline[-1].name)
+
+    @property
+    def parser(self) -> TableParser:
+        parser: TableParser = self.pipeline[0].parser
+        return parser
+
+    @property
+    def objective(self) -> Objective:
+        objective: Objective = self.pipeline[-1].objective
+        return objective
+
+    def values(self, features: pd.DataFrame) -> Array:
+        """Return the predictions for parsed features, shaped as the objective has them."""
+        try:
+            matrix = features
+            for _, step in self.pipeline.steps[1:-1]:
+                matrix = step.transform(matrix)
+            return np.asarray(self.pipeline[-1].values(matrix))
+        except Exception as error:
+            raise InputError(
+                f"{self.name} failed on these rows: {describe(error)}. Try another --model."
+            ) from error
+
+    def answers(self, values: Array, threshold: float | None = None) -> Array:
+        """Return the target's own labels, or numbers. `threshold` replaces the run's."""
+        return self.objective.decode(self.objective.decide(values, self._threshold(threshold)))
+
+    def _threshold(self, given: float | None) -> float | None:
+        return self.pipeline[-1].threshold if given is None else given
+
+    def table(
+        self, ids: pd.Series, values: Array, threshold: float | None = None, as_written: bool = False
+    ) -> pd.DataFrame:
+        """Return the columns of `predict`. With `as_written`, classes are text as the table spelt them."""
+        columns = {str(ids.name): "id", **self.objective.columns(self.parser.target)}
+        output = OutputFormat(columns, self.objective.labels if as_written else ())
+        return output.fill(self.objective, ids.array, values, self._threshold(threshold))
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Answer a request to the exported model. Its ids come back with the type that they had."""
+        values, id_name = self.values(self.pipeline[0].transform(rows)), self.parser.id
+        if id_name and (found := find_name(id_name, map(str, rows.columns))):
+            ids = rows[found].rename(id_name)
+        elif id_name and id_name == rows.index.name:
+            return self.table(rows.index.to_series(), values)
+        else:
+            ids = pd.Series(1 + np.arange(len(rows)), name="row")
+        return self.table(ids, values).set_axis(rows.index)

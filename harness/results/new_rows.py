@@ -1,0 +1,85 @@
+"""Reads new rows a batch at a time, and gathers what the user should be warned of."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import InputError, listing
+from harness.results.stored import StoredRun
+from harness.stats.levels import is_category
+from harness.tables.dataset.table_parser import ColumnWarning, ParsedRows, TableParser
+from harness.tables.files.formats import read_batches
+
+_COMPARED_ROWS, _COMPARED_CELLS = 5_000, 2_000_000
+
+
+class RandomRows:
+    """A random sample of a table that comes in batches, in bounded memory."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._random, self._bar = size, np.random.default_rng(0), 1.0
+        self._parts: list[pd.DataFrame] = []
+        self._keys = np.zeros(0)
+
+    def add(self, table: pd.DataFrame) -> None:
+        keys = self._random.random(len(table))
+        if len(keys) > self._size:
+            self._bar = min(self._bar, float(np.partition(keys, self._size)[self._size]))
+        self._parts.append(table if self._bar == 1 else table[keys < self._bar])
+        self._keys = np.r_[self._keys, keys[keys < self._bar]]
+        if len(self._keys) > 2 * self._size:
+            self._parts = [self.table()]
+            self._bar = float(np.partition(self._keys, self._size)[self._size])
+            self._keys = self._keys[self._keys < self._bar]
+
+    def table(self) -> pd.DataFrame:
+        if len(self._parts) == 1 and len(self._keys) <= self._size:
+            return self._parts[0]
+        kept = np.sort(np.argsort(self._keys)[: self._size])
+        categories = {name: "category" for name, values in self._parts[0].items() if is_category(values)}
+        return pd.concat(self._parts).iloc[kept].astype(categories)
+
+
+class NewRows:
+    def __init__(self, run: StoredRun, parser: TableParser, source: Path | pd.DataFrame) -> None:
+        self._run, self._parser, self._source, self.count = run, parser, source, 0
+        self._sample = RandomRows(min(_COMPARED_ROWS, _COMPARED_CELLS // len(parser.roles)))
+        self._notes: list[str] = []
+        self._warnings: list[ColumnWarning] = []  # Each column's, from the first batch that has any.
+        self._has_more = False
+
+    def __iter__(self) -> Iterator[ParsedRows]:
+        parser = self._parser
+        for cells in read_batches(self._source, parser.dialect, parser.expected):
+            rows, self._notes = parser.read(cells), cells.notes
+            warned = {warning.column for warning in self._warnings}
+            for warning in [*rows.warnings, *parser.unseen_warnings(rows)]:
+                if warning.column not in warned:
+                    self._warnings.append(warning)
+                self._has_more |= warning not in self._warnings
+            if len(rows.features):
+                self.count += len(rows.features)
+                self._sample.add(rows.features)
+                yield rows
+
+    def ids(self, rows: ParsedRows) -> pd.Series:
+        """Return the ids of the latest batch or, without any, its row numbers. The name is their header."""
+        if (ids := self._parser.ids(rows.cells)) is not None:
+            return ids.astype(object).rename(self._parser.id)
+        return pd.Series(np.arange(self.count - len(rows.features), self.count) + 1, name="row")
+
+    def warnings(self) -> Iterator[str]:
+        yield from self._notes[:20]
+        yield from (warning.text for warning in self._warnings)
+        if self._has_more:
+            yield "Those counts are for one batch of rows. Later rows have more such cells."
+        try:
+            shifts = self._run.reference.shifts(self._sample.table()) if self.count else []
+        except InputError as error:  # Predictions do not depend on the sample.
+            yield f"The rows were not compared with the training rows. {error}"
+            return
+        if shifts:
+            listed = listing(shifts, 20, "; ")
+            yield f"These rows differ from the training rows, so the score may not hold: {listed}."
