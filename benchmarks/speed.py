@@ -215,10 +215,12 @@ def predicting(folder):
     """`predict` with its checks, and without. The rows have the target, so they are scored too."""
     flags = ["--train", write_table(folder / "t.csv", 20_000), "--target", "y", "--out", folder / "run"]
     harness("all", *flags, "--models", "logistic_regression", "--trials", 1)
-    script = "from harness import run; from harness.results import new_rows, monitoring; {}; run.main()"
+    script = (
+        "from harness import run; from harness.results import new_rows as rows, monitoring; {}; run.main()"
+    )
     patches = {
         "with": "pass",
-        "without": "monitoring.Monitor.add = new_rows.RandomRows.add = lambda *_: None; new_rows.NewRows.warnings = lambda _: []",
+        "without": "monitoring.Monitor.add = rows.RandomRows.add = rows.NewRows.warnings = lambda *_: []",
     }
     for rows in (250_000, 1_000_000):
         command = ["predict", write_table(folder / "new.csv", rows), "--to", folder / "p.csv", *flags[-2:]]

@@ -1,7 +1,6 @@
 """The Python interface: `compare`, `load`, the run that they return, and `diff`."""
 
 import copy
-import html
 import os
 import tempfile
 import time as clock
@@ -21,11 +20,13 @@ from harness.base.errors import InputError, NoModelError, nearest
 from harness.model.predictor import Predictor
 from harness.prepare.objects import as_files
 from harness.question.output import OutputFormat
+from harness.report.content import quoted
 from harness.report.diff import Difference
-from harness.report.leaderboard import terminal
+from harness.report.html import inline
 from harness.report.pages import leaderboard_table, verdict
+from harness.report.sections import for_terminal
 from harness.report.summary import Summary
-from harness.report.text import plain, say
+from harness.report.text import say
 from harness.report.verdict import facts, headline
 from harness.results import reporting
 from harness.results.collecting import collect
@@ -136,21 +137,18 @@ class Run:
         return model or names[0]
 
     def __repr__(self) -> str:
-        return terminal(self._summary, self._has_files)
+        return for_terminal(self._summary, self._has_files)
 
     def _repr_html_(self) -> str:
         summary = self._summary
-        lines = [*facts(summary, plain, ""), *(f"Warning: {warning}" for warning in summary.warnings)]
-        items = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
-        top = html.escape(headline(summary, plain, ""))
+        lines = [*facts(summary), *(f"Warning: {quoted(warning)}" for warning in summary.warnings)]
+        top, items = inline(headline(summary)), "".join(f"<li>{inline(line)}</li>" for line in lines)
         columns = ["model", "status", "estimate", "estimate_low", "estimate_high", "tied_with_best", "cv"]
         table = self.leaderboard[[*columns, "cv_precision", "cv_recall", "train", "test", "trials", "reason"]]
         shown = table.dropna(axis=1, how="all").astype(object).map(lambda cell: "" if pd.isna(cell) else cell)
         rendered = shown.to_html(index=False, float_format="{:.4g}".format)
         # The class keeps a notebook from reading text between two dollar signs as a formula.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{top}</b></p><ul>{items}</ul>{rendered}</div>'
-        )
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{top}</p><ul>{items}</ul>{rendered}</div>'
 
 
 def _source(rows: Table) -> Path | pd.DataFrame:

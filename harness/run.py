@@ -6,7 +6,7 @@ import io
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -47,7 +47,7 @@ class _Command(click.Command):
     def _flags(self) -> list[click.Option]:
         from harness.base.settings import FLAGS, DataSettings, Dialect, flag_name
 
-        named = {"all": FLAGS, "data": DataSettings.model_fields}
+        named: dict[str, Iterable[str]] = {"all": FLAGS, "data": DataSettings.model_fields}
         keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
         flags = [(key, FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)]
         return [
@@ -96,12 +96,12 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
     started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
-        from harness.report.leaderboard import terminal
+        from harness.report.sections import for_terminal
         from harness.train import commands
 
         _, summary = commands.fit_run(flags, executor, started, fresh, then_report)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
-    stdout.write(terminal(summary, then_report) + hint)
+    stdout.write(for_terminal(summary, then_report) + hint)
 
 
 @cli.command("all", keys=("all",))
@@ -145,10 +145,10 @@ def report(**flags: Any) -> None:
 
     Example: harness report --out reports/titanic
     """
-    from harness.report.leaderboard import terminal
+    from harness.report.sections import for_terminal
     from harness.results import reporting
 
-    stdout.write(terminal(reporting.report(flags)))
+    stdout.write(for_terminal(reporting.report(flags)))
 
 
 @cli.command(keys=("spaces",))

@@ -6,7 +6,6 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from harness import executors
-from harness.report import pictures
 from harness.run import main
 from harness.stats import resampling
 from harness.train import diagnosing
@@ -34,11 +33,10 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def shortcuts(request, monkeypatch):
-    """Runs take fewer resamples and shuffles, and draw nothing, unless the test is marked `in_full`."""
+    """Runs take fewer resamples and shuffles, unless the test is marked `in_full`."""
     if not request.node.get_closest_marker("in_full"):
         monkeypatch.setattr(resampling, "RESAMPLES", 60)
         monkeypatch.setattr(diagnosing, "EFFORTS", diagnosing.EFFORTS[-1:])
-        monkeypatch.setattr(pictures, "pictures", lambda summary: {})
 
 
 @pytest.fixture

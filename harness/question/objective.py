@@ -100,6 +100,10 @@ class Objective(ABC):
     def explained_name(self) -> str:
         return "prediction"
 
+    @property
+    def drawn_name(self) -> str:
+        return self.explained_name
+
     def leading_outputs(self, y: Array, most: int) -> dict[int, str]:
         """Return the names of the columns of a prediction that are worth drawing, by position."""
         return {0: ""}
@@ -219,6 +223,10 @@ class Classes(Objective):
     @property
     def explained_name(self) -> str:
         return "probability of each row's predicted class"
+
+    @property
+    def drawn_name(self) -> str:
+        return "probability of a class" if self.outputs > 1 else self.explained_name
 
     def leading_outputs(self, y: Array, most: int) -> dict[int, str]:
         largest = np.argsort(-np.bincount(y), kind="stable")[:most]

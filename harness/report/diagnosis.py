@@ -1,184 +1,154 @@
-"""Renders what is known of the recommended model: its columns, its weak slices and its intervals."""
+"""The sections on the recommended model's columns and weak slices."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 from harness.base.errors import count, listing
 from harness.question.metrics import Goal
-from harness.report.phrases import Text, interval, score, title
+from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
+from harness.report.phrases import NOT_MEASURED, interval, score, title
+from harness.report.plots import Axis, Bar, Bars, Plot, Series, axis, bars
 from harness.report.summary import Summary
-from harness.report.text import bullets, escape, link, number, spreadsheet_safe, table
-from harness.stats.importance import Importance
+from harness.report.text import number, plain, shortened
+from harness.stats.importance import Effect
 from harness.stats.slices import Slices
 
-NOT_MEASURED = "Not measured yet. `harness search --out` with this folder adds it."
-_NAMED_SLICES, _LISTED_COLUMNS = 10, 40
+_NAMED_SLICES, _SLICED_COLUMNS, _LEVELS = 10, 4, 8
 
 
-def importance_table(summary: Summary) -> pd.DataFrame:
-    """Returns the content of importance.csv."""
-    found = summary.conclusion.importance
-    margins, losses = (found.margins, found.losses) if found else ({}, {})
-    lines = [
-        (spreadsheet_safe(name), loss, loss - margins.get(name, np.nan), loss + margins.get(name, np.nan))
-        for name, loss in losses.items()
-    ]
-    return pd.DataFrame(lines, columns=["column", "importance", "low", "high"])
-
-
-def slices_table(summary: Summary) -> pd.DataFrame:
-    """Returns the content of slices.csv."""
-    lines = [
-        (
-            spreadsheet_safe(s.column),
-            s.value if re.fullmatch(r"-[\d.e+-]+( to [\d.e+-]+)?", s.value) else spreadsheet_safe(s.value),
-            *(s.rows, s.score, s.low, s.high, s.flagged, s.others, s.bias),
-            " and ".join(["worse"] * s.is_worse + ["biased"] * s.is_biased),
-        )
-        for s in (summary.conclusion.slices.found if summary.conclusion.slices else [])
-    ]
-    header = ["column", "value", "rows", "score", "low", "high", "flagged", "others", "bias", "why"]
-    return pd.DataFrame(lines, columns=header)
-
-
-def why_no_importance(summary: Summary, text: Text) -> str:
+def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
+    goal, found, failure = summary.goal, summary.conclusion.importance, summary.conclusion.importance_failure
+    yield Heading("Importance of the columns")
     if summary.entries[0].name == "baseline":
-        return "Importance is not measured, since the baseline uses no column."
-    failure = summary.conclusion.importance_failure
-    return f"Not measured: {text(failure)}." if failure else NOT_MEASURED
-
-
-def importance_caption(summary: Summary, found: Importance) -> str:
-    share = sum(found.of[key] for key in found.measured_on)
-    notes = f" Measured on the heaviest members, with {share:.0%} of the weight." * (share < 0.999)
+        yield "Importance is not measured, since the baseline uses no column."
+        return
+    if found is None:
+        yield f"Not measured: {quoted(failure)}." if failure else NOT_MEASURED
+        return
+    caption = (
+        f"Permutation importance: how much worse {title(goal)} gets when one column is shuffled, on "
+        f"{found.rows:,} held-out rows. Where the interval includes 0, the model may not need the column."
+    )
+    if (share := sum(found.of[key] for key in found.measured_on)) < 0.999:
+        caption += f" Measured on the heaviest members, with {share:.0%} of the weight."
     if len(found.losses) < len(summary.features):
-        notes += f" Only the {len(found.losses)} columns that go most with the predictions were shuffled."
-    rows = f"{found.rows:,} held-out rows"
-    return f"How much worse {title(summary.goal)} gets when one column is shuffled, on {rows}.{notes}"
-
-
-def stand_ins(goal: Goal, found: Importance, text: Text) -> list[str]:
-    return [
-        f"{text(listing(each.columns))} are correlated and stand in for each other, so each "
-        f"can look less important than it is. Shuffled together, they lose {score(goal, each.loss)} "
-        f"({_around(goal, each.loss, each.margin)})."
+        caption += f" Only the {len(found.losses)} columns that go most with the predictions were shuffled."
+    yield caption
+    lines, spans = [], []
+    for name, loss in islice(found.losses.items(), most):
+        low, high = (loss + side * found.margins.get(name, 0) for side in (-1, 1))
+        lines.append(
+            [quoted(name), score(goal, loss), interval(goal, low, high) if name in found.margins else ""]
+        )
+        spans.append(Bar(loss, low, high, low > 0))
+    yield Table(["column", "loss", "95% interval"], lines, bars=bars(spans, 0))
+    notes = [
+        f"{quoted(listing(each.columns))} are correlated and stand in for each other, so each can look less "
+        f"important than it is. Shuffled together, they lose {score(goal, each.loss)} "
+        f"({interval(goal, each.loss - each.margin, each.loss + each.margin)})."
         for each in found.groups
     ]
+    if len(found.losses) > most:
+        notes.append(f"These are the first {most}. {link('importance.csv', 'importance.csv')} has the rest.")
+    yield Bullets(notes)
 
 
-def leading_columns(summary: Summary) -> Iterator[str]:
-    goal, found, first = summary.goal, summary.conclusion.importance, summary.entries[0].name
-    yield "## The columns that matter"
-    if found is None:
-        yield why_no_importance(summary, escape)
+def effects(summary: Summary) -> Iterator[Block]:
+    if not (summary.conclusion.importance and (found := summary.conclusion.importance.effects)):
         return
-    leading = (f"{escape(name)} ({score(goal, loss)})" for name, loss in found.losses.items())
+    objective = summary.goal.objective
+    yield Heading("Effects of the leading columns")
     yield (
-        f"By how much worse {title(goal)} gets when one is shuffled: {', '.join(islice(leading, 5))}.\n"
-        f"{link('The full table', f'models/{first}.md')} gives the intervals."
+        f"The mean {quoted(objective.drawn_name)} as one column changes, and the others stay. This describes "
+        "the model, and does not prove a cause."
     )
-    yield bullets(stand_ins(goal, found, escape))
+    means = [mean for effect in found for line in effect.means.values() for mean in line]
+    figures = [
+        _curves(summary, effect, means) if len(effect.centres) > 2 else _levels(summary, effect, means)
+        for effect in found
+    ]
+    yield Gallery("effects", figures)
 
 
-def importance_section(summary: Summary) -> Iterator[str]:
-    goal, found = summary.goal, summary.conclusion.importance
-    yield "## Permutation importance"
-    if found is None:
-        yield why_no_importance(summary, escape)
-        return
-    yield importance_caption(summary, found)
-    top = max(*found.losses.values(), 1e-300)
-    lines = (
-        [
-            escape(name),
-            score(goal, loss),
-            _around(goal, loss, found.margins.get(name, np.nan)),
-            "█" * round(20 * max(loss, 0) / top),
-        ]
-        for name, loss in islice(found.losses.items(), _LISTED_COLUMNS)
-    )
-    yield table(["column", "loss", "95% interval", "size"], lines, (0, 3))
-    everything = (
-        f"{link('importance.csv', '../importance.csv')} has every column measured. Where the interval "
-        "includes 0, the model may not need the column."
-    )
-    yield bullets([*stand_ins(goal, found, escape), everything])
+def _levels(summary: Summary, effect: Effect, means: list[float]) -> Table:
+    lines, spans, has_many = [], [], len(effect.means) > 1
+    for n, level in enumerate(effect.levels):
+        name, line = max(effect.means.items(), key=lambda each: each[1][n] - np.mean(each[1]))
+        label = f"{quoted(level)} ({quoted(name)})" if has_many else quoted(level)
+        lines.append([label, number(line[n], not summary.goal.objective.labels)])
+        spans.append(Bar(line[n], line[n], line[n]))
+    caption = f"Of the {len(effect.means)} largest classes, the one that each level favours most."
+    drawn = Bars(axis(means, "", steps=3), spans)
+    return Table(["level", "mean"], lines, (0,), quoted(effect.column), caption if has_many else "", drawn)
 
 
-def _around(goal: Goal, value: float, margin: float) -> str:
-    return interval(goal, value - margin, value + margin) if np.isfinite(margin) else ""
+def _curves(summary: Summary, effect: Effect, means: list[float]) -> Plot:
+    x, name, role = effect.centres, shortened(effect.column, 30), summary.manifest.roles[effect.column].name
+    across = axis(x, f"length of {name}" if role == "text" else name)
+    if role == "date":
+        ends = [(day, str(np.datetime64(round(day), "D"))) for day in (x[0], x[-1])]
+        across = Axis(x[0] - np.ptp(x) / 8, x[-1] + np.ptp(x) / 8, name, ends)
+    series = [Series(plain(label), x, line[: len(x)], "line points") for label, line in effect.means.items()]
+    low, high = (number(end(series[0].y), not summary.goal.objective.labels) for end in (min, max))
+    caption = f"The mean runs between {low} and {high}."
+    if len(series) > 1:
+        caption = f"A line for each of the {len(series)} largest classes."
+    return Plot(plain(effect.column), caption, across, axis(means, "mean"), series)
 
 
-def slices_caption(slices: Slices) -> str:
-    flagged = len(slices.flagged)
-    return (
-        f"Of {count(len(slices.found), 'slice')} of {slices.rows:,} held-out rows, {flagged or 'none'} "
-        f"{'are' if flagged > 1 else 'is'} flagged: clearly worse than the column's other levels, "
-        "or biased, allowing for how many were looked at."
-    )
-
-
-def weaknesses(goal: Goal, slices: Slices, text: Text, bold: str) -> Iterator[str]:
-    for each in slices.flagged[:_NAMED_SLICES]:
-        faults = [f"{title(goal)} is {score(goal, each.score)}, against {score(goal, each.others)} elsewhere"]
-        faults = faults * each.is_worse + [_bias(goal, each.bias, text)] * each.is_biased
-        name = f"{bold}{text(each.column)}: {text(each.value)}{bold}"
-        yield f"{name} ({count(each.rows, 'row')}): {'; '.join(faults)}."
-    if slices.bias:
-        mean, margin = slices.bias
-        span = " to ".join(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin))
-        yield f"Overall bias: {_bias(goal, mean, text)} (95% interval {span})."
-    elif goal.objective.task != "multiclass":
-        yield "The residuals show no overall bias."
-
-
-def _bias(goal: Goal, mean: float, text: Text) -> str:
-    subject = (
-        f"the probability of {text(goal.objective.positive_label)} is"
-        if bool(goal.objective.labels)
-        else "predictions are"
-    )
-    scale = " on the log scale" * goal.objective.log_scale
-    return f"{subject} too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)} on average{scale}"
-
-
-def slices_section(summary: Summary) -> Iterator[str]:
-    yield "## Where it fails"
+def weak_slices(summary: Summary) -> Iterator[Block]:
+    yield Heading("Where it fails")
     if (slices := summary.conclusion.slices) is None:
         yield NOT_MEASURED
         return
-    yield f"{slices_caption(slices)} {link('slices.csv', 'slices.csv')} has them all."
-    yield bullets(weaknesses(summary.goal, slices, escape, "**"))
-
-
-def why_no_coverage(summary: Summary) -> str:
-    if summary.conclusion.coverage is None:
-        return NOT_MEASURED
-    return "There are too few held-out rows or groups to check prediction intervals. Add more."
-
-
-def intervals_section(summary: Summary) -> Iterator[str]:
-    if bool(summary.goal.objective.labels):
-        return
-    yield "## Prediction intervals"
-    if not (coverage := summary.conclusion.coverage):
-        yield why_no_coverage(summary)
-        return
+    flagged = len(slices.flagged)
     yield (
-        "`predict --interval 0.9` gives each row a range for its true value. This is their coverage out of "
-        f"fold{', not weighted' * summary.goal.weighted},\nover all rows and the widest quarter of ranges."
+        f"Of {count(len(slices.found), 'slice')} of {slices.rows:,} held-out rows, {flagged or 'none'} "
+        f"{'are' if flagged > 1 else 'is'} flagged: clearly worse than the column's other levels, or biased, "
+        f"allowing for how many were looked at. {link('slices.csv', 'slices.csv')} has them all."
     )
-    lines = (
+    yield Bullets(list(weaknesses(summary.goal, slices)))
+    # Without a flagged column, the leading one shows what sound slices look like.
+    columns = list(dict.fromkeys(each.column for each in slices.flagged or slices.found[:1]))
+    tables = [_slices_of(summary.goal, slices, column) for column in columns[:_SLICED_COLUMNS]]
+    yield Gallery("slices", [table for table in tables if table.rows])
+
+
+def _slices_of(goal: Goal, slices: Slices, column: str) -> Table:
+    levels = [each for each in slices.found if each.column == column and np.isfinite(each.score)]
+    kept = sorted(levels, key=lambda each: (not each.flagged, -each.rows))[:_LEVELS]
+    shown = [each for each in levels if each in kept]
+    lines = [
         [
-            f"{each.level:.0%}",
-            *(f"{share:.1%}" for share in (each.covered, each.widest_quarter)),
-            number(each.widths[1], True),
-            " to ".join(number(width, True) for width in each.widths[::2]),
+            quoted(s.value) + (f" **{s.why_flagged}**" if s.flagged else ""),
+            score(goal, s.score),
+            f"{s.rows:,}",
         ]
-        for each in coverage
-    )
-    yield table(["level", "covered", "widest quarter", "median width", "most widths"], lines, ())
+        for s in shown
+    ]
+    drawn = bars([Bar(each.score, each.low, each.high, each.flagged) for each in shown])
+    return Table(["level", title(goal), "rows"], lines, title=quoted(column), bars=drawn)
+
+
+def weaknesses(goal: Goal, slices: Slices) -> Iterator[str]:
+    for each in slices.flagged[:_NAMED_SLICES]:
+        faults = [_bias(goal, each.bias)] if each.is_biased else []
+        if each.is_worse:
+            here, elsewhere = score(goal, each.score), score(goal, each.others)
+            faults.insert(0, f"{title(goal)} is {here}, against {elsewhere} elsewhere")
+        name = f"{quoted(each.column)}: {quoted(each.value)}"
+        yield f"**{name}** ({count(each.rows, 'row')}): {'; '.join(faults)}."
+    if slices.bias:
+        mean, margin = slices.bias
+        span = " to ".join(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin))
+        yield f"Overall bias: {_bias(goal, mean)} (95% interval {span})."
+    elif goal.objective.outputs == 1:
+        yield "The residuals show no overall bias."
+
+
+def _bias(goal: Goal, mean: float) -> str:
+    scale = " on the log scale" if goal.objective.log_scale else ""
+    size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
+    return f"the {quoted(goal.objective.drawn_name)} is {size} on average{scale}"

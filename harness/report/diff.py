@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from harness.report.content import Table, quoted
+from harness.report.markdown import terminal
 from harness.report.phrases import direction, score
 from harness.report.summary import Summary
-from harness.report.text import page, plain, table
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def worded(
     """`runs` are A and B, and `places` their folders."""
     goal, (mean, low, high) = runs["A"].goal, gap
     lines = [
-        [name, plain(place), plain(run.entries[0].name), score(goal, run.ranking.estimate)]
+        [name, quoted(place), quoted(run.entries[0].name), score(goal, run.ranking.estimate)]
         for (name, run), place in zip(runs.items(), places, strict=True)
         if run.ranking
     ]
@@ -42,5 +43,7 @@ def worded(
         f"Paired difference, B minus A: {mean:+.4g} ({interval}), in {direction(goal)}.\n{verdicts[better]}"
     )
     return Difference(
-        *gap, better, page([table(["run", "folder", "first model", "estimate"], lines, (0, 1, 2)), paired])
+        *gap,
+        better,
+        terminal([Table(["run", "folder", "first model", "estimate"], lines, (0, 1, 2)), paired]),
     )

@@ -1,29 +1,41 @@
-"""Renders report.html: one file that fetches nothing."""
+"""Renders content as HTML that fetches nothing, and a plot as SVG."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from harness.base.errors import listing
-from harness.report import charts, diagnosis, notes, phrases, verdict
-from harness.report.summary import Summary
-from harness.report.text import plain, shortened
+from harness.report.content import Block, unquoted
+from harness.report.plots import Plot
+from harness.report.text import shortened
 
-_BOLD = "\x01"  # Users' text cannot hold it, since `plain` removes it.
-_OUR_CODE = re.compile(r"`((?:harness|predict |--)[^`<>]*|train|test|cv|columns)`")
+_COMMAND = re.compile(r"`((?:harness|predict |--)[^`<>]*|test|columns)`")  # As a warning names it.
 
 
-def _marked(sentence: str) -> Markup:
-    """Escapes a sentence, then sets its bold parts and the commands that it names."""
-    text = re.sub(f"{_BOLD}(.*?){_BOLD}", r"<strong>\1</strong>", str(escape(sentence)), flags=re.DOTALL)
-    return Markup(_OUR_CODE.sub(r"<code>\1</code>", text))
+def html(blocks: Iterable[Block], title: str) -> str:
+    return _templates().get_template("report.html").render(blocks=blocks, title=title)
+
+
+def svg(plot: Plot) -> str:
+    return _templates().get_template("plot.svg").render(plot=plot, is_file=True)
+
+
+def inline(sentence: object) -> Markup:
+    """Return a sentence as HTML. The page is sent alone, so a link is only its text."""
+
+    def quotation(text: str, _: str | None) -> str:
+        text = _COMMAND.sub(r"<code>\1</code>", text)
+        return f"<bdi>{text.replace('*', '&#42;').replace('`', '&#96;')}</bdi>"
+
+    text = re.sub(r"\*\*(.*?)\*\*", r"<strong>\1</strong>", unquoted(str(escape(sentence)), quotation))
+    return Markup(re.sub("`(.*?)`", r"<code>\1</code>", text))
 
 
 @cache
-def _template() -> Template:
+def _templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -31,16 +43,10 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"marked": _marked, "plain": plain, "shortened": shortened, "listing": listing}
-    return environment.get_template("report.html")
-
-
-def html(summary: Summary) -> str:
-    modules = {
-        "charts": charts,
-        "diagnosis": diagnosis,
-        "notes": notes,
-        "phrases": phrases,
-        "verdict": verdict,
+    environment.filters |= {
+        "inline": inline,
+        "shortened": shortened,
+        "bare": lambda sentence: unquoted(str(sentence), lambda text, _: text),
+        "kind": lambda block: type(block).__name__,
     }
-    return _template().render(summary=summary, text=plain, bold=_BOLD, **modules)
+    return environment

@@ -1,190 +1,186 @@
-"""Renders leaderboard.md, and the part of it that the terminal gets."""
+"""The sections that compare the models."""
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from harness.base.errors import listing
-from harness.report import notes
-from harness.report.diagnosis import intervals_section, leading_columns, slices_section
-from harness.report.phrases import direction, interval, roles_table, score
+from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
+from harness.report.phrases import direction, interval, score, weighting
+from harness.report.plots import Axis, Bar, Plot, Series, axis, bars
 from harness.report.summary import Entry, Summary
-from harness.report.text import bullets, escape, fenced, link, number, page, plain, table
-from harness.report.verdict import facts, headline
-from harness.stats.ranking import Standing
+from harness.report.text import number, plain
 
-_LEADERS, _LISTED_COLUMNS = 5, 30
-_FOLLOWED_UP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
-_PICTURES = {
-    "estimates": "Each model's estimate and interval, beside its training and test scores",
-    "effects": "How the prediction moves with each leading column",
-    "search": "The best cross-validated score so far, by trial",
+RANKING = ["#", "model", "estimate", "95% interval", "tied", "cv"]
+_LEADERS, _DRAWN_FAMILIES = 5, 6
+_SHORTCUTS = {
+    "fold": "these use a model as it was scored, fitted without the held-out rows",
+    "cut": "these use a refit that stopped before its last round",
 }
-_RANKING = ["#", "model", "estimate", "95% interval", "tied", "cv"]
 
 
-def _submission(summary: Summary, file: str) -> list[str]:
-    line = (
-        f"The file to upload is {file}."
-        if summary.is_competition
-        else f"The test rows' predictions are in {file}."
-    )
-    return [line] * bool(summary.has_model and summary.entries[0].submission)
+def ranking_table(summary: Summary, header: list[str], entries: list[Entry], drawn: bool = False) -> Table:
+    """Return these models' figures under these headers. With `drawn`, their intervals are bars too."""
+    goal, lines, spans = summary.goal, [], []
+    for place, (entry, standing) in enumerate(summary.ranked, 1):
+        if entry not in entries:
+            continue
+        scores = {"estimate": standing.estimate, "cv": standing.cv, "train": entry.train, "test": entry.test}
+        cells = {
+            "#": str(place),
+            "model": quoted(entry.name),
+            **{name: score(goal, value) for name, value in scores.items()},
+            "95% interval": interval(goal, standing.low, standing.high),
+            "tied": "yes" if standing.tied else "no",
+            "precision": number(entry.cv_precision),
+            "recall": number(entry.cv_recall),
+            "train precision": number(entry.train_precision),
+            "train recall": number(entry.train_recall),
+            "kaggle": "" if entry.kaggle is None else f"{entry.kaggle:g}",
+        }
+        lines.append([cells[name] for name in header])
+        spans.append(Bar(standing.estimate, standing.low, standing.high, standing.tied))
+    shown = bars(spans, spans[0].value, _axis_limit(summary)) if drawn and spans else None
+    return Table(header, lines, [header.index("model")], bars=shown)
 
 
-def _cells(summary: Summary, entry: Entry, standing: Standing) -> dict[str, object]:
-    """Returns a model's figures, by the header of their column."""
-    goal = summary.goal
-    scores = {"estimate": standing.estimate, "cv": standing.cv, "train": entry.train, "test": entry.test}
-    return {
-        "#": [each.name for each in summary.entries].index(entry.name) + 1,
-        "model": escape(entry.name),
-        **{name: score(goal, value) for name, value in scores.items()},
-        "95% interval": interval(goal, standing.low, standing.high),
-        "tied": "yes" if standing.tied else "no",
-        "precision": number(entry.cv_precision),
-        "recall": number(entry.cv_recall),
-        "train precision": number(entry.train_precision),
-        "train recall": number(entry.train_recall),
-        "kaggle": "" if entry.kaggle is None else f"{entry.kaggle:g}",
-    }
+def _axis_limit(summary: Summary) -> float:
+    """Return where an axis of scores ends. One very poor model would compress the rest."""
+    baseline = summary.baseline
+    return 1.5 * baseline if baseline and baseline > 0 > summary.goal.metric.sign else np.inf
 
 
-def _table(header: list[str], lines: list[dict[str, object]]) -> str:
-    cells = [[line[name] for name in header] for line in lines]
-    return table(header, cells, [header.index("model")]) if lines else ""
-
-
-def terminal(summary: Summary, has_files: bool = True) -> str:
-    folder = summary.folder.path
-    lines = [_cells(summary, *row) | {"model": plain(row[0].name)} for row in summary.ranked]
-    where = f" The full report is {plain(folder / 'leaderboard.md')}; to send it, take report.html beside it."
-    return page(
-        [
-            headline(summary, plain, ""),
-            bullets(
-                [
-                    *facts(summary, plain, ""),
-                    *_submission(summary, plain(folder / "submission.csv")) * has_files,
-                ]
-            ),
-            bullets(f"Warning: {plain(warning)}" for warning in summary.warnings),
-            _table([*_RANKING, "train", *["test"] * bool(summary.labelled_rows)], lines),
-            bullets(notes.missing_models(summary, plain)),
-            f"Scores are {direction(summary.goal)}.{where * has_files}",
-        ]
-    )
-
-
-def _leaders(summary: Summary) -> Iterator[str]:
-    goal = summary.goal
-    lines = [
-        _cells(summary, entry, standing)
-        for place, (entry, standing) in enumerate(summary.ranked)
-        if place < _LEADERS or summary.is_own(entry) or entry.name == "baseline"
-    ]
-    yield f"## Leaderboard: {direction(goal)}"
-    yield _table([*_RANKING, *["precision", "recall"] * bool(goal.objective.labels)], lines)
-    columns = [
-        f"The first row is the recommended one. {notes.composition(summary, escape)}".strip(),
+def leaders(summary: Summary) -> Iterator[Block]:
+    goal, positive = summary.goal, summary.goal.objective.positive_label
+    always = [entry for entry in summary.entries if summary.is_own(entry) or entry.name == "baseline"]
+    header = list(RANKING)
+    notes = [
+        f"The first row is the recommended one. {composition(summary)}".strip(),
         "`estimate`: what to expect on new rows. It is `cv`, the best trial's out-of-fold score, corrected "
         "for the search.\n  The headline also allows for the choice among models, so it can differ from the "
         "first row's.",
         "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
     ]
-    if bool(goal.objective.labels):
-        which = (
-            f"for the class {escape(goal.objective.positive_label)}"
-            if goal.objective.task == "binary"
-            else "means over classes"
+    if goal.objective.labels:
+        header += ["precision", "recall"]
+        which = "means over classes" if positive is None else f"for the class {quoted(positive)}"
+        notes.append(f"`precision`, `recall`: out of fold{weighting(goal)}, {which}.")
+    yield Heading(f"Leaderboard: {direction(goal)}")
+    yield ranking_table(summary, header, [*summary.entries[:_LEADERS], *always], drawn=True)
+    yield Bullets([*(notes if summary.ranked else []), *missing_models(summary)])
+
+
+def composition(summary: Summary) -> str:
+    """Return what the ensemble is made of, or nothing if there is none."""
+    members = [trial for entry in summary.entries if entry.name == "ensemble" for trial in entry.members]
+    if len(members) == 1:
+        return f"The ensemble is {quoted(members[0].family)} alone, since no other model added to it."
+    families = dict.fromkeys(trial.family for trial in members)
+    return f"The ensemble is a blend of {quoted(listing(families, 12))}." if members else ""
+
+
+def missing_models(summary: Summary) -> Iterator[str]:
+    needed = summary.conclusion.time_needed
+    waiting = sorted((e.name for e in summary.entries if e.name in needed), key=needed.__getitem__)
+    for entry in summary.entries:
+        if entry.reason and entry.name not in waiting:
+            yield f"{quoted(entry.name)} ({entry.status}): {quoted(entry.reason)}"
+    if waiting:
+        budgets = ", ".join(f"{quoted(name)} ({needed[name]:,})" for name in waiting)
+        yield (
+            "Skipped, since the time budget ran out. Repeating the command with about the --time in brackets "
+            f"adds a family, and those before it: {budgets}."
         )
-        columns.append(f"`precision`, `recall`: out of fold{', weighted' * goal.weighted}, {which}.")
-    yield bullets([*columns * bool(lines), *notes.missing_models(summary, escape)])
+    for shortcut, what in _SHORTCUTS.items():
+        if names := [entry.name for entry in summary.entries if shortcut in entry.shortcuts]:
+            yield (
+                f"For lack of time, {what}: {quoted(listing(names, 20))}. `harness search --out` with this "
+                "folder refits them on all rows."
+            )
 
 
-def _operating_points(summary: Summary) -> Iterator[str]:
-    goal, points = summary.goal, summary.operating_points
-    if points is None or not summary.has_model or summary.entries[0].name == "baseline":
-        return
-    within = {share: points[points["flagged"] <= share + 1e-9].to_dict("records") for share in _FOLLOWED_UP}
-    lines = [
-        [
-            f"{share:.0%}",
-            f"{found[0]['threshold']:.12g}",
-            *(f"{found[0][name]:.1%}" for name in ("flagged", "recall", "precision")),
-            *([score(goal, found[0]["cost"])] if goal.objective.costs else []),
-        ]
-        for share, found in within.items()
-        if found
-    ]
-    header = [
-        "follow up",
-        "threshold",
-        "flagged",
-        "caught (recall)",
-        "precision",
-        *["cost per row"] * bool(goal.objective.costs),
-    ]
-    yield "## If you can follow up only some rows"
-    yield (
-        f"Taking the rows that {escape(summary.entries[0].name)} rates highest catches this share of the "
-        f"class {escape(goal.objective.positive_label)}, out of fold{' and weighted' * goal.weighted}.\n"
-        f"`predict --threshold` applies a cut, and {link('thresholds.csv', 'thresholds.csv')} has more."
-    )
-    yield table(header, lines, ()) if lines else "It gives over half of the rows its highest probability."
+def every_model(summary: Summary) -> Iterator[Block]:
+    header, notes = ["model", "estimate", "train"], list(_score_notes(summary))
+    if summary.goal.objective.labels:
+        header += ["train precision", "train recall"]
+    if summary.labelled_rows:
+        header.append("test")
+    if summary.is_competition and summary.test_rows:
+        header.append("kaggle")
+        notes.append(
+            "`kaggle`: blank until you upload a submission and run `harness record MODEL SCORE`. It shows "
+            "while that file is unchanged."
+        )
+    yield Heading("Every model: train, test and Kaggle" if "kaggle" in header else "Every model")
+    yield ranking_table(summary, header, summary.entries)
+    yield Bullets(notes)
+    yield Gallery("models", [_estimates(summary), _progress(summary)])
 
 
-def _every_model(summary: Summary) -> Iterator[str]:
-    has_kaggle = summary.is_competition and bool(summary.test_rows)
-    header = [
-        "model",
-        "estimate",
-        "train",
-        *["train precision", "train recall"] * bool(summary.goal.objective.labels),
-    ]
-    header += ["test"] * bool(summary.labelled_rows) + ["kaggle"] * has_kaggle
-    kaggle = (
-        "`kaggle`: blank until you upload a submission and run `harness record MODEL SCORE`. It shows while "
-        "that file is unchanged."
-    )
-    yield "## Every model: train, test and Kaggle" if has_kaggle else "## Every model"
-    yield _table(header, [_cells(summary, *row) for row in summary.ranked])
-    yield bullets([*notes.score_notes(summary, escape), *[kaggle] * has_kaggle])
-
-
-def _roles(summary: Summary) -> str:
-    if len(summary.manifest.roles) <= _LISTED_COLUMNS:
-        return roles_table(summary.manifest.roles, escape)
-    lines = (
-        f"{role} ({len(names):,}): {escape(listing(names, 12))}"
-        for role, names in summary.columns_by_role.items()
-    )
-    return f"The columns by role. `harness validate` lists each, with the reason.\n\n{bullets(lines)}"
-
-
-def markdown(summary: Summary, pictures: list[str]) -> str:
-    def picture(name: str) -> str:
-        return f"![{_PICTURES[name]}](pictures/{name}.png)" * (f"pictures/{name}.png" in pictures)
-
-    submission = _submission(summary, link("submission.csv", "submission.csv"))
-    parts = [f"# Which model predicts {escape(summary.manifest.target)}?", headline(summary, escape, "**")]
-    parts.append(bullets([*facts(summary, escape, "**"), *submission]))
-    if summary.warnings:
-        parts += ["**Warnings**", bullets(map(escape, summary.warnings))]
-    parts += _leaders(summary)
-    if summary.ranked:
-        parts += [picture("estimates"), *_operating_points(summary), *intervals_section(summary)]
-        parts += [*slices_section(summary), *leading_columns(summary), picture("effects")]
-        parts += [*_every_model(summary), picture("search")]
+def model_links(summary: Summary) -> Iterator[Block]:
     links = ", ".join(link(entry.name, f"models/{entry.name}.md") for entry in summary.entries)
-    return page(
-        [
-            *parts,
-            f"Each model's parameters are on its page: {links}.",
-            "## How the data was read",
-            bullets(notes.reading(summary, escape)),
-            _roles(summary),
-            "## To repeat this run",
-            fenced(plain(summary.manifest.command), "sh"),
-            notes.provenance(summary, escape),
-            f"To send this report to someone, take {link('report.html', 'report.html')}: it is one file.",
-        ]
+    yield f"Each model's parameters are on its page, in the run's folder: {links}."
+
+
+def _score_notes(summary: Summary) -> Iterator[str]:
+    """Yield what the training and test scores are, or why one is absent."""
+    entries, rows = [entry for entry, _ in summary.ranked], summary.train_rows
+    sampled = f" It is measured on {rows:,} random rows." if rows < len(summary.rows.y) else ""
+    yield f"`train`: the final model on the rows it was fitted on. It flatters flexible models.{sampled}"
+    if not summary.test_rows:
+        yield "There is no `test` score, since no test file was given. Pass one with `--test`."
+    elif not summary.labelled_rows:
+        yield "There is no `test` score, since the test rows have no labels. Pass them with `--test-labels`."
+    else:
+        yield (
+            f"`test`: computed here, from {quoted(summary.manifest.labels_origin)}. "
+            f"{'It is not a Kaggle score, and no' if summary.is_competition else 'No'} choice used it."
+        )
+        if any(entry.test is None and entry.refit and not entry.test_failure for entry in entries):
+            yield (
+                "A blank `test` is undefined: the test rows lack a class, or have one that training lacks. "
+                "Give test rows with the training classes."
+            )
+    if unfitted := [entry.name for entry in entries if entry.refit is None]:
+        yield (
+            f"Without a refit, there are only out-of-fold scores for {quoted(listing(unfitted))}. "
+            "`harness search --out` with this folder adds the rest."
+        )
+    if summary.goal.weighted:
+        is_plain = summary.labelled_rows and not summary.test_is_weighted
+        test = ", but for `test`, whose rows have no weights" if is_plain else ""
+        yield f"Every score is weighted by {quoted(summary.manifest.settings['weight'])}{test}."
+
+
+def _estimates(summary: Summary) -> Plot:
+    figures = [(s.estimate, s.low, s.high, entry.train, entry.test) for entry, s in summary.ranked]
+    (estimate, low, high, train, test), rows = np.array(figures, float).T, -np.arange(len(figures))
+    names = [(-place, entry.name) for place, (entry, _) in enumerate(summary.ranked)]
+    series = [
+        Series("estimate", estimate, rows, "points"),
+        *(Series(name, x, rows, "points") for name, x in (("test", test), ("train", train))),
+        Series("95% interval", np.c_[low, high].ravel(), rows.repeat(2), "spans"),
+    ]
+    return Plot(
+        "Estimates",
+        "Each model's estimate and interval, beside its training and test scores.",
+        axis(np.minimum(np.array(figures, float), _axis_limit(summary)), direction(summary.goal), steps=3),
+        Axis(0.5 - len(names), 0.5, "", names),
+        [each for each in series if np.isfinite(each.x).any()],
+        has_named_rows=True,
+    )
+
+
+def _progress(summary: Summary) -> Plot:
+    sign, series = summary.goal.metric.sign, []
+    searched = [entry for entry, _ in summary.ranked if entry.name not in ("baseline", "ensemble")]
+    for entry in searched[:_DRAWN_FAMILIES]:
+        best = sign * np.fmax.accumulate([sign * trial.cv for trial in entry.trials])
+        series.append(Series(plain(entry.name), np.arange(len(best)) + 1, best, "line points"))
+    return Plot(
+        "Progress of the search",
+        "The leading families' best `cv` so far. One that still improves may gain from more trials.",
+        axis([0, 4, *(len(each.x) for each in series)], "trials", steps=3),
+        axis([value for each in series for value in each.y], direction(summary.goal)),
+        series,
     )

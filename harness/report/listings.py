@@ -4,15 +4,17 @@ from dataclasses import replace
 
 from harness.base.errors import count
 from harness.question.rows import Rows
-from harness.report.phrases import direction, folds_line, roles_table, task_line
-from harness.report.text import bullets, page, plain, table
+from harness.report.content import Bullets, Table, quoted
+from harness.report.markdown import terminal
+from harness.report.phrases import better, folds_line, roles_table, task_line
 from harness.spaces.space import Availability
 from harness.tables.dataset.build import Dataset
 
 
 def opening(data: Dataset, rows: Rows) -> str:
-    task = task_line(data.target.goal, data.parser.target, plain)
-    return f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}. {folds_line(rows)}"
+    task = task_line(data.target.goal, data.parser.target)
+    line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}. {folds_line(rows)}"
+    return terminal([line]).strip()
 
 
 def reading(
@@ -22,17 +24,19 @@ def reading(
     lines = [f"Training table: {count(len(data.y), 'row')}, {count(len(data.parser.roles), 'feature')}"]
     if test_rows:
         lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
-    lines.append(f"Task: {task_line(goal, data.parser.target, plain)} ({data.target.reason})")
-    lines.append(f"Metric: {goal.metric_name} ({direction(goal).partition(', ')[2]})")
+    lines.append(f"Task: {task_line(goal, data.parser.target)} ({data.target.reason})")
+    lines.append(f"Metric: {goal.metric_name} ({better(goal)})")
     lines.append(f"Evaluation: {folds_line(rows)}")
     for name, gaps in zip(data.parser.roles, len(data.y) - data.features.count(), strict=True):
         if gaps:
             roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
     messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
-    return page(["\n".join(lines), roles_table(roles, plain), bullets(map(plain, messages))])
+    return terminal(["\n".join(lines), roles_table(roles), Bullets(list(map(quoted, messages)))])
 
 
 def families(found: list[Availability]) -> str:
-    lines = ([plain(each.path.stem), ", ".join(each.tasks), each.status, plain(each.path)] for each in found)
-    problems = (plain(f"{each.path.stem} is {each.status}: {each.reason}") for each in found if each.reason)
-    return page([table(["family", "tasks", "status", "file"], lines, range(4)), bullets(problems)])
+    lines = [
+        [quoted(each.path.stem), ", ".join(each.tasks), each.status, quoted(each.path)] for each in found
+    ]
+    problems = [quoted(f"{each.path.stem} is {each.status}: {each.reason}") for each in found if each.reason]
+    return terminal([Table(["family", "tasks", "status", "file"], lines, range(4)), Bullets(problems)])

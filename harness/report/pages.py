@@ -1,13 +1,16 @@
 """Every file of the report, by its place in the run's folder."""
 
 import json
+import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from harness.report.diagnosis import importance_table, slices_table
-from harness.report.html import html
-from harness.report.leaderboard import markdown
+from harness.report import sections
+from harness.report.content import link
+from harness.report.html import html, svg
+from harness.report.markdown import markdown, pictures
 from harness.report.model_page import model_page
 from harness.report.phrases import parameters
 from harness.report.summary import Entry, Summary
@@ -33,7 +36,7 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "test": first.test,
         "test_range": summary.test_range,
         "task": goal.objective.task,
-        "positive": goal.objective.positive_label if goal.objective.task == "binary" else None,
+        "positive": goal.objective.positive_label,
         "rows": len(summary.rows.y),
         "weighted": goal.weighted,
         "precision": first.cv_precision,
@@ -88,24 +91,52 @@ def _line(place: int, entry: Entry, metric: str) -> dict[str, Any]:
     }
 
 
-def pages(summary: Summary) -> dict[str, bytes]:
-    from harness.report.pictures import pictures  # matplotlib takes a while to load.
+def _importance_table(summary: Summary) -> pd.DataFrame:
+    found = summary.conclusion.importance
+    margins, losses = (found.margins, found.losses) if found else ({}, {})
+    lines = [
+        (spreadsheet_safe(name), loss, loss - margins.get(name, np.nan), loss + margins.get(name, np.nan))
+        for name, loss in losses.items()
+    ]
+    return pd.DataFrame(lines, columns=["column", "importance", "low", "high"])
 
-    files = pictures(summary)
-    table = leaderboard_table(summary)
+
+def _slices_table(summary: Summary) -> pd.DataFrame:
+    lines = [
+        (
+            spreadsheet_safe(s.column),
+            s.value if re.fullmatch(r"-[\d.e+-]+( to [\d.e+-]+)?", s.value) else spreadsheet_safe(s.value),
+            *(s.rows, s.score, s.low, s.high, s.flagged, s.others, s.bias, s.why_flagged),
+        )
+        for s in (summary.conclusion.slices.found if summary.conclusion.slices else [])
+    ]
+    header = ["column", "value", "rows", "score", "low", "high", "flagged", "others", "bias", "why"]
+    return pd.DataFrame(lines, columns=header)
+
+
+def pages(summary: Summary) -> dict[str, bytes]:
+    report, table = list(sections.report(summary)), leaderboard_table(summary)
+    sending = f"To send this report to someone, take {link('report.html', 'report.html')}: it is one file."
     for name in ("model", "recipe", "parameters", "reason"):
         table[name] = table[name].map(spreadsheet_safe)
     texts = {
-        "leaderboard.md": markdown(summary, list(files)),
-        "report.html": html(summary),
-        "leaderboard.csv": table.to_csv(index=False, lineterminator="\n"),
+        "leaderboard.md": markdown([*report, sending]),
+        "report.html": html(report, sections.question(summary)),
+        **{path: svg(plot) for path, plot in pictures(report).items()},
         "summary.json": json.dumps(verdict(summary), indent=2, ensure_ascii=False) + "\n",
-        **{f"models/{entry.name}.md": model_page(summary, entry) for entry in summary.entries},
+        **{
+            f"models/{entry.name}.md": markdown(model_page(summary, entry), "../")
+            for entry in summary.entries
+        },
     }
-    tables = {"importance": importance_table(summary), "slices": slices_table(summary)}
+    tables = {
+        "leaderboard": table,
+        "importance": _importance_table(summary),
+        "slices": _slices_table(summary),
+    }
     tables |= {} if summary.operating_points is None else {"thresholds": summary.operating_points}
     texts |= {f"{name}.csv": each.to_csv(index=False, lineterminator="\n") for name, each in tables.items()}
-    files |= {name: text.encode(errors="replace") for name, text in texts.items()}
+    files = {name: text.encode(errors="replace") for name, text in texts.items()}
     files |= {f"submissions/{each.name}.csv": each.submission for each in summary.entries if each.submission}
     if summary.has_model and summary.entries[0].submission:
         files["submission.csv"] = summary.entries[0].submission

@@ -1,6 +1,6 @@
 """The phrases that several pages share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from harness.base.errors import listing
 from harness.question.metrics import Goal
 from harness.question.rows import Rows
-from harness.report.text import number, table
+from harness.report.content import Table, quoted
+from harness.report.text import number
 from harness.tables.dataset.roles import Role
 
-Text = Callable[[object], str]  # Makes users' text safe where it is shown: `escape` or `plain`.
+NOT_MEASURED = "Not measured yet. `harness search --out` with this folder adds it."
 
 
 def score(goal: Goal, value: float | None) -> str:
@@ -24,49 +25,56 @@ def interval(goal: Goal, low: float, high: float) -> str:
 
 def title(goal: Goal) -> str:
     """Returns the metric's name, which is safe on any page."""
-    return goal.metric.title + " (weighted)" * goal.weighted
+    return f"{goal.metric.title} (weighted)" if goal.weighted else goal.metric.title
+
+
+def weighting(goal: Goal) -> str:
+    return ", weighted" if goal.weighted else ""
+
+
+def better(goal: Goal) -> str:
+    return f"{'higher' if goal.metric.sign > 0 else 'lower'} is better"
 
 
 def direction(goal: Goal) -> str:
-    return f"{title(goal)}, {'higher' if goal.metric.sign > 0 else 'lower'} is better"
+    return f"{title(goal)}, {better(goal)}"
+
+
+def expectation(goal: Goal, estimate: float, low: float, high: float) -> str:
+    span = interval(goal, low, high) + (f"; {better(goal)}" if goal.metric.sign < 0 else "")
+    return f"Expect {title(goal)} **{score(goal, estimate)}** on new rows (95% interval {span})."
 
 
 def parameters(config: Mapping[str, Any], but: str = "") -> str:
     return ", ".join(f"{name}={value}" for name, value in config.items() if name != but)
 
 
-def task_line(goal: Goal, target: str, text: Text) -> str:
-    line = f"{goal.objective.task}, predicting {text(target)}"
-    line += f" ({text(listing(goal.objective.labels, 12))})" if bool(goal.objective.labels) else ""
-    return (
-        f"{line}; the positive class is {text(goal.objective.positive_label)}"
-        if goal.objective.task == "binary"
-        else line
-    )
+def task_line(goal: Goal, target: str) -> str:
+    line = f"{goal.objective.task}, predicting {quoted(target)}"
+    if goal.objective.labels:
+        line += f" ({quoted(listing(goal.objective.labels, 12))})"
+    if (positive := goal.objective.positive_label) is not None:
+        line += f"; the positive class is {quoted(positive)}"
+    return line
 
 
-def roles_table(roles: Mapping[str, Role], text: Text) -> str:
-    lines = ([text(name), role.name, role.reason] for name, role in roles.items())
-    return table(["column", "role", "why"], lines, (0, 1, 2))
+def roles_table(roles: Mapping[str, Role]) -> Table:
+    lines = [[quoted(name), role.name, role.reason] for name, role in roles.items()]
+    return Table(["column", "role", "why"], lines, (0, 1, 2))
 
 
 def folds_line(rows: Rows) -> str:
-    """Returns how the rows are split, and which of them the scores come from."""
+    """Return how the rows are split, and which of them the scores come from."""
     folds, predicted = int(rows.folds.max()) + 1, int((rows.folds[0] >= 0).sum())
-    how = "stratified" if bool(rows.objective.labels) else "shuffled"
-    how = how if rows.metadata.times is None else f"in time order, {'each ' * (folds > 1)}trained on the past"
-    how += (
-        ""
-        if rows.metadata.groups is None
-        else f", keeping each of {len(np.unique(rows.metadata.groups)):,} groups whole"
-    )
-    how += "" if len(rows.folds) == 1 else f", repeated {len(rows.folds)} times"
+    how, which = "stratified" if rows.objective.stratifies else "shuffled", f"{predicted:,} random"
+    if rows.metadata.times is not None:
+        how = f"in time order, {'each trained' if folds > 1 else 'trained'} on the past"
+        which = f"the latest {predicted:,}"
+    if rows.metadata.groups is not None:
+        how += f", keeping each of {len(np.unique(rows.metadata.groups)):,} groups whole"
+    if len(rows.folds) > 1:
+        how += f", repeated {len(rows.folds)} times"
     line = f"{folds} folds, {how}." if folds > 1 else f"One holdout, {how}."
-    which = f"{predicted:,} random" if rows.metadata.times is None else f"the latest {predicted:,}"
-    return line + (f" Scores come from {which} rows of the {len(rows.y):,}." * (predicted < len(rows.y)))
-
-
-def confusion_caption(goal: Goal, classes: int) -> str:
-    which = f" The {classes} largest classes." * (classes < len(goal.objective.labels))
-    unweighted = " These are counts of rows, not weighted." * goal.weighted
-    return f"A row is a true class, a column a predicted one.{which}{unweighted}"
+    return (
+        f"{line} Scores come from {which} rows of the {len(rows.y):,}." if predicted < len(rows.y) else line
+    )

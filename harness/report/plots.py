@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +22,7 @@ class Axis:
     low: float
     high: float
     label: str
-    ticks: list[tuple[float, str]]  # The value, and its text.
+    ticks: Sequence[tuple[float, str]]  # The value, and its text.
 
     def place(self, values: Any) -> Any:
         return np.round(
@@ -61,7 +62,7 @@ class Series:
     name: str
     x: Array | Sequence[float]
     y: Array | Sequence[float]
-    style: Literal["line", "points", "line points", "cloud", "guide"] = "line"
+    style: Literal["line", "points", "line points", "cloud", "guide", "spans"] = "line"  # Spans join pairs.
 
 
 @dataclass(frozen=True)
@@ -71,38 +72,45 @@ class Plot:
     x: Axis
     y: Axis
     series: list[Series]
+    has_named_rows: bool = False  # The ticks of `y` are names.
 
-    def points(self, series: Series) -> list[str]:
-        """Returns each as SVG's "x y", in a square of 100."""
-        pairs = zip(self.x.place(series.x), 100 - self.y.place(series.y), strict=True)
-        return [f"{x:.4g} {y:.4g}" for x, y in pairs if np.isfinite(x + y)]
+    def marks(self, series: Series) -> str:
+        """Return the series as SVG lines and circles. They hold numbers only."""
+        places = zip(self.x.place(series.x), 100 - self.y.place(series.y), strict=True)
+        points = [(f"{x:.4g}%", f"{y:.4g}%") for x, y in places if np.isfinite(x + y)]
+        segments = [] if series.style in ("points", "cloud") else list(pairwise(points))
+        segments = segments[::2] if series.style == "spans" else segments
+        marks = [f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}"/>' for (x1, y1), (x2, y2) in segments]
+        if radius := {"points": 3.5, "line points": 3, "cloud": 1.8}.get(series.style):
+            marks += [f'<circle cx="{x}" cy="{y}" r="{radius}" stroke="none"/>' for x, y in points]
+        return "".join(marks)
+
+
+def diagonal(name: str, values: Array | list[float]) -> Series:
+    ends = [min(values), max(values)]
+    return Series(name, ends, ends, "guide")
 
 
 @dataclass(frozen=True)
-class Range:
-    """A line of `Ranges`: a value inside its interval."""
+class Bar:
+    """A value inside its interval."""
 
-    name: str
     value: float
     low: float
     high: float
-    cells: list[str]  # The first is the value; a narrow screen shows no others.
     is_marked: bool = True
-    note: str = ""
 
 
 @dataclass(frozen=True)
-class Ranges:
-    header: list[str]  # Of the names, then of the cells.
+class Bars:
+    """A bar for each row of a table."""
+
     axis: Axis
-    lines: list[Range]
+    lines: list[Bar]
     reference: float | None = None
-    title: str = ""
 
 
-def ranges(
-    header: list[str], lines: list[Range], reference: float | None = None, most: float = np.inf
-) -> Ranges:
-    """The axis ends at `most`, if that comes first."""
+def bars(lines: list[Bar], reference: float | None = None, most: float = np.inf) -> Bars:
+    """Return the bars on an axis that holds them all, unless `most` comes first."""
     ends = np.array([reference, *(end for line in lines for end in (line.value, line.low, line.high))], float)
-    return Ranges(header, axis(np.minimum(ends, most), "", steps=3), lines, reference)
+    return Bars(axis(np.minimum(ends, most), "", steps=3), lines, reference)

@@ -12,6 +12,7 @@ from harness.base.errors import listing
 from harness.base.settings import FEATURE_ROLES
 from harness.fitting.results import Refit, Trial
 from harness.question.metrics import Goal
+from harness.question.objective import TwoClasses
 from harness.question.rows import Rows
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
@@ -25,7 +26,7 @@ _HEAVY_TAIL_SHARE = 0.3  # Of the squared error, in the worst 1% of rows. Normal
 _FEW_GROUPS = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """A row of the leaderboard."""
 
@@ -88,13 +89,6 @@ class Summary:
         return [name for name, role in self.manifest.roles.items() if role.name in FEATURE_ROLES]
 
     @property
-    def columns_by_role(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name, role in self.manifest.roles.items():
-            found.setdefault(role.name, []).append(name)
-        return found
-
-    @property
     def has_model(self) -> bool:
         return any(entry.name != "baseline" for entry, _ in self.ranked)
 
@@ -105,13 +99,11 @@ class Summary:
     @property
     def constant_costs(self) -> dict[str, float]:
         """Under costs, the cost of a row if every row gets one label, by that label."""
-        goal, truth = self.goal, self.rows.truth
-        means = (
-            np.average(np.array(goal.objective.costs)[truth.y], 0, truth.weights).tolist()
-            if goal.objective.costs
-            else []
-        )
-        return dict(zip(goal.objective.labels, means, strict=False))
+        objective, truth = self.goal.objective, self.rows.truth
+        if not objective.costs:
+            return {}
+        means = np.average(np.array(objective.costs)[truth.y], 0, truth.weights).tolist()
+        return dict(zip(objective.labels, means, strict=True))
 
     @property
     def own(self) -> list[tuple[Entry, Standing]]:
@@ -127,17 +119,13 @@ class Summary:
         return not is_first and min(self.goal.metric.sign * end for end in standing.gap or (0,)) > 0
 
     def likeliest_class_score(self, entry: Entry) -> float:
-        labels = entry.out_of_fold(self.goal).argmax(axis=1)
-        truth = self.rows.truth
-        if self.goal.objective.costs:
-            return float(
-                np.average(np.array(self.goal.objective.costs)[truth.y, labels], weights=truth.weights)
-            )
-        return truth.score(entry.out_of_fold(self.goal))
+        objective = self.goal.objective
+        likeliest = objective.perfect(entry.out_of_fold(self.goal).argmax(axis=1))
+        return self.rows.truth.score(likeliest)
 
     @cached_property
     def operating_points(self) -> pd.DataFrame | None:
-        if self.goal.objective.task != "binary" or not self.ranked:
+        if not (isinstance(self.goal.objective, TwoClasses) and self.ranked):
             return None
         entry, standing = self.ranked[0]
         return operating_points(
@@ -200,11 +188,9 @@ class Summary:
                     f"Errors are heavy-tailed: the worst few rows make {worst:.0%} of the squared error, so "
                     "the interval may be too narrow. --metric mae is steadier."
                 )
-        if (
-            self.rows.metadata.groups is not None
-            and (groups := len(np.unique(self.rows.metadata.groups))) < _FEW_GROUPS
-        ):
-            yield f"There are only {groups} groups, so the interval may be too narrow."
+        groups = self.rows.metadata.groups
+        if groups is not None and (distinct := len(np.unique(groups))) < _FEW_GROUPS:
+            yield f"There are only {distinct} groups, so the interval may be too narrow."
         if broken := [f"{e.name} ({e.status})" for e in self.entries if e.status not in ("ok", "skipped")]:
             yield f"No result for {listing(broken)}. The reasons are below the table."
         for entry in (each for each in self.entries if self.is_own(each) and not each.standing):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from harness.base.errors import InputError
 from harness.report.card import model_card
+from harness.report.markdown import markdown
 from harness.report.summary import Summary
 from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files
@@ -37,13 +38,12 @@ def export(run: StoredRun, model: str | None, to: Path) -> str:
     example = _example(summary, parser)
     with warnings.catch_warnings(action="ignore"):
         answer = served.predict(pd.DataFrame([example]))
-    kinds = {
-        column.name: _KINDS.get(column.kind, "text") for column in parser.columns if column.name in example
-    }
-    kinds = {
-        column: kind if column in parser.roles or parser.features else "not needed"
-        for column, kind in kinds.items()
-    }
+    inputs: dict[str, list[str]] = {}
+    for column in (each for each in parser.columns if each.name in example):
+        is_used = column.name in parser.roles or parser.features
+        inputs.setdefault(_KINDS.get(column.kind, "text") if is_used else "not needed", []).append(
+            column.name
+        )
     with writing(to):
         to.resolve().parent.mkdir(parents=True, exist_ok=True)
         # Built beside its place, so that a failure leaves an earlier export as it was.
@@ -54,7 +54,7 @@ def export(run: StoredRun, model: str | None, to: Path) -> str:
             environment.carry_code(built)
             packages = environment.requirements(built)
             _write(built, mlflow_files.model_files(parser, example, answer, packages))
-            _write(built, {"MODEL_CARD.md": model_card(summary, name, kinds, answer.columns)})
+            _write(built, {"MODEL_CARD.md": markdown(model_card(summary, name, inputs, answer.columns))})
             shutil.rmtree(to / "code" / "library", ignore_errors=True)
             shutil.copytree(built, to, dirs_exist_ok=True, copy_function=shutil.copyfile)
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."

@@ -65,4 +65,5 @@ class Monitor:
         figures = expected.estimate, expected.low, expected.high
         low, high = expected_range(figures, goal.metric, trained, len(labels.rows))
         side = "inside" if low - 1e-9 <= value <= high + 1e-9 else "OUTSIDE"
-        return f"On {rows}, {name} is {score(goal, value)}: {side} the expected range, {interval(goal, low, high)}."
+        span = interval(goal, low, high)
+        return f"On {rows}, {name} is {score(goal, value)}: {side} the expected range, {span}."

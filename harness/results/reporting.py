@@ -23,7 +23,7 @@ from harness.tables.files.cells import name_key
 
 
 def report(flags: Flags) -> Summary:
-    """Write the pages. It takes the flags of `all`, but refuses one that would change how the table is used."""
+    """Write the pages. It takes the flags of `all`, but refuses one that would change the results."""
     folder = run_folder(flags)
     _refuse_other_settings(flags, folder, load_manifest(folder))
     with folder.locked():

@@ -32,21 +32,22 @@ def calibration(truth: Truth, predictions: Array) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["low", "rows", "given", "happened"])
 
 
-def residual_ranges(truth: Truth, predictions: Array) -> pd.DataFrame:
-    """Returns a line for each tenth of the rows by prediction, with the 5th and 95th percentiles."""
+def residual_ranges(truth: Truth, predictions: Array) -> Array:
+    """Return, for each tenth of the rows: the mean prediction, and the residuals' mean, 5% and 95% points."""
     residuals = truth.y - predictions
     lines = [
         (predictions[rows].mean(), residuals[rows].mean(), *np.percentile(residuals[rows], [5, 95]))
         for rows in np.array_split(np.argsort(predictions), min(10, len(predictions)))
     ]
-    return pd.DataFrame(lines, columns=["predicted", "mean", "low", "high"])
+    return np.array(lines)
 
 
-def by_confidence(truth: Truth, predictions: Array, labels: Array) -> pd.DataFrame:
-    """Returns, for some thresholds on a label's probability, the share of rows kept and of those right."""
+def by_confidence(truth: Truth, predictions: Array) -> Array:
+    """Return lines of a threshold on the label's probability, the share of rows kept, and of those right."""
+    labels = truth.objective.decide(predictions)
     confidence, lines = predictions[np.arange(len(labels)), labels], []
     for threshold in np.unique(np.quantile(confidence[truth.weights > 0], np.arange(20) / 20)):
         weights = truth.weights * (confidence >= threshold)
         right = np.average(labels == truth.y, weights=weights)
         lines.append((threshold, weights.sum() / truth.weights.sum(), right))
-    return pd.DataFrame(lines, columns=["threshold", "kept", "right"])
+    return np.array(lines)

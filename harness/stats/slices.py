@@ -35,6 +35,12 @@ class Slice:
     def flagged(self) -> bool:
         return self.is_worse or self.is_biased
 
+    @property
+    def why_flagged(self) -> str:
+        return " and ".join(
+            word for word, holds in (("worse", self.is_worse), ("biased", self.is_biased)) if holds
+        )
+
 
 @dataclass(frozen=True)
 class Slices:

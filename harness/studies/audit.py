@@ -13,8 +13,9 @@ from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, fit_fold, run_trial
 from harness.fitting.workspace import PreparedFold, Problem, Workspace
+from harness.report.content import Block, Table, quoted
+from harness.report.markdown import terminal
 from harness.report.phrases import direction
-from harness.report.text import page, plain, table
 from harness.studies.published import published_columns
 from harness.studies.reproduce import best_parameters, fold_matrices, refit
 from harness.tables.files.cells import is_text
@@ -35,7 +36,7 @@ def both_ways(workspace: Workspace, proposal: Proposal) -> tuple[float, float]:
     return run_trial(workspace, proposal).cv, assemble(proposal, results, workspace.problem.rows.truth).cv
 
 
-def _families(problem: Problem, executor: Executor, trials: int, limit: float) -> Iterator[str]:
+def _families(problem: Problem, executor: Executor, trials: int, limit: float) -> Iterator[Block]:
     goal = problem.rows.goal
     futures: dict[str, list[Future[Outcome]]] = {name: [] for name in problem.families}
     for name, family in problem.families.items():
@@ -48,14 +49,14 @@ def _families(problem: Problem, executor: Executor, trials: int, limit: float) -
     for name, started in futures.items():
         scores = np.array([outcome.value for each in started if (outcome := each.result()).status == "ok"])
         if not len(scores):
-            lines.append([plain(name), "0", "failed", "failed", "", ""])
+            lines.append([quoted(name), "0", "failed", "failed", "", ""])
             continue
         best = [f"{value:.4f}" for value in goal.metric.sign * (goal.metric.sign * scores).max(axis=0)]
         gap = scores[:, 1] - scores[:, 0]
         gaps += list(gap)
-        lines.append([plain(name), str(len(gap)), *best, f"{gap.mean():+.4f}", f"{max(gap, key=abs):+.4f}"])
+        lines.append([quoted(name), str(len(gap)), *best, f"{gap.mean():+.4f}", f"{max(gap, key=abs):+.4f}"])
     yield "# Each family: the same configurations, preprocessed inside and outside the folds"
-    yield table(["model", "configurations", "best inside", "best outside", "mean gap", "largest gap"], lines)
+    yield Table(["model", "configurations", "best inside", "best outside", "mean gap", "largest gap"], lines)
     if gaps:
         yield (
             f"Scores are {direction(goal)}; a gap is outside minus inside. Over {len(gaps)} configurations "
@@ -63,7 +64,7 @@ def _families(problem: Problem, executor: Executor, trials: int, limit: float) -
         )
 
 
-def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[str]:
+def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[Block]:
     train, lines = published_columns(raw), []
     alone = fold_matrices("perceptron", train, y, inside=True)
     fold_winners = [best_parameters("perceptron", [(X, part, X, part)]) for X, part, _, _ in alone]
@@ -78,7 +79,7 @@ def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[str]:
         lines.append([way, found.settings, *(f"{x:.4f}" for x in found.train), f"{agree} of {len(folds)}"])
     yield "# The published perceptron comparison"
     header = ["preprocessing", "winner", "train accuracy", "precision", "recall", "folds that agree"]
-    yield table(header, lines, (0, 1))
+    yield Table(header, lines, (0, 1))
     yield (
         "A fold agrees if a search on its training rows alone, scored on those rows, picks the same "
         "winner. The last\nline sets the published winner instead of searching. Disagreement between folds "
@@ -86,7 +87,7 @@ def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[str]:
     )
 
 
-def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[str]:
+def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[Block]:
     levels = raw[[name for name in raw.columns if is_text(raw[name])]].nunique()
     levels = levels[levels < 0.9 * len(raw)]
     yield "# One target-encoded column"
@@ -95,8 +96,8 @@ def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[str]:
         return
     name = str(levels.idxmax())
     inside, outside = (_encoded_score(problem, raw[[name]].astype(object), way) for way in (True, False))
-    line = [plain(name), levels[name], f"{inside:.4f}", f"{outside:.4f}", f"{outside - inside:+.4f}"]
-    yield table(["column", "levels", "inside", "outside", "gap"], [line])
+    line = [quoted(name), levels[name], f"{inside:.4f}", f"{outside:.4f}", f"{outside - inside:+.4f}"]
+    yield Table(["column", "levels", "inside", "outside", "gap"], [line])
     yield (
         "A linear model on that column alone. Encoded outside the folds, each row's own label is part of "
         "its feature."
@@ -124,4 +125,6 @@ def audit_page(
     problem: Problem, executor: Executor, trials: int, limit: float, raw: pd.DataFrame, is_titanic: bool
 ) -> str:
     published = _perceptron(raw, problem.rows.y) if is_titanic else ()
-    return page([*_families(problem, executor, trials, limit), *published, *_target_encoding(problem, raw)])
+    return terminal(
+        [*_families(problem, executor, trials, limit), *published, *_target_encoding(problem, raw)]
+    )

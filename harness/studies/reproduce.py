@@ -12,7 +12,8 @@ from sklearn.model_selection import ParameterGrid
 
 from harness.base.arrays import Array
 from harness.prepare.labels import Labels
-from harness.report.text import bullets, page, table
+from harness.report.content import Bullets, Table
+from harness.report.markdown import terminal
 from harness.studies.published import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
 
 Fold = tuple[Any, Array, Any, Array]  # The training matrix and target, then the held-out ones.
@@ -96,16 +97,16 @@ def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, l
         "not searched.\nThe published test accuracy is Kaggle's; the one computed now uses the test labels "
         "given here."
     )
-    return page(
+    return terminal(
         [
             f"# The published table, and its recipe run now on {len(y):,} rows",
             "Flaw 1: preprocessing is fitted on all training rows before the folds are cut.\nFlaw 2: it is "
             "fitted again on the test file.",
-            table(["model", "source", *_HEADER], flawed, (0, 1)),
-            bullets(verdicts),
+            Table(["model", "source", *_HEADER], flawed, (0, 1)),
+            Bullets(verdicts),
             remarks,
             "# With both flaws corrected",
             "Preprocessing is fitted inside each fold, and never on the test file.",
-            table(["model", *_HEADER, "chosen"], corrected, (0, 5)),
+            Table(["model", *_HEADER, "chosen"], corrected, (0, 5)),
         ]
     )

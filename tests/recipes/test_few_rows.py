@@ -83,7 +83,7 @@ def test_a_booster_predicts_one_row_as_it_does_many(inline):
 
 @pytest.mark.parametrize("value", [np.inf, -1e300])
 def test_an_absurd_float_in_a_frame_is_a_gap_with_a_warning(value):
-    parser, warnings = inputs_of(make_table()).data.parser, []
+    parser = inputs_of(make_table()).data.parser
     cells = read_frame(make_table(2).assign(a=[1.5, value]), parser.dialect, parser.expected)
     assert (rows := parser.read(cells)).features.a.isna().tolist() == [False, True] and rows.warnings[
         0

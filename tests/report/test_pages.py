@@ -2,29 +2,36 @@ import html
 import json
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
-import matplotlib.style
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
 import harness
-from harness.report.text import escape, table
+from harness.report.content import Table, quoted
+from harness.report.html import inline
+from harness.report.markdown import markdown, terminal
 from tests.support import board, make_table, own_model, results, save
 
-AWKWARD = ["a|b", "<b>", "$x$", "=1+1", "*i* `c` [l](u) _u_ \\ &lt;", "# h", "~~s~~"]
+AWKWARD = ["a|b", "<b>", "$x$", "=1+1", "*i* `c` [l](u) _u_ \\ &lt;", "# h", "~~s~~", "**b** 2**3"]
 COLUMNS = "rank,model,status,metric,train,train_precision,train_recall,cv,estimate,"
 COLUMNS += "estimate_low,estimate_high,tied_with_best,test,kaggle,trials,seconds"
 
 
-def render(markdown):
-    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown)
+def render(page):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(page)
 
 
 @pytest.mark.parametrize("text", AWKWARD)
 def test_users_text_renders_as_itself(text):
-    cells = re.findall(r"<td[^>]*>(.*)</td>", render(table(["x", "y"], [[escape(text), 1]])))
+    cells = re.findall(r"<td[^>]*>(.*)</td>", render(markdown([Table(["x", "y"], [[quoted(text), 1]])])))
     assert [html.unescape(cell) for cell in cells] == [text, "1"] and "<" not in cells[0]
+    assert terminal([f"**{quoted(text)}**"]) == text + "\n"
+    assert (
+        html.unescape(re.fullmatch("<strong><bdi>([^<]*)</bdi></strong>", inline(f"**{quoted(text)}**"))[1])
+        == text
+    )
 
 
 @pytest.mark.in_full
@@ -157,13 +164,23 @@ def test_a_report_ranks_what_is_left_when_losing_trials_are_damaged(cli, mine):
     assert board().trials["knn"] == len(members) and not board().estimate.equals(before.estimate)
 
 
-@pytest.mark.in_full
-def test_a_users_plotting_style_does_not_reach_the_pictures(cli, mine):
-    cli(f"all {mine} --models ridge --trials 1")
-    before = Path("run/pictures/search.png").read_bytes()
-    with matplotlib.style.context("dark_background"):
-        cli("report --out run")
-    assert Path("run/pictures/search.png").read_bytes() == before
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_the_markdown_and_the_html_have_the_same_words_and_pictures(cli, task):
+    save("t.csv", make_table(task=task))
+    cli("all --train t.csv --target y --models ridge --trials 1 --folds 2 --out run")
+    source, sent = (Path("run", name).read_text("utf-8") for name in ("leaderboard.md", "report.html"))
+
+    def words(page):
+        text = re.sub(r"<svg.*?\n</svg>(?!\n<(text|svg|/svg))|<td class=.range.*?</td>", "", page, flags=re.S)
+        return set(re.findall(r"\w+(?:\.\d+)?", html.unescape(re.sub("<[^>]*>", " ", text))))
+
+    body = sent[sent.index("<main>") :]
+    assert words(body) <= words(render(source))
+    pictures = [
+        ElementTree.parse(Path("run", path)).getroot() for path in re.findall(r"!\[.*\]\((.*)\)", source)
+    ]
+    titles = [picture.find("{*}title").text for picture in pictures]
+    assert len(titles) > 5 and titles == re.findall("<title>(.*)</title>", body)
 
 
 def test_on_noise_the_baseline_is_first_and_the_page_says_why_better_estimates_are_not(cli):

@@ -34,7 +34,7 @@ def test_importance_has_intervals_and_names_columns_that_stand_in_for_each_other
     colour = next(each for each in effects if each.column == "colour")
     means = dict(zip(colour.levels, colour.means[""], strict=True))
     assert means["red"] - means["blue"] == pytest.approx(1, abs=0.3)
-    assert Path("run/pictures/effects.png").exists()
+    assert Path("run/pictures/effects-1.svg").exists()
 
 
 def test_slices_need_not_be_features_and_the_page_names_a_weak_one(cli):

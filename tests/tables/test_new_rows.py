@@ -16,9 +16,9 @@ from tests.support import inputs_of, make_table, save
 def read(parser, rows):
     """Returns the features of a file's content or a DataFrame, and what was said."""
     source = rows if isinstance(rows, pd.DataFrame | Path) else save("new.csv", rows)
-    cells, warnings = read_table(source, parser.dialect, parser.expected), []
-    rows = parser.read(cells, warnings)
-    return rows.features, " ".join(map(str, [*cells.notes, *warnings, *parser.unseen_warnings(rows)]))
+    rows = parser.read(read_table(source, parser.dialect, parser.expected))
+    warnings = [warning.text for warning in [*rows.warnings, *parser.unseen_warnings(rows)]]
+    return rows.features, " ".join([*rows.cells.notes, *warnings])
 
 
 def trained_on(cells, separator=",", encoding="utf-8", **columns):

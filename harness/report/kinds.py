@@ -1,0 +1,21 @@
+"""Which module words each kind of target. A new kind may reuse one, or bring its own."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from harness.base.arrays import Array
+from harness.question.metrics import Truth
+from harness.report import classes, numbers
+from harness.report.content import Block, Gallery, Table
+from harness.report.summary import Summary
+
+
+class Wording(Protocol):
+    def facts(self, summary: Summary) -> Iterator[str]: ...
+    def sections(self, summary: Summary) -> Iterator[Block]: ...
+    def errors(self, summary: Summary) -> Gallery: ...
+    def error_tables(self, truth: Truth, predictions: Array, threshold: float | None) -> Iterator[Table]: ...
+
+
+def wording_of(summary: Summary) -> Wording:
+    return classes if summary.goal.objective.labels else numbers

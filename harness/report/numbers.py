@@ -1,0 +1,112 @@
+"""What the report says of a numeric target."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.question.metrics import Truth
+from harness.report.content import Block, Gallery, Heading, Table
+from harness.report.phrases import NOT_MEASURED
+from harness.report.plots import Plot, Series, axis, diagonal, percent
+from harness.report.summary import Summary
+from harness.report.text import number, shortened
+from harness.stats import outcomes
+from harness.stats.intervals import Coverage
+
+_POINTS = 1_500
+
+
+def facts(summary: Summary) -> Iterator[str]:
+    """Yield the verdict's lines for this kind of target. A number needs none."""
+    yield from ()
+
+
+def sections(summary: Summary) -> Iterator[Block]:
+    """Yield what to know before using the recommended model."""
+    yield Heading("Prediction intervals")
+    if not (coverage := summary.conclusion.coverage):
+        too_few = "There are too few held-out rows or groups to check prediction intervals. Add more."
+        yield NOT_MEASURED if coverage is None else too_few
+        return
+    yield (
+        "`predict --interval 0.9` gives each row a range for its true value. This is their coverage out of "
+        f"fold{_unweighted(summary.rows.truth)},\nover all rows and the widest quarter of ranges."
+    )
+    lines = [
+        [
+            f"{each.level:.0%}",
+            *(f"{share:.1%}" for share in (each.covered, each.widest_quarter)),
+            number(each.widths[1], True),
+            " to ".join(number(width, True) for width in each.widths[::2]),
+        ]
+        for each in coverage
+    ]
+    yield Table(["level", "covered", "widest quarter", "median width", "most widths"], lines, ())
+
+
+def errors(summary: Summary) -> Gallery:
+    """Return the pictures of the recommended model's out-of-fold predictions."""
+    predictions, coverage = summary.entries[0].out_of_fold(summary.goal), summary.conclusion.coverage
+    plots = list(_residuals(summary.rows.truth, predictions, shortened(summary.manifest.target, 30)))
+    return Gallery("errors", [*plots, _coverage(coverage)] if coverage else plots)
+
+
+def error_tables(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[Table]:
+    """Yield the same for any model's own page, without pictures."""
+    yield Table(
+        ["predicted", "mean residual", "5th percentile", "95th percentile"],
+        [[number(value, True) for value in line] for line in outcomes.residual_ranges(truth, predictions)],
+        (),
+        f"Residuals{_unweighted(truth)}",
+        "True minus predicted, for each tenth of the rows by prediction. A mean far from 0 is a bias.",
+    )
+
+
+def _unweighted(truth: Truth) -> str:
+    return ", not weighted" if truth.goal.weighted else ""
+
+
+def _residuals(truth: Truth, predictions: Array, target: str) -> Iterator[Plot]:
+    rows = np.random.default_rng(0).permutation(len(predictions))[:_POINTS]
+    x, actual = predictions[rows], truth.y[rows]
+    centres, means, lows, highs = outcomes.residual_ranges(truth, predictions).T
+    which = f"{len(rows):,} random rows" if len(rows) < len(predictions) else "the rows"
+    both, misses = np.r_[x, actual], np.percentile(abs(truth.y - predictions), [50, 90])
+    yield Plot(
+        "Predicted against actual",
+        f"The points are {which}. Half of all predictions are within {number(misses[0], True)} of the actual "
+        f"value, and nine in ten within {number(misses[1], True)}{_unweighted(truth)}.",
+        axis(both, f"predicted {target}"),
+        axis(both, f"actual {target}"),
+        [Series("a row", x, actual, "cloud"), diagonal("perfect", both)],
+    )
+    yield Plot(
+        "Residuals",
+        "Actual minus predicted. A mean far from 0 is a bias, and a wide band shows where it is less sure.",
+        axis(x, f"predicted {target}"),
+        axis(actual - x, "actual minus predicted"),
+        [
+            Series("a row", x, actual - x, "cloud"),
+            Series("mean", centres, means, "line points"),
+            Series("nine in ten", centres, lows, "guide"),
+            Series("", centres, highs, "guide"),
+        ],
+    )
+
+
+def _coverage(coverage: list[Coverage]) -> Plot:
+    levels, covered, widest = np.array([(c.level, c.covered, c.widest_quarter) for c in coverage]).T
+    cited, span = min(coverage, key=lambda each: abs(each.level - 0.9)), np.r_[levels, covered, widest, 1]
+    return Plot(
+        "Interval coverage",
+        f"Ranges meant to hold {cited.level:.0%} of the actual values held {cited.covered:.1%}, with a "
+        f"median width of {number(cited.widths[1], True)}.",
+        axis(span, "the interval's level", percent),
+        axis(span, "actual values inside it", percent),
+        [
+            Series("all rows", levels, covered, "line points"),
+            Series("the widest quarter", levels, widest, "points"),
+            diagonal("as promised", span),
+        ],
+    )

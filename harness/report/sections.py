@@ -1,0 +1,101 @@
+"""The report's sections in their order, and the part of them that the terminal gets."""
+
+from collections.abc import Iterator
+
+from harness.base.errors import count, listing
+from harness.report import diagnosis, leaderboard, verdict
+from harness.report.content import Block, Box, Bullets, Code, Heading, link, quoted
+from harness.report.kinds import wording_of
+from harness.report.markdown import terminal
+from harness.report.phrases import direction, folds_line, roles_table, task_line
+from harness.report.summary import Summary
+from harness.report.text import plain
+
+_LISTED_COLUMNS = 30
+
+
+def question(summary: Summary) -> str:
+    return f"Which model predicts {quoted(summary.manifest.target)}?"
+
+
+def report(summary: Summary) -> Iterator[Block]:
+    """Yield the content of both leaderboard.md and report.html."""
+    is_useful = summary.has_model and summary.ranking and summary.ranking.beats_baseline
+    yield Heading(question(summary), 1)
+    yield Box("decision" if is_useful else "caution", "", [verdict.headline(summary)])
+    if summary.warnings:
+        yield Box("warnings", "Warnings", [Bullets([quoted(warning) for warning in summary.warnings])])
+    yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
+    yield from leaderboard.leaders(summary)
+    if summary.has_model:
+        yield from wording_of(summary).sections(summary)
+        yield Heading(f"How {quoted(summary.entries[0].name)} errs")
+        yield "Every row here was predicted by a model that had not been fitted on it."
+        yield wording_of(summary).errors(summary)
+        yield from diagnosis.importance(summary)
+        yield from diagnosis.effects(summary)
+        yield from diagnosis.weak_slices(summary)
+    if summary.ranked:
+        yield from leaderboard.every_model(summary)
+    yield from leaderboard.model_links(summary)
+    yield from _reading(summary)
+    yield Heading("To repeat this run")
+    yield Code(plain(summary.manifest.command), "sh")
+    yield provenance(summary)
+
+
+def for_terminal(summary: Summary, has_files: bool = True) -> str:
+    folder, facts = summary.folder.path, list(verdict.facts(summary))
+    ending = f"Scores are {direction(summary.goal)}."
+    if has_files:
+        facts += _submission(summary, quoted(folder / "submission.csv"))
+        page = quoted(folder / "leaderboard.md")
+        ending += f" The full report is {page}; to send it, take report.html beside it."
+    header = [*leaderboard.RANKING, "train", *(["test"] if summary.labelled_rows else [])]
+    return terminal(
+        [
+            verdict.headline(summary),
+            Bullets(facts),
+            Bullets([f"Warning: {quoted(warning)}" for warning in summary.warnings]),
+            leaderboard.ranking_table(summary, header, summary.entries),
+            Bullets(list(leaderboard.missing_models(summary))),
+            ending,
+        ]
+    )
+
+
+def _submission(summary: Summary, file: str) -> Iterator[str]:
+    if summary.has_model and summary.entries[0].submission:
+        what = "The file to upload is" if summary.is_competition else "The test rows' predictions are in"
+        yield f"{what} {file}."
+
+
+def data_facts(summary: Summary) -> list[str]:
+    test = f" and {count(summary.test_rows, 'test row')}" if summary.test_rows else ""
+    folds = folds_line(summary.rows)
+    if (summary.rows.folds < 0).any():
+        folds += " In Python, `harness.load(FOLDER).oof()` lists them."
+    task = task_line(summary.goal, summary.manifest.target)
+    return [f"{count(len(summary.rows.y), 'training row')}{test}.", f"Task: {task}.", folds]
+
+
+def _reading(summary: Summary) -> Iterator[Block]:
+    roles = summary.manifest.roles
+    yield Heading("How the data was read")
+    yield Bullets([*data_facts(summary), *map(quoted, summary.manifest.notes)])
+    if len(roles) <= _LISTED_COLUMNS:
+        yield roles_table(roles)
+        return
+    by_role: dict[str, list[str]] = {}
+    for name, role in roles.items():
+        by_role.setdefault(role.name, []).append(name)
+    yield "The columns by role. `harness validate` lists each, with the reason."
+    yield Bullets(
+        [f"{role} ({len(names):,}): {quoted(listing(names, 12))}" for role, names in by_role.items()]
+    )
+
+
+def provenance(summary: Summary) -> str:
+    manifest = summary.manifest
+    versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
+    return f"Seed {manifest.identity['seed']}; data hash {manifest.data_hash}.\n{quoted(versions)}."
