@@ -194,7 +194,7 @@ def compare(
     out: File | None = None,
     fresh: bool = False,
 ) -> Run:
-    """Does what `harness all` does, with its flags as keywords. Without `out`, it leaves no files."""
+    """Do what `harness all` does, with its flags as keywords. Without `out`, it leaves no files."""
     flags = {name: value for name, value in locals().items() if name not in ("jobs", "scheduler", "fresh")}
     started = clock.monotonic()
     with closing(executors.start(jobs, scheduler)) as executor, tempfile.TemporaryDirectory() as scratch:
@@ -212,12 +212,12 @@ def compare(
 
 
 def load(folder: File) -> Run:
-    """Opens a run's folder. Its models hold code, so open only folders that you trust."""
+    """Open a run's folder. Its models hold code, so open only folders that you trust."""
     stored = StoredRun(Folder(Path(folder)))
     return Run(stored, collect(stored))
 
 
 def diff(run_a: Run | File, run_b: Run | File) -> Difference:
-    """Says whether a change helped. The result has `difference` (B less A), `low`, `high` and `better`."""
+    """Say whether a change helped. The result has `difference` (B less A), `low`, `high` and `better`."""
     first, second = (run if isinstance(run, Run) else load(run) for run in (run_a, run_b))
     return reporting.diff(first._summary, second._summary)

@@ -1,3 +1,4 @@
+import inspect
 import logging
 import pickle
 import random
@@ -13,6 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 
 import harness
+from harness.base.settings import FLAGS, Settings
 from tests.support import make_table, own_model, save
 
 
@@ -121,3 +123,20 @@ def test_diff_pairs_runs_in_memory_or_on_disk(inline):
         harness.diff(*(harness.compare(table, **flags, cost=f"fn={n},fp=1") for n in (2, 3)))
     with pytest.raises(harness.InputError, match=r"^The features function: the column 'c'"):
         harness.compare(table, **flags, features=lambda table: table.assign(c=table.a - table.a.mean()))
+
+
+def test_compare_takes_every_setting_that_has_a_flag_and_nothing_else():
+    not_settings = {"dataset", "out", "jobs", "scheduler", "fresh"}
+    assert inspect.signature(harness.compare).parameters.keys() == {*FLAGS, "estimators", *not_settings}
+    assert Settings.model_fields.keys() - FLAGS.keys() == {"estimators", "checks", "scorer"}
+
+
+def test_a_run_keeps_its_own_models_when_its_folder_is_used_again(inline):
+    rows, options = make_table(task="regression"), {"models": "ridge,knn", "trials": 1, "folds": 2}
+    first = harness.compare(rows, "y", out="run", **options)
+    loaded = harness.load("run")
+    right, ranges = loaded.predict(rows), loaded.predict_interval(rows)
+    harness.compare(rows.assign(y=-rows.y), "y", out="run", fresh=True, **options)
+    assert (first.predict(rows) == right).all() and (first.predict_interval(rows) == ranges).all()
+    with pytest.raises(harness.InputError, match="has changed since this run was opened"):
+        first.predict(rows, "baseline")

@@ -1,10 +1,13 @@
 import inspect
+import shlex
 import subprocess
 import sys
 
 import pytest
 
 import harness
+from harness.base.settings import FLAGS
+from harness.prepare.request import resolve_request
 from harness.run import cli as commands
 
 
@@ -49,3 +52,25 @@ def test_bad_usage_exits_with_2_and_one_message(cli, line, words):
 
 def test_init_does_not_write_under_the_name_of_a_runs_own_file(cli, mine):
     assert "a run's own file" in cli(f"init {mine} --to run/run.json", 2).err
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"cost": {"fn": 1234567.25, "fp": 1}, "separator": "\t", "missing": ["a b", "-9"], "seed": 0},
+        {"cost": {"low": {"it's": 2}, "é": {"low": 1}}, "time": 0.123456789, "models": ["knn,ridge"]},
+        {"columns": {"zip": "categorical", "size": {"ordered": ["S", "M"]}}, "drop": ["a", "b c"]},
+    ],
+)
+def test_the_printed_command_gives_the_same_settings(keys):
+    request = resolve_request({"train": "t.csv", "target": "y", **keys})
+    flags = commands.commands["all"].make_context("all", shlex.split(request.command)[2:]).params
+    flags = {key: value for key, value in flags.items() if key in FLAGS}
+    assert resolve_request(flags).settings == request.settings
+
+
+def test_report_takes_the_runs_own_flags_and_refuses_any_other(cli, mine):
+    cli(f"all {mine} --drop a,b --models ridge --trials 1")
+    cli(f"report {mine} --drop B --drop a --id id --task binary --positive yes --seed 0 --trials 9")
+    for flag in ("--group colour", "--weight a", "--drop a", "--positive no", "--missing x", "--target a"):
+        assert f"another {flag.split()[0]}" in cli(f"report {mine} {flag}", 2).err

@@ -63,5 +63,5 @@ def dumps(value: Any, pickler: type[_Pickler] = _Pickler) -> bytes:
 
 
 def fingerprint(value: Any) -> str:
-    """Returns a hash that is the same in every process that builds the same object from the same code."""
+    """Return a hash that is the same in every process that builds the same object from the same code."""
     return hashlib.sha256(dumps(value, _Describer)).hexdigest()[:16]

@@ -215,7 +215,7 @@ def _as_word(value: Any) -> str:
 
 
 def with_one_metric(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the keys so that their metric, scorer or costs replace those of any keys laid under them."""
+    """Return the keys so that their metric, scorer or costs replace those of any keys laid under them."""
     if not keys.keys() & {"metric", "cost"}:
         return dict(keys)
     metric = keys.get("metric")

@@ -25,7 +25,7 @@ class Declared(BaseModel):
         return keys
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Gives an earlier release's pickle the defaults of the keys that were added since."""
+        """Give an earlier release's pickle the defaults of the keys that were added since."""
         super().__setstate__(state)
         for name, key in type(self).model_fields.items():
             vars(self).setdefault(name, key.get_default(call_default_factory=True))

@@ -17,7 +17,7 @@ _OBJECT_HEADING = re.compile(r"# (.+), pickled by harness\. Fingerprint \w+\.\n"
 
 
 def object_source(value: Any, name: str, title: str) -> str:
-    """Returns the text of a file that defines `name` as this object. Messages call that file `title`."""
+    """Return the text of a file that defines `name` as this object. Messages call that file `title`."""
     try:
         heading = f"# {title}, pickled by harness. Fingerprint {fingerprint(value)}.\n"
         content = base64.b64encode(dumps(value))
@@ -30,7 +30,7 @@ def object_source(value: Any, name: str, title: str) -> str:
 
 
 def stable_text(source: str) -> str:
-    """Returns what tells whether a file has changed. One object's pickles differ between processes."""
+    """Return what tells whether a file has changed. One object's pickles differ between processes."""
     heading = _OBJECT_HEADING.match(source)
     return heading[0] if heading else source
 

@@ -36,9 +36,9 @@ class Executor(Protocol):
         """How many calls can run at once."""
 
     def share(self, folder: Path) -> None:
-        """Makes the problem saved in this folder the one that calls work on."""
+        """Make the problem saved in this folder the one that calls work on."""
 
     def submit(self, call: Call) -> Future[Outcome]: ...
 
     def close(self) -> None:
-        """Stops every call at once."""
+        """Stop every call at once."""

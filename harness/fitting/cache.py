@@ -16,7 +16,7 @@ from harness.recipes.steps import NoCache
 
 
 def cached(folder: Path, key: Any, compute: Callable[[], Any]) -> Any:
-    """Returns what `compute` gives. A worker that needs a result in the making waits for it."""
+    """Return what `compute` gives. A worker that needs a result in the making waits for it."""
     file = folder / f"{hashlib.sha256(pickle.dumps(key)).hexdigest()[:24]}.bin"
     if not file.exists():
         with suppress(OSError), FileLock(file.with_suffix(".lock")):  # On a full disk nothing is cached.
@@ -49,7 +49,7 @@ class StepCache(NoCache):
         return value
 
     def loads(self, pickled: bytes) -> Any:
-        """Unpickles fitted steps, so that they share their work again."""
+        """Unpickle fitted steps, so that they share their work again."""
 
         class Unpickler(pickle.Unpickler):
             def find_class(_, module: str, name: str) -> Any:

@@ -9,7 +9,7 @@ _ALIGNMENT, _LENGTH_BYTES = 64, 8
 
 
 def save(value: Any, path: Path) -> None:
-    """Writes the arrays' bytes, then the pickle that refers to them, then where that starts."""
+    """Write the arrays' bytes, then the pickle that refers to them, then where that starts."""
     buffers: list[pickle.PickleBuffer] = []
     pickled, spans = pickle.dumps(value, protocol=5, buffer_callback=buffers.append), []
     with path.open("wb") as stream:

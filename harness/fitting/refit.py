@@ -26,10 +26,8 @@ def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadlin
     workspace.start_clock()
     workspace.reseed()
     learner = problem.learner(trial, train)
-    learner.rounds, learner.calibration = (
-        trial.rounds and round(trial.rounds * MORE_ROUNDS),
-        trial.calibration,
-    )
+    learner.rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
+    learner.calibration = trial.calibration
     problem.fit(learner, matrix, train, deadline)
     return Pipeline([*steps.steps, ("model", learner)])
 
@@ -49,7 +47,7 @@ def _predict(model: Pipeline, table: pd.DataFrame) -> Array:
 def refit_on_all_rows(
     workspace: Workspace, trial: Trial, seconds: float = np.inf, kept: FoldModel | None = None
 ) -> tuple[Refit, bytes]:
-    """Returns the model's predictions, and the pickled model.
+    """Return the model's predictions, and the pickled model.
 
     A booster stops after `seconds`. If it then has fewer rounds than the trial, the `kept` model is used.
     """
@@ -62,7 +60,7 @@ def refit_on_all_rows(
 
 
 def adopt_fold_model(workspace: Workspace, trial: Trial, kept: FoldModel) -> tuple[Refit, bytes]:
-    """Returns the same for the last fold's model, where no time is left to refit."""
+    """Return the predictions and the pickle of the last fold's model, where no time is left to refit."""
     start = time.monotonic()
     return _finished(workspace, trial, _restored(workspace, trial, kept), start, "fold")
 
@@ -97,7 +95,7 @@ def permuted_predictions(
     orders: Array,
     kept: FoldModel | None = None,
 ) -> Array:
-    """Returns a fold's predictions for `rows`: as they are, then with each set of columns in each order.
+    """Return a fold's predictions for `rows`: as they are, then with each set of columns in each order.
 
     `orders` is (repeats, rows). The result is (1 + sets * repeats, rows), with classes as a last axis.
     """

@@ -24,13 +24,13 @@ class Proposal:
         return f"{self.family}#{self.number}"
 
 
-class Costs(NamedTuple):
+class Timings(NamedTuple):
     """What a time budget needs to know of a trial, besides the `seconds` of its own fits."""
 
     recipe: float = 0.0  # Seconds to fit its recipe on one fold.
     row: float = 1e-5  # Seconds to preprocess and predict one row. The default is for format 1.
-    shared_recipe: float = 0.0  # The same two for the work that all recipes share, which is that on text.
-    shared_row: float = 0.0
+    shared_recipe: float = 0.0  # Seconds to fit the cached text features, which all recipes share.
+    shared_row: float = 0.0  # Seconds to transform one row by those.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Trial(Proposal):
     calibration: list[float] | None = None
     values: Array | None = None  # (predictions,) or (predictions, classes), in the order of `Rows.predicted`.
     cut: bool = False  # The time budget ended a booster's rounds.
-    costs: Costs = field(default_factory=Costs)
+    timings: Timings = field(default_factory=Timings)
     # Under a scorer, what `Truth.tallies` gave, since it is too slow to compute for every ranking.
     thresholds: list[float | None] = field(default_factory=list)
     tallies: Array | None = None
@@ -80,12 +80,12 @@ class FoldResult:
     rounds: int | None
     cut: bool
     seconds: float
-    costs: Costs
+    timings: Timings
     model: FoldModel | None
 
 
 def given_up_at(trials: dict[int, Trial]) -> int | None:
-    """Returns the number of the trial that ended a family's search, whatever the order of finishing."""
+    """Return the number of the trial that ended a family's search, whatever the order of finishing."""
     failures = 0
     for number in range(len(trials)):
         if number not in trials:
@@ -97,7 +97,7 @@ def given_up_at(trials: dict[int, Trial]) -> int | None:
 
 
 def counted(trials: dict[int, Trial]) -> list[Trial]:
-    """Returns the trials in order, up to the one at which the family was given up."""
+    """Return the trials in order, up to the one at which the family was given up."""
     last = given_up_at(trials)
     return [trials[number] for number in sorted(trials) if last is None or number <= last]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.fitting.results import Costs, FoldModel, FoldResult, Proposal, Trial
+from harness.fitting.results import FoldModel, FoldResult, Proposal, Timings, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
@@ -13,12 +13,12 @@ from harness.question.metrics import Goal, Truth
 
 
 def predicting_cost(goal: Goal) -> float:
-    """Returns a booster's time to predict a row over its time to fit one; it is rarely more."""
+    """Return a booster's time to predict a row over its time to fit one; it is rarely more."""
     return 1.5 if goal.objective.outputs > 1 else 0.9
 
 
 def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
-    """Runs every fold, and gives up once the first ones show that the rest will not fit in the time left."""
+    """Run every fold, and give up once the first ones show that the rest will not fit in the time left."""
     folds = len(workspace.splits)
     # Workers that need the same recipe begin at different folds, and so share the work.
     for fold in np.random.default_rng().permutation(folds):
@@ -34,7 +34,7 @@ def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
 
 
 def run_fold(workspace: Workspace, proposal: Proposal, fold: int, seconds: float) -> FoldResult:
-    """Runs one fold. A booster stops in time to have taken about so many `seconds`."""
+    """Run one fold. A booster stops in time to have taken about so many `seconds`."""
     ends = time.monotonic() + seconds
     prepared = workspace.prepared(proposal, fold)
     workspace.start_clock()
@@ -59,8 +59,8 @@ def fit_fold(
     fitted = time.monotonic()
     values = learner.raw(prepared.predicted)
     end, model = time.monotonic(), None
-    costs = prepared.costs._replace(row=prepared.costs.row + (end - fitted) / len(values))
-    if prepared.steps and end - start + costs.recipe + costs.shared_recipe > problem.keep_from:
+    timings = prepared.timings._replace(row=prepared.timings.row + (end - fitted) / len(values))
+    if prepared.steps and end - start + timings.recipe + timings.shared_recipe > problem.keep_from:
         kept = try_pickle(learner.family.space.code.values(), learner)
         model = FoldModel(prepared.steps, kept) if kept else None
     return FoldResult(
@@ -70,13 +70,13 @@ def fit_fold(
         learner.rounds_,
         bool(deadline and deadline.passed),
         end - start,
-        costs,
+        timings,
         model,
     )
 
 
 def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) -> Trial:
-    """Returns the trial that these folds, in any order, make."""
+    """Return the trial that these folds, in any order, make."""
     results = sorted(results, key=lambda each: each.fold)
     values, calibration = np.concatenate([each.values for each in results]), None
     kind, rounds = min(each.kind for each in results), [each.rounds for each in results if each.rounds]
@@ -97,5 +97,5 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
         calibration=calibration,
         values=values,
         cut=any(each.cut for each in results),
-        costs=Costs(*np.median([each.costs for each in results], axis=0).tolist()),
+        timings=Timings(*np.median([each.timings for each in results], axis=0).tolist()),
     )

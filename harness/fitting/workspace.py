@@ -18,7 +18,7 @@ from harness.base.arrays import Array
 from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
-from harness.fitting.results import Costs, Proposal
+from harness.fitting.results import Proposal, Timings
 from harness.model.deadline import Deadline
 from harness.model.learners import LEARNERS, Learner
 from harness.question.folds import InnerFolds
@@ -65,7 +65,7 @@ class Problem:
 class PreparedFold:
     train: Any  # The matrices, ready for an estimator.
     predicted: Any
-    costs: Costs = field(default_factory=Costs)
+    timings: Timings = field(default_factory=Timings)
     steps: bytes | None = None
 
 
@@ -79,24 +79,24 @@ class Workspace:
         self.step_cache = StepCache(folder)
 
     def recipe(self, proposal: Proposal) -> Recipe:
-        """Returns its recipe, and imports its estimator, so that the import counts against no time limit."""
+        """Return its recipe, and import its estimator, so that the import counts against no time limit."""
         family = self.problem.families[proposal.family]
         resolve(family.estimator, family.space.modules)
         return family.space.recipes[proposal.config["preprocess"]]
 
     def reseed(self) -> None:
-        """Makes code that draws from the global generators repeatable too."""
+        """Make code that draws from the global generators repeatable too."""
         random.seed(self.problem.seed)
         np.random.seed(self.problem.seed)
 
     def training_rows(self, proposal: Proposal, fold: int | None) -> Array:
-        """Returns the rows of the fold, or without one all rows, that the proposal is fitted on."""
+        """Return the rows of the fold, or without one all rows, that the proposal is fitted on."""
         rows = self.problem.rows
         available = np.arange(len(rows.y)) if fold is None else self.splits[fold][0]
         return rows.sample(available, proposal.sample, self.problem.seed)
 
     def prepared(self, proposal: Proposal, fold: int) -> PreparedFold:
-        """Returns the fold as the proposal's recipe makes it."""
+        """Return the fold as the proposal's recipe makes it."""
         recipe = self.recipe(proposal)
         key = json.dumps(
             [recipe.text, [code.source for code in recipe.modules.values()], proposal.sample, fold]
@@ -106,7 +106,7 @@ class Workspace:
         return prepared
 
     def fit_recipe(self, recipe: Recipe, train: Array) -> tuple[Pipeline, Any]:
-        """Returns the steps fitted on these rows, and the rows' matrix."""
+        """Return the steps fitted on these rows, and the rows' matrix."""
         problem, inner = self.problem, self.problem.inner(train)
         self.reseed()
         target_type = problem.rows.objective.target_type
@@ -118,21 +118,19 @@ class Workspace:
         return steps, _as_declared(recipe, matrix)
 
     def _preprocess(self, proposal: Proposal, fold: int) -> PreparedFold:
-        recipe, predicted, train = (
-            self.recipe(proposal),
-            self.splits[fold][1],
-            self.training_rows(proposal, fold),
-        )
+        recipe = self.recipe(proposal)
+        predicted = self.splits[fold][1]
+        train = self.training_rows(proposal, fold)
         (steps, matrix), seconds, shared = self._timed(lambda: self.fit_recipe(recipe, train))
         held_out, *row_seconds = self._timed(lambda: steps.transform(self.problem.features.iloc[predicted]))
         own_row, shared_row = (each / len(predicted) for each in row_seconds)
         is_kept = fold == len(self.splits) - 1 and self.problem.keep_from < float("inf")
         kept = try_pickle(recipe.modules.values(), steps) if is_kept else None
-        costs = Costs(seconds, own_row, shared, shared_row)
-        return PreparedFold(matrix, _as_declared(recipe, held_out), costs, kept)
+        timings = Timings(seconds, own_row, shared, shared_row)
+        return PreparedFold(matrix, _as_declared(recipe, held_out), timings, kept)
 
     def _timed(self, function: Callable[[], Any]) -> tuple[Any, float, float]:
-        """Returns the result, the seconds of its own work, and those of the work that recipes share."""
+        """Return the result, the seconds of its own work, and those of the work that recipes share."""
         cache, start = self.step_cache, time.monotonic()
         cache.cost = cache.spent = 0.0
         return function(), time.monotonic() - start - cache.spent, cache.cost
@@ -147,7 +145,7 @@ def pickled(code: Iterable[Code], value: Any) -> bytes:
 
 
 def try_pickle(code: Iterable[Code], value: Any) -> bytes | None:
-    """Returns None for what cannot be pickled, which the refit then reports."""
+    """Return None for what cannot be pickled, which the refit then reports."""
     with suppress(Exception):
         return pickled(code, value)
     return None

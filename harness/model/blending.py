@@ -16,7 +16,7 @@ def blend(
     inverse_temperature: float = 1.0,
     max_deviation: float | None = None,
 ) -> Array:
-    """Returns the weighted mean, shaped as each member's predictions are, at the given temperature.
+    """Return the weighted mean, shaped as each member's predictions are, at the given temperature.
 
     In a regression, a member counts as at most `max_deviation` from the members' weighted median.
     """
@@ -31,7 +31,7 @@ def blend(
 
 
 def _near_median(parts: Array, weights: Array, max_deviation: float) -> Array:
-    """Clips `parts`, (members, rows), in place. Only the few rows on which members disagree are sorted."""
+    """Clip `parts`, (members, rows), in place. Only the few rows on which members disagree are sorted."""
     rows = np.flatnonzero(np.ptp(parts, axis=0) > max_deviation)
     order = np.argsort(parts[:, rows], axis=0, kind="stable")
     middle = np.argmax(np.cumsum(weights[order], axis=0) >= weights.sum() / 2, axis=0)

@@ -16,12 +16,12 @@ _SMOOTHING = 1e-6  # Keeps the logarithm of a probability of 0 finite.
 
 
 def calibrated(scores: Array, calibration: Sequence[float]) -> Array:
-    """Returns probabilities. `calibration` is a slope, then an offset for each class."""
+    """Return probabilities. `calibration` is a slope, then an offset for each class."""
     return np.asarray(scipy.special.softmax(scores * calibration[0] + np.asarray(calibration[1:]), axis=1))
 
 
 def fit_calibration(scores: Array, y: Array, weights: Array, offsets: bool) -> list[float]:
-    """Returns the slope and the offsets of least log loss. Without `offsets`, these stay 0."""
+    """Return the slope and the offsets of least log loss. Without `offsets`, these stay 0."""
     step = 1 + scores.size // _MAX_SCORES
     scores, y, weights = scores[::step], y[::step], weights[::step] / max(weights[::step].sum(), 1e-300)
     classes, scale = scores.shape[1], float(np.median(np.ptp(scores, axis=1))) or 1.0
@@ -39,7 +39,7 @@ def fit_calibration(scores: Array, y: Array, weights: Array, offsets: bool) -> l
 
 
 def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
-    """Returns out-of-fold probabilities, each fold calibrated on the others, and a refit's calibration."""
+    """Return out-of-fold probabilities, each fold calibrated on the others, and a refit's calibration."""
     # Where labels are scored as they are, there are no offsets, so the model's own label stays the likeliest.
     offsets = truth.goal.metric.needs == "probabilities" or truth.goal.tunes_threshold
     overall = fit_calibration(scores, truth.y, truth.weights, offsets)
@@ -55,14 +55,14 @@ def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
 
 
 def temperature_scaled(probabilities: Array, inverse_temperature: float) -> Array:
-    """Returns probabilities that are more confident if `inverse_temperature` is above 1, and less below."""
+    """Return probabilities that are more confident if `inverse_temperature` is above 1, and less below."""
     if inverse_temperature == 1:
         return probabilities
     return np.asarray(scipy.special.softmax(inverse_temperature * np.log(probabilities + _SMOOTHING), axis=1))
 
 
 def fit_temperature(probabilities: Array, y: Array, weights: Array) -> float:
-    """Returns the inverse temperature of least log loss."""
+    """Return the inverse temperature of least log loss."""
     logs = np.log(probabilities + _SMOOTHING).T.copy()  # (classes, rows), which sums much faster.
     of_actual = weights @ logs[y, np.arange(len(y))]
 

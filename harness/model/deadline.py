@@ -13,7 +13,7 @@ class Deadline:
     passed: bool = False
 
     def after_round(self) -> bool:
-        """Returns whether to stop."""
+        """Return whether to stop."""
         self.rounds, self.passed = self.rounds + 1, time.monotonic() > self.at
         return self.passed
 

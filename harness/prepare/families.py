@@ -28,7 +28,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, name: str, error: Exception, record: FamilyRecord) -> None:
-        """Keeps the record, so that the family's trials count again once it can run."""
+        """Keep the record, so that the family's trials count again once it can run."""
         if isinstance(error, InputError):
             self.broken[name] = error
             self.warnings.append(f"A search-space file is broken, and was left out. {error}")
@@ -37,7 +37,7 @@ class Plan:
 
 
 def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) -> Plan:
-    """Plans the chosen families and every stored one: hiding a family that lost would bring the bias back."""
+    """Plan the chosen families and every stored one: hiding a family that lost would bring the bias back."""
     plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
     given = list(request.settings.estimators)

@@ -38,7 +38,7 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
 
 
 def train_rows(shape: Shape, settings: Settings) -> int:
-    """Returns how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
+    """Return how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
     if settings.time and shape.rows > ALWAYS_ALL_FOLDS:
         affordable = int(
             shape.rows * _TRAIN_SHARE * settings.time / (shape.recipe_seconds + shape.text_seconds(False))
@@ -64,7 +64,7 @@ def _informative_rows(data: Dataset) -> int:
 
 
 def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[FoldPlan, Rows]:
-    """Returns the plan with its rows; or all folds, if the planned ones cannot be fitted or scored."""
+    """Return the plan with its rows; or all folds, if the planned ones cannot be fitted or scored."""
     goal = data.target.goal
     folds = assign_folds(
         data.y,

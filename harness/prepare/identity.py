@@ -32,7 +32,7 @@ def digest(content: Any) -> str:
 
 
 def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str, Any]:
-    """Returns what a run must keep to resume. It hashes parsed values, so a table may be resaved."""
+    """Return what a run must keep to resume. It hashes parsed values, so a table may be resaved."""
     goal = data.target.goal
     named = {key: getattr(settings, key) for key in ("target", "weight", "group", "time_column")}
     return {
@@ -62,7 +62,9 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
 def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> None:
     settings = [key for key in then if key not in ("target values", "columns", "values", "roles", "features")]
     changed = [key for key in settings if then[key] != now[key]]
-    changes = [f"the {key}" + f" (was {then[key]}, now {now[key]})" * (key != "scorer") for key in changed]
+    changes = [
+        "the scorer" if key == "scorer" else f"the {key} (was {then[key]}, now {now[key]})" for key in changed
+    ]
     roles = {
         name: {then["roles"][name], role} for name, role in now["roles"].items() if name in then["roles"]
     }
@@ -84,7 +86,7 @@ def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> 
 
 
 def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
-    """Returns hashes of what every family's trials depend on, each under its name in messages."""
+    """Return hashes of what every family's trials depend on, each under its name in messages."""
     arrays = (rows.y, rows.folds, rows.metadata.weights, rows.metadata.groups, rows.metadata.times)
     # Format 1 had only these fields. The others follow from the table, or are in `run_identity`.
     objective, goal = rows.objective, dict[str, Any](metric_name=rows.goal.metric_name)
@@ -101,7 +103,7 @@ def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
 
 
 def family_parts(family: Family) -> dict[str, str]:
-    """Returns the same for one family."""
+    """Return hashes of what one family's trials depend on, each under its name in messages."""
     parts = {f"the file {name}": _file_digest(name, text) for name, text in family.space.files.items()}
     for name in family.libraries:
         parts[f"the library {name.replace('sklearn', 'scikit-learn')}"] = library_version(name)
@@ -116,7 +118,7 @@ def _file_digest(name: str, text: str) -> str:
 
 
 def stored_parts(folder: Folder, name: str, record: FamilyRecord) -> dict[str, str]:
-    """Returns the record's hashes as they would be made today: format 1 hashed the cost hints too."""
+    """Return the record's hashes as they would be made today: format 1 hashed the cost hints too."""
     file, part = space_copy(folder, record) / f"{name}.toml", f"the file {name}.toml"
     with suppress(InputError):
         if record.parts.get(part) == digest(parse_toml(text := read_source(file), file)):

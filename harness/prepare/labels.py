@@ -33,7 +33,7 @@ class Labels:
     weights: Array | None
 
     def score(self, goal: Goal, predictions: Array, threshold: float | None) -> float | None:
-        """Returns the score of predictions for every test row, or None where it is undefined."""
+        """Return the score of predictions for every test row, or None where it is undefined."""
         predictions, labels = predictions[self.rows], goal.objective.labels
         if isinstance(goal.objective, Classes) and (unseen := int(self.y.max()) + 1 - len(labels)) > 0:
             if not goal.scores_unseen_classes:

@@ -19,7 +19,7 @@ _SPACE = 'preprocess = ["raw"]\n{estimators}cost.promise = 0.1\n'
 
 
 def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], dict[Path, str]]:
-    """Returns the flags with a file in place of each object, and what messages should call those files."""
+    """Return the flags with a file in place of each object, and what messages should call those files."""
     files, titles = dict[str, Any](), {}
     for key, value in flags.items():
         if isinstance(value, str | os.PathLike | None):
@@ -43,7 +43,7 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
 
 
 def _space(name: Any, estimator: Any, folder: Path) -> Path:
-    """Writes a space of one configuration: an unfitted copy of the estimator, on the raw columns."""
+    """Write a space of one configuration: an unfitted copy of the estimator, on the raw columns."""
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name an estimator. Use up to 60 letters, digits, spaces and _ . + -"

@@ -35,7 +35,7 @@ class Request:
     fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
 
     def settings_to_store(self) -> dict[str, Any]:
-        """Returns the stated settings with absolute paths: the user's own, not those of the run's copies."""
+        """Return the stated settings with absolute paths: the user's own, not those of the run's copies."""
         stated, earlier = self.settings.stated(), self.stored.settings if self.stored else {}
         for key in stated.keys() & {*FILE_KEYS, "spaces"}:
             is_copy = key in earlier and Path(stated[key]).is_relative_to(self.folder.store)
@@ -80,7 +80,8 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
         command = ["harness", "all", *words]
         if from_objects:  # Their files are temporary, but the run keeps copies.
             timed = as_arguments(settings, ["time"] if settings.time else [])
-            command = ["harness", "search", "--fresh", "--out", str(folder.path), *timed]
+            verb = "all" if "train" in flags else "search"  # `all` alone means the built-in case.
+            command = ["harness", verb, "--fresh", "--out", str(folder.path), *timed]
         return Request(settings, folder, shlex.join(command), rules=rules, fold_plan=plan)
     added = shlex.join(words)
     repeated = stored.command if added in stored.command else f"{stored.command} {added}"
@@ -114,7 +115,7 @@ def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, An
 
 
 def _whole_copy(folder: Folder, stored: Manifest, key: str) -> Path:
-    """Returns the run's copy of an input or, if that is damaged, the original while it is unchanged."""
+    """Return the run's copy of an input or, if that is damaged, the original while it is unchanged."""
     copy = folder.path / stored.copies[key]
     for file in (copy, Path(stored.settings[key])):
         if holds_input(file, stored.copies[key]):

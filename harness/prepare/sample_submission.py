@@ -89,7 +89,7 @@ def _id_keys(ids: pd.Series) -> pd.Series:
 
 
 def match_ids(ids: pd.Series, among: pd.Series) -> Array:
-    """Returns each id's position among the others, or -1. The nth repeat of an id matches the nth."""
+    """Return each id's position among the others, or -1. The nth repeat of an id matches the nth."""
 
     def numbered(keys: pd.Series) -> pd.MultiIndex:
         return pd.MultiIndex.from_arrays([keys.to_numpy(object), keys.groupby(keys).cumcount().to_numpy()])
@@ -115,7 +115,7 @@ def _row_order(sample: Cells, header: str, keys: pd.Index) -> Array:
 
 
 def _class_headers(headers: list[str], objective: Objective) -> dict[str, str]:
-    """Returns the headers that end in a class, each with that class's position."""
+    """Return the headers that end in a class, each with that class's position."""
     holds = {}
     for header in headers:
         key = value_key(header)

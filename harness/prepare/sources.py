@@ -23,7 +23,7 @@ class Source:
 
 
 def family_sources(request: Request, resumed: dict[str, FamilyRecord]) -> dict[str, Source]:
-    """Returns a source for every family that has a file, or a copy in the run.
+    """Return a source for every family that has a file, or a copy in the run.
 
     The copy replaces files that are out of reach, or that an upgrade has changed. It wins over the bundled
     files, and the user's own files win over it, so that their edits count.

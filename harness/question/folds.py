@@ -40,7 +40,7 @@ class InnerFolds:
         return self  # Clones share it, so that `forget_rows` reaches them all.
 
     def forget_rows(self) -> None:
-        """Lets the fitted model be cloned and fitted on other rows."""
+        """Let the fitted model be cloned and fitted on other rows."""
         self.groups = self.times = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -78,7 +78,7 @@ def assign_folds(
     repeats: int,
     seed: int,
 ) -> Array:
-    """Returns `Rows.folds`, (repeats, rows)."""
+    """Return `Rows.folds`, (repeats, rows)."""
     folds, unpredicted = plan.folds, plan.folds - plan.predicted
     if times is not None:
         if repeats > 1:
@@ -115,7 +115,7 @@ def _shuffled(y: Array, stratify: bool, groups: Array | None, folds: int, seed: 
 
 
 def _forward(times: Array, folds: int) -> Array:
-    """Cuts time into one period more than there are folds. Rows of one instant are never parted."""
+    """Cut time into one period more than there are folds. Rows of one instant are never parted."""
     instants, instant = np.unique(times, return_inverse=True)
     if len(instants) <= folds:
         raise InputError(

@@ -121,13 +121,13 @@ class Truth:
         return float(self.combine(self.tally(predictions, threshold).sum(0)))
 
     def tally(self, predictions: Array, threshold: float | None) -> Array:
-        """Returns the sums at one threshold, (blocks, terms)."""
+        """Return the sums at one threshold, (blocks, terms)."""
         if threshold is None:
             return self.goal.metric.tally(self, predictions)
         return (_pseudo_values if self.goal.scorer else _confusion)(self, predictions, threshold)
 
     def best_score(self, predictions: Array, tallies: Array | None = None) -> float:
-        """Returns the score, at the best threshold if the metric has one."""
+        """Return the score, at the best threshold if the metric has one."""
         scores = self.combine((self.tallies(predictions)[1] if tallies is None else tallies).sum(0))
         return float(scores[self.goal.best_threshold(scores)])
 
@@ -145,13 +145,13 @@ class Truth:
         return [None], self.goal.metric.tally(self, predictions)[:, None]
 
     def combine(self, sums: Array) -> Array:
-        """Returns scores, (...), from sums, (..., terms); NaN where the metric is undefined."""
+        """Return scores, (...), from sums, (..., terms); NaN where the metric is undefined."""
         metric = self.goal.metric
         with np.errstate(all="ignore"):
             return np.asarray(metric.combine(sums, self.goal.objective)).clip(metric.low, metric.high)
 
     def sums(self, *terms: Any) -> Array:
-        """Returns each term's weighted sum in each block, (blocks, terms)."""
+        """Return each term's weighted sum in each block, (blocks, terms)."""
         return np.column_stack([np.bincount(self.block, self.weights * term, self.blocks) for term in terms])
 
 
@@ -188,11 +188,9 @@ def _correct(truth: Truth, probabilities: Array) -> Array:
 
 
 def _confusion(truth: Truth, probabilities: Array, threshold: float | None = None) -> Array:
-    """Returns each class's hits, then its predicted rows, then its actual rows: (blocks, 3 * classes)."""
-    predicted, classes = (
-        truth.objective.decide(probabilities, threshold),
-        len(truth.objective.labels),
-    )
+    """Return each class's hits, then its predicted rows, then its actual rows: (blocks, 3 * classes)."""
+    predicted = truth.objective.decide(probabilities, threshold)
+    classes = len(truth.objective.labels)
     counts = [
         np.bincount(truth.block * classes + label, truth.weights * counted, truth.blocks * classes)
         for label, counted in ((truth.y, predicted == truth.y), (predicted, 1), (truth.y, 1))
@@ -216,7 +214,7 @@ def _precision(truth: Truth, probabilities: Array) -> Array:
 
 
 def _ranked(truth: Truth, probabilities: Array, parts: list[Array], shares_of: Callable[..., Any]) -> Array:
-    """Returns, for each scored class, the sums of the rows' shares and of their weights."""
+    """Return, for each scored class, the sums of the rows' shares and of their weights."""
     terms = []
     for label in truth.objective.scored_classes:
         shares, defined = np.zeros((2, len(truth.y)))
@@ -256,7 +254,7 @@ def _costs(truth: Truth, probabilities: Array) -> Array:
 
 
 def _pseudo_values(truth: Truth, predictions: Array, threshold: float | None = None) -> Array:
-    """Splits a scorer's score into a share for each row, to first order, by the jackknife.
+    """Split a scorer's score into a share for each row, to first order, by the jackknife.
 
     Each block is left out in turn. At a threshold, the rows in one cell of the confusion matrix are alike,
     so leaving out a few of each cell is enough.

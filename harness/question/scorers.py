@@ -79,7 +79,7 @@ class Scorer:
         return Code(self.name, self.source).attribute("SCORER") if self.source else get_scorer(self.name)
 
     def score(self, y: Array, predictions: Array, decided: Array, weights: Array | None) -> float:
-        """Returns the score with its natural sign, or NaN if the scorer fails on these predictions."""
+        """Return the score with its natural sign, or NaN if the scorer fails on these predictions."""
         function, model = self.function, StoredPredictions(predictions, decided, self.classes)
         try:
             value = self.sign * model.scored_by(function, y, weights)

@@ -24,7 +24,7 @@ def are_few(X: Any) -> bool:
 
 
 def transformed(transformer: ColumnTransformer, X: pd.DataFrame, passes_frames: bool) -> list[Any]:
-    """Returns the columns of `transformer.transform(X)`. `passes_frames` says what its steps hand on."""
+    """Return the columns of `transformer.transform(X)`. `passes_frames` says what its steps hand on."""
     columns = []
     for _, part, names in transformer.transformers_:
         steps = [step for _, step in getattr(part, "steps", ())]
@@ -41,7 +41,7 @@ def transformed(transformer: ColumnTransformer, X: pd.DataFrame, passes_frames: 
 
 
 def _through(steps: list[Any], X: pd.DataFrame, names: list[str], passes_frames: bool) -> Any:
-    """Returns None if a step needs a DataFrame."""
+    """Return None if a step needs a DataFrame."""
     values = np.column_stack([np.asarray(X[name].array) for name in names])
     for number, step in enumerate(steps):
         function = _direct(step, values, step is steps[-1]) if isinstance(values, np.ndarray) else None
@@ -52,7 +52,7 @@ def _through(steps: list[Any], X: pd.DataFrame, names: list[str], passes_frames:
 
 
 def as_codes(X: Any) -> Array | None:
-    """Returns a few rows as floats, if every category is already numbered from 0."""
+    """Return a few rows as floats, if every category is already numbered from 0."""
     if not are_few(X):
         return None
     columns = []
@@ -67,7 +67,7 @@ def as_codes(X: Any) -> Array | None:
 
 
 def positions(levels: Array, values: Array) -> Array:
-    """Returns each value's place among sorted levels, of which the last may be NaN; -1 for a new value."""
+    """Return each value's place among sorted levels, of which the last may be NaN; -1 for a new value."""
 
     def position(value: Any) -> int:
         place = known if value != value else bisect_left(levels, value, hi=known)
@@ -110,7 +110,7 @@ def _target_means(step: Any, values: Array) -> Array:
 
 
 def _direct(step: Any, values: Array, is_last: bool) -> Callable[[Any, Array], Array] | None:
-    """Returns a function that does the step's `transform` to these values, if its settings are usual."""
+    """Return a function that does the step's `transform` to these values, if its settings are usual."""
     method, is_float = type(step).transform, values.dtype == np.float64
     if method is SimpleImputer.transform and is_float and step.keep_empty_features:
         return _imputed if step.missing_values != step.missing_values else None

@@ -82,7 +82,7 @@ def check_uses(value: Any, modules: Modules) -> None:
 
 
 def weight_argument(estimator: Any) -> str | None:
-    """Returns the argument of `fit` that takes row weights: for a Pipeline, that of its last step."""
+    """Return the argument of `fit` that takes row weights: for a Pipeline, that of its last step."""
     if steps := getattr(estimator, "steps", None):
         inner = weight_argument(steps[-1][1])
         return inner and f"{steps[-1][0]}__{inner}"

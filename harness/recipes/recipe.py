@@ -84,7 +84,8 @@ class Recipe:
             return "drop"
         if declared is None or (is_frame and not declared):
             declared = (_FRAME_DEFAULTS if is_frame else _DEFAULTS)[role]
-        steps = [DateParts()] * (role == "date") + [build(step, self.modules, offered) for step in declared]
+        steps = [DateParts()] if role == "date" else []
+        steps += [build(step, self.modules, offered) for step in declared]
         for step in steps if is_frame else ():
             if hasattr(step, "sparse_output"):
                 step.sparse_output = False

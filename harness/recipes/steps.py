@@ -33,7 +33,7 @@ class NoCache:
 
 
 def target_columns(y: Any, target_type: str, classes: int) -> Array:
-    """Returns (rows, columns), standardised: the target, or an indicator of each of its commonest classes."""
+    """Return (rows, columns), standardised: the target, or an indicator of each of its commonest classes."""
     values = pd.Series(np.asarray(y))
     if target_type == "continuous":
         columns = values.to_numpy(float)[:, None]

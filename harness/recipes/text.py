@@ -39,7 +39,7 @@ def _takes_characters(texts: pd.Series) -> bool:
 
 
 def ngrams_per_row(texts: pd.Series) -> float:
-    """Returns about how many values `NGrams` gives for a row."""
+    """Return about how many values `NGrams` gives for a row."""
     return float(texts.str.len().mean() * (0.35 + 2.5 * _takes_characters(texts)))
 
 
@@ -83,7 +83,7 @@ _PARTS = (_words_and_pairs, _characters)
 
 
 def _counts(texts: pd.Series, ngrams: Callable[[Array], Hashes]) -> sparse.csr_matrix:
-    """Returns (rows, hashes). `ngrams` gets code points, with a 0 before, between and after the cells."""
+    """Return (rows, hashes). `ngrams` gets code points, with a 0 before, between and after the cells."""
     parts, mean_length = [], 1 + texts.str.len().mean()
     for batch in gen_batches(len(texts), max(1, int(_BATCH_CHARACTERS / mean_length))):
         cells = [cell.replace("\0", " ").lower() for cell in texts.iloc[batch].tolist()]
@@ -143,7 +143,7 @@ def _weighted(parts: Iterable[sparse.csr_matrix], vocabularies: list[Vocabulary]
 
 
 def _ridge(matrix: Any, targets: Array) -> Array:
-    """Returns ridge weights, (n-grams, targets), by conjugate gradients.
+    """Return ridge weights, (n-grams, targets), by conjugate gradients.
 
     It takes all targets in each product, which is twice as fast as scikit-learn's solvers on eight classes.
     """
@@ -164,7 +164,7 @@ def _column_dots(left: Array, right: Array) -> Array:
 
 
 def _emphasised_ridge(matrix: Any, targets: Array) -> Array:
-    """Returns the same, with each n-gram scaled by how far the targets' means are from 0 in its rows.
+    """Return the same, with each n-gram scaled by how far the targets' means are from 0 in its rows.
 
     This is the idea of NBSVM (Wang and Manning, 2012). It helps where few n-grams matter.
     """
@@ -179,7 +179,7 @@ def _emphasised_ridge(matrix: Any, targets: Array) -> Array:
 
 
 def _cross_fitted(matrix: Any, targets: Array, folds: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Returns each row's scores from a fit on the other folds, and the mean weights, (n-grams, scores)."""
+    """Return each row's scores from a fit on the other folds, and the mean weights, (n-grams, scores)."""
     scores, fits = np.zeros((len(targets), 2 * targets.shape[1])), []
     for train, rest in folds:
         part = matrix[train], targets[train]

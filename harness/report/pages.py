@@ -18,7 +18,7 @@ from harness.report.text import spreadsheet_safe
 
 
 def verdict(summary: Summary) -> dict[str, Any]:
-    """Returns the content of summary.json."""
+    """Return the content of summary.json."""
     ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
     return {
         "model": ranking and first.name,
@@ -51,7 +51,7 @@ def verdict(summary: Summary) -> dict[str, Any]:
 
 
 def leaderboard_table(summary: Summary) -> pd.DataFrame:
-    """Returns the content of leaderboard.csv."""
+    """Return the content of leaderboard.csv."""
     lines = [_line(place, entry, summary.goal.metric_name) for place, entry in enumerate(summary.entries, 1)]
     table = pd.DataFrame(lines)
     types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"].columns, float)

@@ -24,7 +24,7 @@ def interval(goal: Goal, low: float, high: float) -> str:
 
 
 def title(goal: Goal) -> str:
-    """Returns the metric's name, which is safe on any page."""
+    """Return the metric's name, which is safe on any page."""
     return f"{goal.metric.title} (weighted)" if goal.weighted else goal.metric.title
 
 

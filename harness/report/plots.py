@@ -31,7 +31,7 @@ class Axis:
 
 
 def axis(values: Any, label: str, text: Format | None = None, steps: int = 4) -> Axis:
-    """Returns an axis that holds the finite values, with up to so many steps between round ticks."""
+    """Return an axis that holds the finite values, with up to so many steps between round ticks."""
     finite = np.asarray(values, float)[np.isfinite(np.asarray(values, float))]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
     if high - low <= 1e-12 * abs(high):

@@ -24,7 +24,7 @@ def headline(summary: Summary) -> str:
 
 
 def facts(summary: Summary) -> Iterator[str]:
-    """Yields the lines below the headline."""
+    """Yield the lines below the headline."""
     if not summary.has_model:
         return
     goal, first = summary.goal, summary.entries[0]

@@ -69,7 +69,7 @@ class _Collector:
         )
 
     def _conclusion(self) -> Conclusion:
-        """Returns the stored one; after an interrupted search or damage, a ranking of the trials at hand."""
+        """Return the stored one; after an interrupted search or damage, a ranking of the trials at hand."""
         stored = self.run.conclusion or Conclusion()
         members = (
             {key for each in stored.ranking.standings for key in each.members} if stored.ranking else set()
@@ -135,10 +135,8 @@ class _Collector:
         elif name in conclusion.failures:
             status, reason = conclusion.failures[name]
         elif trials:
-            status, reason = (
-                trials[0].status,
-                f"{count(len(trials), 'trial')}, none finished: {trials[0].reason}",
-            )
+            status = trials[0].status
+            reason = f"{count(len(trials), 'trial')}, none finished: {trials[0].reason}"
         elif name in conclusion.time_needed:
             status = "skipped"
             reason = f"left out: the time budget ran out; about --time {conclusion.time_needed[name]} adds it"

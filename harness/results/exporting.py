@@ -75,7 +75,7 @@ def _refuse_overwriting(folder: Folder, to: Path) -> None:
 
 
 def _example(summary: Summary, parser: TableParser) -> dict[str, Any]:
-    """Returns the fullest of the first training rows, without its target. Plain numbers are numbers."""
+    """Return the fullest of the first training rows, without its target. Plain numbers are numbers."""
     copy = summary.folder.path / summary.manifest.copies["train"]
     with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
         cells = next(batches)

@@ -86,7 +86,7 @@ def record(flags: Flags, model: str, score: float) -> str:
 
 
 def diff(first: Summary, second: Summary) -> Difference:
-    """Returns whether a change helped: the two runs' headlines, paired on the same resamples."""
+    """Return whether a change helped: the two runs' headlines, paired on the same resamples."""
     places = [str(run.folder.path) if run.folder.path.exists() else "" for run in (first, second)]
     run_a, run_b = places[0] or "A", places[1] or "B"
     if not (first.ranking and second.ranking):

@@ -66,7 +66,7 @@ def config_key(config: Config) -> str:
 
 
 def new_estimator(space: Space, name: str, config: Config, offered: Config) -> Any:
-    """Calls the class or the function that the space names."""
+    """Call the class or the function that the space names."""
     given = {key: value for key, value in config.items() if key not in ("preprocess", "target")}
     return call(resolve(name, space.modules), build(given, space.modules, offered), offered)
 
@@ -84,7 +84,7 @@ def _takes_weights(space: Space, name: str, config: Config) -> bool:
 
 
 def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
-    """Returns the space's family for this table, or raises Unavailable with the reason."""
+    """Return the space's family for this table, or raises Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
     made_by = check_space(space, goal.objective.task)
     if declared.max_rows is not None and size > declared.max_rows:
@@ -146,7 +146,7 @@ def _declared_form(default: Any) -> Any:
 
 
 def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config, taken: Config) -> Config:
-    """Fills a start's gaps with the estimator's default if the space holds it, else with a middle value."""
+    """Fill a start's gaps with the estimator's default if the space holds it, else with a middle value."""
     skipped = ("min_rows", "max_rows", "only_for", "target", *taken)
     config = {name: value for name, value in start.items() if name not in skipped}
     for name, dimension in dimensions.items():

@@ -35,7 +35,7 @@ class Shape:
         return cls(len(features), columns, ngrams, max(1.0, 0.7 * outputs), kinds)
 
     def fit_seconds(self, seconds: float, growth: float, per_class: bool, columns: float) -> float:
-        """Scales a fit's `seconds` on 1,000 rows by 20 columns, of which a quarter is taken as overhead."""
+        """Scale a fit's `seconds` on 1,000 rows by 20 columns, of which a quarter is taken as overhead."""
         size: float = (self.rows / 1_000) ** growth * (0.3 + 0.7 * columns / 20)
         return seconds * (0.25 + 0.75 * size) * (self.outputs if per_class else 1)
 

@@ -55,7 +55,7 @@ class Space:
 
 
 def space_folders(extra: Path | None) -> list[Path]:
-    """Returns the bundled folder, then the user's."""
+    """Return the bundled folder, then the user's."""
     if extra is not None and not extra.is_dir():
         raise InputError(f"--spaces {extra} is not a folder. Name the one with your search-space files.")
     folders = [bundled("search_spaces"), Path("search_spaces"), *([extra] if extra else [])]
@@ -87,7 +87,7 @@ def load_space(path: Path, folders: list[Path]) -> Space:
 
 
 def check_space(space: Space, task: str) -> Any:
-    """Imports the family's estimator class for the task, checks the file against it, and returns it."""
+    """Import the family's estimator class for the task, checks the file against it, and return it."""
     declared = space.declared
     name = declared.estimator_for(task)
     if name is None:

@@ -55,7 +55,7 @@ class Dimension(Declared):
         return self.rounded(math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2)
 
     def rounded(self, value: float) -> float:
-        """Returns a whole number, or four significant digits within the range."""
+        """Return a whole number, or four significant digits within the range."""
         return round(value) if self.is_whole else float(min(max(float(f"{value:.4g}"), self.low), self.high))
 
     def values(self) -> list[Any] | None:

@@ -30,7 +30,7 @@ class Reference:
         self._alpha = _FALSE_ALARMS / (_TESTS * table.shape[1])
 
     def shifts(self, table: pd.DataFrame) -> list[str]:
-        """Returns a phrase for each column that moved."""
+        """Return a phrase for each column that moved."""
         found = ((name, next(self._changes(name, values), None)) for name, values in table.items())
         return [f"{name!r} {change}" for name, change in found if change]
 

@@ -87,7 +87,7 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
 
 
 def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
-    """Returns weights, (resamples, candidates), picked one step at a time with replacement.
+    """Return weights, (resamples, candidates), picked one step at a time with replacement.
 
     A blend's squared error is its members' mean error less what cancels, of which the share `trust` counts.
     """
@@ -102,7 +102,7 @@ def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
 
 
 def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
-    """Returns residuals whose squares add up to the loss: (rows, outputs).
+    """Return residuals whose squares add up to the loss: (rows, outputs).
 
     With `smoothing`, the loss is the absolute error, rounded off within that distance of zero.
     """
@@ -115,7 +115,7 @@ def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
 
 
 def _best_of_each_family(errors: Array, families: list[str]) -> Array:
-    """Returns a mask, (resamples, trials), of each family's trials of least in-bag error."""
+    """Return a mask, (resamples, trials), of each family's trials of least in-bag error."""
     mask = np.zeros(errors.shape, dtype=bool)
     for family in set(families):
         own = np.flatnonzero(np.array(families) == family)
@@ -125,7 +125,7 @@ def _best_of_each_family(errors: Array, families: list[str]) -> Array:
 
 
 def finished(selection: Selection, truth: Truth) -> Blend:
-    """Returns the members, with what the blend learns once their weights are known."""
+    """Return the members, with what the blend learns once their weights are known."""
     objective, (trials, weights) = truth.objective, zip(*selection.members, strict=True)
     mean = blend(objective, [trial.predictions for trial in trials], weights)
     members = {trial.key: weight for trial, weight in selection.members}
@@ -138,7 +138,7 @@ def finished(selection: Selection, truth: Truth) -> Blend:
 
 
 def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, BootstrapScores]:
-    """Returns the blend, and its scores with every choice made again in each resample."""
+    """Return the blend, and its scores with every choice made again in each resample."""
     truth, metric, final = resamples.truth, resamples.truth.goal.metric, finished(selection, resamples.truth)
     parts = [trial.predictions for trial, _ in selection.members]
     chosen = blend(
@@ -173,6 +173,6 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
 
 
 def _score(truth: Truth, tallies: Array, counts: Array) -> float:
-    """Returns the out-of-bag score at the threshold that is best in the bag."""
+    """Return the out-of-bag score at the threshold that is best in the bag."""
     scores = truth.combine(np.tensordot(np.stack([counts, counts == 0]), tallies, 1))
     return float(scores[1, truth.goal.best_threshold(scores[0])])

@@ -69,7 +69,7 @@ def shuffling(table: pd.DataFrame, truth: Truth, repeats: int) -> Shuffling:
 
 
 def most_associated(table: pd.DataFrame, predictions: Array, number: int) -> list[str]:
-    """Returns the columns that go most with the predictions. The target plays no part in that."""
+    """Return the columns that go most with the predictions. The target plays no part in that."""
     if table.shape[1] <= number:
         return list(map(str, table))
     outputs = rank_matrix(pd.DataFrame(predictions))
@@ -78,7 +78,7 @@ def most_associated(table: pd.DataFrame, predictions: Array, number: int) -> lis
 
 
 def stand_ins(table: pd.DataFrame) -> list[list[str]]:
-    """Returns groups of columns linked by Spearman's correlation or, with a category, by Cramér's V."""
+    """Return groups of columns linked by Spearman's correlation or, with a category, by Cramér's V."""
     ranks, categories = rank_matrix(table), [is_category(values) for _, values in table.items()]
     links = np.abs(ranks.T @ ranks) * np.outer(*[np.logical_not(categories)] * 2)
     crossed = sorted(range(len(categories)), key=lambda n: not categories[n])[
@@ -105,7 +105,7 @@ def _cramers_v(first: Array, second: Array) -> float:
 
 
 def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Importance | None:
-    """Returns None where the metric is undefined. `permuted` holds members' `permuted_predictions`."""
+    """Return None where the metric is undefined. `permuted` holds members' `permuted_predictions`."""
     truth, weights = for_jackknife(plan.truth), [model.members[key] for key in permuted]
     plain, *blends = (
         blend(truth.objective, parts, weights, model.inverse_temperature, model.max_deviation)
@@ -135,10 +135,8 @@ def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Imp
 
 def _effect(plan: Shuffling, column: int, plain: Array, shuffled: Array) -> Effect:
     """Partial dependence, from the shuffles: a prediction's change is regressed on the two levels swapped."""
-    levels, objective = (
-        levels_of(plan.table.iloc[:, column], _DRAWN_LEVELS, _DRAWN_LEVELS),
-        plan.truth.objective,
-    )
+    levels = levels_of(plan.table.iloc[:, column], _DRAWN_LEVELS, _DRAWN_LEVELS)
+    objective = plan.truth.objective
     is_level = np.eye(len(levels.names))[levels.codes]  # (rows, levels)
     swaps = np.hstack([is_level[plan.orders.ravel()], np.tile(is_level, (len(plan.orders), 1))])
     changes = (shuffled - plain).reshape(len(swaps), -1)

@@ -81,11 +81,9 @@ class Intervals:
     def __init__(self, rows: Rows, positions: Array, table: pd.DataFrame, predictions: Array) -> None:
         """`table` has the features at these `positions` of the out-of-fold `predictions`."""
         truth = rows.truth.take(positions)
-        self._table, self._predictions, self._in_time = (
-            table,
-            predictions[positions],
-            rows.metadata.times is not None,
-        )
+        self._table = table
+        self._predictions = predictions[positions]
+        self._in_time = rows.metadata.times is not None
         self._floor = 0 if truth.y.min() >= 0 else -np.inf
         self._residuals = truth.y - self._predictions
         sizes = np.abs(self._residuals)
@@ -110,7 +108,7 @@ class Intervals:
             )
 
     def around(self, table: pd.DataFrame, predictions: Array, level: float) -> Array:
-        """Returns each new row's low and high end, (rows, 2)."""
+        """Return each new row's low and high end, (rows, 2)."""
         self.check(level)
         with threadpool_limits(1):
             power = self._cross_fitted[1]
@@ -118,7 +116,7 @@ class Intervals:
         return self._ends(predictions, scales, self._quantiles(level, slice(None)))
 
     def coverage(self) -> list[Coverage]:
-        """Returns it for each usual level that the rows support."""
+        """Return it for each usual level that the rows support."""
         found, actual = [], self._predictions + self._residuals
         splits = [(self._others(part), self._part == part) for part in np.unique(self._part)]
         splits = [(others, own) for others, own in splits if others.any()]
@@ -166,7 +164,7 @@ class Intervals:
         return _SizeModel(self._table, self._predictions, self._sizes)
 
     def _quantiles(self, level: float, among: Array | slice) -> Array:
-        """Returns the scaled residuals at the two ends, (2,). They are never both on one side of 0."""
+        """Return the scaled residuals at the two ends, (2,). They are never both on one side of 0."""
         if self._in_time and isinstance(among, slice):  # The earliest rows had the least to train on.
             later = self._part > self._part.min()
             among = later if self._units(later) >= 2 * _units_needed(level) else among

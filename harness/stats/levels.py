@@ -22,7 +22,7 @@ def is_category(values: pd.Series) -> bool:
 
 
 def as_numbers(values: pd.Series) -> Array:
-    """Returns floats, (rows,), with NaN for a gap: a category's code, a date's day or a text's length."""
+    """Return floats, (rows,), with NaN for a gap: a category's code, a date's day or a text's length."""
     if is_category(values):
         return np.where(values.isna(), np.nan, values.cat.codes)
     if values.dtype.kind == "M":
@@ -34,13 +34,13 @@ def as_numbers(values: pd.Series) -> Array:
 
 
 def levels_of(values: pd.Series, most: int, ranges: int) -> Levels:
-    """Returns the `most` commonest categories, or up to so many `ranges` that hold about equal rows."""
+    """Return the `most` commonest categories, or up to so many `ranges` that hold about equal rows."""
     if is_category(values):
         counts = values.value_counts(sort=False)
         kept = counts[counts > 0].nlargest(most).sort_index().index.tolist()
         codes, names, centres = pd.Index(kept, dtype=object).get_indexer(values.to_numpy(object)), kept, []
         codes, gaps = np.where(codes < 0, len(kept), codes), values.isna().to_numpy()
-        names += ["(other)"] * bool((codes[~gaps] == len(kept)).any())
+        names += ["(other)"] if (codes[~gaps] == len(kept)).any() else []
     else:
         gaps = np.isnan(numbers := as_numbers(values))
         tops = np.unique(numbers[~gaps])
@@ -49,7 +49,7 @@ def levels_of(values: pd.Series, most: int, ranges: int) -> Levels:
         codes = np.searchsorted(tops, numbers)
         parts = [numbers[codes == code] for code in range(len(tops))]
         names, centres = _range_names(parts, values.dtype.kind), [float(np.median(part)) for part in parts]
-    return Levels(np.where(gaps, len(names), codes), names + [MISSING] * bool(gaps.any()), centres)
+    return Levels(np.where(gaps, len(names), codes), [*names, MISSING] if gaps.any() else names, centres)
 
 
 def _range_names(parts: list[Array], kind: str) -> list[str]:
@@ -70,7 +70,7 @@ def number_text(value: float, digits: int = 3) -> str:
 
 
 def rank_matrix(table: pd.DataFrame) -> Array:
-    """Returns standardised ranks, (rows, columns), so that a product of two gives Spearman's correlation."""
+    """Return standardised ranks, (rows, columns), so that a product of two gives Spearman's correlation."""
     ranks = pd.DataFrame(np.column_stack([as_numbers(values) for _, values in table.items()])).rank()
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
     return np.asarray(centred / np.linalg.norm(centred, axis=0).clip(1e-9))

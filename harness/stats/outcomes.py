@@ -10,7 +10,7 @@ _MAX_CLASSES = 15  # More do not fit across a page.
 
 
 def confusion(truth: Truth, labels: Array, weights: Array | None = None) -> Array:
-    """Returns (true classes, predicted classes)."""
+    """Return (true classes, predicted classes)."""
     classes = len(truth.objective.labels)
     return np.bincount(truth.y * classes + labels, weights, classes**2).reshape(classes, -1)
 
@@ -20,7 +20,7 @@ def largest_classes(truth: Truth) -> Array:
 
 
 def calibration(truth: Truth, predictions: Array) -> pd.DataFrame:
-    """Returns a line for each tenth of the probability of the positive class, or of the likeliest one."""
+    """Return a line for each tenth of the probability of the positive class, or of the likeliest one."""
     scored = truth.objective.scored_classes
     label = np.array(scored)[predictions[:, scored].argmax(axis=1)]
     probability, happened = predictions[np.arange(len(label)), label], truth.y == label

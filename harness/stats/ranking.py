@@ -45,7 +45,7 @@ class Standing:
     )
 
     def blend(self, objective: Objective, predictions: Mapping[str, Array]) -> Array:
-        """Returns this row's predictions, from its members' by trial key."""
+        """Return this row's predictions, from its members' by trial key."""
         parts = [predictions[key] for key in self.members]
         return blend(objective, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
 
@@ -61,7 +61,7 @@ class Ranking:
 
 
 def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str] = ()) -> Ranking | None:
-    """Returns None if there are no `trials`, which are the successful ones, by family.
+    """Return None if there are no `trials`, which are the successful ones, by family.
 
     The ensemble does without the trials whose keys are `unblended`.
     """
@@ -112,7 +112,7 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
 def _recommended(
     scores: dict[str, BootstrapScores], families: list[str], blends: bool, sign: int
 ) -> tuple[str, BootstrapScores]:
-    """Returns the row to use, and the scores of the rule that chose it.
+    """Return the row to use, and the scores of the rule that chose it.
 
     The family with the best estimate is often the luckiest, so what competes with the ensemble is the rule
     of picking the best family in each resample. `blends` says whether the ensemble has several members.
@@ -129,7 +129,7 @@ def _recommended(
 
 
 def _choosing_a_class(baseline: BootstrapScores, resamples: Resamples) -> BootstrapScores:
-    """Returns the baseline's scores with its class chosen in each resample: a narrow majority may be luck."""
+    """Return the baseline's scores with its class chosen in each resample: a narrow majority may be luck."""
     truth, classes = resamples.truth, len(resamples.truth.objective.labels)
     common = np.argsort(-np.bincount(truth.y, truth.weights), kind="stable")[:_RIVAL_CLASSES]
     constants = (np.tile(np.eye(classes)[label], (len(truth.y), 1)) for label in common)

@@ -34,7 +34,7 @@ class Resamples:
         self.out_of_bag: Array = (self.in_bag == 0).astype(float)
 
     def score(self, predictions: Array, tallied: Tallied | None = None) -> BootstrapScores:
-        """Scores one set of predictions. A threshold, if there is one, is chosen again in each resample."""
+        """Score one set of predictions. A threshold, if there is one, is chosen again in each resample."""
         truth, goal = self.truth, self.truth.goal
         thresholds, tallies = tallied or truth.tallies(predictions)
         cv = truth.combine(tallies.sum(axis=0))
@@ -47,12 +47,12 @@ class Resamples:
 
 
 def comparable(score: float, sign: int) -> float:
-    """Returns the score so that higher is better, rounded so that the order of summation breaks no tie."""
+    """Return the score so that higher is better, rounded so that the order of summation breaks no tie."""
     return float(f"{sign * score:.12g}")
 
 
 def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, BootstrapScores]:
-    """Returns the winner on all rows, and the scores of choosing a winner in each resample."""
+    """Return the winner on all rows, and the scores of choosing a winner in each resample."""
     in_bag = np.stack([candidate.in_bag for candidate in candidates])
     out_of_bag = np.stack([candidate.out_of_bag for candidate in candidates])
     best = int(np.argmax([comparable(candidate.cv, sign) for candidate in candidates]))
@@ -63,7 +63,7 @@ def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, Boot
 def estimate(
     scores: BootstrapScores, truth: Truth, units: float, at_most: float | None = None
 ) -> tuple[float, float, float]:
-    """Returns the corrected score, never better than `cv` or `at_most`, and its 95% interval.
+    """Return the corrected score, never better than `cv` or `at_most`, and its 95% interval.
 
     `units` is `Rows.effective_size`.
     """
@@ -81,7 +81,7 @@ def estimate(
 
 
 def difference(first: Array, second: Array) -> tuple[float, float, float]:
-    """Returns the paired difference of two out-of-bag scores, each (resamples,), and its 95% interval.
+    """Return the paired difference of two out-of-bag scores, each (resamples,), and its 95% interval.
 
     The mean is measured on all rows, so it varies less than one resample's difference does. Where a few
     rows stretch the spread to one side, the percentile on the other side is nearer, and is used.
@@ -103,12 +103,12 @@ def beats(first: Array, second: Array, sign: int) -> bool:
 
 
 def test_range_factor(rows: int, test_rows: int) -> float:
-    """Returns how much wider than the estimate's interval is the range of a score on so many new rows."""
+    """Return how much wider than the estimate's interval is the range of a score on so many new rows."""
     return float(np.sqrt(1 + rows / (_EXTRA_VARIANCE * test_rows)))
 
 
 def for_jackknife(truth: Truth) -> Truth:
-    """Returns it with only the blocks that have rows, and under a scorer with few, since each is a call."""
+    """Return it with only the blocks that have rows, and under a scorer with few, since each is a call."""
     block = np.unique(
         truth.block % (_SCORER_BLOCKS if truth.goal.scorer else truth.blocks), return_inverse=True
     )[1]
@@ -116,12 +116,12 @@ def for_jackknife(truth: Truth) -> Truth:
 
 
 def leaving_out_each(truth: Truth, tally: Array) -> tuple[float, Array]:
-    """Returns the score from a tally, (blocks, terms), and the score without each block, (blocks,)."""
+    """Return the score from a tally, (blocks, terms), and the score without each block, (blocks,)."""
     return float(truth.combine(tally.sum(0))), truth.combine(tally.sum(0) - tally)
 
 
 def standard_error(leaving_out: Array) -> float:
-    """Returns the jackknife's, or NaN if there is one block."""
+    """Return the jackknife's, or NaN if there is one block."""
     values = leaving_out[np.isfinite(leaving_out)]
     return float(np.sqrt((len(values) - 1) * values.var())) if len(values) > 1 else np.nan
 
@@ -133,7 +133,7 @@ def t_value(blocks: int, tail: float = 0.025) -> float:
 def expected_range(
     figures: tuple[float, float, float], metric: Metric, rows: int, new_rows: int
 ) -> tuple[float, ...]:
-    """Returns where a score on so many new rows should fall, from an estimate and its interval."""
+    """Return where a score on so many new rows should fall, from an estimate and its interval."""
     estimate, *ends = figures
     widened = estimate + test_range_factor(rows, new_rows) * (np.array(ends) - estimate)
     return tuple(widened.clip(metric.low, metric.high).tolist())

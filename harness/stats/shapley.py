@@ -22,7 +22,7 @@ Model = Callable[[pd.DataFrame], Array]
 
 
 def background_of(sample: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """Returns a few rows whose means, spreads and mean prediction match the sample's, picked greedily."""
+    """Return a few rows whose means, spreads and mean prediction match the sample's, picked greedily."""
     size = int(np.clip(_PREDICTIONS // (2 * sample.shape[1]), _MIN_BACKGROUND, _MAX_BACKGROUND))
     if len(sample := sample.iloc[:_CANDIDATES]) <= size:
         return sample
@@ -52,7 +52,7 @@ def _standardised(values: Array) -> Array:
 def shapley_values(
     table: pd.DataFrame, outputs: Array, background: pd.DataFrame, model: Model, seed: int
 ) -> Iterator[Array]:
-    """Yields, a batch of rows at a time, the base value and each column's: (rows, 1 + columns).
+    """Yield, a batch of rows at a time, the base value and each column's: (rows, 1 + columns).
 
     `outputs`, (rows,), says which column of the model's predictions is explained. Every row gets the same
     orders, and so the same values alone or in any batch.

@@ -135,7 +135,7 @@ def _slice(
     truth: Truth,
     tail: float,
 ) -> Slice:
-    """Compares a level with the column's other levels, since any slice lowers a score such as ROC AUC."""
+    """Compare a level with the column's other levels, since any slice lowers a score such as ROC AUC."""
     metric, (score, bias), errors = truth.goal.metric, part.values.tolist(), judge.at_least_pooled(part)
     half = t_value(part.blocks) * (errors[0] if truth.objective.labels else part.errors[0])
     low, high = np.clip([score - half, score + half], metric.low, metric.high).tolist()

@@ -13,7 +13,7 @@ _SHARES = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100]
 def operating_points(
     truth: Truth, classes: TwoClasses, probabilities: Array, chosen: float | None
 ) -> pd.DataFrame:
-    """Returns thresholds.csv: the cuts that flag up to each share of the rows, 0.5 and the chosen one."""
+    """Return thresholds.csv: the cuts that flag up to each share of the rows, 0.5 and the chosen one."""
     probability = probabilities[:, classes.positive]
     values, level = np.unique(probability, return_inverse=True)
     # Each is (levels + 1,): the sum from that level up.
@@ -45,6 +45,6 @@ def operating_points(
 
 
 def _round_between(low: float, high: float) -> float:
-    """Returns a short number that parts the two, so that it can be typed as --threshold."""
+    """Return a short number that parts the two, so that it can be typed as --threshold."""
     middles = (round(float(low + high) / 2, digits) for digits in range(2, 17))
     return next((middle for middle in middles if low < middle < high), float(high))

@@ -64,7 +64,7 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Holds the folder for this process, and logs the traceback of an unexpected error."""
+        """Hold the folder for this process, and log the traceback of an unexpected error."""
         lock = FileLock(self.store / "lock", blocking=False)
         with writing(self.path):
             self._claim()
@@ -123,7 +123,7 @@ class Folder:
             shutil.rmtree(folder, ignore_errors=True)
 
     def publish(self, pages: Mapping[str, bytes]) -> None:
-        """Writes the pages, and removes those written earlier that are not among them. Nothing else."""
+        """Write the pages, and removes those written earlier that are not among them. Nothing else."""
         listed = self.store / "pages.txt"
         earlier = set(listed.read_text("utf-8").splitlines()) if listed.exists() else set()
         # A page that an earlier release did not write may be the user's own file.
@@ -164,7 +164,7 @@ def is_stream(path: Path) -> bool:
 
 @contextmanager
 def output(path: Path) -> Iterator[IO[str]]:
-    """Opens the file that the user named with --to. A link is followed, and a stream is written to."""
+    """Open the file that the user named with --to. A link is followed, and a stream is written to."""
     with nullcontext(path) if is_stream(path) else replacing(path.resolve()) as file, writing(path):
         mode = "a" if is_stream(path) else "w"
         with suppress(BrokenPipeError), file.open(mode, encoding="utf-8", newline="") as stream:
@@ -211,7 +211,7 @@ def unpack(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def writing(place: Path) -> Iterator[None]:
-    """Words the OSError of a block that only writes."""
+    """Word the OSError of a block that only writes."""
     try:
         yield
     except OSError as error:

@@ -21,7 +21,7 @@ class Log:
             stream.write(f"== {datetime.now():%Y-%m-%d %H:%M:%S} {heading}\n{text}\n")
 
     def outcome(self, family: str, what: str, outcome: Outcome) -> None:
-        """Logs every failure, and each of a family's warnings once."""
+        """Log every failure, and each of a family's warnings once."""
         if outcome.reason:
             self.write(f"{family}, {what} ({outcome.status}): {outcome.reason}", outcome.stderr)
         elif new := [line for line in outcome.stderr.splitlines() if (family, line) not in self._seen]:

@@ -101,7 +101,7 @@ class TestRows:
 
 
 def keep_arrays(folder: Folder, name: str, facts: dict[str, Any]) -> str:
-    """Stores the arrays, those of objects as lists, and returns their entry for `Manifest.copies`."""
+    """Store the arrays, those of objects as lists, and return their entry for `Manifest.copies`."""
     lists = {key: value.tolist() for key, value in facts.items() if getattr(value, "dtype", None) == "object"}
     return folder.keep(pack(facts | lists), f"{name}.npz")
 

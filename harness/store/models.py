@@ -72,7 +72,7 @@ def save_refit(folder: Folder, manifest: Manifest, key: str, refit: Refit) -> No
 
 
 def load_refit(folder: Folder, manifest: Manifest, key: str) -> Refit | None:
-    """Returns None if it was never made, is damaged, or predicts another test file."""
+    """Return None if it was never made, is damaged, or predicts another test file."""
     try:
         facts = unpack(Path(_stem(folder, manifest, key) + ".npz"))
         return Refit(**facts) if facts.pop("made_for") == manifest.copies.get("test_rows") else None

@@ -27,10 +27,8 @@ class Sample:
 
     @classmethod
     def of(cls, features: pd.DataFrame, rows: Rows) -> "Sample":
-        most, order = (
-            max(_MIN_ROWS, _CELLS // features.shape[1]),
-            np.random.default_rng(0).permutation(len(rows.y)),
-        )
+        most = max(_MIN_ROWS, _CELLS // features.shape[1])
+        order = np.random.default_rng(0).permutation(len(rows.y))
         random, predicted = order[: min(most, _RANDOM_ROWS)], order[rows.folds[0, order] >= 0]
         return cls(
             features.iloc[pd.unique(np.r_[random, predicted[: min(most, _PREDICTED_ROWS)]])], len(random)
@@ -45,11 +43,11 @@ class Sample:
         return Reference(self.random[features], [find_name(time_column or "", features)])
 
     def positions(self, rows: Rows) -> Array:
-        """Returns those of the out-of-fold predictions, in the first repeat, whose rows are here."""
+        """Return those of the out-of-fold predictions, in the first repeat, whose rows are here."""
         return np.flatnonzero(np.isin(rows.predicted[: (rows.folds[0] >= 0).sum()], self.table.index))
 
     def keep(self, folder: Folder) -> str:
-        """Returns its entry for `Manifest.copies`. The random rows are the file's first row group."""
+        """Return its entry for `Manifest.copies`. The random rows are the file's first row group."""
         table, stream = pa.Table.from_pandas(self.table, preserve_index=True), io.BytesIO()
         with pq.ParquetWriter(stream, table.schema, write_statistics=False) as writer:
             writer.write_table(table[: self.size])
@@ -59,7 +57,7 @@ class Sample:
 
 
 def load_sample(folder: Folder, manifest: Manifest, only_random: bool) -> Sample | None:
-    """Returns None for a run of format 1."""
+    """Return None for a run of format 1."""
     if "sample" not in manifest.copies:
         return None
     path = folder.path / manifest.copies["sample"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.fitting.results import Costs, Trial
+from harness.fitting.results import Timings, Trial
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import FamilyRecord
 
@@ -46,7 +46,8 @@ def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]
     for file in trial_files(folder, record):
         try:
             facts = unpack(file)
-            trial = Trial(costs=Costs(*facts.pop("costs", ())), **facts)
+            timings = facts.pop("timings", None) or facts.pop("costs", ())  # Format 2 called them costs.
+            trial = Trial(timings=Timings(*timings), **facts)
             if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
                 raise ValueError
             trials[trial.number] = trial
@@ -56,7 +57,7 @@ def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]
 
 
 def load_predictions(folder: Folder, records: dict[str, FamilyRecord], key: str) -> Array:
-    """Returns one trial's out-of-fold predictions."""
+    """Return one trial's out-of-fold predictions."""
     family, _, number = key.rpartition("#")
     file = family_folder(folder, records[family]) / "trials" / f"{int(number):05}.npz"
     try:

@@ -26,7 +26,7 @@ _PUBLISHED_INSIDE = {"alpha": 0.0001, "class_weight": None, "penalty": "l2"}
 
 
 def both_ways(workspace: Workspace, proposal: Proposal) -> tuple[float, float]:
-    """Returns a configuration's cv with its recipe fitted inside each fold, and fitted once on all rows."""
+    """Return a configuration's cv with its recipe fitted inside each fold, and fitted once on all rows."""
     matrix = workspace.fit_recipe(workspace.recipe(proposal), np.arange(len(workspace.problem.features)))[1]
     by_position = getattr(matrix, "iloc", matrix)
     results = []

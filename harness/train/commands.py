@@ -25,7 +25,7 @@ from harness.train.storing import StoredInputs, store
 def fit_run(
     flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool
 ) -> tuple[StoredRun, Summary]:
-    """Does the command `search`; with `then_report`, the command `all`."""
+    """Do the command `search`; with `then_report`, the command `all`."""
     request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
     folder = request.folder
     with ExitStack() as lock:
@@ -43,7 +43,7 @@ def fit_run(
 
 
 def _begin(request: Request, executor: Executor, fresh: bool, lock: ExitStack) -> tuple[StoredInputs, Plan]:
-    """Reads the inputs, takes the folder's lock for the life of `lock`, and stores them."""
+    """Read the inputs, takes the folder's lock for the life of `lock`, and stores them."""
     inputs, folder = read_inputs(request, executor.slots), request.folder
 
     def planned() -> Plan:

@@ -11,7 +11,7 @@ from harness.stats import importance
 from harness.stats.intervals import Coverage, Intervals
 from harness.stats.ranking import Standing
 from harness.stats.slices import Slices, find_slices
-from harness.train.search.finishing import Finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.storing import StoredInputs
 
 # The most members, the rows wanted, and the predictions for a member. The first that fits the budget is used.
@@ -31,15 +31,15 @@ class ImportancePlan:
     shuffling: importance.Shuffling
 
     def arguments(self, fold: int) -> tuple[int, Array, list[list[str]], Array]:
-        """Returns those of `permuted_predictions`."""
+        """Return the positional arguments for `permuted_predictions`."""
         places = self.folds[fold]
         return fold, self.rows[places], self.shuffling.sets, self.shuffling.orders[:, places] - places[0]
 
 
 def plan_importance(
-    stored: StoredInputs, first: Standing, trials: dict[str, Trial], finishing: Finishing, seconds: float
+    stored: StoredInputs, first: Standing, trials: dict[str, Trial], final_cost: FinalFitCost, seconds: float
 ) -> ImportancePlan:
-    """Returns the fullest plan that takes so many seconds of one core, or else the least."""
+    """Return the fullest plan that takes so many seconds of one core, or else the least."""
     rows, width, available = stored.rows, len(stored.columns), stored.sample.positions(stored.rows)
     weights = np.cumsum([0, *first.members.values()])[:-1]
     heaviest = [
@@ -62,7 +62,7 @@ def plan_importance(
             else int(np.clip(predictions // (columns * len(positions)), 1, _MAX_REPEATS))
         )
         size = len(positions) * (1 + columns * repeats)
-        if sum(finishing.importance_seconds(trial, folds, size) for trial in members) <= seconds:
+        if sum(final_cost.importance_seconds(trial, folds, size) for trial in members) <= seconds:
             break
     table, truth = _features(stored, positions)[stored.columns], rows.truth.take(positions)
     predicted = first.blend(

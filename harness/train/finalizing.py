@@ -20,7 +20,7 @@ from harness.store.fold_models import FoldModels
 from harness.store.folder import Folder
 from harness.store.log import Log
 from harness.train import diagnosing
-from harness.train.search.finishing import Finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.storing import StoredInputs
 
 _IMPORTANCE_SHARE = 0.6  # Of the time that the required final models leave.
@@ -42,11 +42,11 @@ class Refitter:
     log: Log
     limit: float
     deadline: float  # On the monotonic clock; infinite without a time budget.
-    finishing: Finishing
+    final_cost: FinalFitCost
     kept: FoldModels
 
     def conclude(self, successes: dict[str, list[Trial]], unblended: set[str], searched: bool) -> Conclusion:
-        """Returns the final ranking. An earlier importance is kept if it describes the same first row.
+        """Return the final ranking. An earlier importance is kept if it describes the same first row.
 
         `searched` says whether this command added a trial.
         """
@@ -83,7 +83,7 @@ class Refitter:
         return conclusion
 
     def _earlier_ranking(self, usable: dict[str, list[Trial]]) -> Ranking | None:
-        """Returns it if it is of these trials. An upgrade then changes no submission or recorded score."""
+        """Return it if it is of these trials. An upgrade then changes no submission or recorded score."""
         ranking = self.stored.earlier and self.stored.earlier.ranking
         if not ranking:
             return None
@@ -102,7 +102,7 @@ class Refitter:
         if not conclusion.importance and first.name != "baseline":
             left = self._seconds_left(reported) * self.executor.slots - sum(map(self._own_seconds, jobs))
             plan = diagnosing.plan_importance(
-                self.stored, first, wanted, self.finishing, _IMPORTANCE_SHARE * left
+                self.stored, first, wanted, self.final_cost, _IMPORTANCE_SHARE * left
             )
             jobs += [_Job(trial, "importance", True, fold) for trial in plan.members for fold in plan.folds]
         jobs += [_Job(trial, "refit") for trial in missing if trial.key not in required]
@@ -138,18 +138,18 @@ class Refitter:
         return refit is not None and not (refit.shortcut and self.deadline == float("inf"))
 
     def _seconds_left(self, reported: int) -> float:
-        """Returns the time for final models, if so many rows of the leaderboard get one."""
-        return self.deadline - time.monotonic() - self.finishing.report_seconds(reported)
+        """Return the time for final models, if so many rows of the leaderboard get one."""
+        return self.deadline - time.monotonic() - self.final_cost.report_seconds(reported)
 
     def _required_jobs(self, members: list[Trial], seconds: float) -> list[_Job]:
-        refitted = self.finishing.final_models(members, seconds, self.executor.slots)[0]
+        refitted = self.final_cost.final_models(members, seconds, self.executor.slots)[0]
         jobs = [_Job(trial, "refit" if trial.key in refitted else "adoption", True) for trial in members]
         return sorted(jobs, key=self._own_seconds, reverse=True)
 
     def _own_seconds(self, job: _Job) -> float:
         if job.kind == "adoption":
-            return self.finishing.predict_seconds(job.trial)
-        return self.finishing.refit_seconds(job.trial)
+            return self.final_cost.predict_seconds(job.trial)
+        return self.final_cost.refit_seconds(job.trial)
 
     def _run(
         self, jobs: Iterable[_Job], reported: int, plan: diagnosing.ImportancePlan | None
@@ -165,7 +165,7 @@ class Refitter:
 
         def expected_seconds(job: _Job) -> float:
             is_first = (job.kind, job.trial.sample) not in shared_for
-            shared = self.finishing.shared_seconds(job.trial, job.kind == "refit") if is_first else 0
+            shared = self.final_cost.shared_seconds(job.trial, job.kind == "refit") if is_first else 0
             return self._own_seconds(job) + shared
 
         for job in jobs:
@@ -182,7 +182,7 @@ class Refitter:
 
     def _call(self, job: _Job, left: float, plan: diagnosing.ImportancePlan | None) -> Call:
         trial, kept, expected = job.trial, self.kept.load(job.trial), self._own_seconds(job)
-        expected += self.finishing.shared_seconds(trial, job.kind == "refit")
+        expected += self.final_cost.shared_seconds(trial, job.kind == "refit")
         # A required job may overrun the budget, but not hang.
         limits = (min(self.limit, max(left, 5 * expected + 2)),) if job.required else (self.limit, left)
         if job.kind == "importance" and plan:
@@ -192,5 +192,5 @@ class Refitter:
             )
         if job.kind == "adoption":
             return Call(adopt_fold_model, (trial, kept), *limits)
-        fitting = max(left, expected) - self.finishing.predict_seconds(trial)
+        fitting = max(left, expected) - self.final_cost.predict_seconds(trial)
         return Call(refit_on_all_rows, (trial, fitting, kept), *limits)

@@ -15,7 +15,7 @@ from harness.store import trials
 from harness.store.fold_models import FoldModels
 from harness.store.log import Log
 from harness.train.finalizing import Refitter
-from harness.train.search.finishing import Finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.policy import ByCount, default_trials
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.scheduler import run_trials
@@ -44,14 +44,14 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
 
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, rows, plan, name, limit) for name in plan.families]
-    finishing = Finishing(rows, stored.test_rows, train_rows(stored.shape, settings), kept)
-    timed = ByTime(deadline, finishing, stored.shape) if settings.time else None
-    fixed_seconds = time.monotonic() - started + finishing.report_seconds(len(families))
+    final_cost = FinalFitCost(rows, stored.test_rows, train_rows(stored.shape, settings), kept)
+    timed = ByTime(deadline, final_cost, stored.shape) if settings.time else None
+    fixed_seconds = time.monotonic() - started + final_cost.report_seconds(len(families))
     stored_trials = sum(len(each.trials) for each in families)
     run_trials(families, rows, timed or ByCount(), executor, limit, save)
 
     say("Ranking, and refitting the chosen models.")
-    refitter = Refitter(folder, stored, executor, log, limit, deadline, finishing, kept)
+    refitter = Refitter(folder, stored, executor, log, limit, deadline, final_cost, kept)
     successes = {each.family.name: each.successes for each in families}
     searched = sum(len(each.trials) for each in families) > stored_trials
     conclusion = refitter.conclude(successes, timed.too_slow_to_blend(families) if timed else set(), searched)
@@ -70,7 +70,7 @@ def _rounded_up(seconds: float) -> int:
 
 
 def _progress(request: Request, rows: Rows, plan: Plan, name: str, limit: float) -> FamilyProgress:
-    """Returns the family's stored trials, less those that lost their worker or had a shorter time limit."""
+    """Return the family's stored trials, less those that lost their worker or had a shorter time limit."""
     settings, family = request.settings, plan.families[name]
     stored = trials.load_trials(request.folder, plan.records[name], say)
     stored = {

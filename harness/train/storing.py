@@ -72,7 +72,7 @@ def sample_of(inputs: Inputs) -> Sample:
 
 
 def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path) -> Problem:
-    """Returns the problem, once it is saved where workers will find it."""
+    """Return the problem, once it is saved where workers will find it."""
     data, test = inputs.data, inputs.test.features if inputs.test else None
     problem = Problem(
         data.features,

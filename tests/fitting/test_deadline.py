@@ -10,7 +10,7 @@ from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, run_fold
 from harness.model import deadline
 from harness.train import storing
-from harness.train.search import finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 from tests.support import board, make_table, save, trials_of, workspace_for
 
 
@@ -58,13 +58,13 @@ def test_a_deadline_passes_by_the_clock():
 
 def test_without_time_to_refit_the_fold_model_is_final_until_a_later_search(cli, mine, monkeypatch):
     monkeypatch.setattr(storing, "KEEP_FROM", 0)
-    monkeypatch.setattr(finishing.Finishing, "refit_seconds", lambda *_: 1e6)
+    monkeypatch.setattr(FinalFitCost, "refit_seconds", lambda *_: 1e6)
     out = cli(f"all {mine} --models ridge --trials 1 --time 600").out
     run = harness.load("run")
     held_out = run.oof("ridge").query("fold == 1")
     assert "fitted without the held-out rows: ridge" in out and board().test["ridge"] > 0.7
     assert run.predict("train.csv", "ridge")[held_out.row].tolist() == held_out.prediction.tolist()
-    monkeypatch.setattr(finishing.Finishing, "refit_seconds", lambda *_: 1)
+    monkeypatch.setattr(FinalFitCost, "refit_seconds", lambda *_: 1)
     assert "lack of time" not in cli("search --out run").out
 
 

@@ -102,6 +102,6 @@ def test_recipes_share_the_work_on_text_and_a_final_model_needs_no_cache(monkeyp
             patch.setattr(text, name, None)
         trial = trials_of(workspace, "ridge", 4)[0]
     refit, pickled = refit_on_all_rows(workspace, trial)
-    assert trial.costs.shared_recipe > 0 and b"scratch" not in pickled
+    assert trial.timings.shared_recipe > 0 and b"scratch" not in pickled
     shutil.rmtree("scratch")
     np.testing.assert_array_equal(pickle.loads(pickled)[1].predict(workspace.problem.features), refit.train)

@@ -30,7 +30,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def requirements(folder: Path) -> list[str]:
-    """Returns the pinned packages that the model imports. The user's own modules are copied in."""
+    """Return the pinned packages that the model imports. The user's own modules are copied in."""
     command = [sys.executable, "-B", "-P", Path(__file__).with_name("probe.py"), folder, *sys.path]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
     if done.returncode:
@@ -63,7 +63,7 @@ def _is_pythons(file: Path) -> bool:
 
 
 def _installed(files: dict[str, Path]) -> dict[str, list[metadata.Distribution]]:
-    """Returns the distributions of each top-level module, but for editable ones, which pip cannot find."""
+    """Return the distributions of each top-level module, but for editable ones, which pip cannot find."""
     names, found = metadata.packages_distributions(), dict[str, list[metadata.Distribution]]()
     for module, file in files.items():
         top = module.partition(".")[0]

@@ -215,12 +215,10 @@ def _converted(
     fixed: dict[str, Role],
     warnings: list[str],
 ) -> tuple[TableParser, pd.DataFrame]:
-    """Returns the parser and the table, with times and ordered categories as numbers."""
-    declared, columns, table = (
-        _declared(cells, settings, list(table.columns), None),
-        list[Column](),
-        table.copy(deep=False),
-    )
+    """Return the parser and the table, with times and ordered categories as numbers."""
+    declared = _declared(cells, settings, list(table.columns), None)
+    columns = list[Column]()
+    table = table.copy(deep=False)
     for name in sorted(set(map(str, table.select_dtypes(TEXT))) - fixed.keys()):
         role = declared[name].implied_role if name in declared else None
         if column := converted_column(cells, name, table[name], role):
@@ -230,7 +228,7 @@ def _converted(
 
 
 def _checked(cells: Cells, checks: Code, settings: DataSettings, warnings: list[str]) -> Cells:
-    """Returns the cells under the schema's spelling, once they have passed it."""
+    """Return the cells under the schema's spelling, once they have passed it."""
     written = schema.written_schema(checks)
     declared = schema.declared_columns(cells, written)
     found = {cells.find(name): name for name in declared if cells.find(name)}

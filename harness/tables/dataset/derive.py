@@ -49,7 +49,7 @@ def _typed(values: pd.Series) -> pd.Series:
 
 
 def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> None:
-    """Refuses a column that comes out differently on a part of the rows."""
+    """Refuse a column that comes out differently on a part of the rows."""
     shuffled = np.random.default_rng(0).permutation(len(table))
     size = min((len(table) + 1) // 2, 2_000)
     with_gaps = {int(values.isna().argmax()) for _, values in table.items()}

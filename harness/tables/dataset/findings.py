@@ -116,7 +116,7 @@ def _leaks(data: Dataset) -> Iterator[str]:
 
 
 def _levels_and_ranks(values: Array) -> tuple[Array, Array]:
-    """Returns each row's value or bin as a number from 1, and its rank. A gap has 0 and NaN."""
+    """Return each row's value or bin as a number from 1, and its rank. A gap has 0 and NaN."""
     filled, levels, ranks = ~pd.isna(values), np.zeros(len(values), int), np.full(len(values), np.nan)
     _, codes, sizes = np.unique(values[filled], return_inverse=True, return_counts=True)
     ranks[filled] = (sizes.cumsum() - (sizes - 1) / 2)[codes]

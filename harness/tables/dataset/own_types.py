@@ -21,7 +21,7 @@ class OwnType:
     constant: tuple[Any, ...] = ()  # The value of a column that is no feature because it never varies.
 
     def restored(self, values: pd.Series) -> pd.Series:
-        """Returns a feature in this type. Whole numbers and booleans with gaps are as pandas reads them."""
+        """Return a feature in this type. Whole numbers and booleans with gaps are as pandas reads them."""
         if self.kind == "ranks":
             levels = pd.Categorical.from_codes(
                 values.fillna(-1).astype(int), pd.Index(self.levels), ordered=True
@@ -44,7 +44,7 @@ OwnTypes = dict[str, OwnType]
 
 
 def _usual_text(values: pd.Series) -> pd.Series:
-    """Returns text in the type that pandas reads it as."""
+    """Return text in the type that pandas reads it as."""
     return values.astype(TEXT).astype(pd.Series(["text"]).dtype)
 
 

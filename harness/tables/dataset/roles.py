@@ -108,7 +108,7 @@ def _are_names(sample: pd.Series) -> bool:
 
 
 def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> Iterator[str]:
-    """Yields a warning for each column that is mostly digits, but was not read as numbers or dates."""
+    """Yield a warning for each column that is mostly digits, but was not read as numbers or dates."""
     for name in map(str, table.select_dtypes(TEXT)):
         role, sample = roles[name], even_sample(table[name], 500)
         if role.name not in (*FEATURE_ROLES, "drop") or role.is_declared or named_like_id(name):

@@ -38,7 +38,7 @@ def written_schema(code: Code) -> pa.DataFrameSchema:
 
 
 def check_types(table: pd.DataFrame, columns: list[Column], cells: Cells) -> None:
-    """Validates the parsed training table against the schema that its columns imply."""
+    """Validate the parsed training table against the schema that its columns imply."""
     types = {column.name: pa.Column(_TYPES.get(column.kind, float), nullable=True) for column in columns}
     _refuse(_faults(table, pa.DataFrameSchema(types), False), cells)
 
@@ -53,7 +53,7 @@ def require_columns(cells: Cells, names: list[str]) -> None:
 
 
 def declared_columns(cells: Cells, schema: pa.DataFrameSchema) -> dict[str, pa.Column]:
-    """Returns the schema's columns by name, with a pattern replaced by the names that it matches."""
+    """Return the schema's columns by name, with a pattern replaced by the names that it matches."""
     found: dict[str, pa.Column] = {}
     for key, declared in schema.columns.items():
         names = [name for name in cells.frame.columns if re.match(key, name)] if declared.regex else []
@@ -73,7 +73,7 @@ def check_written(
     optional: Sequence[str] = (),
     trained: Sequence[Column] = (),
 ) -> None:
-    """Raises one error that lists every fault, each a single time. `trained` marks new rows."""
+    """Raise one error that lists every fault, each a single time. `trained` marks new rows."""
     declared, faults, table, rules = declared_columns(cells, schema), Faults(), {}, {}
     readings = {column.name: column for column in trained}
     for name, column in declared.items():
@@ -110,7 +110,7 @@ def check_written(
 def _typed(
     cells: Cells, name: str, dtype: str, declared: pa.Column, decimal: str | None, trained: Column | None
 ) -> tuple[pd.Series, pd.Series]:
-    """Returns the values in the declared type, and the cells that are not of it."""
+    """Return the values in the declared type, and the cells that are not of it."""
     kind = next((kind for pattern, kind in _KINDS.items() if re.match(pattern, dtype)), "text")
     allowed = [value for check in declared.checks for value in check.statistics.get("allowed_values", ())]
     column = Column(name, kind, levels={value_key(str(value)): str(value) for value in allowed})
@@ -164,7 +164,9 @@ def _refuse(faults: Faults, cells: Cells) -> None:
         return
     lines = []
     for (line, name), rule in sorted(faults.items())[:_MAX_FAULTS]:
-        place = [f"{cells.unit} {line}"] * bool(line) + [f"column {name!r}"] * bool(name)
+        place = [
+            text for text, known in ((f"{cells.unit} {line}", line), (f"column {name!r}", name)) if known
+        ]
         value = line and name and as_text(cells.frame[cells.find(name)].loc[[line]]).fillna("").iloc[0]
         lines.append(f"  {', '.join(place) or 'the table'}: {repr(value) + ' ' if value else ''}{rule}")
     more = f"\n  and {len(faults) - _MAX_FAULTS:,} more" if len(faults) > _MAX_FAULTS else ""

@@ -22,7 +22,7 @@ _NOISE = (0.02, 0.3, 1.0, 3.0, 30.0)  # Of each made-up set of predictions, from
 
 
 def stated_scorer(settings: DataSettings) -> Scorer | None:
-    """Returns None for costs or a built-in metric, and refuses a metric that is unknown or conflicts."""
+    """Return None for costs or a built-in metric, and refuses a metric that is unknown or conflicts."""
     metric = settings.metric or settings.scorer
     if settings.cost is not None and metric not in (None, COST):
         raise InputError(f"Costs imply the metric cost, but the metric is {metric}. Leave out one of them.")
@@ -44,7 +44,7 @@ def stated_scorer(settings: DataSettings) -> Scorer | None:
 
 
 def implied_needs(scorer: Scorer) -> Needs | None:
-    """Returns whether one of scikit-learn's own metrics is for numbers or classes; for others, None."""
+    """Return whether one of scikit-learn's own metrics is for numbers or classes; for others, None."""
     function, numbers = scorer.function, np.linspace(0.1, 1, 10)
     if not getattr(getattr(function, "_score_func", None), "__module__", "").startswith("sklearn."):
         return None
@@ -55,7 +55,7 @@ def implied_needs(scorer: Scorer) -> Needs | None:
 
 
 def with_scorer(goal: Goal, scorer: Scorer, y: Array, weights: Array | None, warnings: list[str]) -> Goal:
-    """Returns the goal under this scorer or, if it gives a built-in metric's values, under that metric."""
+    """Return the goal under this scorer or, if it gives a built-in metric's values, under that metric."""
     objective, rows = goal.objective, np.random.default_rng(0).permutation(len(y))[:_ROWS]
     rows = np.union1d(rows, np.unique(y, return_index=True)[1]) if objective.labels else rows
     function, truth = scorer.function, Truth.plain(goal, y, weights).take(rows)
@@ -98,7 +98,7 @@ def _made_up_predictions(truth: Truth) -> list[Array]:
 
 
 def _tried(scorer: Scorer, truth: Truth, probes: list[Array]) -> tuple[Scorer, list[float]]:
-    """Returns the scorer with the labels that it takes, and its own values on the probes.
+    """Return the scorer with the labels that it takes, and its own values on the probes.
 
     A user's scorer gets the target's own labels. If it fails on those, or is known by name, it gets 1 for
     the positive class and 0 for the other.
@@ -115,9 +115,10 @@ def _tried(scorer: Scorer, truth: Truth, probes: list[Array]) -> tuple[Scorer, l
                 each.scored_by(function, truth.y, truth.weights if goal.weighted else None) for each in models
             ]
         except (Exception, SystemExit) as error:
+            weighted = ", take sample_weight" if goal.weighted else ""
             faults.append(
                 f"fails with {describe(error).rstrip('.')}. It must suit a {goal.objective.task} task"
-                f"{', take sample_weight' * goal.weighted}, and be a scorer: wrap a function of "
+                f"{weighted}, and be a scorer: wrap a function of "
                 "(y_true, y_pred) in sklearn.metrics.make_scorer."
             )
             continue

@@ -77,7 +77,7 @@ class TableParser:
         return as_text(cells.frame[name]).fillna("") if name else None
 
     def fit(self, cells: Cells, warnings: list[str]) -> tuple["TableParser", pd.DataFrame]:
-        """Returns the parser that has learned how these training cells are written, and the typed columns."""
+        """Return the parser that has learned how these training cells are written, and the typed columns."""
         fitted, found = self._each(Column.fit, self.columns, cells)
         warnings += [warning.text for warning in found]
         columns = [column for column, _ in fitted]
@@ -113,7 +113,7 @@ class TableParser:
             )
 
     def unseen(self, features: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-        """Yields each column that has categories which training lacks, with those cells."""
+        """Yield each column that has categories which training lacks, with those cells."""
         for name, known in (self.levels or {}).items():
             if new := set(features[name].cat.categories.tolist()) - known:
                 yield name, features[name][features[name].isin(new)]

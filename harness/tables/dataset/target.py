@@ -34,7 +34,7 @@ class Target:
 
 
 def label_cells(cells: Cells, name: str, classes: tuple[str, ...] | None = None) -> pd.Series:
-    """Returns the filled labels. 'NA' and '-' count if they are among `classes`, or by the other labels."""
+    """Return the filled labels. 'NA' and '-' count if they are among `classes`, or by the other labels."""
     text = as_text(cells.frame[name]).dropna()
     text = text[~text.str.lower().isin(_BLANK_LABELS)]
     if classes is None:
@@ -43,9 +43,8 @@ def label_cells(cells: Cells, name: str, classes: tuple[str, ...] | None = None)
         is_code = len(others) and others.str.fullmatch("[A-Z]{2}").mean() >= 0.5
         is_sign = len(others) < 2 or others.str.contains(r"^[-+±]+$").any()
         is_commonest = len(counts) and counts.index[0] == "-" and not holds_numbers(others)
-        classes = ("NA",) * bool(is_code) + ("-",) * bool(
-            (is_sign or is_commonest) and cells.rules.inspects_target
-        )
+        counts_as_class = {"NA": is_code, "-": (is_sign or is_commonest) and cells.rules.inspects_target}
+        classes = tuple(word for word in counts_as_class if counts_as_class[word])
     return text[~text.isin({"NA", "-"}.difference(classes))]
 
 
@@ -66,7 +65,7 @@ def read_target(
     wants_probabilities: bool,
     scorer_needs: Needs | None = None,
 ) -> Target:
-    """Returns the coded target, less its blank rows, and its goal under a built-in metric."""
+    """Return the coded target, less its blank rows, and its goal under a built-in metric."""
     values = cells.frame[name]
     if not values.count():
         raise InputError(

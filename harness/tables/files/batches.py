@@ -13,7 +13,7 @@ from harness.tables.files.cells import Cells, Expected, as_text, is_text, table_
 
 
 def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> Iterator[Cells]:
-    """Yields them within the limits, without rows that hold no data, and with the declared gaps."""
+    """Yield them within the limits, without rows that hold no data, and with the declared gaps."""
     rows = 0
     for cells, following in pairwise(chain(batches, [None])):
         assert cells is not None

@@ -77,7 +77,7 @@ class Cells:
         return f"{self.source}, {self.unit} {line}, column {column!r}"
 
     def find(self, name: str) -> str | None:
-        """Returns the column's own spelling of the name, ignoring case, spaces and underscores."""
+        """Return the column's own spelling of the name, ignoring case, spaces and underscores."""
         return name if name in self.frame.columns else self._by_key.get(name_key(name))
 
     @cached_property
@@ -133,7 +133,7 @@ def as_text(values: pd.Series) -> pd.Series:
 
 
 def as_category(text: pd.Series) -> pd.Series:
-    """Does what `astype("category")` does, in a third of its time on one row."""
+    """Do what `astype("category")` does, in a third of its time on one row."""
     cells = pa.array(text.array)
     levels = cells.unique().drop_null().sort()
     codes = pc.index_in(cells, value_set=levels).fill_null(-1).to_numpy()
@@ -154,7 +154,7 @@ def table_of(columns: Mapping[Any, pd.Series], index: pd.Index) -> pd.DataFrame:
 
 
 def map_values(values: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
-    """Calls the function once for each distinct value. Gaps stay gaps."""
+    """Call the function once for each distinct value. Gaps stay gaps."""
     codes, distinct = pd.factorize(values)
     mapped = np.array([*map(function, distinct.tolist()), None], dtype=object)
     return pd.Series(mapped[codes], index=values.index, dtype=object)

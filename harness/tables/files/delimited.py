@@ -55,7 +55,7 @@ def is_blank(fields: list[str]) -> bool:
 def text_records(
     path: File, dialect: Dialect, expected: Expected, start: Cells
 ) -> tuple[Iterator[Record | ArrowRecords], Cells]:
-    """Returns the records, each with the line it starts on, and `start` with the separator and encoding."""
+    """Return the records, each with the line it starts on, and `start` with the separator and encoding."""
     import chardet  # An exported model reads no file, and should not need it.
 
     sample = _scan(path)
@@ -84,7 +84,7 @@ def _open(path: File) -> Iterator[Any]:
 
 
 def _scan(path: File) -> bytes:
-    """Checks the limits without holding the file, and returns the first lines that are not ASCII."""
+    """Check the limits without holding the file, and return the first lines that are not ASCII."""
     size = lines = 0
     sample = b""
     with _open(path) as stream:
@@ -123,7 +123,7 @@ def _within_limit(line: str, path: File) -> str:
 
 
 def _separator(head: list[str], expected: Expected, path: File) -> str:
-    """Returns the one that shows most of the expected names: of equals, training's or the detected one."""
+    """Return the one that shows most of the expected names: of equals, training's or the detected one."""
     names = set(map(name_key, expected.names))
 
     def shown(separator: str) -> int:

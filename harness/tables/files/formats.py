@@ -37,7 +37,7 @@ def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected
 def read_batches(
     source: Path | pd.DataFrame, dialect: Dialect, expected: Expected
 ) -> Generator[Cells, None, None]:
-    """Yields the table a batch of rows at a time, so that memory stays flat."""
+    """Yield the table a batch of rows at a time, so that memory stays flat."""
     try:
         yield from checked(_batches(source, dialect, expected), dialect, expected)
     except (OSError, MemoryError, *_DAMAGE) as error:

@@ -61,7 +61,7 @@ def read_frame(frame: pd.DataFrame, dialect: Dialect, expected: Expected) -> Cel
 
 
 def _plain(values: pd.Series, rules: Rules) -> Any:
-    """Returns the column's array."""
+    """Return the column's array."""
     if values.dtype == np.float64:  # The commonest types come first, since pandas takes long to convert them.
         return values.to_numpy()
     if values.dtype == np.int64:
@@ -82,7 +82,7 @@ def _plain(values: pd.Series, rules: Rules) -> Any:
 
 
 def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Returns a table that Parquet can hold, and that gives the same cells."""
+    """Return a table that Parquet can hold, and that gives the same cells."""
     cells = frame_cells(frame, source, Rules())
     table = cells.frame.reset_index(drop=True)
     for name, levels in cells.categories.items():
@@ -114,7 +114,7 @@ def parquet_batches(path: File, expected: Expected) -> Iterator[Cells]:
 
 
 def _restored(frame: pd.DataFrame, metadata: dict[str, Any], first: int, rows: int) -> pd.DataFrame:
-    """Returns a batch with what pandas keeps only in metadata: a RangeIndex, and categories of numbers."""
+    """Return a batch with what pandas keeps only in metadata: a RangeIndex, and categories of numbers."""
     for index in metadata.get("index_columns", ()):
         if isinstance(index, dict):
             whole = pd.RangeIndex(index["start"], index["stop"], index["step"], name=index["name"])

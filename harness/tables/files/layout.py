@@ -39,7 +39,7 @@ def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, 
 
 
 def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Expected) -> Iterator[Cells]:
-    """Yields the rows below the header, a batch at a time."""
+    """Yield the rows below the header, a batch at a time."""
     head, filled = _head(records)
     if not filled:
         raise InputError(f"{start.source} is empty. Give a table with a header and rows.")
@@ -81,7 +81,7 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
             yield replace(start, frame=_record_frame(waiting, names))
             waiting = []
         if not isinstance(item, ArrowRecords):
-            waiting += [item] * is_row(*item)
+            waiting += [item] if is_row(*item) else []
         elif is_arrow:
             yield replace(
                 start,
@@ -96,7 +96,7 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
 
 
 def _head(records: Iterator[Record | ArrowRecords]) -> tuple[list[Record], list[Record]]:
-    """Returns the first records, and those of them that are not blank."""
+    """Return the first records, and those of them that are not blank."""
     head, filled = [], list[Record]()
     while len(filled) < HEAD_RECORDS and (record := next(records, None)):
         assert not isinstance(record, ArrowRecords)
@@ -139,7 +139,7 @@ def _frame(columns: list[pa.Array], lines: Array, names: list[str], padded: bool
 
 
 def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -> Cells:
-    """Leaves out rows that hold no data, and refuses a row of units."""
+    """Leave out rows that hold no data, and refuse a row of units."""
     if cells.typed:  # Every row of it is meant.
         return cells
     frame, id_name = cells.frame, expected.id and cells.find(expected.id)
@@ -200,7 +200,7 @@ def _refuse_units(cells: Cells, new_rows: bool) -> None:
 
 
 def _total_column(frame: pd.DataFrame) -> str | None:
-    """Returns the column in which the last row calls itself a total, if its other cells are numbers."""
+    """Return the column in which the last row calls itself a total, if its other cells are numbers."""
     row = frame.iloc[-1].dropna()
     words: list[str] = [name for name in row.index if not re.search(r"\d", row[name])]
     if len(words) == 1 and _TOTAL.fullmatch(row[words[0]]) and (frame[words[0]] == row[words[0]]).sum() == 1:

@@ -59,7 +59,7 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
 
 
 def _candidates(book: CalamineWorkbook, wanted: str | None, path: File) -> list[str]:
-    """Returns the sheets to try in turn. The last is read if none holds a table."""
+    """Return the sheets to try in turn. The last is read if none holds a table."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is None or len(sheets) == 1:
@@ -83,7 +83,7 @@ def _sheet_xml(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _area(xml: bytes) -> int:
-    """Returns about how many cells calamine would allocate: one far-off cell can exhaust the memory."""
+    """Return about how many cells calamine would allocate: one far-off cell can exhaust the memory."""
     last_value = max(xml.rfind(end) for end in (b"v></", b"is></"))
     row = re.match(rb'c r="[A-Z]+(\d+)', xml[xml.rfind(b'c r="', 0, last_value) :][:20])
     columns = set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', xml))
@@ -92,7 +92,7 @@ def _area(xml: bytes) -> int:
 
 
 def _rows(sheet: CalamineSheet, start: Cells) -> list[list[Any]]:
-    """Returns the rows from A1 on. Cells that are merged downwards all get the value."""
+    """Return the rows from A1 on. Cells that are merged downwards all get the value."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     merged = sheet.merged_cell_ranges or []
     for (top, left), (bottom, _) in merged:

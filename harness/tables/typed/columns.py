@@ -50,7 +50,7 @@ class Column:
     def parse(
         self, cells: Cells, decimal: str | None, warnings: list[str]
     ) -> tuple[pd.Series, pd.Series, NumberStyle | None]:
-        """Returns the values, the unreadable cells, which became gaps, and how numbers are written."""
+        """Return the values, the unreadable cells, which became gaps, and how numbers are written."""
         name = cells.find(self.name)
         assert name is not None
         if self.kind in ("number", "duration"):
@@ -89,7 +89,7 @@ class Column:
         return unicodedata.normalize("NFC", cell)
 
     def fit(self, cells: Cells, decimal: str | None, warnings: list[str]) -> tuple["Column", pd.Series]:
-        """Returns the column that reads new rows as these training cells were read, and their values."""
+        """Return the column that reads new rows as these training cells were read, and their values."""
         values, unread, written = self.parse(cells, decimal, warnings)
         self._report(cells, values, unread, warnings, strict=self.kind == "ordered")
         strays = frozenset(as_text(unread).unique()[:_MAX_STRAYS]) if len(unread) else self.strays
@@ -130,7 +130,7 @@ class Column:
 
 
 def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
-    """Returns how text with an order becomes numbers. That comes after `derive`, which gets the text."""
+    """Return how text with an order becomes numbers. That comes after `derive`, which gets the text."""
     if not cells.rules.keeps_types or role not in (None, "continuous", "discrete") or not is_text(values):
         return None
     order = {value_key(level): level for level in cells.categories.get(name) or ()}
@@ -144,7 +144,7 @@ def converted_column(cells: Cells, name: str, values: pd.Series, role: str | Non
 
 
 def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: list[str]) -> Column:
-    """Returns how to parse the column, from its declared role or else from its training cells."""
+    """Return how to parse the column, from its declared role or else from its training cells."""
     values = cells.frame[name]
     role = setting.implied_role if setting else None
     if setting and setting.ordered:

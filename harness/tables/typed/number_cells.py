@@ -97,7 +97,7 @@ def holds_numbers(values: pd.Series) -> bool:
 
 
 def proved_marks(values: pd.Series) -> Counter[str]:
-    """Returns, for each decimal mark, how many cells of a sample can be read with it alone."""
+    """Return, for each decimal mark, how many cells of a sample can be read with it alone."""
     sample = even_sample(values, 500).tolist() if is_text(values) else []
     marks = ("." if PLAIN.fullmatch(cell) else read_number(cell).mark for cell in sample if {*",."} & {*cell})
     return Counter(filter(None, marks))

@@ -39,7 +39,7 @@ class NumberReader:
     durations: bool = False
 
     def read(self) -> tuple[pd.Series, pd.Series, NumberStyle]:
-        """Returns the numbers, the cells that are neither a number nor a gap, and how they are written."""
+        """Return the numbers, the cells that are neither a number nor a gap, and how they are written."""
         values = self.cells.frame[self.name]
         plain = self._plain(values)
         if plain is None:
@@ -71,7 +71,7 @@ class NumberReader:
         self.warnings.append(f"{self.cells.name}: in {self.name!r}, {text}")
 
     def _plain(self, values: pd.Series) -> Array | None:
-        """Returns the column as floats if Arrow can cast every cell, which is much faster; else None."""
+        """Return the column as floats if Arrow can cast every cell, which is much faster; else None."""
         if not is_text(values):
             return values.to_numpy(float, na_value=np.nan)
         if "," in (self.stated, self.trained and self.trained.decimal):
@@ -84,7 +84,7 @@ class NumberReader:
             return None
 
     def _formatted(self, values: pd.Series) -> tuple[Array, Array, NumberStyle]:
-        """Returns each row's number and unit, both (rows,), and the marks."""
+        """Return each row's number and unit, both (rows,), and the marks."""
         codes, distinct = pd.factorize(values)
         texts = pd.Series(distinct)
         plain = texts.str.fullmatch(PLAIN.pattern).to_numpy(bool)
@@ -117,7 +117,7 @@ class NumberReader:
         return numbers[codes], units[codes], NumberStyle(decimal, found, self.cells.separator)
 
     def _decimal_mark(self, cell: str, values: pd.Series) -> str | None:
-        """Returns the decimal mark for a cell like 1,234, which reads two ways; None if nothing shows it."""
+        """Return the decimal mark for a cell like 1,234, which reads two ways; None if nothing shows it."""
         trained, separator, mark = self.trained, self.cells.separator, "," if "," in cell else "."
         usual = "." if separator in (",", None) else None
         if trained is None:
@@ -141,7 +141,7 @@ class NumberReader:
     def _in_trained_units(
         self, numbers: Array, units: Array, found: NumberStyle, trained: NumberStyle
     ) -> Array:
-        """Returns the numbers, with gaps for those that are in another unit than the training cells."""
+        """Return the numbers, with gaps for those that are in another unit than the training cells."""
         for unit in sorted(found.units - trained.units) if trained.units else ():
             if unit and trained.units != {""}:
                 numbers = np.where(units == unit, np.nan, numbers)

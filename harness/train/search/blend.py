@@ -6,7 +6,7 @@ from collections.abc import Callable
 from harness.fitting.results import Trial
 from harness.stats import ensemble
 from harness.stats.resampling import Resamples
-from harness.train.search.finishing import Finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 
 _RESAMPLES = 24  # Enough to share out time. The ranking takes many more.
 _TIME_SHARE = 1 / 40  # The most that selecting may take.
@@ -14,9 +14,9 @@ _UNEXPECTED_WEIGHT = 0.03  # What the ranking's blend may give to a trial that t
 
 
 class RunningBlend:
-    def __init__(self, finishing: Finishing, budget: float, clock: Callable[[], float]) -> None:
-        self._finishing, self._budget, self._clock = finishing, budget, clock
-        self._resamples = Resamples(finishing.rows.truth, _RESAMPLES)
+    def __init__(self, final_cost: FinalFitCost, budget: float, clock: Callable[[], float]) -> None:
+        self._final_cost, self._budget, self._clock = final_cost, budget, clock
+        self._resamples = Resamples(final_cost.rows.truth, _RESAMPLES)
         self._due = -math.inf
         self._too_slow: set[str] = set()
         self.pool: list[Trial] = []
@@ -40,9 +40,9 @@ class RunningBlend:
         return sum(weight for trial, weight in self.members if trial.family == family)
 
     def too_slow(self) -> set[str]:
-        """Returns the keys of the trials whose final model needs more of the budget than their weight."""
+        """Return the keys of the trials whose final model needs more of the budget than their weight."""
         slow = {trial.key for trial in self.pool if self._is_too_slow(trial, _UNEXPECTED_WEIGHT)}
         return self._too_slow | (slow - {trial.key for trial, _ in self.members})
 
     def _is_too_slow(self, trial: Trial, weight: float) -> bool:
-        return self._finishing.least_seconds(trial) > weight * self._budget
+        return self._final_cost.least_seconds(trial) > weight * self._budget

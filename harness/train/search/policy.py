@@ -21,7 +21,7 @@ class Pick:
 
 
 def default_trials(family: Family, rows: int) -> int:
-    """Returns a count from the table's size and the family's declared cost, so the same on every machine."""
+    """Return a count from the table's size and the family's declared cost, so the same on every machine."""
     seconds = 5 * max(1.0, rows / 1_000) ** 0.4  # Keeps the Titanic's default run to about a minute.
     affordable = seconds / family.first_trial_seconds
     grid = every_config(family.dimensions)
@@ -35,7 +35,7 @@ class Policy(Protocol):
     queued: int  # Trials per worker that are handed out at once.
 
     def pick(self, families: list[FamilyProgress], slots: int) -> Pick | None:
-        """Returns None if no trial should start now."""
+        """Return None if no trial should start now."""
 
     def record(self, progress: FamilyProgress, trial: Trial) -> None:
         """Is told of each trial that ends."""

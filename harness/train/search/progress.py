@@ -32,14 +32,14 @@ class FamilyProgress:
         return 0 if self._given_up else self.quota - sum(number < self.quota for number in self.trials)
 
     def next_number(self) -> int | None:
-        """Returns None if no trial can start now."""
+        """Return None if no trial can start now."""
         while self._number in self.trials or self._number in self.running:
             self._number += 1
         is_open = not self._given_up and self._number < self.quota
         return self._number if is_open and self.proposer.is_ready(self._number, self.trials) else None
 
     def propose(self) -> Proposal | None:
-        """Returns the same proposal until its number is added to `running`."""
+        """Return the same proposal until its number is added to `running`."""
         number = self.next_number()
         if number is None:
             return None
@@ -52,7 +52,7 @@ class FamilyProgress:
         return Proposal(self.family.name, number, self._configs[number], sample=self.family.sample)
 
     def expected_seconds(self, config: Config) -> float:
-        """Returns a trial's likely time: declared at first, then scaled from the family's own trials."""
+        """Return a trial's likely time: declared at first, then scaled from the family's own trials."""
         family = self.family
         timed = [t for t in self.trials.values() if t.status != "failed" and t.sample == family.sample]
         rates = [trial.seconds / family.relative_cost(trial.config) for trial in timed]

@@ -34,7 +34,7 @@ class Proposer:
         return not self._adapts(number) or all(n in trials for n in range(self._told, number - LAG + 1))
 
     def propose(self, number: int, trials: dict[int, Trial], earlier: list[Config]) -> Config | None:
-        """Returns a configuration that is not among the earlier ones, or None if none is left."""
+        """Return a configuration that is not among the earlier ones, or None if none is left."""
         if number < len(self._family.starts):
             return self._family.starts[number]
         seen = set(map(config_key, earlier))

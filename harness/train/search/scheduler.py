@@ -27,7 +27,7 @@ class _RunningTrial:
         self.pick, self._limit, self._began = pick, limit, time.monotonic()
         self._ends = self._began + pick.allowance
         progress, proposal = pick.progress, pick.proposal
-        recipes = [trial.costs.shared_recipe for trial in progress.trials.values()]
+        recipes = [trial.timings.shared_recipe for trial in progress.trials.values()]
         is_quick = (
             recipes
             and progress.expected_seconds(proposal.config) / folds + max(recipes) < _QUICK_FOLD_SECONDS
@@ -58,7 +58,7 @@ class _RunningTrial:
         return self.futures[-1]
 
     def finish_call(self) -> bool:
-        """Notes that a call has come back, and returns whether the trial has ended."""
+        """Note that a call has come back, and return whether the trial has ended."""
         self.running -= 1
         self._failure = self._find_failure() or self._failure
         if self._failure:
@@ -66,7 +66,7 @@ class _RunningTrial:
         return not (self.running or self.waiting)
 
     def _find_failure(self) -> Outcome | None:
-        """Returns why the trial cannot finish: the first failed fold, or the time that the folds take."""
+        """Return why the trial cannot finish: the first failed fold, or the time that the folds take."""
         outcomes = [future.result() for future in self.futures if future.done()]
         if failed := [each for each in outcomes if each.status != "ok"]:
             return replace(failed[0], seconds=time.monotonic() - self._began)
@@ -104,12 +104,12 @@ def run_trials(
     limit: float,
     save: Callable[[Trial, Outcome, FoldModel | None], None],
 ) -> None:
-    """Runs trials until the policy picks no more. `limit` is the seconds for one trial."""
+    """Run trials until the policy picks no more. `limit` is the seconds for one trial."""
     trials: list[_RunningTrial] = []
     calls: dict[Future[Outcome], _RunningTrial] = {}
 
     def next_trial(slots: int) -> _RunningTrial | None:
-        """Returns a trial that goes on, else a new one, else one whose folds can use an idle core."""
+        """Return a trial that goes on, else a new one, else one whose folds can use an idle core."""
         unfinished = [each for each in trials if each.waiting]
         if due := [each for each in unfinished if each.pick.urgent or not each.running]:
             return due[0]

@@ -17,7 +17,7 @@ from harness.fitting.results import Proposal, Trial
 from harness.fitting.trial import predicting_cost
 from harness.spaces.shape import Shape
 from harness.train.search.blend import RunningBlend
-from harness.train.search.finishing import Finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.policy import Pick
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.trial_costs import TrialCosts
@@ -47,12 +47,16 @@ class ByTime:
     queued = 1
 
     def __init__(
-        self, deadline: float, finishing: Finishing, shape: Shape, clock: Callable[[], float] = time.monotonic
+        self,
+        deadline: float,
+        final_cost: FinalFitCost,
+        shape: Shape,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._deadline, self._finishing, self._clock = deadline, finishing, clock
+        self._deadline, self._final_cost, self._clock = deadline, final_cost, clock
         self._total = deadline - clock()
-        self._costs = TrialCosts(shape, finishing.rows.fits_per_trial, finishing.fold_rows)
-        self._blend = RunningBlend(finishing, self._total, clock)
+        self._costs = TrialCosts(shape, final_cost.rows.fits_per_trial, final_cost.fold_rows)
+        self._blend = RunningBlend(final_cost, self._total, clock)
         self._spent: dict[FamilyProgress, float] = defaultdict(float)
         self._pilots: list[FamilyProgress] | None = None
         self._last_resorts: set[FamilyProgress] = set()
@@ -78,12 +82,12 @@ class ByTime:
 
     def record(self, progress: FamilyProgress, trial: Trial) -> None:
         made_recipe = self._costs.recipe_seconds(progress, trial) > 0
-        recipe = trial.costs.recipe * self._finishing.rows.fits_per_trial if made_recipe else 0
+        recipe = trial.timings.recipe * self._final_cost.rows.fits_per_trial if made_recipe else 0
         self._spent[progress] += trial.seconds + recipe + _TRIAL_OVERHEAD
         self._costs.record(progress, trial)
 
     def time_needed(self, families: list[FamilyProgress], slots: int) -> dict[str, float]:
-        """Returns, for each family with no trial, the seconds in which a resumed search gives it one."""
+        """Return, for each family with no trial, the seconds in which a resumed search gives it one."""
         self._costs.forget_recipes()
         needed = self._first_trials(families)
         return {each.family.name: seconds / slots / _FIRST_TRIALS for each, seconds in needed.items()}
@@ -94,7 +98,7 @@ class ByTime:
 
     def _first_model(self, proposals: Proposals, room: float, slots: int) -> Pick | None:
         """If all rows would take too long, half as many are tried, and so on."""
-        cores, rows = min(slots, self._finishing.rows.fits_per_trial), self._finishing.fold_rows
+        cores, rows = min(slots, self._final_cost.rows.fits_per_trial), self._final_cost.fold_rows
         for each in sorted(proposals, key=lambda each: -each.family.promise):
             sample = each.family.sample
             while not (
@@ -115,7 +119,7 @@ class ByTime:
         fresh = [each for each in proposals if not each.over_budget]
         small = {}
         for each in fresh or [each for each in proposals if each not in self._last_resorts]:
-            is_large = (each.family.sample or self._finishing.fold_rows) > 2 * _MIN_SAMPLE
+            is_large = (each.family.sample or self._final_cost.fold_rows) > 2 * _MIN_SAMPLE
             small[each] = replace(proposals[each], sample=_MIN_SAMPLE) if is_large else proposals[each]
         seconds = {each: sum(self._seconds(each, proposal)) for each, proposal in small.items()}
         quickest = [each for each in small if seconds[each] <= min(seconds.values()) + _ABOUT_AS_QUICK]
@@ -128,15 +132,15 @@ class ByTime:
     def _if_it_fits(
         self, progress: FamilyProgress, proposal: Proposal, room: float, cores: int = 1
     ) -> Pick | None:
-        finishing, (recipe, fits) = self._finishing, self._seconds(progress, proposal)
+        final_cost, (recipe, fits) = self._final_cost, self._seconds(progress, proposal)
         # It may join the blend, and then needs time for its own final model.
-        predicting = finishing.final_rows / (proposal.sample or finishing.fold_rows)
+        predicting = final_cost.final_rows / (proposal.sample or final_cost.fold_rows)
         room /= (
             1
             + cores
-            * predicting_cost(finishing.rows.goal)
+            * predicting_cost(final_cost.rows.goal)
             * min(1.0, predicting)
-            / finishing.rows.fits_per_trial
+            / final_cost.rows.fits_per_trial
         )
         least = (recipe + fits * (_USEFUL_PART if progress.family.stops_on_time else 1)) / cores
         if least + _MARGIN > room:
@@ -152,7 +156,7 @@ class ByTime:
         return sum(self._seconds(progress, Proposal(family.name, 0, family.starts[0], sample=family.sample)))
 
     def _first_trials(self, families: list[FamilyProgress]) -> dict[FamilyProgress, float]:
-        """Returns the untried families, best value first, each with the time for it and those before it."""
+        """Return the untried families, best value first, each with the time for it and those before it."""
         total, found = 0.0, {}
         untried = [each for each in families if each.remaining and not (each.trials or each.running)]
         for each in sorted(untried, key=lambda each: self._first_seconds(each) / each.family.promise):
@@ -173,7 +177,7 @@ class ByTime:
         most = _LEAD * (len(leader.trials) + 1) if leader.remaining else math.inf
 
         def used(each: FamilyProgress) -> tuple[int, float]:
-            """Counts running trials, and half of the next."""
+            """Count running trials, and half of the next."""
             if each in pilots and not (each.trials or each.running or each.over_budget):
                 return 0, pilots.index(each)
             coming = sum(self._seconds(each, proposals[each])) * (len(each.running) + 0.5)
@@ -194,12 +198,12 @@ class ByTime:
         return shares
 
     def _reserve(self, slots: int) -> float:
-        finishing, members = self._finishing, [trial for trial, _ in self._blend.members]
-        rows_gained = 1 - finishing.fold_rows / len(finishing.rows.y)
-        final = finishing.final_models(members, _REFITS * min(1, 5 * rows_gained) * self._total, slots)[1]
+        final_cost, members = self._final_cost, [trial for trial, _ in self._blend.members]
+        rows_gained = 1 - final_cost.fold_rows / len(final_cost.rows.y)
+        final = final_cost.final_models(members, _REFITS * min(1, 5 * rows_gained) * self._total, slots)[1]
         # The baseline and the blend have rows too.
-        report = finishing.report_seconds(2 + len({trial.family for trial in members}))
-        return finishing.ranking_seconds(len(self._blend.pool)) + final + _EXTRAS * self._total + report
+        report = final_cost.report_seconds(2 + len({trial.family for trial in members}))
+        return final_cost.ranking_seconds(len(self._blend.pool)) + final + _EXTRAS * self._total + report
 
 
 def _pool(families: list[FamilyProgress]) -> list[Trial]:

@@ -20,7 +20,7 @@ class TrialCosts:
             self._abandoned[recipe] = trial.seconds
         elif trial.status == "ok" and trial.family != "baseline":
             declared = progress.family.space.recipes[recipe[0]].declared
-            self._timed[recipe] = trial.costs.recipe / declared.column_factor / self._part(trial)
+            self._timed[recipe] = trial.timings.recipe / declared.column_factor / self._part(trial)
             done = self._shape.text_seconds(declared.output != "sparse")
             self._text_done[trial.sample] = max(done, self._text_done.get(trial.sample, 0))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness.base.resources import bundled
-from harness.fitting.results import Costs, Trial
+from harness.fitting.results import Timings, Trial
 from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal
 from harness.question.objective import Mean
@@ -19,7 +19,7 @@ from harness.spaces.family import make_family
 from harness.spaces.shape import Shape
 from harness.spaces.space import load_space
 from harness.stats.ranking import rank
-from harness.train.search.finishing import Finishing
+from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.time_policy import ByTime
 
@@ -61,7 +61,7 @@ def simulate(rows, budget, families, slots=2, recorded=RECORDED):
     """Returns the policy, the picks in order, and the time at which the search ended."""
     clock, random, running, picks, order = SimpleNamespace(now=0.0), np.random.default_rng(0), [], [], count()
     kept = type("Everything", (), {"__contains__": lambda *_: True})()
-    policy = ByTime(budget, Finishing(rows, 150_000, 5_000, kept), SHAPE, lambda: clock.now)
+    policy = ByTime(budget, FinalFitCost(rows, 150_000, 5_000, kept), SHAPE, lambda: clock.now)
     noise = random.normal(size=300)
     errors = {name: random.normal(size=300) for name in recorded}
     while True:
@@ -73,8 +73,10 @@ def simulate(rows, budget, families, slots=2, recorded=RECORDED):
             if seconds <= pick.allowance or family.stops_on_time:
                 part = min(1, pick.allowance / seconds)
                 values = rows.truth.y + noise + np.sqrt((error**2 - 1) / part) * errors[family.name]
-                costs = Costs(recipe, row * part / 1e6)
-                trial = Trial(**vars(proposal), seconds=seconds * part, cv=error, values=values, costs=costs)
+                timings = Timings(recipe, row * part / 1e6)
+                trial = Trial(
+                    **vars(proposal), seconds=seconds * part, cv=error, values=values, timings=timings
+                )
             pick.progress.running.add(proposal.number)
             picks.append(pick)
             heapq.heappush(running, (clock.now + trial.seconds, next(order), pick.progress, trial))
@@ -156,8 +158,8 @@ def test_members_are_refitted_heaviest_first_while_the_time_lasts():
     y = np.arange(100.0)
     rows = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(5, 1), 1, 0))
     members = [Trial("m", number, {}, seconds=8) for number in range(3)]
-    finishing = Finishing(rows, 0, 100, members[:2])
-    refitted = [sorted(finishing.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]
+    final_cost = FinalFitCost(rows, 0, 100, members[:2])
+    refitted = [sorted(final_cost.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]
     assert refitted == [["m#2"], ["m#0", "m#2"], ["m#0", "m#1", "m#2"]]
 
 

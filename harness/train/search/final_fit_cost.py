@@ -19,7 +19,7 @@ _CALL = 0.1  # To send a final model back and store it.
 
 
 @dataclass(frozen=True)
-class Finishing:
+class FinalFitCost:
     rows: Rows
     test_rows: int
     train_rows: int  # Of the `train` scores.
@@ -56,7 +56,7 @@ class Finishing:
         )
 
     def report_seconds(self, models: int) -> float:
-        """Returns the time for the pages and submissions of so many rows of the leaderboard."""
+        """Return the time for the pages and submissions of so many rows of the leaderboard."""
         per_model = len(self.rows.predicted) * _PAGES_PER_VALUE + self.test_rows * _SUBMISSION_PER_VALUE
         return (
             _PAGES
@@ -66,33 +66,35 @@ class Finishing:
         )
 
     def predict_seconds(self, trial: Trial) -> float:
-        return _CALL + trial.costs.row * self.final_rows
+        return _CALL + trial.timings.row * self.final_rows
 
     def refit_seconds(self, trial: Trial) -> float:
-        """Returns the time to fit the trial on all rows, and to predict."""
+        """Return the time to fit the trial on all rows, and to predict."""
         more_rounds = MORE_ROUNDS if trial.rounds else 1
         fit = trial.seconds / self.rows.fits_per_trial * more_rounds
-        return (trial.costs.recipe + fit) * self._more_rows(trial) + self.predict_seconds(trial) * more_rounds
+        return (trial.timings.recipe + fit) * self._more_rows(trial) + self.predict_seconds(
+            trial
+        ) * more_rounds
 
     def importance_seconds(self, trial: Trial, folds: list[int], predictions: int) -> float:
-        """Returns the time to fit these folds again, but for one that is kept, and to predict."""
+        """Return the time to fit these folds again, but for one that is kept, and to predict."""
         fits = len(folds) - (trial in self.kept and self.rows.fits_per_trial - 1 in folds)
-        fit = trial.costs.recipe + trial.seconds / self.rows.fits_per_trial
-        return fits * fit + len(folds) * _CALL + predictions * (trial.costs.row + trial.costs.shared_row)
+        fit = trial.timings.recipe + trial.seconds / self.rows.fits_per_trial
+        return fits * fit + len(folds) * _CALL + predictions * (trial.timings.row + trial.timings.shared_row)
 
     def least_seconds(self, trial: Trial) -> float:
         return self.predict_seconds(trial) if trial in self.kept else self.refit_seconds(trial)
 
     def shared_seconds(self, trial: Trial, is_refit: bool) -> float:
-        """Returns the time for the work on text, which all refits share, and so do all folds' models."""
-        fitting = trial.costs.shared_recipe * self._more_rows(trial) if is_refit else 0
-        return fitting + trial.costs.shared_row * self.final_rows
+        """Return the time for the work on text, which all refits share, and so do all folds' models."""
+        fitting = trial.timings.shared_recipe * self._more_rows(trial) if is_refit else 0
+        return fitting + trial.timings.shared_row * self.final_rows
 
     def _more_rows(self, trial: Trial) -> float:
         return 1 if trial.sample else len(self.rows.y) / self.fold_rows
 
     def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
-        """Returns the keys of the members to refit, and the time that all their final models take.
+        """Return the keys of the members to refit, and the time that all their final models take.
 
         Members with a kept model are refitted in the given order, for as long as all fit in `seconds`.
         """
