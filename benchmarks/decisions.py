@@ -37,7 +37,7 @@ PAIRS = {
 }
 # With the score of any model on random labels, of which half are positive.
 ON_NOISE = {
-    "cost, fn=1,fp=1": (replace(CLASSES, costs=((0, 1), (1, 0))), 0.5),
+    "cost, fn=1,fp=1": (Goal(TwoClasses(("0", "1"), costs=((0, 1), (1, 0))), "cost"), 0.5),
     "scorer, ROC AUC": (replace(CLASSES, scorer=Scorer("roc_auc", "", (0, 1), 1, "probabilities")), 0.5),
     "scorer, MCC": (replace(CLASSES, scorer=Scorer("matthews_corrcoef", "", (0, 1), 1, "labels", True)), 0.0),
 }

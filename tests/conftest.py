@@ -20,6 +20,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
     gc.freeze()  # The libraries' objects need no collecting.
+    gc.set_threshold(100_000)  # As the command sets it.
     with threadpool_limits(1):  # As in a worker.
         yield
 

@@ -5,7 +5,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

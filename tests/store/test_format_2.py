@@ -35,7 +35,10 @@ def test_a_run_reports_the_same_figures_submissions_and_recorded_score(cli, name
     cli("report --out run")
     then = board(FIXTURE / name)
     pd.testing.assert_frame_equal(board()[then.columns], then)
-    assert results("run")[1] == results(FIXTURE / name)[1]
+    assert results("run")[1].keys() == results(FIXTURE / name)[1].keys()
+    for file in FIXTURE.glob(f"{name}/submissions/*"):  # A blend's last digit depends on the processor.
+        now = pd.read_csv(Path("run/submissions", file.name))
+        pd.testing.assert_frame_equal(now, pd.read_csv(file), rtol=1e-12)
     for table in ("slices.csv", "importance.csv"):
         assert Path("run", table).read_text() == (FIXTURE / name / table).read_text()
     assert board().kaggle.dropna().to_dict() == ({"mine": 0.25} if name == "files" else {})

@@ -31,7 +31,7 @@ def trial_files(pattern="*"):
 
 
 def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_refits_no_finished_trial(cli, mine):
-    own_model("own", f"{LOGGED}; time.sleep(0.03)", RANGE)
+    own_model("own", f"{LOGGED}; time.sleep(0.03 * (os.getpid() != {os.getpid()}))", RANGE)
     flags = f"all {mine} --spaces spaces --models own,knn --trials 12".split()
     finished = {}
     for jobs, point in enumerate(sorted(random.Random(0).sample(range(2, 20), 2))):
