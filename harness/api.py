@@ -197,7 +197,8 @@ def compare(
     """Do what `harness all` does, with its flags as keywords. Without `out`, it leaves no files."""
     flags = {name: value for name, value in locals().items() if name not in ("jobs", "scheduler", "fresh")}
     started = clock.monotonic()
-    with closing(executors.start(jobs, scheduler)) as executor, tempfile.TemporaryDirectory() as scratch:
+    # The workers end first, since Windows cannot remove a file that they have mapped.
+    with tempfile.TemporaryDirectory() as scratch, closing(executors.start(jobs, scheduler)) as executor:
         flags, titles = as_files(flags | {"out": out or Path(scratch, "run")}, Path(scratch))
         try:
             stored, summary = commands.fit_run(flags, executor, started, fresh, then_report=out is not None)

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from harness.results.stored import StoredRun
 
 Function = Callable[..., Any]
+_RESUMING = (
+    "Interrupted. Finished trials are kept: run the same command again (without --fresh) to resume, "
+    "or `harness report` to see what finished.\n"
+)
 _PATH = click.Path(path_type=Path)
 
 
@@ -31,6 +35,15 @@ _TYPES = {"FILE": _PATH, "DIR": _PATH, "N": int, "SECONDS": float, "P": float, "
 
 def _option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Function], Function]:
     return click.option(name, type=_TYPES.get(metavar, str), metavar=metavar, help=text, **keywords)
+
+
+def _one_target(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | None:
+    if len(set(names)) > 1:
+        raise InputError(
+            f"--target is given more than once: {', '.join(names)}. A run predicts one column. Make a run "
+            "for each, and pass the others to --drop."
+        )
+    return names[0] if names else None
 
 
 class _Command(click.Command):
@@ -52,6 +65,10 @@ class _Command(click.Command):
         flags = [(key, FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)]
         return [
             click.Option([flag_name(key)], type=_TYPES.get(flag.metavar, str), **vars(flag))
+            if key != "target"
+            else click.Option(
+                ["--target"], callback=_one_target, multiple=True, metavar=flag.metavar, help=flag.help
+            )
             for key, flag in flags
         ]
 
@@ -311,10 +328,8 @@ def main(arguments: list[str] | None = None) -> int:
         stderr.write(f"Error: {error}\n")
         return 2 if isinstance(error, InputError) else 1
     except (click.Abort, KeyboardInterrupt):
-        stderr.write(
-            "Interrupted. Finished trials are kept: run the same command again (without --fresh) to resume, "
-            "or `harness report` to see what finished.\n"
-        )
+        was_searching = (sys.argv[1:] if arguments is None else arguments)[:1] in (["all"], ["search"])
+        stderr.write(_RESUMING if was_searching else "Interrupted. Files from before are as they were.\n")
         return 130
     return 0
 

@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 from types import SimpleNamespace
 
@@ -10,6 +11,8 @@ from harness.run import main
 from harness.stats import resampling
 from harness.train import diagnosing
 from tests.support import ROOT, Inline, make_table, save
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # Before any test imports MLflow.
 
 
 def pytest_runtest_setup(item):

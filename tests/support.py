@@ -38,7 +38,7 @@ class Inline:
 
     slots = 1
 
-    def share(self, folder):
+    def share(self, folder, libraries):
         self.workspace = Workspace(folder)
 
     def submit(self, call):

@@ -10,11 +10,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import clone, is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import harness
 from harness.base.settings import FLAGS, Settings
+from harness.prepare.objects import as_files
 from tests.support import make_table, own_model, save
 
 
@@ -140,3 +146,23 @@ def test_a_run_keeps_its_own_models_when_its_folder_is_used_again(inline):
     assert (first.predict(rows) == right).all() and (first.predict_interval(rows) == ranges).all()
     with pytest.raises(harness.InputError, match="has changed since this run was opened"):
         first.predict(rows, "baseline")
+    with pytest.raises(harness.InputError, match="has changed since this run was opened"):
+        loaded.predict(rows, "baseline")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_notebooks_pandas_output_reaches_the_users_model_and_no_other(inline):
+    words = np.random.default_rng(0).choice([f"w{k}x" for k in range(60)], (150, 12))
+    rows = make_table().assign(note=list(map(" ".join, words)))
+    first = make_column_transformer((StandardScaler(), ["a", "b"]), verbose_feature_names_out=False)
+    mine = make_pipeline(first, make_column_transformer(("passthrough", ["a"])), LogisticRegression())
+    with sklearn.config_context(transform_output="pandas"):
+        flags, _ = as_files({"estimators": {"mine": mine}}, Path())
+    options = {"models": "linear_svm,ridge,mine", "trials": 2, "folds": 2}
+    run = harness.compare(rows, "y", spaces=flags["estimators"]["mine"], **options)  # As a worker has it.
+    assert run.leaderboard.status.eq("ok").all()
+    for model in run.leaderboard.model:
+        usual = run.predict_proba(rows, model)
+        with sklearn.config_context(transform_output="pandas"):
+            assert (run.pipeline(model).predict_proba(rows) == usual).all()
+            assert run.predict_proba(rows[:2], model) == pytest.approx(usual[:2])

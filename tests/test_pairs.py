@@ -37,7 +37,11 @@ def closeness(y, predicted, sample_weight=None):
 
 SCORER = make_scorer(closeness)
 """
-DERIVE = "def derive(table):\n    return table.assign(ab=table.a * table.b, w=table.w * 2)\n"
+DERIVE = """\
+def derive(table):
+    with open("factor.txt") as file:
+        return table.assign(ab=table.a * table.b, w=table.w * int(file.read()))
+"""
 
 
 def covering_cases():
@@ -58,6 +62,7 @@ def table(rows, task, seed):
 
 
 def keywords(case):
+    save("factor.txt", "2")
     found = {"target": "y", "models": "ridge", "trials": 1, "folds": 2, "drop": ["shop", "day"]}
     found |= {"weight": "w"} if case["weights"] else {}
     found |= {"group": "shop", "drop": ["day"]} if case["groups"] else {}
@@ -95,8 +100,9 @@ def test_features_in_pairs(case, cli, monkeypatch):
     predicted, model = run.predict(test), run.summary["model"]
     assert model != "baseline" and (not case["own"] or run.leaderboard.status.eq("ok").all())
 
-    # Every way to predict agrees.
-    monkeypatch.setattr(environment, "requirements", lambda folder: [])  # It starts another Python.
+    # Every way to predict agrees, and none needs the features file's data.
+    Path("factor.txt").unlink()
+    monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
     said = cli("predict test.csv --to scored.csv --out run").out
     cli("export --to model --out run")
     exported = pickle.loads(Path("model/model.pkl").read_bytes())
@@ -118,6 +124,7 @@ def test_features_in_pairs(case, cli, monkeypatch):
 
     # The printed command repeats the run.
     before = results("run")
+    save("factor.txt", "2")
     command = shlex.split(re.search(r"^harness (.*)", Path("run/leaderboard.md").read_text(), re.M)[1])
     again = "run" if "--out" in command else "again"
     cli([*command, "--out", again])

@@ -2,6 +2,7 @@ import inspect
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ import harness
 from harness.base.settings import FLAGS
 from harness.prepare.request import resolve_request
 from harness.run import cli as commands
+from tests.support import board, make_table, save
 
 
 @pytest.mark.parametrize("name", commands.commands)
@@ -72,5 +74,26 @@ def test_the_printed_command_gives_the_same_settings(keys):
 def test_report_takes_the_runs_own_flags_and_refuses_any_other(cli, mine):
     cli(f"all {mine} --drop a,b --models ridge --trials 1")
     cli(f"report {mine} --drop B --drop a --id id --task binary --positive yes --seed 0 --trials 9")
-    for flag in ("--group colour", "--weight a", "--drop a", "--positive no", "--missing x", "--target a"):
+    for flag in ("--group colour", "--weight a", "--drop a", "--positive no", "--missing x"):
         assert f"another {flag.split()[0]}" in cli(f"report {mine} {flag}", 2).err
+    assert "another --target" in cli("report --out run --target a", 2).err
+
+
+def test_a_second_target_is_refused(cli, mine):
+    assert "more than once: y, a" in cli(f"validate {mine} --target a", 2).err
+
+
+def test_a_new_table_for_a_runs_folder_is_asked_the_runs_question(cli, mine):
+    cli(f"all {mine} --metric roc_auc --drop b --models ridge --trials 1")
+    save("new.csv", make_table(seed=2))
+    assert "differs in the training data. Pass --fresh" in cli("all --train new.csv --out run", 2).err
+    cli("all --train new.csv --out run --fresh")
+    page = Path("run/leaderboard.md").read_text()
+    assert all(words in page for words in ("--train new.csv", "--target y", "--metric roc_auc", "--drop b"))
+    assert board().test.isna().all()
+
+
+def test_groups_that_span_every_period_are_told_which_flag_to_leave_out(cli):
+    save("t.csv", make_table().assign(shop=lambda rows: rows.index % 5, day=lambda rows: rows.index // 5))
+    error = cli("validate --train t.csv --target y --group shop --time-column day", 2).err
+    assert "leave out --group" in error and "--folds" not in error

@@ -2,12 +2,24 @@
 
 import hashlib
 import io
+import pickle
 import sys
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
+
+
+class _PortablePaths:
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is type(Path()):  # Windows cannot load a PosixPath, nor Linux a WindowsPath.
+            return Path, (value.as_posix(),)
+        return getattr(super(), "reducer_override", lambda _: NotImplemented)(value)
+
+
+class PortablePickler(_PortablePaths, pickle.Pickler):
+    pass
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -18,6 +30,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # With a class's tracking id, loading it in this process would overwrite the user's own class.
         make, (*arguments, _, extra), *rest = reduced
         return make, (*arguments, None, extra), *rest
+
+
+class _PortableCloudPickler(_PortablePaths, _Pickler):
+    pass
 
 
 class _Describer(_Pickler):
@@ -47,7 +63,7 @@ def _is_local(name: str, module: Any) -> bool:
     return file.suffix == ".py" and module.__name__ == name and not is_installed
 
 
-def dumps(value: Any, pickler: type[_Pickler] = _Pickler) -> bytes:
+def dumps(value: Any, pickler: type[_Pickler] = _PortableCloudPickler) -> bytes:
     registered, stream = cloudpickle.list_registry_pickle_by_value(), io.BytesIO()
     local = [
         each for name, each in sys.modules.copy().items() if name not in registered and _is_local(name, each)

@@ -14,8 +14,9 @@ from harness.base.errors import nearest
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
 FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "date", "text")
-FILE_KEYS = ("train", "test", "test_labels", "sample_submission", "features", "checks", "scorer")
+TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
+FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _METRIC_HELP = (
     "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse."
 )

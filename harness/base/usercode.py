@@ -4,11 +4,13 @@ import base64
 import hashlib
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from harness.base.data_files import DataFiles
 from harness.base.errors import InputError, describe
 from harness.base.pickling import dumps, fingerprint
 from harness.base.toml_files import read_source
@@ -41,20 +43,30 @@ class Code:
 
     path: str
     source: str
+    data: DataFiles | None = None  # The files that it opens.
 
     @classmethod
     def read(cls, path: Path) -> "Code":
         heading = _OBJECT_HEADING.match(source := read_source(path))
         return cls(heading[1] if heading else str(path), source)
 
+    @property
+    def module_name(self) -> str:
+        """It follows the content: an edited file is a new module, and a user's name never hides a package."""
+        content = self.source + (self.data.digest if self.data else "")
+        return "harness_user_" + hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def running(self) -> AbstractContextManager[None]:
+        """The context in which its functions find their data files."""
+        return self.data.in_reach() if self.data else nullcontext()
+
     def module(self) -> ModuleType:
-        # Named by content: an edited file is a new module, and a user's name never hides a package.
-        name = "harness_user_" + hashlib.sha256(self.source.encode()).hexdigest()[:16]
-        if name not in sys.modules:
+        if (name := self.module_name) not in sys.modules:
             module = sys.modules[name] = ModuleType(name)
-            module.__file__ = self.path
+            module.__file__ = str(self.data.home / self.data.code_file) if self.data else self.path
             try:
-                exec(compile(self.source, self.path, "exec", dont_inherit=True), module.__dict__)
+                with self.running():
+                    exec(compile(self.source, self.path, "exec", dont_inherit=True), module.__dict__)
             except (Exception, SystemExit) as error:
                 del sys.modules[name]
                 raise InputError(f"{self.path} fails when imported: {describe(error)}. Fix it.") from None
@@ -67,10 +79,10 @@ class Code:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickling imports the file, so objects of its classes that follow in the pickle can load.
-        return _imported, (self.path, self.source)
+        return _imported, (self.path, self.source, self.data)
 
 
-def _imported(path: str, source: str) -> Code:
-    code = Code(path, source)
+def _imported(path: str, source: str, data: DataFiles | None = None) -> Code:
+    code = Code(path, source, data)
     code.module()
     return code

@@ -35,8 +35,8 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many calls can run at once."""
 
-    def share(self, folder: Path) -> None:
-        """Make the problem saved in this folder the one that calls work on."""
+    def share(self, folder: Path, libraries: list[str]) -> None:
+        """Make the problem saved in this folder the one that calls work on. It imports these `libraries`."""
 
     def submit(self, call: Call) -> Future[Outcome]: ...
 

@@ -14,13 +14,13 @@ from typing import Any
 import distributed
 
 from harness.base.errors import InputError, describe, listing
-from harness.base.resources import VERSION
+from harness.base.resources import VERSION, usable_memory
 from harness.executors.calls import Call, Outcome
 from harness.executors.local import Pool
 
 _CONNECT_SECONDS = 5
 _WORKER_WAIT_SECONDS = 30
-_PACKAGES = ("scikit-learn", "pandas", "numpy", "distributed", "lightgbm", "catboost")
+_ALWAYS_USED = ["sklearn", "pandas", "numpy", "scipy", "pyarrow", "distributed"]
 _dask: Any = distributed  # Its functions carry no annotations.
 
 
@@ -31,12 +31,14 @@ class _ProblemPlugin(distributed.WorkerPlugin):
         self.name, self.files, self.versions = name, files, versions
 
     def setup(self, worker: Any) -> None:
-        self.mismatch = _mismatch(self.versions, _versions())
+        self.mismatch = _mismatch(self.versions, _versions(list(self.versions)))
         self.folder = Path(tempfile.mkdtemp(prefix="harness-", dir=worker.local_directory))
         for name, content in self.files.items():
             (self.folder / name).write_bytes(content)
         self.files = {}
-        self.pool = Pool(worker.state.nthreads)
+        # Dask watches only its own process, and the fits run in others.
+        limit = min(worker.memory_manager.memory_limit or usable_memory(), usable_memory())
+        self.pool = Pool(worker.state.nthreads, limit)
 
     def teardown(self, worker: Any) -> None:
         self.pool.close()
@@ -59,10 +61,11 @@ class _CleanupPlugin(distributed.SchedulerPlugin):
             await scheduler.unregister_worker_plugin(None, self.name)
 
 
-def _versions() -> dict[str, str]:
-    found = {package.name.lower(): package.version for package in metadata.distributions()}
-    packages = {name: found.get(name, "none") for name in _PACKAGES}
-    return {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": VERSION, **packages}
+def _versions(libraries: list[str]) -> dict[str, str]:
+    """Libraries are known by the name that is imported, since xgboost and xgboost-cpu are one."""
+    packages = metadata.packages_distributions()
+    found = {name: metadata.version(packages[name][0]) if name in packages else "none" for name in libraries}
+    return found | {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "harness": VERSION}
 
 
 def _mismatch(ours: dict[str, str], theirs: dict[str, str]) -> str:
@@ -100,15 +103,17 @@ class ClusterExecutor:
                 "scheduler`, or correct the address."
             ) from None
         try:
-            self._check_workers()
+            self._check_workers(_ALWAYS_USED)
         except BaseException:
             self.close()
             raise
 
-    def _check_workers(self) -> None:
+    def _check_workers(self, libraries: list[str]) -> dict[str, str]:
+        """Return the versions here, once every worker is known to have the same."""
+        ours = _versions(libraries)
         try:
             self._client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-            found = self._client.run(_versions)
+            found = self._client.run(_versions, libraries)
         except TimeoutError:
             raise InputError(
                 f"The scheduler at {self._address} has no workers. Run: dask worker {self._address}"
@@ -116,9 +121,10 @@ class ClusterExecutor:
         except Exception as error:
             raise _version_error("pool", f"harness cannot be imported ({describe(error)})") from None
         for worker, versions in found.items():
-            if mismatch := _mismatch(_versions(), versions):
+            if mismatch := _mismatch(ours, versions):
                 raise _version_error(worker, mismatch)
         self._counted = (0.0, 1)
+        return ours
 
     @property
     def slots(self) -> int:
@@ -135,10 +141,11 @@ class ClusterExecutor:
             "start it again, and repeat the command."
         )
 
-    def share(self, folder: Path) -> None:
+    def share(self, folder: Path, libraries: list[str]) -> None:
+        versions = self._check_workers([*_ALWAYS_USED, *libraries])
         files = {file.name: file.read_bytes() for file in folder.iterdir()}
         self._client.register_plugin(_CleanupPlugin(self._name, self._client.id))
-        self._client.register_plugin(_ProblemPlugin(self._name, files, _versions()))
+        self._client.register_plugin(_ProblemPlugin(self._name, files, versions))
 
     def submit(self, call: Call) -> Future[Outcome]:
         result: Future[Outcome] = Future()

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,8 @@ from harness.executors.calls import Call, Outcome, timed_out
 
 _SETUP_SECONDS = 120  # For imports and loading the problem, before a call's own clock starts.
 _GRACE_SECONDS = 0.5  # A call over budget usually stops by itself, which saves starting a new worker.
+_MEMORY_SHARE = 0.8  # Of the machine's memory, or of Dask's limit, for all workers together.
+_LISTING_SECONDS = 0.5  # Finding a worker's children is slow, so it is done this rarely.
 _STDERR_BYTES = 20_000  # Of a call's output, the end is kept.
 _BLAS_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT", *_BLAS_LIMITS)
@@ -47,6 +50,8 @@ class Worker:
             env={**environment, "PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,  # Ctrl-C is for the coordinator to handle.
         )
+        self._family: list[psutil.Process] = []
+        self._listed = 0.0
         self._answers: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=_relay, args=(self._process, self._answers), daemon=True).start()
 
@@ -95,14 +100,24 @@ class Worker:
         return replace(ending, seconds=time.monotonic() - started)
 
     def _own_memory(self) -> int:
-        try:
-            process = psutil.Process(self._process.pid)
-            use = process.memory_info()
-            if hasattr(use, "shared") or use.rss <= self._memory:
-                return int(use.rss - getattr(use, "shared", 0))
-            return int(process.memory_full_info().uss)  # Slow, but only Linux reports shared pages.
-        except psutil.Error:
-            return 0
+        """Return the bytes that the worker and its children hold. In a Windows venv, Python is a child."""
+        if time.monotonic() > self._listed + _LISTING_SECONDS:
+            self._listed = time.monotonic()
+            with suppress(psutil.Error):
+                process = psutil.Process(self._process.pid)
+                self._family = [process, *process.children(recursive=True)]
+        # Resident memory is quick to read, but counts a page that forked children share once for each.
+        quick = self._total(lambda each: (use := each.memory_info()).rss - getattr(use, "shared", 0))
+        if quick <= self._memory or (len(self._family) == 1 and sys.platform == "linux"):
+            return quick
+        return min(quick, self._total(lambda each: getattr(use := each.memory_full_info(), "pss", use.uss)))
+
+    def _total(self, measure: Callable[[psutil.Process], int]) -> int:
+        total = 0
+        for process in self._family:
+            with suppress(psutil.Error):
+                total += measure(process)
+        return total
 
     def _restart(self) -> None:
         with self._lock:
@@ -140,7 +155,7 @@ class Pool:
     """Workers that any thread can borrow for one call."""
 
     def __init__(self, size: int, memory: float | None = None) -> None:
-        self._workers = [Worker((memory or 0.8 * usable_memory()) / size) for _ in range(size)]
+        self._workers = [Worker(_MEMORY_SHARE * (memory or usable_memory()) / size) for _ in range(size)]
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -167,7 +182,7 @@ class LocalExecutor:
         self._pool = Pool(slots, memory)
         self._threads = ThreadPoolExecutor(slots)
 
-    def share(self, folder: Path) -> None:
+    def share(self, folder: Path, libraries: list[str]) -> None:
         self._folder = folder.resolve()
 
     def submit(self, call: Call) -> Future[Outcome]:

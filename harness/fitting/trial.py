@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from harness.base.errors import describe
 from harness.fitting.results import FoldModel, FoldResult, Proposal, Timings, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
 from harness.model.calibration import cross_calibrated
@@ -84,7 +85,9 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
         values, calibration = cross_calibrated(values, truth)
     (thresholds, tallies), seconds = truth.tallies(values), sum(each.seconds for each in results)
     if not np.isfinite(cv := truth.best_score(values, tallies)):
-        reason = f"{truth.goal.metric_name} raises an error, or is undefined, on its predictions"
+        error = truth.scoring_error(values)
+        reason = f"{truth.goal.metric_name} {f'raises {describe(error)}' if error else 'is undefined'}"
+        reason = f"on its predictions, {reason}"
         return Trial(**vars(proposal), status="failed", reason=reason, seconds=seconds)
     return Trial(
         **vars(proposal),

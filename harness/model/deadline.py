@@ -31,9 +31,16 @@ class Deadline:
     def _lightgbm(self) -> Any:
         from lightgbm import EarlyStopException
 
+        rounds: list[tuple[float, int, Any]] = []  # Each one's validation loss, number and results.
+
         def callback(state: Any) -> None:
+            loss = -state.iteration  # Without validation rows, the last round is the best.
+            if results := state.evaluation_result_list:
+                _, _, value, higher_is_better = results[0][:4]
+                loss = -value if higher_is_better else value
+            rounds.append((loss, state.iteration, results))
             if self.after_round():
-                raise EarlyStopException(state.iteration, state.evaluation_result_list)
+                raise EarlyStopException(*min(rounds)[1:])
 
         return callback
 

@@ -176,7 +176,7 @@ class NumberLearner(Learner):
             values = values.clip(*self.bounds_)
         numbers = np.asarray(self.target_.inverse_transform(values)).ravel()
         if self.bounds_ or self.objective.log_scale:
-            return numbers.clip(0)
+            return self.objective.within_range(numbers.clip(0))
         # A user's own estimator is judged as it stands.
         return numbers if self._is_raw else self.objective.within_range(numbers)
 

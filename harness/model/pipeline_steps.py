@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
@@ -14,6 +15,7 @@ from harness.base.errors import InputError, listing
 from harness.base.usercode import Code
 from harness.model.blending import blend
 from harness.question.objective import Objective
+from harness.recipes.objects import DEFAULT_CONFIG
 from harness.tables.dataset.table_parser import TableParser
 from harness.tables.dataset.target import label_key
 from harness.tables.files.cells import as_text
@@ -70,7 +72,8 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         for member in map(clone, self.members):
             key = "model__sample_weight" if isinstance(member, Pipeline) else "sample_weight"
             weights = {} if sample_weight is None else {key: np.asarray(sample_weight, float)}
-            self.members_.append(member.fit(X, self._coded(y), **weights))
+            with config_context(**DEFAULT_CONFIG):
+                self.members_.append(member.fit(X, self._coded(y), **weights))
         return self
 
     def _coded(self, y: Any) -> Array:
@@ -78,7 +81,8 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
 
     def values(self, X: Any) -> Array:
         """Return numbers, (rows,), or probabilities, (rows, classes)."""
-        predictions = [member.predict(X) for member in self.members_]
+        with config_context(**DEFAULT_CONFIG):
+            predictions = [member.predict(X) for member in self.members_]
         return blend(self.objective, predictions, self.weights, self.inverse_temperature, self.max_deviation)
 
 
@@ -116,6 +120,13 @@ def assemble(
     members, weights = [pipeline for _, pipeline in saved], list(row.members.values())
     # A single model's preprocessing steps are the pipeline's own, so that `pipeline[:-1]` gives its matrix.
     steps, members = (members[0].steps[:-1], [members[0][-1]]) if len(members) == 1 else ([], members)
+    for _, step in steps:  # Or a notebook's `set_config` would change what they hand on.
+        if (
+            isinstance(step, TransformerMixin)
+            and hasattr(step, "set_output")
+            and not hasattr(step, "_sklearn_output_config")
+        ):
+            TransformerMixin.set_output(step, transform="default")  # Not its parts, which may have their own.
     kind = {"classification": Classifier, "regression": Regressor}[objective.estimator_kind]
     model = kind(
         row.name, members, weights, row.inverse_temperature, row.threshold, objective, row.max_deviation

@@ -9,9 +9,9 @@ from sklearn.pipeline import Pipeline
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
 from harness.question.objective import Objective
-from harness.question.output import OutputFormat
+from harness.question.output import OutputFormat, row_header, with_id
 from harness.tables.dataset.table_parser import TableParser
-from harness.tables.files.cells import find_name
+from harness.tables.files.cells import find_name, name_key
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,31 @@ class Predictor:
         self, ids: pd.Series, values: Array, threshold: float | None = None, as_written: bool = False
     ) -> pd.DataFrame:
         """Return the columns of `predict`. With `as_written`, classes are text as the table spelt them."""
-        columns = {str(ids.name): "id", **self.objective.columns(self.parser.target)}
+        columns = with_id(str(ids.name), self.objective.columns(self.parser.target))
         output = OutputFormat(columns, self.objective.labels if as_written else ())
         return output.fill(self.objective, ids.array, values, self._threshold(threshold))
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Answer a request to the exported model. Its ids come back with the type that they had."""
+        self._refuse_garbled(rows)
         values, id_name = self.values(self.pipeline[0].transform(rows)), self.parser.id
         if id_name and (found := find_name(id_name, map(str, rows.columns))):
-            ids = rows[found].rename(id_name)
+            ids = rows.rename(columns=str)[found].rename(id_name)
         elif id_name and id_name == rows.index.name:
             return self.table(rows.index.to_series(), values)
         else:
-            ids = pd.Series(1 + np.arange(len(rows)), name="row")
+            ids = pd.Series(1 + np.arange(len(rows)), name=row_header(self.parser.target))
         return self.table(ids, values).set_axis(rows.index)
+
+    def _refuse_garbled(self, rows: pd.DataFrame) -> None:
+        """Refuse what a server's own parsing has made unreadable, since a request sees no warning."""
+        codes = {name_key(each.name) for each in self.parser.columns if each.kind in ("text", "verbatim")}
+        codes.add(name_key(self.parser.id or ""))
+        for name, values in rows.items():
+            if values.dtype == object and any(isinstance(cell, list | dict | np.ndarray) for cell in values):
+                raise InputError(
+                    f"A cell of {name!r} holds a list or an object. Send the rows as dataframe_split or "
+                    "dataframe_records, with one value in each cell."
+                )
+            if values.dtype.kind == "f" and name_key(str(name)) in codes and values.abs().max() >= 2**53:
+                raise InputError(f"{name!r} holds long codes that lost digits as numbers. Send them as text.")

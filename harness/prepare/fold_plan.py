@@ -86,11 +86,14 @@ def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[Fol
 
 def _fault(rows: Rows) -> str | None:
     for train, _ in rows.splits():
-        if not rows.unsplit_truth.weights[train].any():
+        if not len(train) and rows.metadata.groups is not None and rows.metadata.times is not None:
             return (
-                "A fold has no rows to train on: they all weigh 0, or belong to groups that it predicts. "
-                "Lower --folds, or leave out --weight or --group."
+                "--group and --time-column together leave no rows to train on: the same groups appear in "
+                "every period, and a group is never on both sides of a split. To predict later rows of the "
+                "same groups, leave out --group. To predict new groups, leave out --time-column."
             )
+        if not rows.unsplit_truth.weights[train].any():
+            return "A fold has no rows to train on: they all weigh 0. Leave out those rows, or --weight."
     perfect = rows.objective.perfect(rows.truth.y)
     if rows.truth.blocks < 2 or not (rows.goal.scorer or np.isfinite(rows.truth.score(perfect))):
         return (

@@ -96,7 +96,7 @@ def _test_set(
     if sample:
         columns, submitted, order = sample_format(sample, goal, parser.target, id_name, ids, warnings)
     else:
-        columns = submission_format(goal, id_name or "row", parser.target)
+        columns = submission_format(goal, id_name, parser.target)
         submitted = in_file
         order = np.arange(len(ids))
     return TestSet(raw, features, TestRows(in_file, submitted, order), columns)

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 
 from harness.base.errors import InputError, describe
+from harness.base.settings import TABLE_KEYS
 from harness.base.usercode import object_source
+from harness.spaces.own import keep_caller_config, unfitted_copy
 from harness.tables.files.frames import as_frame, storable
 
-_TABLES = ("train", "test", "test_labels", "sample_submission")
 _FUNCTIONS = {"features": ("derive", "The features function"), "metric": ("SCORER", "The scorer")}
 _NAME = re.compile(r"\w([\w .+()-]{0,58}[\w)+])?")  # It names files too.
 _SPACE = 'preprocess = ["raw"]\n{estimators}cost.promise = 0.1\n'
@@ -24,7 +25,7 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
     for key, value in flags.items():
         if isinstance(value, str | os.PathLike | None):
             continue
-        if key in _TABLES:
+        if key in TABLE_KEYS:
             path = files[key] = folder / f"{key}.parquet"
             titles[path] = f"The {key} DataFrame"
             storable(as_frame(value, f"`{key}`"), titles[path]).to_parquet(path)
@@ -49,8 +50,13 @@ def _space(name: Any, estimator: Any, folder: Path) -> Path:
             f"{name!r} cannot name an estimator. Use up to 60 letters, digits, spaces and _ . + -"
         )
     title = f"The estimator {name!r}"
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise InputError(
+            f"{title} is not a scikit-learn estimator. Give an object that has get_params, as in "
+            "LogisticRegression(), with the brackets."
+        )
     try:
-        unfitted = clone(estimator)
+        keep_caller_config(unfitted := unfitted_copy(estimator))
         kinds = {"classification": is_classifier(unfitted), "regression": is_regressor(unfitted)}
     except Exception as error:
         raise InputError(f"{title} is not a scikit-learn estimator: {describe(error)}") from None

@@ -10,6 +10,7 @@ from harness.base.resources import bundled
 from harness.base.settings import (
     CODE_KEYS,
     FILE_KEYS,
+    TABLE_KEYS,
     Settings,
     as_arguments,
     read_dataset_file,
@@ -17,7 +18,7 @@ from harness.base.settings import (
 )
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
-from harness.prepare.titanic import titanic_keys
+from harness.prepare.titanic import is_titanic, titanic_keys
 from harness.question.folds import FoldPlan
 from harness.store.folder import Folder, holds_input
 from harness.store.manifest import Manifest, load_manifest
@@ -52,6 +53,8 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
     from_objects = flags.pop("from_objects", False)
     dataset, stored = flags.pop("dataset", None), None
+    if names_folder and not dataset and "train" in flags and "target" not in flags:
+        flags = _question_of(folder, flags) | flags
     if dataset:
         keys = read_dataset_file(Path(dataset))
     elif "train" in flags:
@@ -99,6 +102,17 @@ def _stored_run(folder: Folder, resume: bool) -> Manifest | None:
     stored = load_manifest(folder)
     is_bundled = Path(stored.settings["train"]) == titanic_keys(with_files=True)["train"].resolve()
     return stored if resume or not is_bundled else None
+
+
+def _question_of(folder: Folder, flags: Flags) -> dict[str, Any]:
+    """Return the settings of the folder's run that hold for a new table too: all but its other tables."""
+    stored = load_manifest(folder) if folder.manifest.exists() else None
+    if not stored or is_titanic(Path(stored.settings.get("checks", ""))):
+        return {}
+    keys = _stored_keys(folder, stored, dict.fromkeys(TABLE_KEYS) | dict(flags))
+    unwanted = {*TABLE_KEYS, *(("metric", "scorer", "cost") if flags.keys() & {"metric", "cost"} else ())}
+    keys = {key: value for key, value in keys.items() if key not in unwanted and value is not None}
+    return keys | ({"metric": keys.pop("scorer")} if "scorer" in keys else {})
 
 
 def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, Any]:

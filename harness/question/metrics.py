@@ -60,7 +60,7 @@ class Goal:
         """Return the goal under another metric, which also decides the objective of a regression."""
         goal = replace(self, metric_name=metric_name, scorer=scorer)
         if isinstance(self.objective, Mean):
-            return replace(goal, objective=goal.metric.numbers(self.objective.non_negative))
+            return replace(goal, objective=goal.metric.numbers(**vars(self.objective)))
         return goal
 
     @property
@@ -119,6 +119,11 @@ class Truth:
             decided = goal.objective.decide(predictions, threshold)
             return goal.scorer.score(self.y, predictions, decided, self.weights if goal.weighted else None)
         return float(self.combine(self.tally(predictions, threshold).sum(0)))
+
+    def scoring_error(self, predictions: Array) -> Exception | None:
+        goal, decided = self.goal, self.objective.decide(predictions)
+        weights = self.weights if goal.weighted else None
+        return goal.scorer.error(self.y, predictions, decided, weights) if goal.scorer else None
 
     def tally(self, predictions: Array, threshold: float | None) -> Array:
         """Return the sums at one threshold, (blocks, terms)."""

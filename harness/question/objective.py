@@ -118,9 +118,10 @@ class Mean(Objective):
     has_intervals = True
 
     non_negative: bool = False  # No value of the target is below 0, and so no prediction is.
+    floor: float = 0.0  # The least prediction then. It is above 0 for a metric that is undefined at 0.
 
     def within_range(self, predictions: Array) -> Array:
-        return predictions.clip(0) if self.non_negative else predictions
+        return predictions.clip(self.floor) if self.non_negative else predictions
 
     def target_forms(self, y: Array, declared: list[str], is_raw: bool) -> list[str]:
         if self.log_scale and not is_raw:

@@ -1,5 +1,6 @@
 """The columns of a table of predictions, and filling them."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,23 @@ class OutputFormat:
         return pd.DataFrame({header: content(holds) for header, holds in self.columns.items()})
 
 
-def submission_format(goal: Goal, id_name: str, target: str) -> OutputFormat:
+def free_name(name: str, taken: Container[str], note: str) -> str:
+    """Return a header of ours, with the note added if one of the user's columns has that name."""
+    return free_name(f"{name} ({note})", taken, note) if name in taken else name
+
+
+def row_header(target: str) -> str:
+    """Return the header of the row numbers that stand in for ids."""
+    return free_name("row", [target], "number")
+
+
+def with_id(id_name: str, columns: dict[str, str]) -> dict[str, str]:
+    return {id_name: "id"} | {
+        free_name(header, [id_name], "predicted"): holds for header, holds in columns.items()
+    }
+
+
+def submission_format(goal: Goal, id_name: str | None, target: str) -> OutputFormat:
     """Return the format of a submission that has no sample: what the metric scores, and nothing else."""
     columns = goal.objective.submitted_columns(target, goal.metric.needs == "probabilities")
-    return OutputFormat({id_name: "id", **columns}, goal.objective.labels)
+    return OutputFormat(with_id(id_name or row_header(target), columns), goal.objective.labels)

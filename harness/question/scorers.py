@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.usercode import Code
@@ -54,10 +55,11 @@ class StoredPredictions:
         logs = np.log(self.predict_proba(X).clip(1e-300))
         return np.asarray(logs[:, 1] - logs[:, 0] if len(self._classes) == 2 else logs)
 
-    def scored_by(self, function: Any, y: Array, weights: Array | None) -> float:
-        given = {} if weights is None else {"sample_weight": weights.copy()}
+    def scored_by(self, function: Any, y: Array, weights: Array | None, as_series: bool = False) -> float:
+        column: Any = pd.Series if as_series else np.asarray
+        given = {} if weights is None else {"sample_weight": column(weights.copy())}
         with warnings.catch_warnings(action="ignore"):
-            return float(function(self, _NoColumns(len(y)), self._decoded(y), **given))
+            return float(function(self, _NoColumns(len(y)), column(self._decoded(y)), **given))
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Scorer:
     needs: Needs = "numbers"
     tunes_threshold: bool = False
     absolute_errors: bool = False  # It forgives a few large errors, as MAE does.
+    takes_series: bool = False  # It fails on true values that are an array.
 
     @property
     def function(self) -> Any:
@@ -82,7 +85,16 @@ class Scorer:
         """Return the score with its natural sign, or NaN if the scorer fails on these predictions."""
         function, model = self.function, StoredPredictions(predictions, decided, self.classes)
         try:
-            value = self.sign * model.scored_by(function, y, weights)
+            value = self.sign * model.scored_by(function, y, weights, self.takes_series)
         except Exception:
             return np.nan
         return value + 0.0 if np.isfinite(value) else np.nan
+
+    def error(self, y: Array, predictions: Array, decided: Array, weights: Array | None) -> Exception | None:
+        """Return what the scorer raises on these predictions."""
+        model = StoredPredictions(predictions, decided, self.classes)
+        try:
+            model.scored_by(self.function, y, weights, self.takes_series)
+        except Exception as error:
+            return error
+        return None

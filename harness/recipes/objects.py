@@ -12,6 +12,8 @@ from harness.base.errors import InputError, describe, nearest
 from harness.base.usercode import Code
 
 Modules = Mapping[str, Code]
+# The settings of `sklearn.set_config` that change what an estimator does, as they are in a worker.
+DEFAULT_CONFIG: dict[str, Any] = {"transform_output": "default", "enable_metadata_routing": False}
 
 
 class MissingPackage(InputError):
@@ -86,7 +88,19 @@ def weight_argument(estimator: Any) -> str | None:
     if steps := getattr(estimator, "steps", None):
         inner = weight_argument(steps[-1][1])
         return inner and f"{steps[-1][0]}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    # These meta-estimators hand the arguments of `fit` on.
+    kinds = {kind.__name__ for kind in type(estimator).__mro__}
+    if kinds & {"BaseSearchCV", "RFE"} and "RFECV" not in kinds:
+        return weight_argument(estimator.estimator)
+    if "TransformedTargetRegressor" in kinds:
+        return "sample_weight" if estimator.regressor is None else weight_argument(estimator.regressor)
+    if kinds & {"_BaseVoting", "_BaseStacking"}:
+        parts = [*dict(estimator.estimators).values(), getattr(estimator, "final_estimator", None)]
+        arguments = {weight_argument(part) for part in parts if part is not None and part != "drop"}
+        return "sample_weight" if arguments == {"sample_weight"} else None
+    return None
 
 
 def build(value: Any, modules: Modules, offered: Mapping[str, Any]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -14,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from harness.base.arrays import Array
 from harness.recipes import few_rows
+from harness.recipes.objects import DEFAULT_CONFIG
 from harness.tables.dataset.own_types import OwnTypes
 from harness.tables.files.cells import TEXT
 
@@ -141,12 +143,14 @@ class DenseColumns(ColumnTransformer):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         self.__dict__.pop("_names", None)
-        return self._finish(super().fit_transform(X, y, **params))
+        with config_context(**DEFAULT_CONFIG):
+            return self._finish(super().fit_transform(X, y, **params))
 
     def transform(self, X: Any, **params: Any) -> Any:
-        if params or self.sparse_threshold or not few_rows.are_few(X):
-            return self._finish(super().transform(X, **params))
-        columns = few_rows.transformed(self, X, False)
+        with config_context(**DEFAULT_CONFIG):
+            if params or self.sparse_threshold or not few_rows.are_few(X):
+                return self._finish(super().transform(X, **params))
+            columns = few_rows.transformed(self, X, False)
         return self._finish(np.column_stack(columns) if columns else np.zeros((len(X), 0)))
 
     @cached_property

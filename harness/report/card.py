@@ -16,10 +16,17 @@ mlflow models serve -m . --env-manager local --host 127.0.0.1 --port 5000
 curl 127.0.0.1:5000/invocations -H 'Content-Type: application/json' -d @serving_input_example.json"""
 
 
+def needs_files(files: list[str]) -> str:
+    return (
+        f"The model reads {listing(files)}, which the export does not hold. Put the same files at the same "
+        "paths wherever it is served, or open them from the features file by a relative path."
+    )
+
+
 def model_card(
-    summary: Summary, name: str, inputs: dict[str, list[str]], outputs: Iterable[object]
+    summary: Summary, name: str, inputs: dict[str, list[str]], outputs: Iterable[object], outside: list[str]
 ) -> Iterator[Block]:
-    """`inputs` lists the columns that the model reads, by what they hold."""
+    """`inputs` lists the columns that the model reads, by what they hold; `outside`, the files it needs."""
     goal, (entry, standing) = summary.goal, next(row for row in summary.ranked if row[0].name == name)
     first = summary.entries[0]
     figures = summary.ranking if entry is first and summary.ranking else standing
@@ -43,6 +50,8 @@ def model_card(
     ]
     if any(entry.shortcuts):
         limits.append("For lack of time, its final fit was not completed on all rows.")
+    if outside:
+        limits.append(quoted(needs_files(outside)))
     limits += map(quoted, summary.warnings)
     if entry is first and summary.conclusion.slices:
         limits += weaknesses(goal, summary.conclusion.slices)

@@ -11,6 +11,7 @@ from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
 from harness.question.metrics import Truth
 from harness.report.summary import Entry, Summary
+from harness.report.text import spreadsheet_safe
 from harness.results.stored import StoredRun
 from harness.stats.ranking import Standing, rank
 from harness.stats.resampling import expected_range
@@ -113,6 +114,8 @@ class _Collector:
             table = self.manifest.form.fill(
                 goal.objective, self.test["submitted_ids"], test[self.test["order"]], threshold
             )
+            if "sample_submission" not in self.manifest.copies:  # A competition needs its exact headers.
+                table = table.rename(columns=spreadsheet_safe)
             # As objects, numbers are written the same, and faster.
             entry.submission = table.astype(object).to_csv(index=False, lineterminator="\n").encode()
             entry.kaggle = self.recorded.get(content_key(entry.submission))

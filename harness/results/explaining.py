@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.base.console import progress_bar
 from harness.base.errors import InputError
+from harness.question.output import free_name
 from harness.report.text import say, spreadsheet_safe
 from harness.results.new_rows import NewRows
 from harness.results.predicting import refuse_overwriting
@@ -36,10 +37,14 @@ def reasons(run: StoredRun, model: str | None, source: Path | pd.DataFrame) -> I
                 bar.update(len(part))
             base, *columns = np.vstack(parts).T
             prediction = values.reshape(len(ids), -1)[np.arange(len(ids)), outputs]
-            table = {str(ids.name): ids.to_numpy(), "base": base, "prediction": prediction}
+            table = {str(ids.name): ids.to_numpy()}
+            table |= {
+                free_name("base", table, "mean"): base,
+                free_name("prediction", table, "model"): prediction,
+            }
             by_name = dict(zip(names, columns, strict=True))
             for name in (name for name in run.manifest.roles if name in by_name):  # In the table's order.
-                table[f"{name} (feature)" if name in table else name] = by_name[name]
+                table[free_name(name, table, "feature")] = by_name[name]
             yield pd.DataFrame(table)
     for warning in batches.warnings():
         say(f"Warning: {warning}")

@@ -1,8 +1,5 @@
 """Exports one model of a finished run."""
 
-import pickle
-import shutil
-import tempfile
 import warnings
 from contextlib import closing
 from pathlib import Path
@@ -11,15 +8,16 @@ from typing import Any
 import pandas as pd
 
 from harness.base.errors import InputError
-from harness.report.card import model_card
+from harness.base.pickling import PortablePickler
+from harness.report.card import model_card, needs_files
 from harness.report.markdown import markdown
-from harness.report.summary import Summary
+from harness.report.text import say
 from harness.results.collecting import collect
-from harness.results.export import environment, mlflow_files
+from harness.results.export import environment, mlflow_files, staging
 from harness.results.stored import StoredRun
 from harness.store.folder import Folder, write, writing
 from harness.tables.dataset.table_parser import TableParser
-from harness.tables.files.cells import as_text
+from harness.tables.files.cells import Cells, as_text
 from harness.tables.files.formats import read_batches
 
 _KINDS = {
@@ -35,7 +33,10 @@ def export(run: StoredRun, model: str | None, to: Path) -> str:
     served, summary = run.predictor(model), collect(run)
     _refuse_overwriting(run.folder, to)
     parser, name = served.parser, served.name
-    example = _example(summary, parser)
+    copy = run.folder.path / run.manifest.copies["train"]
+    with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
+        cells = next(batches)
+    example = _example(cells, list(run.manifest.roles), parser)
     with warnings.catch_warnings(action="ignore"):
         answer = served.predict(pd.DataFrame([example]))
     inputs: dict[str, list[str]] = {}
@@ -44,19 +45,17 @@ def export(run: StoredRun, model: str | None, to: Path) -> str:
         inputs.setdefault(_KINDS.get(column.kind, "text") if is_used else "not needed", []).append(
             column.name
         )
-    with writing(to):
-        to.resolve().parent.mkdir(parents=True, exist_ok=True)
-        # Built beside its place, so that a failure leaves an earlier export as it was.
-        with tempfile.TemporaryDirectory(prefix=".export", dir=to.resolve().parent) as scratch:
-            built = Path(scratch, "model")
-            write(built / "model.pkl", pickle.dumps(served))
-            _write(built, mlflow_files.example_files(example))
-            environment.carry_code(built)
-            packages = environment.requirements(built)
-            _write(built, mlflow_files.model_files(parser, example, answer, packages))
-            _write(built, {"MODEL_CARD.md": markdown(model_card(summary, name, inputs, answer.columns))})
-            shutil.rmtree(to / "code" / "library", ignore_errors=True)
-            shutil.copytree(built, to, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    with writing(to), staging.staged(to) as built:
+        with (built / "model.pkl").open("wb") as stream:
+            PortablePickler(stream).dump(served)
+        _write(built, mlflow_files.example_files(example))
+        environment.carry_code(built)
+        packages, outside = environment.requirements(built)
+        _write(built, mlflow_files.model_files(parser, example, cells.written_names, answer, packages))
+        card = model_card(summary, name, inputs, answer.columns, outside)
+        _write(built, {"MODEL_CARD.md": markdown(card)})
+    if outside:
+        say(f"Warning: {needs_files(outside)}")
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."
 
 
@@ -68,21 +67,16 @@ def _write(folder: Path, texts: dict[str, str]) -> None:
 def _refuse_overwriting(folder: Folder, to: Path) -> None:
     if folder.owns(to):
         raise InputError(f"--to {to} is a part of the run. Name another folder.")
-    is_export = (to / "code" / f"{environment.LOADER}.py").is_file()
     with writing(to):
-        if to.exists() and not is_export and (not to.is_dir() or any(to.iterdir())):
-            raise InputError(f"--to {to} exists, and is not an earlier export. Name a new or empty folder.")
+        staging.refuse_overwriting(to)
 
 
-def _example(summary: Summary, parser: TableParser) -> dict[str, Any]:
+def _example(cells: Cells, names: list[str], parser: TableParser) -> dict[str, Any]:
     """Return the fullest of the first training rows, without its target. Plain numbers are numbers."""
-    copy = summary.folder.path / summary.manifest.copies["train"]
-    with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
-        cells = next(batches)
     rows = cells.frame.iloc[:100]
     best, example = int(rows.count(axis=1).argmax()), dict[str, Any]()
     columns = {column.name: column for column in parser.columns}
-    for name in summary.manifest.roles:
+    for name in names:
         is_read = name in columns or name == parser.id or parser.checks
         if name == parser.target or not is_read or not (found := cells.find(name)):
             continue

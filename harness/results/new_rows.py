@@ -1,13 +1,16 @@
 """Reads new rows a batch at a time, and gathers what the user should be warned of."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, listing
+from harness.question.output import row_header
 from harness.results.stored import StoredRun
+from harness.stats.drift import Wild
 from harness.stats.levels import is_category
 from harness.tables.dataset.table_parser import ColumnWarning, ParsedRows, TableParser
 from harness.tables.files.formats import read_batches
@@ -19,25 +22,25 @@ class RandomRows:
     """A random sample of a table that comes in batches, in bounded memory."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._random, self._bar = size, np.random.default_rng(0), 1.0
+        self.size, self._random, self._bar = size, np.random.default_rng(0), 1.0
         self._parts: list[pd.DataFrame] = []
         self._keys = np.zeros(0)
 
     def add(self, table: pd.DataFrame) -> None:
         keys = self._random.random(len(table))
-        if len(keys) > self._size:
-            self._bar = min(self._bar, float(np.partition(keys, self._size)[self._size]))
+        if len(keys) > self.size:
+            self._bar = min(self._bar, float(np.partition(keys, self.size)[self.size]))
         self._parts.append(table if self._bar == 1 else table[keys < self._bar])
         self._keys = np.r_[self._keys, keys[keys < self._bar]]
-        if len(self._keys) > 2 * self._size:
+        if len(self._keys) > 2 * self.size:
             self._parts = [self.table()]
-            self._bar = float(np.partition(self._keys, self._size)[self._size])
+            self._bar = float(np.partition(self._keys, self.size)[self.size])
             self._keys = self._keys[self._keys < self._bar]
 
     def table(self) -> pd.DataFrame:
-        if len(self._parts) == 1 and len(self._keys) <= self._size:
+        if len(self._parts) == 1 and len(self._keys) <= self.size:
             return self._parts[0]
-        kept = np.sort(np.argsort(self._keys)[: self._size])
+        kept = np.sort(np.argsort(self._keys)[: self.size])
         categories = {name: "category" for name, values in self._parts[0].items() if is_category(values)}
         return pd.concat(self._parts).iloc[kept].astype(categories)
 
@@ -49,6 +52,7 @@ class NewRows:
         self._notes: list[str] = []
         self._warnings: list[ColumnWarning] = []  # Each column's, from the first batch that has any.
         self._has_more = False
+        self._wild: dict[str, Wild] | None = None  # Gathered only once the sample no longer holds every row.
 
     def __iter__(self) -> Iterator[ParsedRows]:
         parser = self._parser
@@ -60,23 +64,40 @@ class NewRows:
                     self._warnings.append(warning)
                 self._has_more |= warning not in self._warnings
             if len(rows.features):
+                self._note_wild_values(rows.features)
                 self.count += len(rows.features)
                 self._sample.add(rows.features)
                 yield rows
+
+    def _note_wild_values(self, features: pd.DataFrame) -> None:
+        if self.count + len(features) <= self._sample.size:
+            return
+        with suppress(InputError):  # `warnings` reports a damaged sample.
+            if self._wild is None:
+                self._wild = self._run.reference.wild(self._sample.table(), 1) if self.count else {}
+            for name, found in self._run.reference.wild(features, self.count + 1).items():
+                if self._wild.setdefault(name, found) is not found:
+                    self._wild[name].rows += found.rows
 
     def ids(self, rows: ParsedRows) -> pd.Series:
         """Return the ids of the latest batch or, without any, its row numbers. The name is their header."""
         if (ids := self._parser.ids(rows.cells)) is not None:
             return ids.astype(object).rename(self._parser.id)
-        return pd.Series(np.arange(self.count - len(rows.features), self.count) + 1, name="row")
+        numbers = np.arange(self.count - len(rows.features), self.count) + 1
+        return pd.Series(numbers, name=row_header(self._parser.target))
 
     def warnings(self) -> Iterator[str]:
         yield from self._notes[:20]
+        if (code := self._parser.features) and code.data and (changed := code.data.changed()):
+            yield (
+                f"{listing(changed)} changed after training, and the model uses its own, earlier copy. "
+                "To use the new content, run the search again."
+            )
         yield from (warning.text for warning in self._warnings)
         if self._has_more:
             yield "Those counts are for one batch of rows. Later rows have more such cells."
         try:
-            shifts = self._run.reference.shifts(self._sample.table()) if self.count else []
+            shifts = self._run.reference.shifts(self._sample.table(), self._wild) if self.count else []
         except InputError as error:  # Predictions do not depend on the sample.
             yield f"The rows were not compared with the training rows. {error}"
             return

@@ -6,7 +6,8 @@ from pathlib import Path
 from harness.base.errors import InputError
 from harness.base.settings import FILE_KEYS
 from harness.question.objective import Objective, TwoClasses
-from harness.report.text import say
+from harness.question.output import free_name
+from harness.report.text import say, spreadsheet_safe
 from harness.results.monitoring import Monitor
 from harness.results.new_rows import NewRows
 from harness.results.stored import StoredRun
@@ -54,8 +55,12 @@ def predict_file(
             values = predictor.values(rows.features)
             table = predictor.table(batches.ids(rows), values, threshold, as_written=True)
             if intervals and level:
-                headers = [f"{predictor.parser.target}_{end}" for end in ("low", "high")]
+                headers = [
+                    free_name(f"{predictor.parser.target}_{end}", table, "predicted")
+                    for end in ("low", "high")
+                ]
                 table[headers] = intervals.around(rows.features, values, level)
+            table = table.rename(columns=spreadsheet_safe)
             table.to_csv(stream, index=False, header=batches.count == len(table), lineterminator="\n")
             monitor.add(rows, values)
     for warning in batches.warnings():

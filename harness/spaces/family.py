@@ -4,6 +4,7 @@ import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from harness.base.errors import InputError, describe
@@ -11,8 +12,9 @@ from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import parse_toml
 from harness.question.objective import Objective
 from harness.question.rows import Rows
-from harness.recipes.objects import build, call, parameters, resolve, used_names, weight_argument
+from harness.recipes.objects import build, call, parameters, resolve, used_names
 from harness.recipes.recipe import Recipe, RecipeFile
+from harness.spaces.own import caller_config, own_weight_argument
 from harness.spaces.shape import Shape
 from harness.spaces.space import Space, Unavailable, check_space, in_order
 from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
@@ -43,6 +45,20 @@ class Family:
         steps = [recipe.declared.model_dump() for recipe in self.space.recipes.values()]
         names = [self.estimator, *used_names([self.fixed, steps]), *self.space.declared.requires, "sklearn"]
         return sorted({name.partition(".")[0] for name in names} - self.space.code.keys() - {"harness"})
+
+    @property
+    def imports(self) -> set[str]:
+        """Its libraries, with those that its own files and a user's pickled estimator bring in."""
+        found = [value for code in self.space.code.values() for value in vars(code.module()).values()]
+        for estimator in [
+            each for each in found if hasattr(each, "get_params") and not isinstance(each, type)
+        ]:
+            found += estimator.get_params().values()
+        names = (
+            each.__name__ if isinstance(each, ModuleType) else getattr(each, "__module__", "")
+            for each in found
+        )
+        return {*self.libraries, *(str(name).partition(".")[0] for name in names)} - {"harness"}
 
     @property
     def is_own(self) -> bool:
@@ -80,7 +96,7 @@ def _takes_weights(space: Space, name: str, config: Config) -> bool:
             raise InputError(f"{space.path}: {name} fails with {describe(error)}. Fix it.") from None
         if not hasattr(made, "fit"):
             raise InputError(f"{space.path}: {name} returns no estimator. Return one with a `fit` method.")
-    return not hasattr(made, "fit") or bool(weight_argument(made))
+    return not hasattr(made, "fit") or bool(own_weight_argument(made, caller_config(made)))
 
 
 def make_family(space: Space, rows: Rows, shape: Shape) -> Family:

@@ -1,6 +1,7 @@
 """Names the columns in which new rows differ from the training rows, beyond chance and enough to matter."""
 
 from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import scipy
 
 from harness.base.arrays import Array
+from harness.base.errors import count
 from harness.stats.levels import as_numbers, is_category, number_text
 
 _FALSE_ALARMS = 0.03  # For all columns and tests together.
@@ -16,6 +18,24 @@ _TESTS = 3  # At most, for a column.
 _MIN_MOVED, _MIN_GAPS, _MIN_OUTSIDE = 0.15, 0.1, 0.05
 _LEVELS = 10  # A category's commonest, which are compared one by one.
 _FAR = 5  # In widths of the training range. So far outside it, one row is enough.
+_FAR_DAYS = 30 * 365  # The same for a date, which is expected to move on.
+
+
+@dataclass
+class Wild:
+    """A column's few values that lie far outside its training range."""
+
+    rows: int
+    first_row: int  # Counted from 1.
+    first_value: str
+    low: str
+    high: str
+
+    def __str__(self) -> str:
+        return (
+            f"is far outside the training range, {self.low} to {self.high}, in {count(self.rows, 'row')} "
+            f"(first: {self.first_value}, row {self.first_row:,})"
+        )
 
 
 class Reference:
@@ -28,11 +48,43 @@ class Reference:
         numbers = {name: as_numbers(values) for name, values in table.items() if name not in self._counts}
         self._sorted = {name: np.sort(values[~np.isnan(values)]) for name, values in numbers.items()}
         self._alpha = _FALSE_ALARMS / (_TESTS * table.shape[1])
+        self._limits = {
+            name: _plausible_range(self._sorted[name], values.dtype.kind == "M")
+            for name, values in table.items()
+            if values.dtype.kind == "M" or (values.dtype.kind == "f" and name not in advancing)
+        }
 
-    def shifts(self, table: pd.DataFrame) -> list[str]:
-        """Return a phrase for each column that moved."""
-        found = ((name, next(self._changes(name, values), None)) for name, values in table.items())
-        return [f"{name!r} {change}" for name, change in found if change]
+    def shifts(self, table: pd.DataFrame, wild: dict[str, Wild] | None = None) -> list[str]:
+        """Return a phrase for each column that moved. If `table` is a sample, `wild` covers all its rows."""
+        phrases = []
+        for name, values in table.items():
+            if change := next(self._changes(name, values), None):
+                phrases.append(f"{name!r} {change}")
+            elif found := (self._wild(name, values, 1) if wild is None else wild.get(str(name))):
+                phrases.append(f"{name!r} {found}")
+        return phrases
+
+    def wild(self, table: pd.DataFrame, first_row: int) -> dict[str, Wild]:
+        """Return, by column, the values that lie far outside the training range."""
+        found = ((name, self._wild(name, values, first_row)) for name, values in table.items())
+        return {str(name): each for name, each in found if each}
+
+    def _wild(self, name: object, values: pd.Series, first_row: int) -> Wild | None:
+        if name not in self._limits:
+            return None
+        (low, high), numbers, old = self._limits[name], as_numbers(values), self._sorted[name]
+        if not len(rows := np.flatnonzero((numbers < low) | (numbers > high))):
+            return None
+        if (
+            values.dtype.kind == "M"
+            and high < np.nanmin(numbers) <= np.nanmax(numbers) < high + 10 * _FAR_DAYS
+        ):
+            return None  # All the dates have moved on.
+        texts = [
+            str(np.datetime64(round(x), "D")) if values.dtype.kind == "M" else number_text(x)
+            for x in (numbers[rows[0]], old[0], old[-1])
+        ]
+        return Wild(len(rows), first_row + int(rows[0]), *texts)
 
     def _changes(self, name: object, values: pd.Series) -> Iterator[str]:
         if name in self._counts:
@@ -98,6 +150,25 @@ class Reference:
         if outside >= _MIN_OUTSIDE * len(new) and self._differ(2, len(old), outside, len(new)):
             ends = f"{number_text(old[0])} to {number_text(old[-1])}"
             yield f"is outside the training range, {ends}, in {outside / len(new):.0%} of the rows"
+
+
+def _plausible_range(old: Array, is_date: bool) -> tuple[float, float]:
+    """Return the values past which one row alone is suspect. `old` is sorted."""
+    if len(distinct := np.unique(old)) < 2:
+        return -np.inf, np.inf
+    low, tenth, middle, ninetieth, high = np.quantile(distinct, [0, 0.1, 0.5, 0.9, 1])
+    far = max(_FAR * (high - low), _FAR_DAYS if is_date else 0)
+    # A long tail will go on past its largest value so far. A normal column's ratio is about 3.
+    below, above = (
+        max(1, (end - middle) / (near - middle) / 3) for end, near in ((low, tenth), (high, ninetieth))
+    )
+    if is_date:
+        return low - min(far, 2 * _FAR_DAYS), high + min(far, 2 * _FAR_DAYS)
+    lowest = low - far * below
+    # Where nothing was negative, a code such as -200 need not lie as far out.
+    return max(lowest, min(0, low - (ninetieth - low) / 2)) if low >= 0 and len(
+        old
+    ) >= 50 else lowest, high + far * above
 
 
 def _counts(values: pd.Series) -> dict[str, int]:

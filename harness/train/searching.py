@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 from harness.base.settings import Settings
 from harness.executors.calls import Executor, Outcome
@@ -37,6 +38,8 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     kept = FoldModels(folder)
 
     def save(trial: Trial, outcome: Outcome, model: FoldModel | None) -> None:
+        # A trial can fail in being scored, after every call has come back whole.
+        outcome = replace(outcome, status=trial.status, reason=trial.reason)
         log.outcome(trial.family, f"trial {trial.number}, {trial.config}", outcome)
         trials.save_trial(folder, plan.records[trial.family], trial)
         if model:

@@ -89,7 +89,7 @@ def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path)
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         problem.save(scratch)
-    executor.share(scratch)
+    executor.share(scratch, sorted({name for each in plan.families.values() for name in each.imports}))
     return problem
 
 

@@ -5,6 +5,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +14,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from harness import InputError, compare, executors
 from harness.executors import cluster
-from tests.support import Inline, own_model, results
+from harness.prepare.objects import as_files
+from tests.support import Inline, make_table, own_model, results, workspace_for
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -88,3 +90,21 @@ def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):
             executors.start(None, f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_a_users_model_brings_its_libraries_into_the_version_check():
+    xgboost = pytest.importorskip("xgboost")
+    flags, _ = as_files({"estimators": {"mine": make_pipeline(xgboost.XGBClassifier())}}, Path())
+    (family,) = [
+        each
+        for each in workspace_for(make_table(), models=[], **flags).problem.families.values()
+        if each.is_own
+    ]
+    assert cluster._versions(sorted(family.imports))["xgboost"] == xgboost.__version__
+
+
+def test_fits_share_their_dask_workers_memory_limit(monkeypatch):
+    monkeypatch.setattr(cluster, "Pool", lambda size, memory: (size, memory))
+    limits = {"state": SimpleNamespace(nthreads=2), "memory_manager": SimpleNamespace(memory_limit=10**9)}
+    (plugin := cluster._ProblemPlugin("name", {}, {})).setup(SimpleNamespace(local_directory=".", **limits))
+    assert plugin.pool == (2, 10**9)

@@ -15,14 +15,15 @@ RANGE = "C = { low = 0.01, high = 10.0, log = true }"
 
 
 def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(command, mine, monkeypatch):
-    monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1, memory=6e8))
+    monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1, memory=7.5e8))
     models = {
         "raises": ("failed", "raise ValueError('no luck')", RANGE),
         "hangs": ("timeout", "time.sleep(999)", ""),
         "spoils": ("failed", "self.spoil_ = np.nan", ""),
         "dies": ("crashed", "os._exit(9)", ""),
         "dies_last": ("crashed", "len(y) == 150 and os.abort()", ""),
-        "greedy": ("crashed", "hoard = np.ones(100_000_000); time.sleep(60)", ""),
+        # A child process takes the memory.
+        "greedy": ("crashed", "os.fork() or (np.ones(100_000_000), time.sleep(60)); time.sleep(60)", ""),
         "chatty": ("ok", "print('noise'); os.write(1, b'noise'); warnings.warn('take care')", RANGE),
     }
     for name, (_, body, search) in models.items():

@@ -1,8 +1,10 @@
 import pickle
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
 
 import harness
 from harness.fitting.refit import adopt_fold_model, refit_on_all_rows
@@ -75,3 +77,12 @@ def test_a_family_with_a_sample_is_fitted_on_so_many_rows_and_predicts_them_all(
     assert trial.sample == 40 and len(trial.values) == 150
     assert not set(workspace.training_rows(trial, 0)) & set(workspace.splits[0][1])
     assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_samples_fit_ == 40
+
+
+def test_lightgbm_at_its_deadline_keeps_its_best_round(ten_rounds):
+    X, y = np.random.default_rng(0).normal(size=(200, 3)), np.random.default_rng(1).normal(size=200)
+    booster = LGBMRegressor(learning_rate=1.0, min_child_samples=2, verbose=-1, n_jobs=1)
+    with warnings.catch_warnings(action="ignore"):
+        deadline.Deadline(0).fit("lightgbm", booster, X[:100], y[:100], {"eval_set": [(X[100:], y[100:])]})
+    losses = booster.evals_result_["valid_0"]["l2"]
+    assert booster.best_iteration_ == 1 + np.argmin(losses) < 5

@@ -6,19 +6,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import ExtraTreesClassifier, StackingClassifier, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import harness
+from harness.model.own import OwnEstimator
 from harness.prepare.inputs import read_inputs
 from harness.prepare.objects import as_files
 from harness.prepare.request import resolve_request
+from harness.recipes.objects import weight_argument
 from harness.recipes.steps import RawColumns
+from harness.spaces.own import keep_caller_config
 from tests.support import make_table, process, save
 
 SCRIPT = """
@@ -178,3 +184,43 @@ def test_a_scripts_objects_resume_in_another_process_and_predict_without_the_scr
     kept = pickle.loads(Path("kept.pkl").read_bytes())
     assert (kept.predict_proba(table) == harness.load("run").predict_proba(table)).all()
     assert (clone(kept).fit(table, table.y).predict(table) == table.y).mean() > 0.75
+
+
+def routed():
+    with sklearn.config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        keep_caller_config(
+            model := make_pipeline(scaler, LogisticRegression().set_fit_request(sample_weight=True))
+        )
+    return model
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        VotingClassifier([("only", LogisticRegression()), ("none", "drop")], voting="soft"),
+        StackingClassifier([("only", LogisticRegression())], cv=2),
+        GridSearchCV(
+            make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [1]}, cv=2
+        ),
+        make_pipeline(StandardScaler(), TransformedTargetRegressor(LinearRegression())),
+        routed(),
+    ],
+)
+def test_a_meta_estimator_hands_the_weights_on(model):
+    X, y = make_table()[["b"]], np.arange(150) % 2
+    assert OwnEstimator(model, []).fit(X, y, np.where(y, 50.0, 1.0)).predict(X).mean() > 0.9
+
+
+def test_a_vote_in_which_one_part_takes_no_weights_takes_none():
+    assert not weight_argument(VotingClassifier([("a", LogisticRegression()), ("b", KNeighborsClassifier())]))
+
+
+def test_catboost_is_taken_with_parameters_that_cannot_be_cloned(inline):
+    options = {"iterations": 10, "verbose": False, "allow_writing_files": False, "thread_count": 1}
+    mine = pytest.importorskip("catboost").CatBoostClassifier(
+        class_weights=[1, 2], cat_features=["colour"], **options
+    )
+    run = harness.compare(make_table(), "y", estimators={"mine": mine}, models=[], folds=2)
+    assert run.leaderboard.set_index("model").cv["mine"] > 0.7 and not mine.is_fitted()

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 import subprocess
@@ -97,3 +98,39 @@ def test_the_carried_code_is_every_layer_that_a_model_may_import():
     below = " : ".join(layers[-2:]).split(" : ")
     assert "model" in layers[-2]
     assert set(environment._CARRIED) == {"__init__", *below}
+
+
+def contents():
+    return {
+        path: path.is_file() and path.read_bytes() for path in Path().rglob("*") if path.parts[0] != "run"
+    }
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_an_export_that_is_stopped_at_any_step_leaves_all_as_it_was(cli, mine, monkeypatch, fault):
+    monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
+    cli(f"search {mine} --models ridge,knn --trials 1")
+
+    def stop_at(name, step):
+        real, calls = getattr(Path, name), iter(range(99))
+
+        def stopping(*arguments, **keywords):
+            if next(calls) == step:
+                raise fault
+            return real(*arguments, **keywords)
+
+        before = contents()
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, name, stopping)
+            cli("export --to model --model knn --out run", 2 if isinstance(fault, OSError) else 130)
+        assert contents() == before
+
+    stop_at("replace", 2)
+    save(".model.harness-export-999999999/new/model.pkl", "left by an export that was killed")
+    cli("export --to model --model ridge --out run")
+    assert not list(Path().glob(".*")) and b"PosixPath" not in Path("model/model.pkl").read_bytes()
+    save("model/code/mine.py", "")
+    for name, step in [("replace", 2), ("rename", 0), ("rename", 5), ("rename", 15)]:
+        stop_at(name, step)
+    cli("export --to model --model knn --out run")
+    assert "knn predicts" in Path("model/MODEL_CARD.md").read_text() and Path("model/code/mine.py").exists()

@@ -140,3 +140,53 @@ def test_the_pipeline_and_the_submission_both_bound_a_member_that_extrapolates(c
     submitted = pd.read_csv("run/submissions/ensemble.csv").y
     assert submitted[2] < 2 * train.y.max()
     np.testing.assert_allclose(harness.load("run").predict("test.csv", "ensemble"), submitted)
+
+
+@pytest.mark.parametrize("size", [120, 6_000])
+def test_a_few_wild_rows_in_a_batch_are_named(inline, size):
+    days = pd.date_range("2020-01-01", periods=150)
+    rows = make_table(task="regression").assign(level=np.arange(150) * 9.0 + 600, day=days)
+    run, new = (
+        harness.compare(rows, "y", models="ridge", trials=1, folds=2),
+        rows.sample(size, replace=True, random_state=0, ignore_index=True),
+    )
+    new.loc[[7, size - 1], ["a", "level", "day"]] = -200, -200, pd.Timestamp("1900-01-01")
+    with pytest.warns(UserWarning) as caught:
+        run.predict(new)
+    assert str(caught[-1].message).count("in 2 rows (first: -200, row 8)") == 2
+    assert "(first: 1900-01-01, row 8)" in str(caught[-1].message)
+
+
+def test_an_unseen_level_of_an_ordered_category_gets_one_answer_alone_or_in_a_batch(inline):
+    rows = make_table().astype({"colour": pd.CategoricalDtype(["blue", "green", "red"], ordered=True)})
+    run, new = harness.compare(rows, "y", models="ridge", trials=1, folds=2), rows[:9].astype({"colour": str})
+    new.loc[0, "colour"] = "mauve"
+    with pytest.warns(UserWarning, match="mauve"):
+        assert run.predict_proba(new[:1])[0] == pytest.approx(run.predict_proba(new)[0])
+
+
+@pytest.mark.parametrize(
+    ("names", "predicted", "explained"),
+    [
+        ({"y": "row"}, "row (number),row,row_low,row_high", "row (number),base,prediction,a"),
+        ({"id": "y_low"}, "y_low,y,y_low (predicted),y_high", "y_low,base,prediction,a"),
+        ({"id": "base"}, "base,y,y_low,y_high", "base,base (mean),prediction,a"),
+        ({"id": "@id", "y": "=1+1"}, "'@id,'=1+1,'=1+1_low,'=1+1_high", "'@id,base,prediction,a"),
+    ],
+)
+def test_no_id_is_lost_to_a_clash_of_names_and_no_header_is_a_formula(cli, names, predicted, explained):
+    table = make_table(task="regression")[["id", "a", "y"] if "id" in names else ["a", "y"]].rename(
+        columns=names
+    )
+    save("t.csv", table), save("new.csv", table[:2])
+    flags = f"--target {names.get('y', 'y')} " + (f"--id {names['id']}" if "id" in names else "")
+    cli(f"all --train t.csv --test new.csv {flags} --models ridge --trials 1 --folds 2 --out run")
+    cli("predict new.csv --to p.csv --interval 0.8 --out run")
+    cli("explain new.csv --to e.csv --out run")
+    for file, header in {
+        "p.csv": predicted,
+        "e.csv": explained,
+        "run/submission.csv": predicted.rsplit(",", 2)[0],
+    }.items():
+        lines = Path(file).read_text().splitlines()
+        assert lines[0] == header and lines[1].startswith("0_0000," if "id" in names else "1,")

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import inputs_of, make_table, said
+from tests.support import inputs_of, make_table, said, save
 
 
 def test_an_ordinary_table_gets_no_warning():
@@ -45,3 +45,11 @@ def test_unseen_categories_are_counted_by_column_and_an_empty_column_is_ignored(
     test.loc[:1, "colour"] = "mauve"
     words = said(inputs_of(make_table().assign(late=None), test=test))
     assert "'colour' (2 rows)" in words and "'late' (empty in the training table)" in words
+
+
+def test_rows_that_differ_in_a_derived_column_are_no_duplicates():
+    table = make_table().assign(id=range(150), a=1 + np.arange(150) % 2)[["id", "a", "y"]]
+    assert "duplicate" in said(inputs_of(table, id="id"))
+    features = save("f.py", "def derive(table): return table.assign(km=table.id * 7.5)")
+    found = said(inputs_of(table, id="id", features=features, test=table.assign(id=table.id + 150)))
+    assert "duplicate" not in found and "also in the training" not in found

@@ -28,7 +28,8 @@ def loss(function):
         ("binary", make_scorer(metrics.f1_score), "f1"),
         ("multiclass", "neg_log_loss", "log_loss"),
         ("regression", loss(lambda y, p: np.abs(y - p).clip(0, 20).mean()), "score"),
-        ("binary", make_scorer(metrics.f1_score, pos_label="no"), "f1_score"),
+        ("binary", make_scorer(metrics.f1_score, pos_label="no"), "f1"),
+        ("binary", make_scorer(metrics.fbeta_score, beta=2), "fbeta_score"),
     ],
 )
 def test_only_a_scorer_with_a_built_in_metrics_values_is_computed_as_that(task, scorer, built_in):
@@ -113,6 +114,60 @@ def test_a_trial_on_which_the_scorer_fails_is_a_failed_trial(inline):
         return np.mean((p - (y == "yes")) ** 2)
 
     scorer = make_scorer(brier, response_method="predict_proba", greater_is_better=False)
-    run = harness.compare(make_table(), "y", metric=scorer, models="ridge", trials=1, folds=2)
+    run = harness.compare(make_table(), "y", metric=scorer, models="ridge", trials=1, folds=2, out="run")
     assert run.leaderboard.set_index("model").status.to_dict() == {"ridge": "ok", "baseline": "failed"}
-    assert "brier raises an error" in repr(run)
+    assert all(
+        "brier raises AssertionError" in each for each in (repr(run), Path("run/harness.log").read_text())
+    )
+
+
+def opaque_f2(y, predicted):
+    return metrics.fbeta_score(y, predicted, beta=2)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "stated", "positive", "scored", "words"),
+    [
+        (make_scorer(metrics.fbeta_score, beta=2), "2", "2", 2, None),
+        (make_scorer(metrics.fbeta_score, beta=2), None, "1", 1, None),
+        (make_scorer(metrics.fbeta_score, beta=2, pos_label=2), None, "2", 2, "The positive class is '2'"),
+        (make_scorer(metrics.fbeta_score, beta=2, pos_label=2), "1", "1", 2, "pos_label or --positive"),
+        (make_scorer(opaque_f2), "2", "2", 1, "The scorer takes '1' for the positive class"),
+    ],
+)
+def test_the_scorer_and_the_run_have_one_positive_class_or_a_warning(scorer, stated, positive, scored, words):
+    table = make_table().assign(y=lambda rows: 1 + (rows.y == "yes"))
+    inputs, guess = inputs_with(scorer, table, positive=stated), (table.a > 1).to_numpy(int)
+    right = metrics.fbeta_score(table.y, 1 + guess, beta=2, pos_label=scored)
+    assert inputs.rows.objective.positive_label == positive
+    assert inputs.rows.unsplit_truth.score(np.eye(2)[guess]) == pytest.approx(right)
+    assert words in str(inputs.warnings) if words else "positive" not in str(inputs.warnings)
+
+
+def test_a_scorer_can_use_a_series_methods():
+    table = make_table(task="regression").assign(w=2.0)
+    scorer = loss(lambda y, p, sample_weight: (y - p).abs().mul(sample_weight.pow(2)).median())
+    assert inputs_with(scorer, table, weight="w").rows.unsplit_truth.score(
+        table.y.to_numpy() + 3
+    ) == pytest.approx(12)
+    with pytest.raises(harness.InputError, match=r"no attribute 'mediun'\. Check that it suits"):
+        inputs_with(loss(lambda y, p: (y - p).abs().mediun()), table)
+
+
+@pytest.mark.parametrize(
+    "scorer", ["neg_mean_absolute_percentage_error", loss(lambda y, p: np.mean(np.abs((y - p) / y)))]
+)
+def test_a_percentage_error_is_refused_only_where_the_target_has_zeros(scorer):
+    table = make_table(task="regression")
+    assert inputs_with(scorer, table).rows.goal.scorer
+    with pytest.raises(
+        harness.InputError, match=r"divides by the target, which is 0 in 2 rows.*--metric mae"
+    ):
+        inputs_with(scorer, table.assign(y=table.y.mask(table.index < 2, 0)))
+
+
+def test_a_scorer_that_refuses_0_gets_predictions_above_it(inline):
+    table = make_table().assign(y=lambda rows: np.random.default_rng(0).poisson(np.exp(1.5 * rows.a)))
+    options = {"task": "regression", "models": "ridge", "trials": 2, "folds": 2}
+    run = harness.compare(table, "y", metric="neg_mean_poisson_deviance", **options)
+    assert run.leaderboard.status.eq("ok").all() and run.predict(table, "ridge").min() > 0

@@ -12,8 +12,10 @@ from harness.base.errors import InputError
 _PACKAGE = Path(__file__).resolve().parents[2]
 # What predicts. The import contracts keep these from importing the rest.
 _CARRIED = ("__init__", "base", "question", "tables", "recipes", "spaces", "model")
-LOADER = "harness_model_loader"
-MLFLOW = "mlflow-skinny>=3"  # It loads and serves, without MLflow's own plotting and tracking server.
+# Numbered, since a process keeps the first module of a name, which may be an earlier release's.
+LOADER = "harness_model_loader_3"
+# It loads and serves, without the tracking server. 3.0 cannot start with a current FastAPI.
+MLFLOW = "mlflow-skinny>=3.11.1,<4"
 
 
 def carry_code(folder: Path) -> None:
@@ -29,8 +31,11 @@ def _copy(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
 
 
-def requirements(folder: Path) -> list[str]:
-    """Return the pinned packages that the model imports. The user's own modules are copied in."""
+def requirements(folder: Path) -> tuple[list[str], list[str]]:
+    """Return the pinned packages that the model imports, and the data files that it needs from outside.
+
+    The user's own modules are copied in, with the files that they read from beside them.
+    """
     command = [sys.executable, "-B", "-P", Path(__file__).with_name("probe.py"), folder, *sys.path]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
     if done.returncode:
@@ -38,7 +43,7 @@ def requirements(folder: Path) -> list[str]:
         raise InputError(f"The exported model fails on its example row: {cause}. Export another --model.")
     found = json.loads(done.stdout.splitlines()[-1])
     files = {name: Path(file) for name, file in found["files"].items() if file and Path(file).is_file()}
-    installed = _installed(files)
+    installed, outside = _installed(files), set(found["opened"])
     for name, file in files.items():
         top = name.partition(".")[0]
         if (
@@ -47,7 +52,11 @@ def requirements(folder: Path) -> list[str]:
             and not _is_pythons(file)
         ):
             parts = name.split(".") if file.stem == "__init__" else name.split(".")[:-1]
-            _copy(file, folder.joinpath("code", "library", *parts, file.name))
+            _copy(file, place := folder.joinpath("code", "own", *parts, file.name))
+            for data in map(Path, list(outside)) if b"__file__" in file.read_bytes() else ():
+                if data.is_absolute() and data.is_relative_to(file.parent):
+                    _copy(data, place.parent / data.relative_to(file.parent))
+                    outside.discard(str(data))
     libraries = {*installed, *sys.stdlib_module_names} - {"cloudpickle"}  # That one imports for a pickle.
     needed = {
         f"{each.name}=={each.version.partition('+')[0]}"
@@ -55,7 +64,7 @@ def requirements(folder: Path) -> list[str]:
         if set(found["importers"].get(name, ())) - libraries
         for each in distributions
     }
-    return [MLFLOW, *sorted(needed, key=str.lower)]
+    return [MLFLOW, *sorted(needed, key=str.lower)], sorted(outside)
 
 
 def _is_pythons(file: Path) -> bool:

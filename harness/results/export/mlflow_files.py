@@ -2,12 +2,15 @@
 
 import json
 import platform
+import re
+from collections import Counter
 from typing import Any
 
 import pandas as pd
 
 from harness.results.export.environment import LOADER
 from harness.tables.dataset.table_parser import TableParser
+from harness.tables.files.cells import name_key
 
 _TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
@@ -21,12 +24,15 @@ def example_files(example: dict[str, Any]) -> dict[str, str]:
 
 
 def model_files(
-    parser: TableParser, example: dict[str, Any], answer: pd.DataFrame, packages: list[str]
+    parser: TableParser,
+    example: dict[str, Any],
+    written: list[str],
+    answer: pd.DataFrame,
+    packages: list[str],
 ) -> dict[str, str]:
-    """`answer` is the model's prediction for the example."""
+    """`written` has the training table's own headers, and `answer` the prediction for the example."""
     python = platform.python_version()
-    # MLflow's own types would refuse a whole number as a double, and an empty cell as a string.
-    inputs = [{"type": "any", "name": name, "required": name in parser.roles} for name in example]
+    inputs = _inputs(parser, list(example), written)
     outputs = [
         {
             "type": "any" if name == parser.id else _TYPES.get(values.dtype.kind, "string"),
@@ -60,10 +66,28 @@ def model_files(
     virtualenv = {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
     return {
         "MLmodel": _json(description),
+        "code/inputs.json": _json([each["name"] for each in inputs]),
         "conda.yaml": _json(conda),
         "python_env.yaml": _json(virtualenv),
         "requirements.txt": "".join(f"{package}\n" for package in packages),
     }
+
+
+def _inputs(parser: TableParser, names: list[str], written: list[str]) -> list[dict[str, Any]]:
+    """MLflow drops any column that is not named exactly, so each spelling of a header is an input."""
+    by_key: dict[str, list[str]] = {}
+    for header in written:
+        by_key.setdefault(name_key(header), []).append(header)
+    keys, inputs = Counter(map(name_key, names)), []
+    for name in names:
+        others = by_key.get(name_key(name), []) if keys[name_key(name)] == 1 else []
+        spellings: list[str | int] = list(dict.fromkeys([name, *others]))
+        spellings += [int(name)] if re.fullmatch(r"0|[1-9][0-9]*", name) else []
+        # MLflow's own types would refuse a whole number as a double, and an empty cell as a string.
+        is_required = name in parser.roles and len(spellings) == 1
+        inputs += [{"type": "any", "name": each, "required": is_required} for each in spellings]
+    # MLflow takes the name 0 for no name, and puts the input's position in its place.
+    return sorted(inputs, key=lambda each: each["name"] != 0)
 
 
 def _json(content: Any) -> str:

@@ -1,4 +1,4 @@
-"""Run as a script: predicts an exported model's example, and prints the modules that this imports.
+"""Run as a script: predicts an exported model's example, and prints the modules and files that this uses.
 
 What a library imports of its own accord is left out: LightGBM imports matplotlib, if that is installed.
 """
@@ -24,20 +24,26 @@ def main(folder: Path) -> None:
         return usual_import(name, globals, locals, fromlist, level)
 
     vars(builtins)["__import__"] = noting_import
-    model = pickle.loads((folder / "model.pkl").read_bytes())
     import pandas as pd
 
-    example = json.loads((folder / "input_example.json").read_bytes())
-    model.predict(pd.DataFrame(**example))
+    from harness.base.data_files import opened_files
+
+    content, example = ((folder / name).read_bytes() for name in ("model.pkl", "input_example.json"))
+    with opened_files() as opened:
+        model = pickle.loads(content)
+        model.predict(pd.DataFrame(**json.loads(example)))
+    if (code := model.parser.features) and code.data:
+        home = code.data.home
+        opened = [
+            name for name in opened if not (home / code.data.working_folder / name).is_relative_to(home)
+        ]
     files = {
         name: getattr(vars(module).get("__spec__"), "origin", None)
         for name, module in sys.modules.copy().items()
         if hasattr(module, "__dict__")
     }
-    print(
-        "\n"
-        + json.dumps({"importers": {name: sorted(each) for name, each in importers.items()}, "files": files})
-    )
+    importing = {name: sorted(each) for name, each in importers.items()}
+    print("\n" + json.dumps({"importers": importing, "files": files, "opened": opened}))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from harness.question.objective import Classes
 from harness.question.rows import RowMetadata
 from harness.tables.dataset import schema
 from harness.tables.dataset.costs import with_costs
-from harness.tables.dataset.derive import check_row_by_row, derive
+from harness.tables.dataset.derive import check_row_by_row, first_derive
 from harness.tables.dataset.metadata import read_metadata, weights_of
 from harness.tables.dataset.own_types import OwnTypes, own_types
 from harness.tables.dataset.roles import (
@@ -111,7 +111,8 @@ def load_dataset(
     if settings.cost is not None and isinstance(goal.objective, Classes):
         goal = replace(goal, objective=with_costs(goal.objective, settings.cost), metric_name=COST)
     elif scorer:
-        goal = with_scorer(goal, scorer, data.y, data.metadata.weights, warnings)
+        stated_positive = settings.positive is not None if rules.shares_positive_class else None
+        goal = with_scorer(goal, scorer, data.y, data.metadata.weights, warnings, stated_positive)
         if not goal.scorer:
             cells.notes.append(
                 f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
@@ -147,11 +148,11 @@ def _parse(
     parser, raw = parser.fit(cells, warnings)
     derived = raw
     if features:
-        derived = derive(features, raw)
+        features, derived = first_derive(features, raw, cells.notes)
         check_row_by_row(features, raw, derived)
         if target in derived:
             raise InputError(f"{features.path}: derive makes a column named as the target. Rename it.")
-        parser = replace(parser, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
+        parser = replace(parser, features=features, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
     return _Parsed(cells, parser, fixed, raw, derived, warnings)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import count, listing
 from harness.tables.dataset.build import Dataset
+from harness.tables.dataset.codes import code_findings
 from harness.tables.dataset.roles import named_like_id
 from harness.tables.files.cells import GAP_WORDS, as_text
 
@@ -18,6 +19,7 @@ _RARE_CLASS_ROWS = 50
 
 def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     yield from _leaks(data)
+    yield from code_findings(data)
     yield from _rare_classes(data, folds)
     if repeats := _repeated_rows(data):
         yield (
@@ -46,7 +48,8 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
 
 def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Iterator[str]:
     names = [name for name in raw if name != data.parser.id]
-    shared = names and int(_hashes(raw[names]).isin(_hashes(data.raw[names])).sum())
+    new, old = _contents(data, raw[names], test), _contents(data, data.raw[names], data.features)
+    shared = new.shape[1] and int(_hashes(new).isin(_hashes(old)).sum())
     if shared:
         yield (
             f"{count(shared, 'test row')} of {len(test):,} are also in the training table, with the same "
@@ -56,12 +59,20 @@ def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Itera
         yield f"The test file has unseen categories, which are predicted as unknown: {listing(unseen, 20)}."
 
 
+def _contents(data: Dataset, raw: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+    """Return what makes two rows alike. A features file can tell rows apart by their id."""
+    if not data.parser.features:
+        return raw
+    return pd.concat([raw.reset_index(drop=True), features], axis=1, ignore_index=True)
+
+
 def _hashes(table: pd.DataFrame) -> pd.Series:
     return pd.util.hash_pandas_object(table, index=False)
 
 
 def _repeated_rows(data: Dataset) -> int:
-    table = data.raw[[name for name in data.parser.names if name != data.parser.id] or data.parser.names]
+    names = [name for name in data.parser.names if name != data.parser.id] or data.parser.names
+    table = _contents(data, data.raw[names], data.features)
     # Rows that already differ in their first columns need no look at the rest.
     alike = _hashes(table.iloc[:, :4]).duplicated(keep=False).to_numpy()
     return int(pd.DataFrame({"row": _hashes(table[alike]), "y": data.y[alike]}).duplicated().sum())

@@ -5,11 +5,19 @@ from dataclasses import replace
 from itertools import chain, pairwise
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from harness.base.errors import InputError
 from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
-from harness.tables.files.cells import Cells, Expected, as_text, is_text, table_of
+from harness.tables.files.cells import ERROR_CELLS, Cells, Expected, as_text, is_text, table_of
+
+# A spreadsheet writes an error in its user's language: #WERT!, #¡VALOR!, #NOM?. Only "not available" has no
+# closing mark. A column that is too narrow gives ####.
+_ERROR_CELL = (
+    r"^#([¡¿]?\p{Lu}[\p{Lu}_/0. ]+[!?]|NV|N/[BD]|I/T|Н/Д|Δ/Υ|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|###+)$"
+)
 
 
 def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> Iterator[Cells]:
@@ -20,6 +28,7 @@ def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> I
         is_first, rows = not rows, rows + len(cells.frame)
         limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
         limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
+        cells = _with_english_errors(cells) if expected.rules.finds_placeholders else cells
         cells = layout.data_rows(cells, expected, is_first, following is None)
         yield _with_gaps(replace(cells, rules=expected.rules), dialect.missing)
 
@@ -32,6 +41,17 @@ def joined(batches: list[Cells]) -> Cells:
     blank = [name for name in cells.nameless if not frame[name].count()]
     nameless = tuple(name for name in cells.nameless if name not in blank)
     return replace(cells, frame=frame.drop(columns=blank) if blank else frame, nameless=nameless)
+
+
+def _with_english_errors(cells: Cells) -> Cells:
+    changed = {}
+    for name, values in cells.frame.items():
+        if is_text(values) and pc.any(pc.starts_with(text := pa.array(values.array), "#")).as_py():
+            is_error = pc.match_substring_regex(text, _ERROR_CELL).fill_null(False).to_numpy(False)
+            changed[name] = values.mask(is_error & ~values.str.lower().isin(ERROR_CELLS), "#N/A")
+    if not changed:
+        return cells
+    return replace(cells, frame=table_of(dict(cells.frame.items()) | changed, cells.frame.index))
 
 
 def _with_gaps(cells: Cells, missing: list[str]) -> Cells:

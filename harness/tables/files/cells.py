@@ -62,6 +62,7 @@ class Cells:
     encoding: str | None = None  # Only if it is not Unicode.
     categories: dict[str, list[str] | None] = field(default_factory=dict)  # Declared; levels if ordered.
     index: str | None = None  # The column that a DataFrame's named index became.
+    written_names: list[str] = field(default_factory=list)  # The headers before they were tidied.
     rules: Rules = field(default_factory=Rules)
 
     @property

@@ -72,6 +72,10 @@ def text_records(
         first = first[stated.end() - 1 :]
     head = first.split("\n", 100)[:100]
     separator = dialect.separator or (stated and stated[1]) or _separator(head, expected, path)
+    # The `csv` module skips a space after a separator, and pandas keeps it.
+    start.written_names.extend(
+        cell for line in head[:10] for cell in line.split(separator) if cell[:1] == " "
+    )
     checks_quotes = expected.rules.refuses_damage or expected.new_rows
     records = _records(chain([first], blocks), separator, path, checks_quotes)
     return records, replace(start, separator=separator)

@@ -87,7 +87,8 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.Path:
 
 
 def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
-    suffix, start = PurePath(path.name.lower().removesuffix(".gz")).suffix, Cells(pd.DataFrame(), str(path))
+    suffix = PurePath(path.name.lower().removesuffix(".gz")).suffix
+    start = Cells(pd.DataFrame(), str(path), rules=expected.rules)
     if _OTHER_FORMATS.fullmatch(suffix):
         raise InputError(f"{path}: {suffix[1:].upper()} files are not read. Save it as CSV, Parquet or xlsx.")
     if suffix in _PARQUET:

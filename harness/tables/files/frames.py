@@ -40,7 +40,8 @@ def frame_cells(frame: pd.DataFrame, source: str, rules: Rules, first_row: int =
         frame = frame.reset_index(levels)
     elif levels and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
-    names, nameless = layout.name_columns([str(name) for name in frame.columns], source)
+    written = [str(name) for name in frame.columns]
+    names, nameless = layout.name_columns(written, source)
     columns, categories = {}, {}
     for name, (_, values) in zip(names, frame.items(), strict=True):
         columns[name] = _plain(values, rules)
@@ -52,7 +53,7 @@ def frame_cells(frame: pd.DataFrame, source: str, rules: Rules, first_row: int =
                 categories[name] = as_text(kinds).dropna().tolist() if values.dtype.ordered else None
     index = pd.RangeIndex(first_row, first_row + len(frame))
     cells = Cells(pd.DataFrame(columns, index=index), source, "row", typed=True, nameless=nameless)
-    return replace(cells, categories=categories, index=names[0] if is_key else None)
+    return replace(cells, categories=categories, index=names[0] if is_key else None, written_names=written)
 
 
 def read_frame(frame: pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
@@ -89,7 +90,9 @@ def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
         table[name] = table[name].astype(
             pd.CategoricalDtype(levels and list(dict.fromkeys(levels)), bool(levels))
         )
-    return table.set_index(cells.index) if cells.index else table
+    written = dict(zip(table.columns, cells.written_names, strict=True))
+    table = table.set_index(cells.index) if cells.index else table
+    return table.rename(columns=lambda name: name if name in cells.nameless else written[name])
 
 
 def parquet_batches(path: File, expected: Expected) -> Iterator[Cells]:

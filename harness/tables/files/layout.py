@@ -16,10 +16,10 @@ from harness.base.errors import InputError, count
 from harness.tables.files import limits
 from harness.tables.files.cells import GAP_WORDS, TEXT, Cells, Expected, name_key
 from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record, is_blank
+from harness.tables.files.totals import without_totals
 
 BATCH_CELLS = 1_200_000
 _NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, ...]]:
@@ -55,7 +55,7 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
     lengths = Counter(len(fields) for _, fields in filled[position + 1 :] or body)
     width = max(named, *lengths) if is_sheet else _width(lengths, named, len(header))
     names, nameless = name_columns((header + [""] * width)[:width], start.source)
-    start = replace(start, nameless=nameless)
+    start = replace(start, nameless=nameless, written_names=[*header, *start.written_names])
 
     def is_row(line: int, fields: list[str]) -> bool:
         if is_blank(fields):
@@ -161,11 +161,8 @@ def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -
         return replace(cells, frame=frame)
     if is_first:
         _refuse_units(replace(cells, frame=frame.iloc[:100]), expected.new_rows)
-    word_in = _total_column(frame.iloc[-100:]) if is_last else None
-    if word_in and (not expected.new_rows or word_in in (id_name, *map(cells.find, expected.numeric))):
-        cells.notes.append(f"{cells.name}: {cells.unit} {frame.index[-1]} is a total, and was left out.")
-        frame = frame.iloc[:-1]
-    return replace(cells, frame=frame)
+    cells = replace(cells, frame=frame)
+    return without_totals(cells, expected, is_whole=is_first) if is_last else cells
 
 
 def _rows_of_gaps(frame: pd.DataFrame, nameless: tuple[str, ...]) -> Array:
@@ -197,12 +194,3 @@ def _refuse_units(cells: Cells, new_rows: bool) -> None:
             f"{cells.place(cells.frame.index[0], words[0])}: {row[words[0]]!r} is above numbers, so this "
             f"looks like a row of units or a second header. Delete that {cells.unit}, leaving one header row."
         )
-
-
-def _total_column(frame: pd.DataFrame) -> str | None:
-    """Return the column in which the last row calls itself a total, if its other cells are numbers."""
-    row = frame.iloc[-1].dropna()
-    words: list[str] = [name for name in row.index if not re.search(r"\d", row[name])]
-    if len(words) == 1 and _TOTAL.fullmatch(row[words[0]]) and (frame[words[0]] == row[words[0]]).sum() == 1:
-        return words[0]
-    return None

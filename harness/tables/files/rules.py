@@ -30,3 +30,11 @@ class Rules:
     inspects_target = _since(2)
     # Rows of weight 0 are left out.
     drops_weightless_rows = _since(3)
+    # Error cells in any language, dates that stand for none, and a sheet's totals are no measurements.
+    finds_placeholders = _since(3)
+    # A two-digit year takes its century from its column, and a time without a zone takes its column's.
+    completes_dates = _since(3)
+    # In a sheet, 24:00 is a duration, and a number whose format has a unit is a number.
+    checks_date_formats = _since(3)
+    # A scorer and its run have one positive class.
+    shares_positive_class = _since(3)

@@ -18,11 +18,13 @@ from harness.tables.files.cells import Cells, File
 from harness.tables.files.delimited import Record, is_blank
 
 # calamine gives a blank for these cells, so they are looked for in the sheet's XML.
-_CELL = rb'c r="([A-Z]+\d+)"'
+_CELL = rb'[<:]c\b(?=(?:[^>]* r="([A-Z]+\d+)")?)'  # A cell need not give its place.
 _ERROR = re.compile(_CELL + rb'[^>]* t="e"')
 _NO_VALUE = re.compile(
     _CELL + rb'(?![^>]* t="str")[^>]*><[\w:]*f\b[^>]*?(?:/>|>[^<]*</[\w:]*f>)(?!\s*<[\w:]*v>[^<])'
 )
+_FORMAT_CODE = re.compile(rb'(?<=formatCode=")[^"]*')
+_DAY_ZERO = datetime.datetime(1899, 12, 31)
 
 
 def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Record]:
@@ -30,14 +32,16 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
     archive = zipfile.ZipFile(content) if content.read(2) == b"PK" else None  # An .xls file is no zip.
     size = sum(member.file_size for member in archive.infolist()) if archive else 0
     limits.refuse_past(limits.WORKBOOK_BYTES, size, "bytes when unpacked", path)
+    if archive and start.rules.checks_date_formats:
+        content = _with_plain_numbers(archive) or content
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
     for name in _candidates(book, dialect.sheet, path):
         xml = _sheet_xml(archive, name) if archive else b""
         limits.refuse_past(limits.WORKBOOK_CELLS, _area(xml), f"cells up to the last one of {name!r}", path)
         sheet = book.get_sheet_by_name(name)
-        rows = islice(sheet.iter_rows(), 50) if sheet.start else ()
-        if sum(sum(cell != "" for cell in row) > 1 for row in rows) > 1:
+        head = islice(sheet.iter_rows(), 50) if sheet.start else ()
+        if sum(sum(cell != "" for cell in row) > 1 for row in head) > 1:
             break
     if len(book.sheet_names) > 1:
         start.notes.append(
@@ -45,16 +49,17 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
             "To choose another, pass --sheet NAME or set `sheet` in a dataset file."
         )
     remedy = "Open it in a spreadsheet program, and save it again."
-    for pattern, noun, end in (
-        (_ERROR, "error cell", ""),
-        (_NO_VALUE, "formula", f" No value is stored. {remedy}"),
+    for pattern, sign, noun, end in (
+        (_ERROR, rb' t="e"', "error cell", ""),
+        (_NO_VALUE, rb"f[ >/]", "formula", f" No value is stored. {remedy}"),
     ):
-        if found := pattern.findall(xml):
-            first = found[0].decode()
-            start.warnings.append(
-                f"{start.name}: {count(len(found), noun)} read as missing (first: {first}).{end}"
-            )
-    for number, row in enumerate(_rows(sheet, start), 1):
+        if found := re.search(sign, xml) and pattern.findall(xml):  # The first search is far quicker.
+            first = f" (first: {found[0].decode()})" if found[0] else ""
+            start.warnings.append(f"{start.name}: {count(len(found), noun)} read as missing{first}.{end}")
+    rows = _rows(sheet, start)
+    if start.rules.checks_date_formats:
+        _restore_durations(rows)
+    for number, row in enumerate(rows, 1):
         yield number, [_text(cell) for cell in row]
 
 
@@ -71,15 +76,48 @@ def _candidates(book: CalamineWorkbook, wanted: str | None, path: File) -> list[
     return found + found[:1] * (len(found) > 1)
 
 
+def _part(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo | None:
+    """Some programs write a part's name in another case, or with backslashes."""
+    parts = {each.filename.lower().replace("\\", "/"): each for each in archive.infolist()}
+    return parts.get("xl/" + name.lower().replace("\\", "/").removeprefix("/").removeprefix("xl/"))
+
+
 def _sheet_xml(archive: zipfile.ZipFile, name: str) -> bytes:
-    book, links = (
-        ElementTree.fromstring(archive.read(f"xl/{part}"))
-        for part in ("workbook.xml", "_rels/workbook.xml.rels")
-    )
+    def read(part: str) -> bytes:
+        return archive.read(_part(archive, part) or part)
+
+    book, links = (ElementTree.fromstring(read(part)) for part in ("workbook.xml", "_rels/workbook.xml.rels"))
     sheet = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == name)
     link = next(value for key, value in sheet.items() if key.endswith("}id"))
-    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-    return archive.read("xl/" + target.removeprefix("/").removeprefix("xl/"))
+    return read(next(each.attrib["Target"] for each in links if each.get("Id") == link))
+
+
+def _with_plain_numbers(archive: zipfile.ZipFile) -> io.BytesIO | None:
+    """Return the workbook without formats such as `0.0 kg`, which calamine takes for dates, if it has any."""
+
+    def plain(code: re.Match[bytes]) -> bytes:
+        bare = re.sub(rb"&quot;.*?&quot;|\[.*?\]|[\\_*].|(?<=[sS])[.,]0+|&\w+;|[eE][-+]", b"", code[0])
+        return b"General" if re.search(rb"[0#]", bare) and re.search(rb"[A-Za-z]", bare) else code[0]
+
+    part = _part(archive, "styles.xml")
+    if not part or (styles := _FORMAT_CODE.sub(plain, archive.read(part))) == archive.read(part):
+        return None
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as copy:
+        for each in archive.infolist():
+            copy.writestr(each.filename, styles if each is part else archive.read(each))
+    return content
+
+
+def _restore_durations(rows: list[list[Any]]) -> None:
+    """calamine gives a date in 1900 for a time of 24:00 or more. Among times, it is a duration."""
+    for place, column in enumerate(zip(*rows, strict=True)):
+        kinds = set(map(type, column))
+        if datetime.time in kinds and kinds & {datetime.date, datetime.datetime}:
+            dates = {n: cell for n, cell in enumerate(column) if isinstance(cell, datetime.date)}
+            for n, date in dates.items() if all(each.year == 1900 for each in dates.values()) else ():
+                # A spreadsheet counts a 29 February 1900.
+                leap = datetime.timedelta(days=date.month > 2)
+                rows[n][place] = datetime.datetime.fromisoformat(str(date)) - _DAY_ZERO + leap
 
 
 def _area(xml: bytes) -> int:

@@ -1,7 +1,9 @@
 """What kind of value a column holds: decided once on the training table, applied to every table."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,7 @@ from harness.tables.files.cells import (
     spellings,
     value_key,
 )
-from harness.tables.typed.dates import date_order, holds_dates, to_dates
+from harness.tables.typed.dates import DateReader, DateStyle, date_order, holds_dates
 from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers, holds_plain_numbers
 from harness.tables.typed.numbers import HUGE, NumberReader, NumberStyle
@@ -28,6 +30,7 @@ from harness.tables.typed.numbers import HUGE, NumberReader, NumberStyle
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 _MAX_MERGED_LEVELS, _MAX_STRAYS = 100_000, 1_000
 _PROSE_CHARACTERS, _MAX_MERGED_PROSE = 80, 100  # Merging the spellings of long texts takes long, for nothing.
+_UNREAD_SHARE = 0.25
 _NOUNS = {
     "number": "a number",
     "duration": "a time",
@@ -45,12 +48,13 @@ class Column:
     levels: dict[str, str] = field(default_factory=dict, repr=False)
     # `fit` learns these from the training cells.
     written: NumberStyle | None = None
+    date_style: DateStyle | None = None
     strays: frozenset[str] = frozenset()  # Words that stood for a gap.
 
     def parse(
         self, cells: Cells, decimal: str | None, warnings: list[str]
-    ) -> tuple[pd.Series, pd.Series, NumberStyle | None]:
-        """Return the values, the unreadable cells, which became gaps, and how numbers are written."""
+    ) -> tuple[pd.Series, pd.Series, NumberStyle | DateStyle | None]:
+        """Return the values, the unreadable cells, which became gaps, and how the cells are written."""
         name = cells.find(self.name)
         assert name is not None
         if self.kind in ("number", "duration"):
@@ -63,15 +67,30 @@ class Column:
                 values, unread = values.fillna(truths), unread[truths.isna()]
             return values, unread, style
         if self.kind == "date":
-            return *to_dates(cells, name, self.style, warnings), None
+            return DateReader(cells, name, self.style, self.date_style, warnings).read()
         text = as_text(cells.frame[name])
         if self.kind in ("verbatim", "text"):
+            if self.levels and not is_text(cells.frame[name]):
+                text = map_to_text(text, self._code_of_number)
             values = map_to_text(text, self._respell) if self.kind == "text" else text
             return values, text.iloc[:0], None
         codes = _TRUTH if self.kind == "boolean" else {key: rank for rank, key in enumerate(self.levels)}
         values = map_values(text, lambda cell: codes.get(value_key(cell))).astype(float)
         unread = text[values.isna()].dropna()
         return values, unread[~unread.str.lower().isin(GAP_WORDS)], None
+
+    def _code_of_number(self, number: str) -> str:
+        """A program that took a code such as 01234 for a number has lost its spelling, but not its value."""
+        codes = self._codes_by_value.get(pd.to_numeric(number, errors="coerce"), [])
+        return codes[0] if len(codes) == 1 else number
+
+    @cached_property
+    def _codes_by_value(self) -> dict[float, list[str]]:
+        found: dict[float, list[str]] = {}
+        for level in self.levels.values():
+            if re.fullmatch(r"[-+]?\d{1,15}(\.\d{1,6})?", level):
+                found.setdefault(float(level), []).append(level)
+        return found
 
     def _respell(self, cell: str) -> str | None:
         if cell == "?" or (cell[0] == "#" and cell.lower() in ERROR_CELLS):
@@ -90,10 +109,12 @@ class Column:
 
     def fit(self, cells: Cells, decimal: str | None, warnings: list[str]) -> tuple["Column", pd.Series]:
         """Return the column that reads new rows as these training cells were read, and their values."""
-        values, unread, written = self.parse(cells, decimal, warnings)
-        self._report(cells, values, unread, warnings, strict=self.kind == "ordered")
+        values, unread, style = self.parse(cells, decimal, warnings)
+        self._report(cells, values, unread, warnings, 0 if self.kind == "ordered" else _UNREAD_SHARE)
         strays = frozenset(as_text(unread).unique()[:_MAX_STRAYS]) if len(unread) else self.strays
-        return replace(self, written=written, strays=strays), values
+        if isinstance(style, DateStyle):
+            return replace(self, date_style=style, strays=strays), values
+        return replace(self, written=style, strays=strays), values
 
     def read(self, cells: Cells, decimal: str | None, warnings: list[str]) -> pd.Series:
         if self.kind == "number" and self.written and self.written.units <= {""}:
@@ -101,23 +122,25 @@ class Column:
             if values.dtype == np.float64 and not (np.abs(values.to_numpy()) >= HUGE).any():
                 return values  # Nothing is left to read, which matters for a single row.
         values, unread, _ = self.parse(cells, decimal, warnings)
-        self._report(cells, values, unread, warnings, strict=False)
+        # A new level of an ordered category is an unseen category like any other.
+        self._report(cells, values, unread, warnings, 1 if self.kind == "ordered" else _UNREAD_SHARE)
         return values
 
     def _report(
-        self, cells: Cells, values: pd.Series, unread: pd.Series, warnings: list[str], strict: bool
+        self, cells: Cells, values: pd.Series, unread: pd.Series, warnings: list[str], most: float
     ) -> None:
-        """A few unreadable cells become gaps, with a warning; many are an error."""
+        """Unreadable cells become gaps, with a warning. More than the share `most` are an error."""
         if not len(unread):
             return
         unread, noun = as_text(unread), _NOUNS[self.kind]
         if self.written and self.kind == "number":
             units = sorted(self.written.units - {""})
             noun += f" in {listing(units)}" if units else " like the training ones"
-        is_huge = pd.to_numeric(unread, errors="coerce").abs() > 1e6
+        is_huge = (pd.to_numeric(unread, errors="coerce").abs() > 1e6) & (self.kind != "date")
         words = unread[~(is_huge | unread.str.lower().isin(ERROR_CELLS) | unread.isin(self.strays))]
-        if len(words) > (0 if strict else 0.25 * (values.count() + len(unread))):
+        if len(words) > most * (values.count() + len(unread)):
             allowed = f" ({listing(self.levels.values(), 20)})" if self.kind == "ordered" else ""
+            allowed += " such as 2024-01-31" if self.kind == "date" else ""
             raise InputError(
                 f"{cells.place(words.index[0], self.name)}: {words.iloc[0]!r} is not {noun}{allowed}, and "
                 f"the column has {count(len(words), 'such cell')}. Correct them, list them under `missing` "

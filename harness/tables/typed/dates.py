@@ -1,10 +1,12 @@
 """Reads dates, and refuses to guess between day-first and month-first."""
 
 import re
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, count
 from harness.tables.files.cells import GAP_WORDS, Cells, as_text, even_sample, without_gap_words
 
 _TIME = r"(?P<time>[T ,]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
@@ -15,10 +17,26 @@ _YEAR_LAST = re.compile(
     r"(?P<first>\d{1,2})(?P<mark>[-/.])(?P<second>\d{1,2})(?P=mark)(?P<year>\d{4}|\d\d)" + _TIME, re.I
 )
 _NAMED = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- ]{_MONTH}[-, ]+(?:\d\d){{1,2}}|{_MONTH} (?:{_DAY},? )?\d{{4}})"
-    + _TIME,
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- ]{_MONTH}[-, ]+(?P<year>(?:\d\d){{1,2}})"
+    rf"|{_MONTH} (?:{_DAY},? )?\d{{4}})" + _TIME,
     re.I,
 )
+_CLOCK = r"\d:\d\d"
+_ZONE = r"(\d:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$"
+# Databases write the first or last date that they can hold for "not yet" and "never".
+_NO_YEAR = r"(?:000[01]|1753|2999|[3-9]\d{3})"
+_NO_DATE = rf"{_NO_YEAR}[-/.]\d|\d\d?[-/.]\d\d?[-/.]{_NO_YEAR}\b"
+# From 1973 on, and before 1967, a count of milliseconds is no other kind of number for a date.
+_MILLISECONDS = r"-?\d{12,13}"
+_POSIX_MIDDLE_YEAR = 2019  # Two-digit years then run from 1969 to 2068.
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """What the training cells showed of a column's dates."""
+
+    middle_year: int  # A two-digit year is the one nearest to this.
+    zone: str  # The commonest offset from UTC; "" if none is written.
 
 
 def holds_dates(values: pd.Series) -> bool:
@@ -67,33 +85,117 @@ def date_order(cells: Cells, name: str, usual: str | None) -> str | None:
     return "day-first" if any(parts["mark"] == "." for parts in found.values()) else None
 
 
-def to_dates(cells: Cells, name: str, usual: str | None, warnings: list[str]) -> tuple[pd.Series, pd.Series]:
-    """The column as moments in UTC, and the cells that are neither a date nor a gap."""
-    values = without_gap_words(as_text(cells.frame[name]))
-    codes, distinct = pd.factorize(values)
-    texts = pd.Series(distinct)
-    moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
-    others = texts[moments.isna()]
-    if len(others):
-        order = date_order(cells, name, usual)
-        if usual and order != usual:
-            warnings.append(f"{cells.name}: in {name!r}, dates are {order}, not {usual}, and are read so.")
-        rewritten = others.map(lambda cell: _year_first(cell, order == "day-first"))
+@dataclass(frozen=True)
+class DateReader:
+    cells: Cells
+    name: str
+    order: str | None  # Of day and month, as stated or as in training.
+    trained: DateStyle | None  # None for the training table itself, and before format 3.
+    warnings: list[str]
+
+    def read(self) -> tuple[pd.Series, pd.Series, DateStyle | None]:
+        """Return the moments in UTC, the cells that are neither a date nor a gap, and their style."""
+        values = without_gap_words(as_text(self.cells.frame[self.name]))
+        if self.cells.rules.finds_placeholders:
+            values = self._without_placeholders(values)
+        codes, distinct = pd.factorize(values)
+        texts, zone = self._in_one_zone(pd.Series(distinct))
+        moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
+        if len(others := texts[moments.isna()]):
+            moments = moments.fillna(self._other_forms(others, moments.dt.year.dropna().tolist()))
+        dates = pd.Series(moments.array.take(codes, allow_fill=True), index=values.index)
+        style = self.trained
+        if not style and self.cells.rules.completes_dates and moments.count():
+            style = DateStyle((moments.min().year + moments.max().year + 1) // 2, zone)
+        return dates, values[dates.isna()].dropna(), style
+
+    def _warn(self, text: str) -> None:
+        self.warnings.append(f"{self.cells.name}: in {self.name!r}, {text}")
+
+    def _without_placeholders(self, values: pd.Series) -> pd.Series:
+        if not len(found := values[is_placeholder := values.str.match(f"(?:{_NO_DATE})")]):
+            return values
+        self._warn(
+            f"{count(len(found), 'cell')} with a date that stands for none became missing "
+            f"(first: {found.iloc[0]!r}, {self.cells.unit} {found.index[0]})."
+        )
+        return values.mask(is_placeholder)
+
+    def _in_one_zone(self, texts: pd.Series) -> tuple[pd.Series, str]:
+        """Return the cells, with all times given an offset or none as in training; and that offset."""
+        is_time = texts.str.contains(_CLOCK)
+        if not self.cells.rules.completes_dates or not is_time.any():
+            return texts, ""
+        has_zone = texts.str.match(f"(?i).*{_ZONE}")
+        zones = texts[has_zone].iloc[:1000].str.extract(_ZONE, re.I)[1] if has_zone.any() else None
+        own = "" if zones is None else str(zones.mode()[0])
+        zone = self.trained.zone if self.trained else own
+        remedy = "Write all times with their offset, or all without."
+        if zone and (is_bare := is_time & ~has_zone).any():
+            self._warn(f"{texts[is_bare].iloc[0]!r} has no time zone, and is read as {zone}. {remedy}")
+            return texts.mask(is_bare, texts + (zone if zone[0] in "+-" else "Z")), zone
+        if own and not zone:
+            self._warn(
+                f"{texts[has_zone].iloc[0]!r} has a time zone, and the training times had none. Its "
+                f"clock time is read as it stands. {remedy}"
+            )
+            return texts.str.replace(f"(?i){_ZONE}", r"\1", regex=True), zone
+        return texts, zone
+
+    def _other_forms(self, texts: pd.Series, iso_years: list[int]) -> pd.Series:
+        order = date_order(self.cells, self.name, self.order)
+        if self.order and order != self.order:
+            self._warn(f"dates are {order}, not {self.order}, and are read so.")
+        middle_year = self.trained.middle_year if self.trained else self._middle_year(texts, iso_years)
+        rewritten = texts.map(lambda cell: _year_first(cell, order == "day-first", middle_year))
         parsed = _parse(rewritten, "ISO8601")
-        moments = moments.fillna(parsed.fillna(_parse(rewritten[parsed.isna()], "mixed")))
-    dates = pd.Series(moments.array.take(codes, allow_fill=True), index=values.index)
-    return dates, values[dates.isna()].dropna()
+        parsed = parsed.fillna(_parse(rewritten[parsed.isna()], "mixed"))
+        # pandas and JavaScript write dates to JSON so.
+        counts = texts[texts.str.fullmatch(_MILLISECONDS)].astype("int64")
+        return parsed.fillna(
+            pd.Series(counts.to_numpy().astype("datetime64[ms]"), counts.index).dt.as_unit("us")
+        )
+
+    def _middle_year(self, texts: pd.Series, iso_years: list[int]) -> int | None:
+        """Return the year around which the column's two-digit years lie closest together."""
+        if not self.cells.rules.completes_dates:
+            return None
+        found = (_YEAR_LAST.fullmatch(cell) or _NAMED.fullmatch(cell) for cell in texts.tolist())
+        years = {parts["year"] for parts in found if parts and parts["year"]}
+        short = np.array(sorted(int(year) for year in years if len(year) == 2))
+        if whole := [*iso_years, *(int(year) for year in years if len(year) == 4)]:
+            return int(min(whole) + max(whole) + 1) // 2
+        if not len(short):
+            return _POSIX_MIDDLE_YEAR
+        gaps = np.diff(short, append=short[0] + 100)
+        first = short[(gaps.argmax() + 1) % len(short)]
+        # A table's dates centre on the last ninety years, or the next ten.
+        middle = _nearest_year(int(first + (101 - gaps.max()) // 2), 1990)
+        read = [_nearest_year(year, middle) for year in short.tolist()]
+        if gaps.max() < 20 or read != [_nearest_year(year, _POSIX_MIDDLE_YEAR) for year in short.tolist()]:
+            self._warn(
+                f"years have two digits, and are read as {min(read)} to {max(read)}. If that is wrong, "
+                "write them with four."
+            )
+        return middle
 
 
-def _year_first(cell: str, day_first: bool) -> str | None:
-    parts = _YEAR_LAST.fullmatch(cell)
+def _nearest_year(two_digits: int, middle_year: int) -> int:
+    return middle_year - 50 + (two_digits - middle_year + 50) % 100
+
+
+def _year_first(cell: str, day_first: bool, middle_year: int | None) -> str | None:
+    """Without `middle_year`, a date with a month's name keeps its two-digit year, as before format 3."""
     if not _is_date(cell):
         return None
-    if not parts:
+    parts = _YEAR_LAST.fullmatch(cell) or (_NAMED.fullmatch(cell) if middle_year else None)
+    if not parts or not (year := parts["year"]):
         return cell
+    year = year if len(year) == 4 else str(_nearest_year(int(year), middle_year or _POSIX_MIDDLE_YEAR))
+    if parts.re is _NAMED:
+        return cell[: parts.start("year")] + year + cell[parts.end("year") :]
     day, month = (parts["first"], parts["second"]) if day_first else (parts["second"], parts["first"])
-    century = "" if len(parts["year"]) == 4 else "20" if int(parts["year"]) < 69 else "19"
-    return f"{century}{parts['year']}-{month:0>2}-{day:0>2}{parts['time'] or ''}"
+    return f"{year}-{month:0>2}-{day:0>2}{parts['time'] or ''}"
 
 
 def _parse(texts: pd.Series, form: str) -> pd.Series:
