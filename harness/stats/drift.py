@@ -56,13 +56,8 @@ class Reference:
 
     def shifts(self, table: pd.DataFrame, wild: dict[str, Wild] | None = None) -> list[str]:
         """Return a phrase for each column that moved. If `table` is a sample, `wild` covers all its rows."""
-        phrases = []
-        for name, values in table.items():
-            if change := next(self._changes(name, values), None):
-                phrases.append(f"{name!r} {change}")
-            elif found := (self._wild(name, values, 1) if wild is None else wild.get(str(name))):
-                phrases.append(f"{name!r} {found}")
-        return phrases
+        found = ((name, next(self._changes(name, values, wild), None)) for name, values in table.items())
+        return [f"{name!r} {change}" for name, change in found if change]
 
     def wild(self, table: pd.DataFrame, first_row: int) -> dict[str, Wild]:
         """Return, by column, the values that lie far outside the training range."""
@@ -86,7 +81,7 @@ class Reference:
         ]
         return Wild(len(rows), first_row + int(rows[0]), *texts)
 
-    def _changes(self, name: object, values: pd.Series) -> Iterator[str]:
+    def _changes(self, name: object, values: pd.Series, wild: dict[str, Wild] | None) -> Iterator[str]:
         if name in self._counts:
             old_counts, new_counts = self._counts[name], _counts(values)
             yield from self._gaps(sum(old_counts.values()), sum(new_counts.values()), len(values))
@@ -98,6 +93,11 @@ class Reference:
         if len(old) and len(new) and values.dtype.kind != "M" and name not in self._advancing:
             for change in self._numbers(old, new):
                 yield change if values.dtype.kind == "f" else f"{change}, in characters"
+        low, high = self._limits.get(name, (-np.inf, np.inf))
+        if wild is None and len(new) and not low <= new[0] <= new[-1] <= high:
+            wild = self.wild(values.to_frame(), 1)
+        if wild and str(name) in wild:
+            yield str(wild[str(name)])
 
     def _differ(self, old: int, old_rows: int, new: int, new_rows: int, tests: int = 1) -> bool:
         """Fisher's exact test of two shares."""

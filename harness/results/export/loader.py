@@ -81,8 +81,10 @@ def _csv_request(text: str) -> Any:
 
     try:
         header, *rows = filter(None, csv.reader(io.StringIO(text.removeprefix("\ufeff")), strict=True))
-    except (csv.Error, ValueError) as error:
-        raise _refusal(f"The request is not a CSV table with a header: {error}.") from None
+    except csv.Error as error:
+        raise _refusal(f"The request is not valid CSV: {error}.") from None
+    except ValueError:
+        raise _refusal("The request is empty. Send a header and rows.") from None
     for number, row in enumerate(rows, 1):
         if len(row) != len(header):
             raise _refusal(

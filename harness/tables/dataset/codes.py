@@ -49,6 +49,10 @@ def _codes(values: Array) -> dict[str, int]:
     distinct, counts = np.unique(sample[~pd.isna(sample)], return_counts=True)
     is_date = values.dtype.kind == "M"
     numbers = distinct.astype("datetime64[D]").astype(float) if is_date else distinct.astype(float)
+    if not is_date and not any(
+        end % 1 == 0 or _NINES.fullmatch(f"{end:g}") for end in (*numbers[:1], *numbers[-1:])
+    ):
+        return {}
     for size in range(1, min(_MOST_CODES, len(distinct) - 2) + 1):
         for end, rest in ((slice(size), slice(size, None)), (slice(-size, None), slice(-size))):
             stands_apart = _is_date_code if is_date else _is_code

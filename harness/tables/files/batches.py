@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
+from typing import Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -46,12 +47,17 @@ def joined(batches: list[Cells]) -> Cells:
 def _with_english_errors(cells: Cells) -> Cells:
     changed = {}
     for name, values in cells.frame.items():
-        if is_text(values) and pc.any(pc.starts_with(text := pa.array(values.array), "#")).as_py():
-            is_error = pc.match_substring_regex(text, _ERROR_CELL).fill_null(False).to_numpy(False)
+        if is_text(values) and _has_hash(text := cast(Any, values.array).__arrow_array__()):
+            is_error = pc.match_substring_regex(text, _ERROR_CELL).fill_null(False).to_numpy()
             changed[name] = values.mask(is_error & ~values.str.lower().isin(ERROR_CELLS), "#N/A")
     if not changed:
         return cells
     return replace(cells, frame=table_of(dict(cells.frame.items()) | changed, cells.frame.index))
+
+
+def _has_hash(text: pa.ChunkedArray) -> bool:
+    """Searching the bytes of all cells at once is far quicker than a test of each."""
+    return any(b"#" in bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
 
 
 def _with_gaps(cells: Cells, missing: list[str]) -> Cells:

@@ -113,7 +113,11 @@ def _width(lengths: Counter[int], named: int, header: int) -> int:
 
 def _header_position(rows: list[list[str]], expected: set[str]) -> int:
     filled = [[cell for cell in row if cell.strip()] for row in rows]
-    known = [len(expected & {name_key(cell) for cell in cells}) for cells in filled[:50]]
+    may_be_number = any(name[-1:].isdigit() for name in expected)  # If not, most cells need no look.
+    known = [
+        len(expected & {name_key(cell) for cell in cells if may_be_number or not cell[-1].isdigit()})
+        for cells in filled[:50]
+    ]
     usual = float(np.median([len(cells) for cells in filled[len(rows) // 2 :]]))
     wide = [number for number, cells in enumerate(filled[:50]) if len(cells) > usual / 2] or [0]
     # The last of equals, because export details such as "Target: price" come above the header.

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError, count
 from harness.tables.files.cells import GAP_WORDS, Cells, as_text, even_sample, without_gap_words
 
@@ -54,8 +57,8 @@ def _is_date(cell: str) -> bool:
 
 def date_order(cells: Cells, name: str, usual: str | None) -> str | None:
     """'day-first' or 'month-first', as the column proves or else as `usual`; None if it has no such dates."""
-    values = as_text(cells.frame[name]).dropna().drop_duplicates()
-    values = values[values.str.match(r"\d{1,2}[-/.]\d")]
+    values = as_text(cells.frame[name]).dropna()
+    values = values[values.str.match(r"\d{1,2}[-/.]\d")].drop_duplicates()
     found = {
         line: parts
         for line, cell in zip(values.index, values, strict=True)
@@ -96,24 +99,27 @@ class DateReader:
     def read(self) -> tuple[pd.Series, pd.Series, DateStyle | None]:
         """Return the moments in UTC, the cells that are neither a date nor a gap, and their style."""
         values = without_gap_words(as_text(self.cells.frame[self.name]))
-        if self.cells.rules.finds_placeholders:
-            values = self._without_placeholders(values)
         codes, distinct = pd.factorize(values)
         texts, zone = self._in_one_zone(pd.Series(distinct))
         moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
-        if len(others := texts[moments.isna()]):
-            moments = moments.fillna(self._other_forms(others, moments.dt.year.dropna().tolist()))
+        if self.cells.rules.finds_placeholders and not _are_usual(moments.to_numpy()):
+            is_placeholder = texts.str.match(f"(?:{_NO_DATE})").to_numpy(bool)
+            values = self._without_placeholders(values, np.append(is_placeholder, False)[codes])
+            texts, moments = texts.mask(is_placeholder), moments.mask(is_placeholder)
+        if moments.hasnans and len(others := texts[moments.isna()].dropna()):
+            iso_years = moments.dt.year.dropna().unique().tolist()
+            moments = moments.fillna(self._other_forms(others, iso_years))
         dates = pd.Series(moments.array.take(codes, allow_fill=True), index=values.index)
         style = self.trained
         if not style and self.cells.rules.completes_dates and moments.count():
             style = DateStyle((moments.min().year + moments.max().year + 1) // 2, zone)
-        return dates, values[dates.isna()].dropna(), style
+        return dates, values[dates.isna()].dropna() if dates.hasnans else values.iloc[:0], style
 
     def _warn(self, text: str) -> None:
         self.warnings.append(f"{self.cells.name}: in {self.name!r}, {text}")
 
-    def _without_placeholders(self, values: pd.Series) -> pd.Series:
-        if not len(found := values[is_placeholder := values.str.match(f"(?:{_NO_DATE})")]):
+    def _without_placeholders(self, values: pd.Series, is_placeholder: Array) -> pd.Series:
+        if not len(found := values[is_placeholder]):
             return values
         self._warn(
             f"{count(len(found), 'cell')} with a date that stands for none became missing "
@@ -123,15 +129,14 @@ class DateReader:
 
     def _in_one_zone(self, texts: pd.Series) -> tuple[pd.Series, str]:
         """Return the cells, with all times given an offset or none as in training; and that offset."""
-        is_time = texts.str.contains(_CLOCK)
-        if not self.cells.rules.completes_dates or not is_time.any():
+        if not self.cells.rules.completes_dates:
             return texts, ""
-        has_zone = texts.str.match(f"(?i).*{_ZONE}")
+        has_zone = pc.match_substring_regex(pa.array(texts.array), _ZONE, ignore_case=True).to_numpy(False)
         zones = texts[has_zone].iloc[:1000].str.extract(_ZONE, re.I)[1] if has_zone.any() else None
         own = "" if zones is None else str(zones.mode()[0])
         zone = self.trained.zone if self.trained else own
         remedy = "Write all times with their offset, or all without."
-        if zone and (is_bare := is_time & ~has_zone).any():
+        if zone and (is_bare := texts.str.contains(_CLOCK) & ~has_zone).any():
             self._warn(f"{texts[is_bare].iloc[0]!r} has no time zone, and is read as {zone}. {remedy}")
             return texts.mask(is_bare, texts + (zone if zone[0] in "+-" else "Z")), zone
         if own and not zone:
@@ -178,6 +183,10 @@ class DateReader:
                 "write them with four."
             )
         return middle
+
+
+def _are_usual(moments: Array) -> bool:
+    return bool(((moments > np.datetime64("1754")) & (moments < np.datetime64("2999"))).all())
 
 
 def _nearest_year(two_digits: int, middle_year: int) -> int:
