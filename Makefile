@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: run test lint
+.PHONY: run test test-browser lint docs
 
 run: .venv/installed
 	.venv/bin/python -m harness.run all
@@ -8,11 +8,23 @@ run: .venv/installed
 test: .venv/installed
 	.venv/bin/python -m pytest -q -n 2 --dist worksteal
 
-lint: .venv/installed
+# Uses a Chromium or Chrome on the PATH. Without one, it installs Debian's or, failing that, Playwright's.
+test-browser: .venv/installed
+	.venv/bin/python -m pip install --quiet playwright
+	command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| (apt-get update -qq && apt-get install -y -qq chromium fonts-noto-core) \
+		|| .venv/bin/playwright install chromium
+	.venv/bin/python -m pytest -q -n 2 tests/browser/test_report.py
+
+lint: docs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+
+# Builds the manual in site/. A broken link is an error.
+docs: .venv/installed
+	.venv/bin/mkdocs build --strict
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

@@ -27,7 +27,8 @@ from harness.report.pages import leaderboard_table, verdict
 from harness.report.sections import for_terminal
 from harness.report.summary import Summary
 from harness.report.text import say
-from harness.report.verdict import facts, headline
+from harness.report.verdict import facts, headline, terms
+from harness.report.warnings import warnings_of
 from harness.results import reporting
 from harness.results.collecting import collect
 from harness.results.explaining import reasons
@@ -53,7 +54,7 @@ class Run:
 
     @property
     def leaderboard(self) -> pd.DataFrame:
-        """The rows of leaderboard.csv."""
+        """The content of leaderboard.csv: a row for each model, the recommended one first."""
         return leaderboard_table(self._summary)
 
     @property
@@ -62,7 +63,15 @@ class Run:
         return copy.deepcopy(verdict(self._summary))
 
     def oof(self, model: str | None = None) -> pd.DataFrame:
-        """Out-of-fold predictions: a line for each predicted training row and repeat."""
+        """Return the out-of-fold predictions: each made by a model that was trained without that row.
+
+        Args:
+            model: The name of a row of the leaderboard. By default, the first row.
+
+        Returns:
+            A row for each predicted training row and repeat, with `row`, `repeat`, `fold`, `id`, `actual`,
+                `prediction` and each class's probability. `row` counts the rows that have a target, from 0.
+        """
         summary, name = self._summary, self._name(model)
         entry, standing = next(pair for pair in summary.ranked if pair[0].name == name)
         rows, goal, target = summary.rows, summary.goal, summary.manifest.target
@@ -81,33 +90,75 @@ class Run:
         return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)
 
     def pipeline(self, model: str | None = None) -> Pipeline:
-        """A fitted scikit-learn pipeline that takes the raw columns. It is the caller's own copy."""
+        """Return a fitted scikit-learn Pipeline that takes the table's own columns.
+
+        Args:
+            model: The name of a row of the leaderboard. By default, the first row.
+
+        Returns:
+            A copy of its own, which can be pickled, or cloned and fitted on other rows.
+        """
         return copy.deepcopy(self._predictor(model).pipeline)
 
     def predict(
         self, rows: Table, model: str | None = None, *, threshold: float | None = None
     ) -> NDArray[Any]:
-        """The target's own labels, or numbers. `threshold` replaces the run's cut between two classes."""
+        """Predict new rows. Rows that are unlike the training rows get a warning.
+
+        Args:
+            rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
+            model: The name of a row of the leaderboard. By default, the first row.
+            threshold: For two classes, the probability from which a row gets the positive class. By default,
+                the threshold that the run chose.
+
+        Returns:
+            The target's own labels, or numbers: one for each row.
+        """
         check_threshold(self._summary.goal.objective, threshold)
         predictor = self._predictor(model)
         return predictor.answers(self._apply(predictor, rows, predictor.values), threshold)
 
     def predict_proba(self, rows: Table, model: str | None = None) -> NDArray[Any]:
-        """A column for each class, in the order of `pipeline().classes_`."""
+        """Predict the probability of each class.
+
+        Args:
+            rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
+            model: The name of a row of the leaderboard. By default, the first row.
+
+        Returns:
+            A row for each new row, and a column for each class in the order of `pipeline().classes_`.
+        """
         if not self._summary.goal.objective.labels:
             raise InputError("A regression has no probabilities. Call predict.")
         predictor = self._predictor(model)
         return self._apply(predictor, rows, predictor.values)
 
     def predict_interval(self, rows: Table, level: float = 0.9, model: str | None = None) -> NDArray[Any]:
-        """A regression's low and high end, (rows, 2), between which this share of true values should lie."""
+        """Predict a range for each row's true value. This is for a regression only.
+
+        Args:
+            rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
+            level: The share of true values that should lie inside their range, between 0 and 1.
+            model: The name of a row of the leaderboard. By default, the first row.
+
+        Returns:
+            A row for each new row, with the low and the high end.
+        """
         intervals, predictor = self._stored.intervals(self._name(model), level), self._predictor(model)
         return self._apply(
             predictor, rows, lambda part: intervals.around(part, predictor.values(part), level)
         )
 
     def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
-        """For each row: the id, `base`, `prediction`, and what each feature adds to `base`."""
+        """Say how much each column adds to each row's prediction, by Shapley values.
+
+        Args:
+            rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
+            model: The name of a row of the leaderboard. By default, the first row.
+
+        Returns:
+            The id, `base` (the mean prediction), `prediction`, and each feature's part of the difference.
+        """
         return pd.concat(reasons(self._stored, self._name(model), _source(rows)), ignore_index=True)
 
     def _apply(
@@ -141,8 +192,11 @@ class Run:
 
     def _repr_html_(self) -> str:
         summary = self._summary
-        lines = [*facts(summary), *(f"Warning: {quoted(warning)}" for warning in summary.warnings)]
-        top, items = inline(headline(summary)), "".join(f"<li>{inline(line)}</li>" for line in lines)
+        lines = [*facts(summary), *(f"Warning: {quoted(warning)}" for warning in warnings_of(summary))]
+        top, items = (
+            inline(f"{headline(summary)} {terms(summary)}"),
+            "".join(f"<li>{inline(line)}</li>" for line in lines),
+        )
         columns = ["model", "status", "estimate", "estimate_low", "estimate_high", "tied_with_best", "cv"]
         table = self.leaderboard[[*columns, "cv_precision", "cv_recall", "train", "test", "trials", "reason"]]
         shown = table.dropna(axis=1, how="all").astype(object).map(lambda cell: "" if pd.isna(cell) else cell)
@@ -194,7 +248,60 @@ def compare(
     out: File | None = None,
     fresh: bool = False,
 ) -> Run:
-    """Do what `harness all` does, with its flags as keywords. Without `out`, it leaves no files."""
+    """Compare model families on a table, and estimate what the best choice will score on new rows.
+
+    This does what the command `harness all` does. A table is a path, or a pandas, Polars or Arrow table.
+
+    Args:
+        train: The table to learn from. By default, the built-in Titanic data.
+        target: The name of the column to predict.
+        test: A table of rows to predict. If it has the target column, those rows are scored too.
+        test_labels: A table with the id and the target of the test rows. It is used for scoring only.
+        sample_submission: A competition's sample file, whose columns and row order the submission follows.
+        dataset: A dataset file, as `harness init` writes it. The other arguments override its keys.
+        features: A function that takes a DataFrame and returns it with more columns, or a Python file that
+            defines such a function as `derive`. It must work row by row.
+        id: The column that identifies rows. By default it is inferred.
+        drop: Columns to leave out.
+        slices: Columns whose values are scored separately. By default, the 50 most important features.
+        weight: A column of row weights, for fits and scores. Rows of weight 0 are left out.
+        group: A column, such as a patient's id, whose rows are never parted between training and scoring.
+        time_column: A column of dates or numbers. Each model is then scored only on rows later than those
+            it was trained on.
+        task: "binary", "multiclass" or "regression". By default it is inferred.
+        metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that
+            defines `SCORER`. By default, accuracy for classes and RMSE for numbers. The metric chooses among
+            models; it does not change the loss that they are fitted to.
+        cost: What mistakes cost: "fn=10,fp=1" for a miss and a false alarm, or a dict by true and then by
+            predicted class. The metric is then the mean cost of a row.
+        positive: For two classes, the one to detect. By default 1, true or yes, or else the rarer class.
+        folds: The number of cross-validation folds. By default 5, of which a large table scores only some.
+        repeats: How many times the folds are drawn. By default, once.
+        columns: Roles by column name, such as `{"zip": "categorical"}`, where the inferred one is wrong.
+        missing: Cells that mean "no value", such as `["-999"]`.
+        sheet: The sheet of a workbook. By default, the first visible one that holds a table.
+        encoding: The encoding of text files. By default it is detected.
+        separator: The character between the cells of text files. By default it is detected.
+        decimal: The decimal mark, "." or ",". By default it is detected.
+        models: The model families to search. By default, all that `harness models` lists.
+        estimators: Your own scikit-learn estimators by name, to compare with the search.
+        spaces: One more folder of search-space files.
+        trials: How many settings to try for each family. By default this follows from the table's size.
+        time: The seconds that the whole call may take.
+        trial_timeout: The seconds that one trial may take. By default 600, and more past 100,000 rows.
+        seed: The seed of the folds and the search. By default 0.
+        jobs: The number of worker processes. By default, one for each core.
+        scheduler: The address of a Dask scheduler on whose workers the trials run.
+        out: The folder for the report and the models. Without it, no files are left.
+        fresh: Whether to start over if `out` holds a run. By default that run is resumed.
+
+    Returns:
+        The finished run. Print it for the verdict and the leaderboard.
+
+    Raises:
+        InputError: If an input cannot be used. The message names the cause and the remedy.
+        NoModelError: If no model could be fitted.
+    """
     flags = {name: value for name, value in locals().items() if name not in ("jobs", "scheduler", "fresh")}
     started = clock.monotonic()
     # The workers end first, since Windows cannot remove a file that they have mapped.
@@ -213,12 +320,28 @@ def compare(
 
 
 def load(folder: File) -> Run:
-    """Open a run's folder. Its models hold code, so open only folders that you trust."""
+    """Open a stored run. Its folder holds code, so open only folders that you trust.
+
+    Args:
+        folder: The run's folder, as `out` or `--out` named it.
+
+    Returns:
+        The run, as `compare` returned it.
+    """
     stored = StoredRun(Folder(Path(folder)))
     return Run(stored, collect(stored))
 
 
 def diff(run_a: Run | File, run_b: Run | File) -> Difference:
-    """Say whether a change helped. The result has `difference` (B less A), `low`, `high` and `better`."""
+    """Say whether a change helped, by comparing two runs on the same rows and metric.
+
+    Args:
+        run_a: The run before the change, or its folder.
+        run_b: The run after the change, or its folder.
+
+    Returns:
+        An object with `difference` (B less A), its 95% interval `low` and `high`, and `better`: "A", "B",
+            or None if the difference could be chance. It prints as a short report.
+    """
     first, second = (run if isinstance(run, Run) else load(run) for run in (run_a, run_b))
     return reporting.diff(first._summary, second._summary)

@@ -116,7 +116,7 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
         from harness.report.sections import for_terminal
         from harness.train import commands
 
-        _, summary = commands.fit_run(flags, executor, started, fresh, then_report)
+        _, summary = commands.fit_run(flags, executor, started, fresh, then_report, prints_verdict=True)
     hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
     stdout.write(for_terminal(summary, then_report) + hint)
 

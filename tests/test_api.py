@@ -2,6 +2,7 @@ import inspect
 import logging
 import pickle
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -166,3 +167,15 @@ def test_a_notebooks_pandas_output_reaches_the_users_model_and_no_other(inline):
         with sklearn.config_context(transform_output="pandas"):
             assert (run.pipeline(model).predict_proba(rows) == usual).all()
             assert run.predict_proba(rows[:2], model) == pytest.approx(usual[:2])
+
+
+def test_every_public_parameter_is_documented():
+    methods = [
+        each for name, each in vars(harness.Run).items() if inspect.isfunction(each) and name[0] != "_"
+    ]
+    for function in (harness.compare, harness.load, harness.diff, *methods):
+        arguments = inspect.getdoc(function).partition("Args:")[2].partition("Returns:")[0]
+        assert (
+            re.findall(r"^    (\w+): ", arguments, re.M)
+            == [*inspect.signature(function).parameters.keys()][function in methods :]
+        )

@@ -2,11 +2,14 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+_FIRST_LINE_SECONDS = 15.0
 
 
 class Console:
@@ -34,9 +37,36 @@ class Console:
 stdout, stderr = Console("stdout"), Console("stderr")
 
 
-def progress_bar(title: str, unit: str, total: int | None) -> "tqdm[Any]":
+class _LogLines:
+    """Stands in for a progress bar in a log file or a notebook, where a plain line now and then is enough."""
+
+    def __init__(self, title: str, unit: str, total: int | None) -> None:
+        self._title, self._unit, self.total, self.n = title, unit, total, 0
+        self._began, self._next = time.monotonic(), _FIRST_LINE_SECONDS
+
+    def __enter__(self) -> Self:
+        if self.total != 0:
+            stderr.write(f"{self._title}.\n")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """No line is left open."""
+
+    def set_postfix_str(self, text: str, refresh: bool) -> None:
+        """A line has no room for it."""
+
+    def update(self, steps: int = 1) -> None:
+        self.n += steps
+        if (seconds := time.monotonic() - self._began) > self._next:
+            self._next = seconds + min(seconds, 600)
+            total = f" of {self.total:,}" if self.total else ""
+            stderr.write(f"{self._title}: {self.n:,}{total}{self._unit} after {seconds:.0f} s.\n")
+
+
+def progress_bar(title: str, unit: str, total: int | None) -> "tqdm[Any] | _LogLines":
+    if not (sys.stderr and sys.stderr.isatty()):
+        return _LogLines(title, unit, total)
     from tqdm import tqdm
 
-    # In a log file or a notebook, a line now and then is enough.
-    shown: dict[str, Any] = {"mininterval": 0.1 if sys.stderr and sys.stderr.isatty() else 10, "file": stderr}
-    return tqdm(total=total, desc=title, unit=unit, disable=total == 0, dynamic_ncols=True, **shown)
+    shown: dict[str, Any] = {"file": stderr, "dynamic_ncols": True}
+    return tqdm(total=total, desc=title, unit=unit, disable=total == 0, **shown)

@@ -45,6 +45,9 @@ class Code:
     source: str
     data: DataFiles | None = None  # The files that it opens.
 
+    def __repr__(self) -> str:
+        return f"Code({Path(self.path).name!r})"
+
     @classmethod
     def read(cls, path: Path) -> "Code":
         heading = _OBJECT_HEADING.match(source := read_source(path))

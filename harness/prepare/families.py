@@ -9,7 +9,8 @@ from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.sources import Source, family_sources
 from harness.spaces.family import Family, baseline_space, make_family
-from harness.spaces.space import BUILT_IN_ROWS, OtherTask, Unavailable
+from harness.spaces.space import OtherTask, Unavailable
+from harness.spaces.syntax import BUILT_IN_ROWS
 from harness.store.manifest import FamilyRecord, Manifest
 from harness.store.trials import trial_files
 
@@ -76,7 +77,8 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     unweighted = [name for name, family in plan.families.items() if not family.takes_weights]
     if unweighted and rows.goal.weighted:
         plan.warnings.append(
-            f"Cannot take weights, so fitted without them but scored with them: {listing(unweighted, 20)}."
+            f"These models cannot take weights, so they were fitted without them: {listing(unweighted, 20)}. "
+            "They are scored with the weights, so the comparison is still fair."
         )
     if chosen and set(chosen) <= plan.broken.keys():
         raise InputError("\n".join(str(plan.broken[name]) for name in chosen))

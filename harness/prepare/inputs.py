@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow
 
-from harness.base.errors import InputError, count
+from harness.base.errors import InputError, count, listing
 from harness.base.settings import Settings
 from harness.prepare.fold_plan import plan_folds, planned_rows
 from harness.prepare.identity import run_identity
 from harness.prepare.labels import Labels, read_labels
 from harness.prepare.request import Request
 from harness.prepare.sample_submission import asks_for_probabilities, sample_format
+from harness.prepare.titanic import MADE_COLUMNS, is_titanic
 from harness.question.folds import FoldPlan
 from harness.question.output import OutputFormat, submission_format
 from harness.question.rows import Rows
@@ -65,6 +67,7 @@ def read_inputs(request: Request, cores: int = 1) -> Inputs:
     shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, rules)
     plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
+    notes += _made_columns_notes(data, settings)
     test = labels = None
     if settings.test:
         cells = read_table(settings.test, settings.dialect, data.parser.expected)
@@ -72,11 +75,22 @@ def read_inputs(request: Request, cores: int = 1) -> Inputs:
         parsed = data.parser.read(cells)
         warnings += [warning.text for warning in parsed.warnings]
         test = _test_set(data, parsed, sample, settings, warnings)
+        notes += findings.test_notes(data, parsed.features)
         labels = read_labels(settings, data, parsed, warnings)
         del cells, parsed
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = list(dict.fromkeys(warnings)), list(dict.fromkeys(notes))
     return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
+
+
+def _made_columns_notes(data: Dataset, settings: Settings) -> list[str]:
+    if not (code := data.parser.features) or not (
+        made := [name for name in data.roles if name in data.parser.roles and name not in data.header]
+    ):
+        return []
+    meanings = MADE_COLUMNS if is_titanic(settings.features) else {}
+    explained = [f"{name} {meanings[name]}." for name in made if name in meanings]
+    return [" ".join([f"{Path(code.path).name} makes the columns {listing(made, 30)}.", *explained])]
 
 
 def _test_set(

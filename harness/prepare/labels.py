@@ -73,7 +73,7 @@ def read_labels(
     if goal.objective.labels and (copied := _copied_column(test.features.iloc[labels.rows], labels.y, data)):
         warnings.append(
             f"The test labels only copy the column {copied!r}, which the training labels do not. They look "
-            "like a sample submission, not true labels, so the `test` scores mean nothing."
+            "like a sample submission, not true labels, so the `test` scores mean nothing. Ignore them."
         )
     if settings.weight and weights is None:
         warnings.append(f"The test file has no column {settings.weight!r}, so `test` is not weighted.")

@@ -6,7 +6,8 @@ from pathlib import Path
 from harness.base.errors import InputError
 from harness.base.resources import VERSION
 from harness.prepare.request import Request
-from harness.spaces.space import BUILT_IN_ROWS, Space, load_space, space_files, space_folders
+from harness.spaces.space import Space, load_space, space_files, space_folders
+from harness.spaces.syntax import BUILT_IN_ROWS
 from harness.store.manifest import FamilyRecord
 from harness.store.trials import space_copy
 

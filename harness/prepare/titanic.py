@@ -7,6 +7,13 @@ from harness.base.resources import bundled
 from harness.base.settings import read_dataset_file
 
 BUILT_IN = "titanic"
+MADE_COLUMNS = {
+    "Party": (
+        "groups the women and boys who travelled together, by class, ticket and fare; all men share one value"
+    ),
+    "Title": "comes from the name",
+    "Deck": "is the cabin's first letter",
+}
 
 
 def is_titanic(checks: Path | None) -> bool:

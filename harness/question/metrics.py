@@ -45,6 +45,7 @@ class Metric:
     has_unit: bool = False  # The score is in the target's unit or in money, and so of any size.
     numbers: type[Mean] = Mean  # The objective of a regression under this metric.
     max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
+    meaning: str = "comes from your scorer"  # For a newcomer. It follows the title in a sentence.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Goal:
     def metric(self) -> Metric:
         if self.scorer:
             return _scorer_metric(self.metric_name, self.scorer)
-        return _COST if self.objective.costs else METRICS[self.metric_name]
+        return _cost_metric(self.objective.costs) if self.objective.costs else METRICS[self.metric_name]
 
     @property
     def scores_unseen_classes(self) -> bool:
@@ -327,27 +328,116 @@ def _mcc(sums: Array, objective: Objective) -> Array:
 _loss = partial(Metric, sign=-1, high=np.inf, has_unit=True)
 _by_class = partial(Metric, by_class=True)
 METRICS = {
-    "accuracy": Metric("accuracy", "labels", _correct, _mean, favours_majority=True),
+    "accuracy": Metric(
+        "accuracy",
+        "labels",
+        _correct,
+        _mean,
+        favours_majority=True,
+        meaning="is the share of rows that are predicted correctly",
+    ),
     "balanced_accuracy": _by_class(
-        "balanced accuracy", "labels", _confusion, _mean_recall, tunes_threshold=True
+        "balanced accuracy",
+        "labels",
+        _confusion,
+        _mean_recall,
+        tunes_threshold=True,
+        meaning="is the share of each class that is predicted correctly, averaged over the classes",
     ),
     "f1": _by_class(
-        "F1", "labels", _confusion, _f1, tunes_threshold=True, binary_only=True, uses_positive=True
+        "F1",
+        "labels",
+        _confusion,
+        _f1,
+        tunes_threshold=True,
+        binary_only=True,
+        uses_positive=True,
+        meaning="runs from 0 to 1, and is high when there are few misses and few false alarms",
     ),
-    "f1_macro": _by_class("macro F1", "labels", _confusion, _mean_f1),
-    "mcc": _by_class("MCC", "labels", _confusion, _mcc, low=-1.0, tunes_threshold=True),
-    "roc_auc": _by_class("ROC AUC", "probabilities", _auc, _mean),
+    "f1_macro": _by_class(
+        "macro F1",
+        "labels",
+        _confusion,
+        _mean_f1,
+        meaning="runs from 0 to 1, and is high when every class has few misses and few false alarms",
+    ),
+    "mcc": _by_class(
+        "MCC",
+        "labels",
+        _confusion,
+        _mcc,
+        low=-1.0,
+        tunes_threshold=True,
+        meaning="is the correlation of predicted and true classes: 0 for guessing, 1 for perfect",
+    ),
+    "roc_auc": _by_class(
+        "ROC AUC",
+        "probabilities",
+        _auc,
+        _mean,
+        meaning="says how well the rows are ranked by their probability: 0.5 for guessing, 1 for perfect",
+    ),
     "average_precision": _by_class(
-        "average precision", "probabilities", _precision, _mean, uses_positive=True
+        "average precision",
+        "probabilities",
+        _precision,
+        _mean,
+        uses_positive=True,
+        meaning="says how well a class's rows are ranked above the others: 1 is perfect",
     ),
-    "log_loss": _loss("log loss", "probabilities", _log_losses, _mean, is_likelihood=True, has_unit=False),
-    "rmse": _loss("RMSE", "numbers", _squared_errors, _root_mean, squares_errors=True),
-    "rmsle": _loss("RMSLE", "numbers", _squared_log_errors, _root_mean, numbers=LogMean),
-    "mae": _loss("MAE", "numbers", _absolute_errors, _mean, numbers=Median),
-    "r2": Metric("R2", "numbers", _errors_and_moments, _r2, low=-np.inf, squares_errors=True),
+    "log_loss": _loss(
+        "log loss",
+        "probabilities",
+        _log_losses,
+        _mean,
+        is_likelihood=True,
+        has_unit=False,
+        meaning="is the error of the predicted probabilities: 0 is perfect",
+    ),
+    "rmse": _loss(
+        "RMSE",
+        "numbers",
+        _squared_errors,
+        _root_mean,
+        squares_errors=True,
+        meaning="is the typical error in the target's own unit, where large errors count for more",
+    ),
+    "rmsle": _loss(
+        "RMSLE",
+        "numbers",
+        _squared_log_errors,
+        _root_mean,
+        numbers=LogMean,
+        meaning="is the typical relative error: 0.1 means about 10%",
+    ),
+    "mae": _loss(
+        "MAE",
+        "numbers",
+        _absolute_errors,
+        _mean,
+        numbers=Median,
+        meaning="is the average size of an error, in the target's own unit",
+    ),
+    "r2": Metric(
+        "R2",
+        "numbers",
+        _errors_and_moments,
+        _r2,
+        low=-np.inf,
+        squares_errors=True,
+        meaning="is the share of the target's variation that is explained: 0 for none, 1 for all",
+    ),
 }
 COST = "cost"  # The name of the metric that `Objective.costs` imply.
-_COST = _loss("cost per row", "labels", _costs, _mean_cost, low=-np.inf, tunes_threshold=True)
+
+
+@cache
+def _cost_metric(costs: tuple[tuple[float, ...], ...]) -> Metric:
+    meaning = "is what a prediction costs on average, at the costs that you gave"
+    least = min(map(min, costs))
+    return _loss(
+        "cost per row", "labels", _costs, _mean_cost, low=least, tunes_threshold=True, meaning=meaning
+    )
 
 
 @cache
@@ -358,7 +448,7 @@ def _scorer_metric(title: str, scorer: Scorer) -> Metric:
         _pseudo_values,
         _mean,
         scorer.sign,
-        -np.inf,
+        0.0 if scorer.non_negative else -np.inf,
         np.inf,
         scorer.tunes_threshold,
         by_class=scorer.needs != "numbers",

@@ -104,7 +104,7 @@ class Objective(ABC):
     def drawn_name(self) -> str:
         return self.explained_name
 
-    def leading_outputs(self, y: Array, most: int) -> dict[int, str]:
+    def drawn_outputs(self) -> dict[int, str]:
         """Return the names of the columns of a prediction that are worth drawing, by position."""
         return {0: ""}
 
@@ -229,9 +229,8 @@ class Classes(Objective):
     def drawn_name(self) -> str:
         return "probability of a class" if self.outputs > 1 else self.explained_name
 
-    def leading_outputs(self, y: Array, most: int) -> dict[int, str]:
-        largest = np.argsort(-np.bincount(y), kind="stable")[:most]
-        return {n: self.labels[n] for n in sorted(largest.tolist())}
+    def drawn_outputs(self) -> dict[int, str]:
+        return dict(enumerate(self.labels))
 
 
 @dataclass(frozen=True)
@@ -275,7 +274,7 @@ class TwoClasses(Classes):
     def explained_name(self) -> str:
         return f"probability of {self.positive_label}"
 
-    def leading_outputs(self, y: Array, most: int) -> dict[int, str]:
+    def drawn_outputs(self) -> dict[int, str]:
         return {self.positive: self.positive_label}
 
 

@@ -73,6 +73,7 @@ class Scorer:
     needs: Needs = "numbers"
     tunes_threshold: bool = False
     absolute_errors: bool = False  # It forgives a few large errors, as MAE does.
+    non_negative: bool = False  # It is a loss, which is 0 for perfect predictions.
     takes_series: bool = False  # It fails on true values that are an array.
 
     @property

@@ -10,6 +10,7 @@ from harness.report.leaderboard import composition
 from harness.report.phrases import expectation, score
 from harness.report.sections import data_facts, provenance
 from harness.report.summary import Summary
+from harness.report.warnings import warnings_of
 
 _USE = """pip install -r requirements.txt
 mlflow models serve -m . --env-manager local --host 127.0.0.1 --port 5000
@@ -39,12 +40,14 @@ def model_card(
         facts.append(composition(summary))
     facts += data_facts(summary)
     if summary.baseline is not None:
-        facts.append(f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}.")
+        facts.append(
+            f"The baseline, a guess that ignores every column, scores {score(goal, summary.baseline)}."
+        )
     if entry.test is not None:
-        facts.append(f"On the test rows it scored {score(goal, entry.test)}.")
+        facts.append(f"On the test rows, the model scored {score(goal, entry.test)}.")
     if (positive := goal.objective.positive_label) is not None:
         cut = 0.5 if standing.threshold is None else standing.threshold
-        facts.append(f"It predicts {quoted(positive)} from a probability of {cut:.4g}.")
+        facts.append(f"The model predicts {quoted(positive)} when its probability is at least {cut:.4g}.")
     limits = [
         "The score holds for rows like the training rows. `harness predict` checks that; this does not."
     ]
@@ -52,9 +55,9 @@ def model_card(
         limits.append("For lack of time, its final fit was not completed on all rows.")
     if outside:
         limits.append(quoted(needs_files(outside)))
-    limits += map(quoted, summary.warnings)
+    limits += map(quoted, warnings_of(summary))
     if entry is first and summary.conclusion.slices:
-        limits += weaknesses(goal, summary.conclusion.slices)
+        limits += weaknesses(summary, summary.conclusion.slices)
     limits.append(
         "model.pkl runs code when it is loaded. It and the example hold cells of the training table."
     )

@@ -10,14 +10,16 @@ from typing import Literal
 
 from harness.base.arrays import Array
 from harness.report.plots import Bars, Plot
-from harness.report.text import plain
+from harness.report.text import RIGHT_TO_LEFT, plain
 
 # Users' text cannot hold these marks, since `plain` removes them.
 _MARKED = re.compile("\x02([^\x03\x04]*)(?:\x04([^\x03]*))?\x03")
 
 
 def quoted(text: object) -> str:
-    return f"\x02{plain(text)}\x03"
+    # A message can hold a right-to-left name, which must not turn the words around it.
+    parts = RIGHT_TO_LEFT.split(whole) if re.search("[A-Za-z]", whole := plain(text)) else [whole]
+    return "".join(f"\x02{part}\x03" for part in parts if part)
 
 
 def link(text: str, path: str) -> str:

@@ -1,5 +1,6 @@
 """The sections on the recommended model's columns and weak slices."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,11 +12,14 @@ from harness.report.content import Block, Bullets, Gallery, Heading, Table, link
 from harness.report.phrases import NOT_MEASURED, interval, score, title
 from harness.report.plots import Axis, Bar, Bars, Plot, Series, axis, bars
 from harness.report.summary import Summary
-from harness.report.text import number, plain, shortened
+from harness.report.text import number, plain, span
+from harness.report.warnings import total_line
 from harness.stats.importance import Effect
+from harness.stats.levels import number_text
 from harness.stats.slices import Slices
 
-_NAMED_SLICES, _SLICED_COLUMNS, _LEVELS = 10, 4, 8
+_NAMED_SLICES, _SLICED_COLUMNS, _LEVELS = 15, 4, 12
+_DRAWN_CLASSES = 6  # As many as there are colours.
 
 
 def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
@@ -28,11 +32,11 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
         yield f"Not measured: {quoted(failure)}." if failure else NOT_MEASURED
         return
     caption = (
-        f"Permutation importance: how much worse {title(goal)} gets when one column is shuffled, on "
+        f"Permutation importance is how much worse {title(goal)} gets when one column is shuffled, on "
         f"{found.rows:,} held-out rows. Where the interval includes 0, the model may not need the column."
     )
     if (share := sum(found.of[key] for key in found.measured_on)) < 0.999:
-        caption += f" Measured on the heaviest members, with {share:.0%} of the weight."
+        caption += f" It is measured on the ensemble's main members, which have {share:.0%} of its weight."
     if len(found.losses) < len(summary.features):
         caption += f" Only the {len(found.losses)} columns that go most with the predictions were shuffled."
     yield caption
@@ -43,26 +47,31 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
             [quoted(name), score(goal, loss), interval(goal, low, high) if name in found.margins else ""]
         )
         spans.append(Bar(loss, low, high, low > 0))
-    yield Table(["column", "loss", "95% interval"], lines, bars=bars(spans, 0))
+    yield Table(["column", "importance", "95% interval"], lines, bars=bars(spans, 0))
     notes = [
         f"{quoted(listing(each.columns))} are correlated and stand in for each other, so each can look less "
-        f"important than it is. Shuffled together, they lose {score(goal, each.loss)} "
+        f"important than it is. Their importance together is {score(goal, each.loss)} "
         f"({interval(goal, each.loss - each.margin, each.loss + each.margin)})."
         for each in found.groups
     ]
     if len(found.losses) > most:
-        notes.append(f"These are the first {most}. {link('importance.csv', 'importance.csv')} has the rest.")
+        rest = f"{link('importance.csv', 'importance.csv')} has the rest"
+        notes.append(f"These are the {most} most important of {len(found.losses):,} columns. {rest}.")
+    if made := [
+        name for name in islice(found.losses, most) if name not in summary.manifest.identity["columns"]
+    ]:
+        notes.append(f'The features file makes {quoted(listing(made, most))}: see "How the data was read".')
     yield Bullets(notes)
 
 
 def effects(summary: Summary) -> Iterator[Block]:
     if not (summary.conclusion.importance and (found := summary.conclusion.importance.effects)):
         return
-    objective = summary.goal.objective
     yield Heading("Effects of the leading columns")
     yield (
-        f"The mean {quoted(objective.drawn_name)} as one column changes, and the others stay. This describes "
-        "the model, and does not prove a cause."
+        f"For the {count(len(found), 'most important column')}, each figure shows the mean "
+        f"{quoted(summary.goal.objective.drawn_name)} as that column changes and the others stay as they "
+        "are. This describes the model, and does not prove a cause."
     )
     means = [mean for effect in found for line in effect.means.values() for mean in line]
     figures = [
@@ -73,29 +82,60 @@ def effects(summary: Summary) -> Iterator[Block]:
 
 
 def _levels(summary: Summary, effect: Effect, means: list[float]) -> Table:
-    lines, spans, has_many = [], [], len(effect.means) > 1
+    lines, spans, classes = [], [], summary.goal.objective.labels
     for n, level in enumerate(effect.levels):
-        name, line = max(effect.means.items(), key=lambda each: each[1][n] - np.mean(each[1]))
-        label = f"{quoted(level)} ({quoted(name)})" if has_many else quoted(level)
-        lines.append([label, number(line[n], not summary.goal.objective.labels)])
+        name, line = max(effect.means.items(), key=lambda each: each[1][n])
+        label = [quoted(name)] if len(effect.means) > 1 else []
+        lines.append([_level(summary, effect.column, level), *label, number(line[n], not classes)])
         spans.append(Bar(line[n], line[n], line[n]))
-    caption = f"Of the {len(effect.means)} largest classes, the one that each level favours most."
     drawn = Bars(axis(means, "", steps=3), spans)
-    return Table(["level", "mean"], lines, (0,), quoted(effect.column), caption if has_many else "", drawn)
+    if len(effect.means) == 1:
+        return Table(["value", "mean"], lines, (0,), quoted(effect.column), "", drawn)
+    among = "" if len(effect.means) == len(classes) else f", among the {len(effect.means)} largest classes"
+    caption = f"For each value, the class with the highest mean probability{among}."
+    return Table(["value", "likeliest class", "probability"], lines, (0, 1), quoted(effect.column), caption)
+
+
+def _level(summary: Summary, column: str, level: str) -> str:
+    """Return a level's name, with commas in a measurement of five digits or more."""
+    if summary.manifest.roles[column].name == "continuous":
+        level = re.sub(r"(?<![\d.])\d{5,}", lambda digits: f"{int(digits[0]):,}", level)
+    return quoted(level)
 
 
 def _curves(summary: Summary, effect: Effect, means: list[float]) -> Plot:
-    x, name, role = effect.centres, shortened(effect.column, 30), summary.manifest.roles[effect.column].name
-    across = axis(x, f"length of {name}" if role == "text" else name)
+    x, name, role = effect.centres, plain(effect.column), summary.manifest.roles[effect.column].name
+    across, places = (
+        axis(x, f"length of {name}" if role == "text" else name),
+        [number_text(each) for each in x],
+    )
     if role == "date":
-        ends = [(day, str(np.datetime64(round(day), "D"))) for day in (x[0], x[-1])]
-        across = Axis(x[0] - np.ptp(x) / 8, x[-1] + np.ptp(x) / 8, name, ends)
-    series = [Series(plain(label), x, line[: len(x)], "line points") for label, line in effect.means.items()]
-    low, high = (number(end(series[0].y), not summary.goal.objective.labels) for end in (min, max))
-    caption = f"The mean runs between {low} and {high}."
-    if len(series) > 1:
-        caption = f"A line for each of the {len(series)} largest classes."
-    return Plot(plain(effect.column), caption, across, axis(means, "mean"), series)
+        places = [str(np.datetime64(round(day), "D")) for day in x]
+        ends = [(x[0], places[0]), (x[-1], places[-1])]
+        across = Axis(x[0] - np.ptp(x) / 6, x[-1] + np.ptp(x) / 6, name, ends)
+    lines = {label: line[: len(x)] for label, line in effect.means.items()}
+    moving = sorted(lines, key=lambda label: -np.ptp(lines[label]))[:_DRAWN_CLASSES]
+    series = [Series(plain(label), x, lines[label], "line points") for label in lines if label in moving]
+    places = [_level(summary, effect.column, place) for place in places]
+    caption = _course(lines[moving[0]], places, summary.goal)
+    if len(lines) > 1:
+        classes, means = len(summary.goal.objective.labels), [0, *np.ravel([each.y for each in series])]
+        which = "each class" if len(series) == classes else f"only {len(series)} of the {classes} classes"
+        caption = f"There is a line for {which}. The line of “{quoted(moving[0])}” moves most. {caption}"
+    return Plot(name, caption, across, axis(means, "mean"), series)
+
+
+def _course(means: list[float], places: list[str], goal: Goal) -> str:
+    """Describe a curve by its ends, and by a peak or a dip between them."""
+
+    def point(n: int) -> str:
+        return f"{number(means[n], not goal.objective.labels)} (at {places[n]})"
+
+    margin, ends = np.ptp(means) / 5, (means[0], means[-1])
+    turns = {int(np.argmax(means)): "rises"} if max(means) > max(ends) + margin else {}
+    turns |= {int(np.argmin(means)): "falls"} if min(means) < min(ends) - margin else {}
+    steps = "".join(f", {turns[n]} to {point(n)}" for n in sorted(turns))
+    return f"The mean starts from {point(0)}{steps}, and ends at {point(-1)}."
 
 
 def weak_slices(summary: Summary) -> Iterator[Block]:
@@ -103,49 +143,60 @@ def weak_slices(summary: Summary) -> Iterator[Block]:
     if (slices := summary.conclusion.slices) is None:
         yield NOT_MEASURED
         return
-    flagged = len(slices.flagged)
+    flagged, columns = len(slices.flagged), len({each.column for each in slices.found})
     yield (
-        f"Of {count(len(slices.found), 'slice')} of {slices.rows:,} held-out rows, {flagged or 'none'} "
-        f"{'are' if flagged > 1 else 'is'} flagged: clearly worse than the column's other levels, or biased, "
-        f"allowing for how many were looked at. {link('slices.csv', 'slices.csv')} has them all."
+        f"A slice is the rows that share a value, or a range of values, in one column. Of "
+        f"{count(len(slices.found), 'slice')} in {count(columns, 'column')}, {flagged or 'none'} "
+        f"{'are' if flagged > 1 else 'is'} flagged, on {slices.rows:,} held-out rows. A flagged slice is "
+        "predicted clearly worse than the rest of its column, or too high or too low. "
+        f"{link('slices.csv', 'slices.csv')} has every slice."
     )
-    yield Bullets(list(weaknesses(summary.goal, slices)))
+    yield Bullets(list(weaknesses(summary, slices)))
     # Without a flagged column, the leading one shows what sound slices look like.
-    columns = list(dict.fromkeys(each.column for each in slices.flagged or slices.found[:1]))
-    tables = [_slices_of(summary.goal, slices, column) for column in columns[:_SLICED_COLUMNS]]
+    names = list(dict.fromkeys(each.column for each in slices.flagged or slices.found[:1]))
+    if len(names) > _SLICED_COLUMNS:
+        yield f"The tables show the worst {_SLICED_COLUMNS} of the {len(names)} columns with a flagged slice."
+    tables = [_slices_of(summary, slices, column) for column in names[:_SLICED_COLUMNS]]
     yield Gallery("slices", [table for table in tables if table.rows])
 
 
-def _slices_of(goal: Goal, slices: Slices, column: str) -> Table:
+def _slices_of(summary: Summary, slices: Slices, column: str) -> Table:
+    goal = summary.goal
     levels = [each for each in slices.found if each.column == column and np.isfinite(each.score)]
-    kept = sorted(levels, key=lambda each: (not each.flagged, -each.rows))[:_LEVELS]
+    kept = sorted(levels, key=lambda each: (not each.flagged, goal.metric.sign * each.score))[:_LEVELS]
     shown = [each for each in levels if each in kept]
     lines = [
         [
-            quoted(s.value) + (f" **{s.why_flagged}**" if s.flagged else ""),
+            _level(summary, column, s.value) + (f" **{s.why_flagged}**" if s.flagged else ""),
             score(goal, s.score),
             f"{s.rows:,}",
         ]
         for s in shown
     ]
     drawn = bars([Bar(each.score, each.low, each.high, each.flagged) for each in shown])
-    return Table(["level", title(goal), "rows"], lines, title=quoted(column), bars=drawn)
+    caption = f"These are the worst {len(shown)} of {len(levels)} slices." if len(shown) < len(levels) else ""
+    return Table(["value", title(goal), "rows"], lines, (0,), quoted(column), caption, drawn)
 
 
-def weaknesses(goal: Goal, slices: Slices) -> Iterator[str]:
+def weaknesses(summary: Summary, slices: Slices) -> Iterator[str]:
+    goal = summary.goal
     for each in slices.flagged[:_NAMED_SLICES]:
         faults = [_bias(goal, each.bias)] if each.is_biased else []
         if each.is_worse:
             here, elsewhere = score(goal, each.score), score(goal, each.others)
             faults.insert(0, f"{title(goal)} is {here}, against {elsewhere} elsewhere")
-        name = f"{quoted(each.column)}: {quoted(each.value)}"
+        name = f"{quoted(each.column)}: {_level(summary, each.column, each.value)}"
         yield f"**{name}** ({count(each.rows, 'row')}): {'; '.join(faults)}."
+    if len(slices.flagged) > _NAMED_SLICES:
+        yield f"Those are the {_NAMED_SLICES} of {len(slices.flagged)} flagged slices that cost the most."
     if slices.bias:
         mean, margin = slices.bias
-        span = " to ".join(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin))
-        yield f"Overall bias: {_bias(goal, mean)} (95% interval {span})."
-    elif goal.objective.outputs == 1:
-        yield "The residuals show no overall bias."
+        ends = span(*(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin)))
+        yield f"Overall bias: {_bias(goal, mean)} (95% interval {ends})."
+    if summary.total_bias:
+        yield total_line(summary)
+    elif goal.objective.outputs == 1 and not slices.bias:
+        yield "Over all rows, the predictions are not clearly too high or too low."
 
 
 def _bias(goal: Goal, mean: float) -> str:

@@ -38,12 +38,17 @@ def worded(
         "A": "B is worse than A: the change hurt.",
         "B": "B is better than A: the change helped.",
     }
-    interval = f"95% interval {low:+.4g} to {high:+.4g}"
+    interval = f"95% interval {_signed(low)} to {_signed(high)}"
     paired = (
-        f"Paired difference, B minus A: {mean:+.4g} ({interval}), in {direction(goal)}.\n{verdicts[better]}"
+        f"Paired difference, B minus A: {_signed(mean)} ({interval}), in "
+        f"{direction(goal)}.\n{verdicts[better]}"
     )
     return Difference(
         *gap,
         better,
         terminal([Table(["run", "folder", "first model", "estimate"], lines, (0, 1, 2)), paired]),
     )
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:+.4g}"

@@ -8,15 +8,26 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from harness.report.content import Block, unquoted
+from harness.report.content import Block, Heading, unquoted
 from harness.report.plots import Plot
-from harness.report.text import shortened
+from harness.report.text import isolated
 
 _COMMAND = re.compile(r"`((?:harness|predict |--)[^`<>]*|test|columns)`")  # As a warning names it.
 
 
 def html(blocks: Iterable[Block], title: str) -> str:
-    return _templates().get_template("report.html").render(blocks=blocks, title=title)
+    return _templates().get_template("report.html").render(groups=_kept_together(blocks), title=title)
+
+
+def _kept_together(blocks: Iterable[Block]) -> list[list[Block]]:
+    """Group each heading with the block after it, so that no printed page ends in a heading."""
+    groups: list[list[Block]] = []
+    for block in blocks:
+        if groups and isinstance(groups[-1][-1], Heading):
+            groups[-1].append(block)
+        else:
+            groups.append([block])
+    return groups
 
 
 def svg(plot: Plot) -> str:
@@ -45,7 +56,7 @@ def _templates() -> Environment:
     )
     environment.filters |= {
         "inline": inline,
-        "shortened": shortened,
+        "isolated": isolated,
         "bare": lambda sentence: unquoted(str(sentence), lambda text, _: text),
         "kind": lambda block: type(block).__name__,
     }

@@ -9,7 +9,7 @@ from harness.report.content import Block, Bullets, Gallery, Heading, Table, link
 from harness.report.phrases import direction, interval, score, weighting
 from harness.report.plots import Axis, Bar, Plot, Series, axis, bars
 from harness.report.summary import Entry, Summary
-from harness.report.text import number, plain
+from harness.report.text import number, plain, shortened, text_width
 
 RANKING = ["#", "model", "estimate", "95% interval", "tied", "cv"]
 _LEADERS, _DRAWN_FAMILIES = 5, 6
@@ -54,19 +54,28 @@ def leaders(summary: Summary) -> Iterator[Block]:
     goal, positive = summary.goal, summary.goal.objective.positive_label
     always = [entry for entry in summary.entries if summary.is_own(entry) or entry.name == "baseline"]
     header = list(RANKING)
+    shown = [entry for entry, _ in summary.ranked if entry in [*summary.entries[:_LEADERS], *always]]
     notes = [
-        f"The first row is the recommended one. {composition(summary)}".strip(),
-        "`estimate`: what to expect on new rows. It is `cv`, the best trial's out-of-fold score, corrected "
-        "for the search.\n  The headline also allows for the choice among models, so it can differ from the "
+        "`estimate` is the score to expect on new rows. `cv` is the best cross-validation score that the "
+        "search found, which is partly luck. The estimate is `cv` corrected for that luck.\n  The score at "
+        "the top of this page also allows for the choice among models, so it can differ a little from the "
         "first row's.",
-        "`tied`: whether the gap to the first row, measured on the same rows, could be chance.",
+        "`tied` says whether the difference from the first row could be chance.",
     ]
     if goal.objective.labels:
         header += ["precision", "recall"]
-        which = "means over classes" if positive is None else f"for the class {quoted(positive)}"
-        notes.append(f"`precision`, `recall`: out of fold{weighting(goal)}, {which}.")
+        which = "averaged over the classes" if positive is None else f"for the class {quoted(positive)}"
+        notes.append(
+            "`precision` is the share of a class's predictions that are right, and `recall` the share of its "
+            f"rows that are found. Both are {which}, on held-out rows{weighting(goal)}."
+        )
+    notes += filter(None, [composition(summary)])
+    if len(shown) < len(summary.ranked):
+        notes.append(
+            f"These are {len(shown)} of the {len(summary.ranked)} models. All are listed further down."
+        )
     yield Heading(f"Leaderboard: {direction(goal)}")
-    yield ranking_table(summary, header, [*summary.entries[:_LEADERS], *always], drawn=True)
+    yield ranking_table(summary, header, shown, drawn=True)
     yield Bullets([*(notes if summary.ranked else []), *missing_models(summary)])
 
 
@@ -76,6 +85,11 @@ def composition(summary: Summary) -> str:
     if len(members) == 1:
         return f"The ensemble is {quoted(members[0].family)} alone, since no other model added to it."
     families = dict.fromkeys(trial.family for trial in members)
+    if len(families) == 1:
+        return (
+            f"The ensemble averages {len(members)} {quoted(members[0].family)} models with different "
+            "settings."
+        )
     return f"The ensemble is a blend of {quoted(listing(families, 12))}." if members else ""
 
 
@@ -88,8 +102,8 @@ def missing_models(summary: Summary) -> Iterator[str]:
     if waiting:
         budgets = ", ".join(f"{quoted(name)} ({needed[name]:,})" for name in waiting)
         yield (
-            "Skipped, since the time budget ran out. Repeating the command with about the --time in brackets "
-            f"adds a family, and those before it: {budgets}."
+            "The time budget ran out before these families were tried. To add one, and those before it, "
+            f"repeat the command with about the --time in brackets: {budgets}."
         )
     for shortcut, what in _SHORTCUTS.items():
         if names := [entry.name for entry in summary.entries if shortcut in entry.shortcuts]:
@@ -108,7 +122,7 @@ def every_model(summary: Summary) -> Iterator[Block]:
     if summary.is_competition and summary.test_rows:
         header.append("kaggle")
         notes.append(
-            "`kaggle`: blank until you upload a submission and run `harness record MODEL SCORE`. It shows "
+            "`kaggle` is blank until you upload a submission and run `harness record MODEL SCORE`. It shows "
             "while that file is unchanged."
         )
     yield Heading("Every model: train, test and Kaggle" if "kaggle" in header else "Every model")
@@ -126,14 +140,16 @@ def _score_notes(summary: Summary) -> Iterator[str]:
     """Yield what the training and test scores are, or why one is absent."""
     entries, rows = [entry for entry, _ in summary.ranked], summary.train_rows
     sampled = f" It is measured on {rows:,} random rows." if rows < len(summary.rows.y) else ""
-    yield f"`train`: the final model on the rows it was fitted on. It flatters flexible models.{sampled}"
+    yield (
+        f"`train` is the final model's score on its own training rows. It flatters flexible models.{sampled}"
+    )
     if not summary.test_rows:
         yield "There is no `test` score, since no test file was given. Pass one with `--test`."
     elif not summary.labelled_rows:
         yield "There is no `test` score, since the test rows have no labels. Pass them with `--test-labels`."
     else:
         yield (
-            f"`test`: computed here, from {quoted(summary.manifest.labels_origin)}. "
+            f"`test` is computed here, from {quoted(summary.manifest.labels_origin)}. "
             f"{'It is not a Kaggle score, and no' if summary.is_competition else 'No'} choice used it."
         )
         if any(entry.test is None and entry.refit and not entry.test_failure for entry in entries):
@@ -155,7 +171,15 @@ def _score_notes(summary: Summary) -> Iterator[str]:
 def _estimates(summary: Summary) -> Plot:
     figures = [(s.estimate, s.low, s.high, entry.train, entry.test) for entry, s in summary.ranked]
     (estimate, low, high, train, test), rows = np.array(figures, float).T, -np.arange(len(figures))
-    names = [(-place, entry.name) for place, (entry, _) in enumerate(summary.ranked)]
+    # A shortened name gets the model's rank, which keeps it distinct.
+    short = [
+        (entry.name, shortened(entry.name, int(19 * len(entry.name) / text_width(entry.name)) - 3))
+        for entry, _ in summary.ranked
+    ]
+    names = [
+        (-n, plain(name) if text_width(name) <= 22 else f"{n + 1}. {cut}")
+        for n, (name, cut) in enumerate(short)
+    ]
     series = [
         Series("estimate", estimate, rows, "points"),
         *(Series(name, x, rows, "points") for name, x in (("test", test), ("train", train))),
@@ -163,7 +187,12 @@ def _estimates(summary: Summary) -> Plot:
     ]
     return Plot(
         "Estimates",
-        "Each model's estimate and interval, beside its training and test scores.",
+        "Each model's estimate and interval, beside its training and test scores."
+        + (
+            " A mark at the right edge lies beyond it."
+            if np.nanmax(np.array(figures, float)) > _axis_limit(summary)
+            else ""
+        ),
         axis(np.minimum(np.array(figures, float), _axis_limit(summary)), direction(summary.goal), steps=3),
         Axis(0.5 - len(names), 0.5, "", names),
         [each for each in series if np.isfinite(each.x).any()],
@@ -177,9 +206,13 @@ def _progress(summary: Summary) -> Plot:
     for entry in searched[:_DRAWN_FAMILIES]:
         best = sign * np.fmax.accumulate([sign * trial.cv for trial in entry.trials])
         series.append(Series(plain(entry.name), np.arange(len(best)) + 1, best, "line points"))
+    which = (
+        f"the {len(series)} leading model families" if len(series) < len(searched) else "each model family"
+    )
     return Plot(
         "Progress of the search",
-        "The leading families' best `cv` so far. One that still improves may gain from more trials.",
+        f"The best `cv` so far, for {which}. A trial is one choice of settings. A family "
+        "that still improves may gain from more.",
         axis([0, 4, *(len(each.x) for each in series)], "trials", steps=3),
         axis([value for each in series for value in each.y], direction(summary.goal)),
         series,

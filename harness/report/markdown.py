@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from harness.report.content import Block, Box, Bullets, Code, Gallery, Heading, Table, unquoted
 from harness.report.plots import Plot
+from harness.report.text import isolated
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore between letters is not emphasis, and reads better bare.
@@ -18,7 +19,7 @@ def markdown(blocks: Iterable[Block], root: str = "") -> str:
     """Return a page. `root` leads from its own folder to the run's."""
 
     def quotation(text: str, path: str | None) -> str:
-        return f"[{_escaped(text)}]({quote(root + path)})" if path else _escaped(text)
+        return f"[{_escaped(text)}]({quote(root + path)})" if path else isolated(_escaped(text))
 
     return _page(blocks, lambda sentence: unquoted(sentence, quotation))
 
@@ -28,7 +29,7 @@ def terminal(blocks: Iterable[Block]) -> str:
 
     def inline(sentence: str) -> str:
         # Hidden for a moment, so that stars in users' text are not taken for ours.
-        hidden = unquoted(sentence, lambda text, _: text.replace("*", "\x01"))
+        hidden = unquoted(sentence, lambda text, _: isolated(text.replace("*", "\x01")))
         return hidden.replace("**", "").replace("\x01", "*")
 
     return _page(blocks, inline)
@@ -70,7 +71,7 @@ def _parts(block: Block, inline: Callable[[str], str]) -> Iterator[str]:
             plots = pictures([block])
             yield "\n".join(f"![{_escaped(plot.title)}]({path})" for path, plot in plots.items())
             yield "\n".join(
-                f"- **{_escaped(plot.title)}.** {inline(plot.caption)}" for plot in plots.values()
+                f"- **{isolated(_escaped(plot.title))}.** {inline(plot.caption)}" for plot in plots.values()
             )
             yield from (part for each in figures if isinstance(each, Table) for part in _parts(each, inline))
         case Box(_, title, blocks):

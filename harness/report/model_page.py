@@ -34,7 +34,7 @@ def model_page(summary: Summary, entry: Entry) -> Iterator[Block]:
         yield f"Estimate {estimate}; cv {score(goal, standing.cv)}. Scores are {direction(goal)}."
         if standing.threshold is not None:
             positive = quoted(goal.objective.positive_label)
-            yield f"It predicts {positive} from a probability of {standing.threshold:.4f}."
+            yield f"This model predicts {positive} when its probability is at least {standing.threshold:.4g}."
         yield from _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
         if entry is summary.entries[0]:
             yield from importance(summary, _LISTED_COLUMNS)
@@ -44,7 +44,7 @@ def model_page(summary: Summary, entry: Entry) -> Iterator[Block]:
                 "this one's reasons, row by row."
             )
         truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
-        yield Heading("How it errs, out of fold")
+        yield Heading("Errors on held-out rows")
         yield _folds(truth, predictions, standing.threshold)
         yield from wording_of(summary).error_tables(truth, predictions, standing.threshold)
     yield from _failures(entry.trials)
@@ -108,7 +108,9 @@ def _edge(dimension: Dimension, value: float) -> str | None:
 
 def _folds(truth: Truth, predictions: Array, threshold: float | None) -> Table:
     scores = [truth.take(rows).score(predictions[rows], threshold) for rows in truth.fold_rows]
-    lines = [[n + 1, len(rows), score(truth.goal, scores[n])] for n, rows in enumerate(truth.fold_rows)]
+    lines = [
+        [n + 1, f"{len(rows):,}", score(truth.goal, scores[n])] for n, rows in enumerate(truth.fold_rows)
+    ]
     return Table(["fold", "rows", "score"], lines, (), f"Fold scores{weighting(truth.goal)}")
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.question.metrics import Truth
 from harness.report.content import Block, Gallery, Heading, Table
-from harness.report.phrases import NOT_MEASURED
+from harness.report.phrases import NOT_MEASURED, weighting
 from harness.report.plots import Plot, Series, axis, diagonal, percent
 from harness.report.summary import Summary
-from harness.report.text import number, shortened
+from harness.report.text import number, shortened, span
 from harness.stats import outcomes
 from harness.stats.intervals import Coverage
 
@@ -30,26 +30,30 @@ def sections(summary: Summary) -> Iterator[Block]:
         yield NOT_MEASURED if coverage is None else too_few
         return
     yield (
-        "`predict --interval 0.9` gives each row a range for its true value. This is their coverage out of "
-        f"fold{_unweighted(summary.rows.truth)},\nover all rows and the widest quarter of ranges."
+        "`harness predict --interval 0.9` gives each row a range that should hold its true value 90% of "
+        "the time. The table shows how often the ranges did so on held-out "
+        f"rows{_unweighted(summary.rows.truth)}:\nover all rows, and over the quarter of the rows with the "
+        "widest ranges."
     )
     lines = [
         [
             f"{each.level:.0%}",
             *(f"{share:.1%}" for share in (each.covered, each.widest_quarter)),
             number(each.widths[1], True),
-            " to ".join(number(width, True) for width in each.widths[::2]),
+            span(*(number(width, True) for width in each.widths[::2])),
         ]
         for each in coverage
     ]
-    yield Table(["level", "covered", "widest quarter", "median width", "most widths"], lines, ())
+    yield Table(
+        ["promised", "held, all rows", "held, widest quarter", "median width", "usual widths"], lines, ()
+    )
 
 
 def errors(summary: Summary) -> Gallery:
     """Return the pictures of the recommended model's out-of-fold predictions."""
     predictions, coverage = summary.entries[0].out_of_fold(summary.goal), summary.conclusion.coverage
-    plots = list(_residuals(summary.rows.truth, predictions, shortened(summary.manifest.target, 30)))
-    return Gallery("errors", [*plots, _coverage(coverage)] if coverage else plots)
+    plots = list(_residuals(summary.rows.truth, predictions, shortened(summary.manifest.target, 80)))
+    return Gallery("errors", [*plots, _coverage(coverage, summary.rows.truth)] if coverage else plots)
 
 
 def error_tables(truth: Truth, predictions: Array, threshold: float | None) -> Iterator[Table]:
@@ -72,18 +76,22 @@ def _residuals(truth: Truth, predictions: Array, target: str) -> Iterator[Plot]:
     x, actual = predictions[rows], truth.y[rows]
     centres, means, lows, highs = outcomes.residual_ranges(truth, predictions).T
     which = f"{len(rows):,} random rows" if len(rows) < len(predictions) else "the rows"
-    both, misses = np.r_[x, actual], np.percentile(abs(truth.y - predictions), [50, 90])
+    both, misses = (
+        np.r_[x, actual],
+        np.quantile(abs(truth.y - predictions), [0.5, 0.9], weights=truth.weights, method="inverted_cdf"),
+    )
     yield Plot(
         "Predicted against actual",
         f"The points are {which}. Half of all predictions are within {number(misses[0], True)} of the actual "
-        f"value, and nine in ten within {number(misses[1], True)}{_unweighted(truth)}.",
+        f"value, and nine in ten within {number(misses[1], True)}{weighting(truth.goal)}.",
         axis(both, f"predicted {target}"),
         axis(both, f"actual {target}"),
         [Series("a row", x, actual, "cloud"), diagonal("perfect", both)],
     )
     yield Plot(
         "Residuals",
-        "Actual minus predicted. A mean far from 0 is a bias, and a wide band shows where it is less sure.",
+        f"A residual is the actual value minus the predicted one{_unweighted(truth)}. A mean far from 0 is "
+        "a bias, and a wide band shows where the model is less sure.",
         axis(x, f"predicted {target}"),
         axis(actual - x, "actual minus predicted"),
         [
@@ -95,18 +103,18 @@ def _residuals(truth: Truth, predictions: Array, target: str) -> Iterator[Plot]:
     )
 
 
-def _coverage(coverage: list[Coverage]) -> Plot:
+def _coverage(coverage: list[Coverage], truth: Truth) -> Plot:
     levels, covered, widest = np.array([(c.level, c.covered, c.widest_quarter) for c in coverage]).T
-    cited, span = min(coverage, key=lambda each: abs(each.level - 0.9)), np.r_[levels, covered, widest, 1]
+    cited, shares = min(coverage, key=lambda each: abs(each.level - 0.9)), np.r_[levels, covered, widest, 1]
     return Plot(
         "Interval coverage",
         f"Ranges meant to hold {cited.level:.0%} of the actual values held {cited.covered:.1%}, with a "
-        f"median width of {number(cited.widths[1], True)}.",
-        axis(span, "the interval's level", percent),
-        axis(span, "actual values inside it", percent),
+        f"median width of {number(cited.widths[1], True)}{_unweighted(truth)}.",
+        axis(shares, "the interval's level", percent),
+        axis(shares, "actual values inside it", percent),
         [
             Series("all rows", levels, covered, "line points"),
             Series("the widest quarter", levels, widest, "points"),
-            diagonal("as promised", span),
+            diagonal("as promised", shares),
         ],
     )

@@ -15,6 +15,7 @@ from harness.report.model_page import model_page
 from harness.report.phrases import parameters
 from harness.report.summary import Entry, Summary
 from harness.report.text import spreadsheet_safe
+from harness.report.warnings import warnings_of
 
 
 def verdict(summary: Summary) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "estimate_low": ranking and ranking.low,
         "estimate_high": ranking and ranking.high,
         "baseline": summary.baseline,
-        "warnings": summary.warnings,
+        "warnings": warnings_of(summary),
         "lower_is_better": goal.metric.sign < 0,
         "beats_baseline": bool(ranking and ranking.beats_baseline),
         "tied": [entry.name for entry, standing in summary.ranked if standing.tied],
@@ -42,6 +43,7 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "precision": first.cv_precision,
         "recall": first.cv_recall,
         "constant_costs": summary.constant_costs,
+        "keep": summary.advised[0].name if summary.ranked and summary.is_own(summary.advised[0]) else None,
         "against": {
             each.name: dict(zip(("difference", "low", "high"), each.gap or (), strict=False))
             | {"beaten": summary.beats(each)}

@@ -9,10 +9,11 @@ from harness.base.errors import listing
 from harness.question.metrics import Goal
 from harness.question.rows import Rows
 from harness.report.content import Table, quoted
-from harness.report.text import number
+from harness.report.text import number, span
+from harness.spaces.syntax import BUILT_IN_ROWS
 from harness.tables.dataset.roles import Role
 
-NOT_MEASURED = "Not measured yet. `harness search --out` with this folder adds it."
+NOT_MEASURED = "This is not measured yet. To add it, run `harness search --out` with this run's folder."
 
 
 def score(goal: Goal, value: float | None) -> str:
@@ -20,7 +21,17 @@ def score(goal: Goal, value: float | None) -> str:
 
 
 def interval(goal: Goal, low: float, high: float) -> str:
-    return f"{score(goal, low)} to {score(goal, high)}"
+    return span(score(goal, low), score(goal, high))
+
+
+def called(name: str) -> str:
+    """Return a model's name as it stands in a sentence."""
+    return f"the {name}" if name in BUILT_IN_ROWS else quoted(name)
+
+
+def capitalised(sentence: str) -> str:
+    """A name that the sentence starts with is quoted, and so keeps its case."""
+    return sentence[0].upper() + sentence[1:]
 
 
 def title(goal: Goal) -> str:
@@ -41,8 +52,11 @@ def direction(goal: Goal) -> str:
 
 
 def expectation(goal: Goal, estimate: float, low: float, high: float) -> str:
-    span = interval(goal, low, high) + (f"; {better(goal)}" if goal.metric.sign < 0 else "")
-    return f"Expect {title(goal)} **{score(goal, estimate)}** on new rows (95% interval {span})."
+    notes = [f"95% interval {interval(goal, low, high)}"] if high - low > 1e-12 * abs(high) else []
+    notes += [better(goal)] if goal.metric.sign < 0 else []
+    return f"Expect {title(goal)} **{score(goal, estimate)}** on new rows" + (
+        f" ({'; '.join(notes)})." if notes else "."
+    )
 
 
 def parameters(config: Mapping[str, Any], but: str = "") -> str:

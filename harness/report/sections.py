@@ -7,9 +7,10 @@ from harness.report import diagnosis, leaderboard, verdict
 from harness.report.content import Block, Box, Bullets, Code, Heading, link, quoted
 from harness.report.kinds import wording_of
 from harness.report.markdown import terminal
-from harness.report.phrases import direction, folds_line, roles_table, task_line
+from harness.report.phrases import called, direction, folds_line, roles_table, task_line
 from harness.report.summary import Summary
 from harness.report.text import plain
+from harness.report.warnings import warnings_of
 
 _LISTED_COLUMNS = 30
 
@@ -22,15 +23,18 @@ def report(summary: Summary) -> Iterator[Block]:
     """Yield the content of both leaderboard.md and report.html."""
     is_useful = summary.has_model and summary.ranking and summary.ranking.beats_baseline
     yield Heading(question(summary), 1)
-    yield Box("decision" if is_useful else "caution", "", [verdict.headline(summary)])
-    if summary.warnings:
-        yield Box("warnings", "Warnings", [Bullets([quoted(warning) for warning in summary.warnings])])
+    yield Box("decision" if is_useful else "caution", "", [verdict.headline(summary), verdict.terms(summary)])
+    if warnings := warnings_of(summary):
+        yield Box("warnings", "Warnings", [Bullets([quoted(warning) for warning in warnings])])
     yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
     yield from leaderboard.leaders(summary)
     if summary.has_model:
         yield from wording_of(summary).sections(summary)
-        yield Heading(f"How {quoted(summary.entries[0].name)} errs")
-        yield "Every row here was predicted by a model that had not been fitted on it."
+        yield Heading(f"Errors of {called(summary.entries[0].name)}")
+        yield (
+            "These figures come from held-out rows: each row was predicted by a model that was trained "
+            "without it."
+        )
         yield wording_of(summary).errors(summary)
         yield from diagnosis.importance(summary)
         yield from diagnosis.effects(summary)
@@ -46,17 +50,20 @@ def report(summary: Summary) -> Iterator[Block]:
 
 def for_terminal(summary: Summary, has_files: bool = True) -> str:
     folder, facts = summary.folder.path, list(verdict.facts(summary))
-    ending = f"Scores are {direction(summary.goal)}."
+    ending = (
+        f"Scores are {direction(summary.goal)}. `estimate` is the score to expect on new rows.\n`cv` is the "
+        "best cross-validation score and `train` the score on the training rows: both flatter a model."
+    )
     if has_files:
         facts += _submission(summary, quoted(folder / "submission.csv"))
         page = quoted(folder / "leaderboard.md")
-        ending += f" The full report is {page}; to send it, take report.html beside it."
+        ending += f"\nThe full report is {page}. To send it to someone, take report.html beside it."
     header = [*leaderboard.RANKING, "train", *(["test"] if summary.labelled_rows else [])]
     return terminal(
         [
-            verdict.headline(summary),
+            f"{verdict.headline(summary)}\n{verdict.terms(summary)}".strip(),
             Bullets(facts),
-            Bullets([f"Warning: {quoted(warning)}" for warning in summary.warnings]),
+            Bullets([f"Warning: {quoted(warning)}" for warning in warnings_of(summary)]),
             leaderboard.ranking_table(summary, header, summary.entries),
             Bullets(list(leaderboard.missing_models(summary))),
             ending,
@@ -66,8 +73,9 @@ def for_terminal(summary: Summary, has_files: bool = True) -> str:
 
 def _submission(summary: Summary, file: str) -> Iterator[str]:
     if summary.has_model and summary.entries[0].submission:
-        what = "The file to upload is" if summary.is_competition else "The test rows' predictions are in"
-        yield f"{what} {file}."
+        name = called(summary.entries[0].name)
+        upload = ", which is the file to upload" if summary.is_competition else ""
+        yield f"The predictions of {name} for the test rows are in {file}{upload}."
 
 
 def data_facts(summary: Summary) -> list[str]:

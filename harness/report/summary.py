@@ -1,6 +1,5 @@
-"""Everything that the pages say about a run, with the warnings that follow from it."""
+"""Everything that the pages say about a run."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,22 +7,18 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import listing
 from harness.base.settings import FEATURE_ROLES
 from harness.fitting.results import Refit, Trial
 from harness.question.metrics import Goal
 from harness.question.objective import TwoClasses
 from harness.question.rows import Rows
+from harness.stats.outcomes import total_bias
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
 from harness.stats.thresholds import operating_points
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
-from harness.store.log import LOG_FILE
 from harness.store.manifest import Manifest, RowNames
-
-_HEAVY_TAIL_SHARE = 0.3  # Of the squared error, in the worst 1% of rows. Normal errors have 8% there.
-_FEW_GROUPS = 20
 
 
 @dataclass(eq=False)
@@ -118,6 +113,20 @@ class Summary:
         is_first = standing.name == self.entries[0].name
         return not is_first and min(self.goal.metric.sign * end for end in standing.gap or (0,)) > 0
 
+    @property
+    def advised(self) -> tuple[Entry, Standing]:
+        """The model of the verdict: the first row or, if that does not beat it, the user's own."""
+        is_useful = self.ranking and self.ranking.beats_baseline
+        return next((row for row in self.own if is_useful and not self.beats(row[1])), self.ranked[0])
+
+    @cached_property
+    def total_bias(self) -> tuple[float, float] | None:
+        """For amounts, the share by which the first row's total is too high, and its standard error."""
+        truth = self.rows.truth
+        if self.goal.objective.labels or not self.ranked or truth.y.min() < 0 or not truth.y.any():
+            return None
+        return total_bias(truth, self.entries[0].out_of_fold(self.goal))
+
     def likeliest_class_score(self, entry: Entry) -> float:
         objective = self.goal.objective
         likeliest = objective.perfect(entry.out_of_fold(self.goal).argmax(axis=1))
@@ -152,61 +161,3 @@ class Summary:
     def test_is_in_range(self) -> bool:
         span, test = self.test_range, self.entries[0].test
         return span is None or test is None or span[0] - 1e-9 <= test <= span[1] + 1e-9
-
-    @cached_property
-    def warnings(self) -> list[str]:
-        return [*self._verdict_warnings(), *self.manifest.warnings, *self.damage]
-
-    def _verdict_warnings(self) -> Iterator[str]:
-        if not self.has_model:
-            yield "No model could be fitted."
-        elif self.ranking and not self.ranking.beats_baseline:
-            yield (
-                "Nothing beats the baseline: no model is measurably better than one that ignores every "
-                "column."
-            )
-        shifts = self.manifest.test_shifts
-        differences = f"The test rows differ from the training rows: {listing(shifts or (), 20, '; ')}."
-        if not self.test_is_in_range:
-            unchecked = (
-                "`harness search --out` with this folder compares their columns with the training rows'."
-            )
-            alike = (
-                "No column differs clearly from the training rows, so the cause is chance, or a change in "
-                "how the target follows from the columns."
-            )
-            cause = differences if shifts else unchecked if shifts is None else alike
-            yield f"The test score is outside the expected range. {cause}"
-        elif shifts:
-            yield differences
-        if self.ranked and self.goal.metric.squares_errors:
-            truth = self.rows.truth
-            squares = np.sort(truth.weights * (self.entries[0].out_of_fold(self.goal) - truth.y) ** 2)
-            worst = squares[-max(2, len(squares) // 100) :].sum() / (squares.sum() or 1)
-            if worst > _HEAVY_TAIL_SHARE and len(squares) >= 50:
-                yield (
-                    f"Errors are heavy-tailed: the worst few rows make {worst:.0%} of the squared error, so "
-                    "the interval may be too narrow. --metric mae is steadier."
-                )
-        groups = self.rows.metadata.groups
-        if groups is not None and (distinct := len(np.unique(groups))) < _FEW_GROUPS:
-            yield f"There are only {distinct} groups, so the interval may be too narrow."
-        if broken := [f"{e.name} ({e.status})" for e in self.entries if e.status not in ("ok", "skipped")]:
-            yield f"No result for {listing(broken)}. The reasons are below the table."
-        for entry in (each for each in self.entries if self.is_own(each) and not each.standing):
-            roles = self.manifest.roles.items()
-            withheld = [repr(name) for name, role in roles if role.name not in (*FEATURE_ROLES, "target")]
-            hint = f" It is not given {listing(withheld)}. If it needs one, declare its role in `columns`."
-            yield f"Nothing was compared with {entry.name}, which has no result.{hint if withheld else ''}"
-        if failed := [entry for entry in self.entries if entry.test_failure]:
-            yield (
-                f"No submission from {listing(entry.name for entry in failed)}: predicting the test rows "
-                f"failed with {failed[0].test_failure} (details in {LOG_FILE})."
-            )
-        if failure := self.conclusion.importance_failure:
-            yield f"Measuring importance failed for {failure} (details in {LOG_FILE})."
-        if unfitted := [entry.name for entry, _ in self.ranked if entry.refit is None]:
-            yield (
-                f"Left out for lack of time, or not finished: the refit of {listing(unfitted)}. "
-                "`harness search --out` with this folder makes it."
-            )

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.base.errors import count, listing
+from harness.base.errors import count
 from harness.report.content import quoted
 from harness.report.kinds import wording_of
-from harness.report.phrases import expectation, interval, score
+from harness.report.phrases import called, capitalised, expectation, interval, score
 from harness.report.summary import Entry, Summary
 from harness.stats.ranking import Standing
 
@@ -14,72 +14,122 @@ def headline(summary: Summary) -> str:
     ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
     if not ranking or not summary.has_model:
         return "**No model could be fitted.** The reasons are below."
-    expected = expectation(goal, ranking.estimate, ranking.low, ranking.high)
-    if ranking.beats_baseline:
-        return f"**Use {quoted(first.name)}.** {expected}"
-    return (
-        f"**NOTHING BEATS THE BASELINE. Rely on none of these models.**\n"
-        f"First is {quoted(first.name)}. {expected}"
-    )
+    entry, standing = summary.advised
+    figures = ranking if entry is first else standing
+    expected = expectation(goal, figures.estimate, figures.low, figures.high)
+    if not ranking.beats_baseline:
+        return (
+            "**NOTHING BEATS THE BASELINE. Rely on none of these models.**\n"
+            f"The baseline is a guess that ignores every column. {expected}"
+        )
+    return f"**{'Keep' if summary.is_own(entry) else 'Use'} {quoted(entry.name)}.** {expected}"
+
+
+def terms(summary: Summary) -> str:
+    """Explain the headline's words."""
+    if not summary.has_model:
+        return ""
+    entry, standing = summary.advised
+    metric, sentences = summary.goal.metric, []
+    if entry.name == "ensemble":
+        sentences.append(f"The ensemble averages the predictions of {len(entry.members)} models.")
+    elif summary.is_own(entry):
+        sentences.append(f"{called(entry.name)} is your own model, and nothing beats it by more than chance.")
+    sentences.append(f"{capitalised(metric.title)} {metric.meaning}.")
+    if standing.low < standing.high:
+        sentences.append("The true score very likely lies inside the 95% interval.")
+    return " ".join(sentences)
 
 
 def facts(summary: Summary) -> Iterator[str]:
-    """Yield the lines below the headline."""
+    """Yield the lines below the headline. Each names the model that it is about."""
     if not summary.has_model:
         return
-    goal, first = summary.goal, summary.entries[0]
+    goal, first, (advised, _) = summary.goal, summary.entries[0], summary.advised
     for own in summary.own:
-        yield _against_own(summary, *own)
+        yield from _against_own(summary, *own)
     if summary.baseline is not None and first.name != "baseline" and not goal.objective.costs:
-        yield f"The baseline, which ignores every column, scores {score(goal, summary.baseline)}."
+        yield (
+            f"The baseline, a guess that ignores every column, scores {score(goal, summary.baseline)}. "
+            f"{capitalised(called(first.name))} is clearly better."
+        )
     yield from wording_of(summary).facts(summary)
-    if (ties := [entry.name for entry, each in summary.ranked[1:] if each.tied]) and summary.cheapest_tie:
-        cheapest = quoted(summary.cheapest_tie.name)
-        yield f"Tied with it: {quoted(listing(ties, 5))}.\n  The cheapest of the tied models is {cheapest}."
-    else:
-        yield "No other model ties with it."
-    if summary.passed_over:
-        yield _why_not_first(summary)
-    if span := summary.test_range:
-        rows = count(summary.labelled_rows or summary.test_rows, "test row")
-        line = f"On {rows}, expect {interval(goal, *span)}."
-        if first.test is not None:
-            side = "inside" if summary.test_is_in_range else "**outside**"
-            unweighted = " (not weighted)" if goal.weighted and not summary.test_is_weighted else ""
-            line += f" It scored {score(goal, first.test)}{unweighted}, {side} that range."
-        yield line
+    if advised is first:
+        yield from _rivals(summary)
+    yield from _on_test_rows(summary)
     if summary.rows.folds.min() < 0 and summary.rows.metadata.times is None:
         yield f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows."
 
 
-def _against_own(summary: Summary, entry: Entry, standing: Standing) -> str:
-    goal, name, first = summary.goal, quoted(entry.name), summary.entries[0]
-    if entry is first:
-        line = f"**Nothing beats {name}** by more than chance: keep it."
-    else:
+def _named(models: list[str]) -> str:
+    """Return them as the subject of a sentence."""
+    names = [*map(called, models[:3]), *([count(len(models) - 3, "more model")] if len(models) > 3 else [])]
+    return capitalised(" and ".join(filter(None, [", ".join(names[:-1]), names[-1]])))
+
+
+def _rivals(summary: Summary) -> Iterator[str]:
+    first, name = summary.entries[0], called(summary.entries[0].name)
+    # An ensemble of one model only repeats that model's row.
+    others = [row for row in summary.ranked[1:] if row[0].name != "ensemble" or len(row[0].members) > 1]
+    ties = [entry.name for entry, standing in others if standing.tied]
+    if first.name != "baseline" and not ties:
+        yield f"No other model is statistically tied with {name}."
+    elif first.name != "baseline":
+        line = (
+            f"{_named(ties)} {'is' if len(ties) == 1 else 'are'} statistically tied with {name}: "
+            "the difference could be chance."
+        )
+        if (fastest := summary.cheapest_tie) and fastest is not first and fastest.name != "baseline":
+            line += f" If training time matters, {called(fastest.name)} is the fastest to train."
+        yield line
+    if names := summary.passed_over:
+        reason = "The best of many estimates is partly luck, so that alone is no reason to prefer one."
+        if first.name == "baseline":
+            reason = "With so many models tried, a lead of that size could be luck."
+        verb = "has" if len(names) == 1 else "have"
+        yield f"{_named(names)} {verb} a better estimate than {name}. {reason}"
+
+
+def _on_test_rows(summary: Summary) -> Iterator[str]:
+    goal, (entry, _) = summary.goal, summary.advised
+    rows, name = count(summary.labelled_rows or summary.test_rows, "test row"), called(entry.name)
+    unweighted = " (not weighted)" if goal.weighted and not summary.test_is_weighted else ""
+    scored = f"On {rows}, {name} scored {score(goal, entry.test)}{unweighted}"
+    if entry is not summary.entries[0] or not summary.test_range:
+        yield from [] if entry.test is None else [f"{scored}."]
+    elif entry.test is None:
+        yield f"On {rows}, expect {name} to score {interval(goal, *summary.test_range)}."
+    elif summary.test_is_in_range:  # Otherwise a warning has the figures.
+        yield (
+            f"{scored}. That is inside the range to expect on so many rows, "
+            f"{interval(goal, *summary.test_range)}."
+        )
+
+
+def _against_own(summary: Summary, entry: Entry, standing: Standing) -> Iterator[str]:
+    goal, name, first = summary.goal, called(entry.name), summary.entries[0]
+    if entry is not first:
         mean, *ends = (goal.metric.sign * each for each in standing.gap or (0, 0, 0))
         span = interval(goal, *sorted(each if mean >= 0 else -each for each in ends))
-        gap = f"{'better' if mean >= 0 else 'worse'} by {score(goal, abs(mean))} (95% interval {span})"
-        line = f"**Nothing clearly beats {name}:** {quoted(first.name)} is {gap}, which could be chance."
-        line += f" Keeping {name} is reasonable."
+        gap, rival = f"by {score(goal, abs(mean))} (95% interval {span})", called(first.name)
         if summary.beats(standing):
-            line = f"**{quoted(first.name)} beats {name}:** it is {gap}, which is more than chance."
+            yield f"**{capitalised(rival)} beats your model, {name},** {gap}. That is more than chance."
+        else:
+            side = "better" if mean >= 0 else "worse"
+            yield f"{capitalised(rival)} scores {side} than {name} {gap}. That could be chance."
+        if entry is summary.advised[0]:
+            yield (
+                f"To predict with {name}, pass its name to `--model`. By default, the predictions and the "
+                f"sections below are those of {rival}, which leads the search."
+            )
     if (standing.threshold is not None or goal.objective.costs) and entry.members[0].kind == "probability":
-        labels = "labels by cost" if standing.threshold is None else "a tuned threshold"
-        line += (
-            f"\n  That is with {labels} for {name} too, which then scores "
-            f"{score(goal, standing.estimate)}. Predicting its likeliest class, it scores "
+        labels = (
+            "choosing its labels by cost"
+            if standing.threshold is None
+            else f"a threshold of {standing.threshold:.3g} on its probability"
+        )
+        yield (
+            f"{name} scores {score(goal, standing.estimate)} with {labels}, which is how it is compared. If "
+            "it predicts its likeliest class, it scores "
             f"{score(goal, summary.likeliest_class_score(entry))}."
         )
-    return line
-
-
-def _why_not_first(summary: Summary) -> str:
-    names, first = summary.passed_over, summary.entries[0].name
-    reasons = {
-        "baseline": "no model beats the baseline by more than chance, allowing for the choice among them",
-        "ensemble": "the best of many is partly lucky, and picking it does not clearly beat the ensemble",
-    }
-    reason = reasons.get(first, f"the rule that the headline scores picks a family by `cv`: {quoted(first)}")
-    verb = "has" if len(names) == 1 else "have"
-    return f"{quoted(listing(names, 5))} {verb} a better estimate, but {reason}."

@@ -36,6 +36,9 @@ class Family:
     promise: float
     sample: int | None  # The most rows that it is fitted on, if the table has more.
 
+    def __repr__(self) -> str:
+        return f"Family({self.name!r})"
+
     @property
     def name(self) -> str:
         return self.space.name

@@ -13,10 +13,9 @@ from harness.base.toml_files import checked, parse_toml, read_source
 from harness.base.usercode import Code
 from harness.recipes import objects
 from harness.recipes.recipe import Recipe, load_recipe
-from harness.spaces.syntax import Dimension, Section, SpaceFile, TableKind
+from harness.spaces.syntax import BUILT_IN_ROWS, Dimension, Section, SpaceFile, TableKind
 
 TASKS = ("binary", "multiclass", "regression")
-BUILT_IN_ROWS = ("baseline", "ensemble")
 START_KEYS = ("preprocess", "target", "min_rows", "max_rows", "only_for")
 
 

@@ -9,6 +9,7 @@ from harness.base.settings import Texts
 from harness.base.toml_files import Declared
 
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
+BUILT_IN_ROWS = ("baseline", "ensemble")  # Of the leaderboard. No space file may have these names.
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log"], ...]
 TableKind = Literal["text", "wide", "tall"]

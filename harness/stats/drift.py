@@ -76,7 +76,7 @@ class Reference:
         ):
             return None  # All the dates have moved on.
         texts = [
-            str(np.datetime64(round(x), "D")) if values.dtype.kind == "M" else number_text(x)
+            str(np.datetime64(round(x), "D")) if values.dtype.kind == "M" else _text(x)
             for x in (numbers[rows[0]], old[0], old[-1])
         ]
         return Wild(len(rows), first_row + int(rows[0]), *texts)
@@ -148,7 +148,7 @@ class Reference:
         if is_far or (distance >= _MIN_MOVED and chance < self._alpha):
             yield _moved(old, new)
         if outside >= _MIN_OUTSIDE * len(new) and self._differ(2, len(old), outside, len(new)):
-            ends = f"{number_text(old[0])} to {number_text(old[-1])}"
+            ends = f"{_text(old[0])} to {_text(old[-1])}"
             yield f"is outside the training range, {ends}, in {outside / len(new):.0%} of the rows"
 
 
@@ -189,11 +189,17 @@ def _moved(old: Array, new: Array) -> str:
         how = "varies more" if spread > 1 else "varies less"
     if 0 < ratio < np.inf and abs(np.log(ratio)) > 0.4 and (len(new) < 20 or 0.7 < spread / ratio < 1.4):
         how = f"is about {number_text(ratio, 2)} times its usual size, perhaps in other units"
-    for digits in range(3, 17):
-        texts = [
-            f"{middle}, mostly {low} to {high}"
-            for low, middle, high in ([number_text(x, digits) for x in each] for each in (now, before))
-        ]
-        if texts[0] != texts[1]:
-            break
-    return f"{how} (median {texts[0]}; in training {texts[1]})"
+    digits = next((n for n in range(3, 17) if _text(new.mean(), n) != _text(old.mean(), n)), 3)
+    ends = [f"{_text(each[0], digits)} to {_text(each[2], digits)}" for each in (now, before)]
+    here, then = (
+        _text(each.mean(), digits) + ("" if ends[0] == ends[1] or len(new) == 1 else f", mostly {span}")
+        for each, span in zip((new, old), ends, strict=True)
+    )
+    return f"{how} (mean {here}; in training {then})"
+
+
+def _text(value: float, digits: int = 3) -> str:
+    """A number of four digits may be a year, and gets no comma."""
+    return (
+        f"{value:,.0f}" if max(1e4, 10 ** (digits - 1)) <= abs(value) < 1e15 else number_text(value, digits)
+    )

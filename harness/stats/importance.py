@@ -15,7 +15,7 @@ from harness.stats.resampling import for_jackknife, leaving_out_each, standard_e
 
 _STANDS_IN = 0.8  # The association from which one column can stand in for another.
 _MAX_GROUPS, _MAX_CROSSED = 5, 40  # Of such columns; and the columns that categories are compared with.
-_DRAWN_COLUMNS, _DRAWN_LEVELS, _DRAWN_CLASSES = 6, 10, 6
+_DRAWN_COLUMNS, _DRAWN_LEVELS = 6, 10
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,6 @@ def _effect(plan: Shuffling, column: int, plain: Array, shuffled: Array) -> Effe
     changes = (shuffled - plain).reshape(len(swaps), -1)
     gains = np.linalg.lstsq(swaps, changes)[0][: len(levels.names)]
     means = gains - is_level.mean(0) @ gains + shuffled.reshape(len(swaps), -1).mean(0)
-    drawn = objective.leading_outputs(plan.truth.y, _DRAWN_CLASSES)
+    drawn = objective.drawn_outputs()
     lines = {name: objective.within_range(means[:, n]).tolist() for n, name in drawn.items()}
     return Effect(str(plan.table.columns[column]), levels.names, levels.centres, lines)

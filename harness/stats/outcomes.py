@@ -6,8 +6,6 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.question.metrics import Truth
 
-_MAX_CLASSES = 15  # More do not fit across a page.
-
 
 def confusion(truth: Truth, labels: Array, weights: Array | None = None) -> Array:
     """Return (true classes, predicted classes)."""
@@ -15,8 +13,11 @@ def confusion(truth: Truth, labels: Array, weights: Array | None = None) -> Arra
     return np.bincount(truth.y * classes + labels, weights, classes**2).reshape(classes, -1)
 
 
-def largest_classes(truth: Truth) -> Array:
-    return np.sort(np.argsort(-np.bincount(truth.y), kind="stable")[:_MAX_CLASSES])
+def total_bias(truth: Truth, predictions: Array) -> tuple[float, float]:
+    """Return by what share the predictions' total exceeds the true values', and its standard error."""
+    excess, actual = truth.sums(predictions - truth.y, truth.y).T
+    share = excess.sum() / actual.sum()
+    return float(share), float(np.sqrt(((excess - share * actual) ** 2).sum()) / actual.sum())
 
 
 def calibration(truth: Truth, predictions: Array) -> pd.DataFrame:

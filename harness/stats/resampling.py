@@ -70,7 +70,9 @@ def estimate(
     metric, sign = truth.goal.metric, truth.goal.metric.sign
     value = sign * min(sign * x for x in (scores.out_of_bag.mean(), scores.cv, at_most) if x is not None)
     low, high = np.percentile(scores.out_of_bag, [2.5, 97.5])
-    if metric.low > -np.inf and metric.high == 1:
+    # Some scores of a constant prediction, such as its ROC AUC of 0.5, are the same on any rows.
+    is_certain = metric.by_class and high - low < 1e-12 and value <= 0.5 + 1e-12
+    if metric.low > -np.inf and metric.high == 1 and not is_certain:
         # Near a perfect score every resample agrees, so the interval is at least Wilson's.
         share, z = np.clip(value, 0, 1), 1.96**2 / units
         half = np.sqrt(z * share * (1 - share) + z**2 / 4)

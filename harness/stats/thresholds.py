@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.question.metrics import NOBODY, Truth
+from harness.question.metrics import Truth
 from harness.question.objective import TwoClasses
 
 _SHARES = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100]
@@ -24,12 +24,13 @@ def operating_points(
     lowest = np.unique(np.searchsorted(-weight, -(_SHARES + 1e-12) * weight[0]))
     between = (_round_between(values[n - 1], values[n]) for n in lowest[lowest < len(values)])
     cuts = np.unique([0.0, 0.5, *between, *([] if chosen is None else [chosen])])
-    first = np.searchsorted(values, cuts[cuts < NOBODY])
-    cuts, first = cuts[: len(first)][weight[first] > 0], first[weight[first] > 0]
+    first = np.searchsorted(values, cuts)
+    is_kept = (weight[first] > 0) | (cuts == (0.5 if chosen is None else chosen))  # That may flag no row.
+    cuts, first = cuts[is_kept], first[is_kept]
     columns = {
         "threshold": cuts,
         "flagged": weight[first] / weight[0],
-        "precision": caught[first] / weight[first],
+        "precision": caught[first] / weight[first].clip(1e-300),
         "recall": caught[first] / (caught[0] or np.nan),
     }
     if classes.costs:

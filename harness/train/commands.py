@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pyarrow
 
-from harness.base.errors import NoModelError
+from harness.base.errors import NoModelError, count
 from harness.executors.calls import Executor
 from harness.prepare.families import Plan, plan_families
 from harness.prepare.identity import refuse_change
@@ -23,13 +23,21 @@ from harness.train.storing import StoredInputs, store
 
 
 def fit_run(
-    flags: Flags, executor: Executor, started: float, fresh: bool, then_report: bool
+    flags: Flags,
+    executor: Executor,
+    started: float,
+    fresh: bool,
+    then_report: bool,
+    prints_verdict: bool = False,
 ) -> tuple[StoredRun, Summary]:
-    """Do the command `search`; with `then_report`, the command `all`."""
+    """Do the command `search`; with `then_report`, the command `all`.
+
+    A caller that `prints_verdict` shows the warnings there, so they are not printed before the search too.
+    """
     request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
     folder = request.folder
     with ExitStack() as lock:
-        stored, plan = _begin(request, executor, fresh, lock)
+        stored, plan = _begin(request, executor, fresh, lock, prints_verdict)
         pyarrow.default_memory_pool().release_unused()  # Workers can use the memory of the tables.
         train(request, stored, plan, executor, started)
         executor.close()
@@ -42,8 +50,10 @@ def fit_run(
     return run, summary
 
 
-def _begin(request: Request, executor: Executor, fresh: bool, lock: ExitStack) -> tuple[StoredInputs, Plan]:
-    """Read the inputs, takes the folder's lock for the life of `lock`, and stores them."""
+def _begin(
+    request: Request, executor: Executor, fresh: bool, lock: ExitStack, prints_verdict: bool
+) -> tuple[StoredInputs, Plan]:
+    """Read the inputs, take the folder's lock for the life of `lock`, and store them."""
     inputs, folder = read_inputs(request, executor.slots), request.folder
 
     def planned() -> Plan:
@@ -58,6 +68,11 @@ def _begin(request: Request, executor: Executor, fresh: bool, lock: ExitStack) -
     plan = planned() if plan is None or folder.manifest.exists() else plan
     say(listings.opening(inputs.data, inputs.rows))
     warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
+    if warnings and prints_verdict:
+        warnings = [
+            f"The result will have {count(len(warnings), 'warning')} about the inputs. `harness validate` "
+            "shows them at once."
+        ]
     for message in [*inputs.notes, *warnings, *plan.notes, *plan.restarts]:
         say(message)
     return store(request, inputs, plan, executor, fresh), plan

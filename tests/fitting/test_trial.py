@@ -103,7 +103,7 @@ def test_weights_reach_fits_and_metrics_and_a_family_without_them_says_so(inline
     both = pd.concat([table.assign(w=50), flipped])
     run = harness.compare(both, "y", weight="w", models=["logistic_regression", "knn"], trials=1, folds=2)
     assert run.leaderboard.set_index("model").cv["logistic_regression"] > 0.75
-    assert any("Cannot take weights" in warning and "knn" in warning for warning in run.summary["warnings"])
+    assert any("cannot take weights" in warning and "knn" in warning for warning in run.summary["warnings"])
 
 
 def test_rmsle_is_fitted_on_the_log_scale_and_never_extrapolates_wildly(inline):

@@ -74,7 +74,7 @@ def test_the_folder_holds_what_the_contract_names_and_report_rebuilds_it(cli, mi
     assert verdict["model"] == first and f"Use {first}." in out
     assert Path("run/submission.csv").read_bytes() == Path(f"run/submissions/{first}.csv").read_bytes()
     page = Path("run/leaderboard.md").read_text()
-    assert "On 60 test rows, expect" in page and "penalty" not in page
+    assert "inside the range to expect" in page and "penalty" not in page
     assert "weights are zero" in Path("run/models/linear_svm.md").read_text()
     assert all(Path("run", link).exists() for link in re.findall(r"\]\((.*?)\)", page))
     assert max(len(line) for line in page.splitlines() if line.startswith("|")) <= 100
@@ -101,7 +101,7 @@ def test_losses_are_positive_and_marked_and_a_shifted_test_file_is_noticed(cli):
     cli("all --train t.csv --test u.csv --target y --models ridge --trials 1 --out run")
     page = Path("run/leaderboard.md").read_text()
     assert (
-        all(words in page for words in ("lower is better", "**outside**", "heavy-tailed"))
+        all(words in page for words in ("lower is better", "outside the expected range", "heavy-tailed"))
         and (board().cv > 0).all()
     )
     assert "Residuals" in Path("run/models/ridge.md").read_text()
@@ -171,7 +171,7 @@ def test_the_markdown_and_the_html_have_the_same_words_and_pictures(cli, task):
     source, sent = (Path("run", name).read_text("utf-8") for name in ("leaderboard.md", "report.html"))
 
     def words(page):
-        text = re.sub(r"<svg.*?\n</svg>(?!\n<(text|svg|/svg))|<td class=.range.*?</td>", "", page, flags=re.S)
+        text = re.sub(r"<svg xmlns.*?</svg>\s*(?=<figcaption)|<td class=.range.*?</td>", "", page, flags=re.S)
         return set(re.findall(r"\w+(?:\.\d+)?", html.unescape(re.sub("<[^>]*>", " ", text))))
 
     body = sent[sent.index("<main>") :]
@@ -189,6 +189,8 @@ def test_on_noise_the_baseline_is_first_and_the_page_says_why_better_estimates_a
     cli("all --train t.csv --test t.csv --target y --metric roc_auc --models ridge,knn --trials 1 --out run")
     better = board().query("estimate > 0.5").index
     assert board().index[0] == "baseline" and len(better)
-    line = re.search(r"- (.*) a better estimate, but no model beats", Path("run/leaderboard.md").read_text())
+    line = re.search(
+        r"- (.*) a better estimate than the baseline.* luck", Path("run/leaderboard.md").read_text()
+    )
     assert all(name in line[1] for name in better)
     assert harness.load("run").predict(rows).tolist() == [rows.y.mode()[0]] * 120

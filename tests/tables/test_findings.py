@@ -44,7 +44,7 @@ def test_unseen_categories_are_counted_by_column_and_an_empty_column_is_ignored(
     test = make_table(20, seed=1).assign(late=1.5)
     test.loc[:1, "colour"] = "mauve"
     words = said(inputs_of(make_table().assign(late=None), test=test))
-    assert "'colour' (2 rows)" in words and "'late' (empty in the training table)" in words
+    assert "'colour' (2 rows, such as 'mauve')" in words and "'late' (empty in the training table)" in words
 
 
 def test_rows_that_differ_in_a_derived_column_are_no_duplicates():

@@ -23,8 +23,9 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     yield from _rare_classes(data, folds)
     if repeats := _repeated_rows(data):
         yield (
-            f"{count(repeats, 'duplicate row')} kept. If they are copies rather than coincidences, "
-            "the scores are too good: remove them."
+            f"The table has {count(repeats, 'duplicate row')}, which {'was' if repeats == 1 else 'were'} "
+            "kept. If such rows are copies and no coincidence, the scores are too good: remove them, and "
+            "run again."
         )
     for name, role in data.roles.items():
         if role.name == "high_cardinality" and named_like_id(name) and data.metadata.groups is None:
@@ -43,7 +44,10 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
         if role.name == "drop" and not role.is_declared
     ]
     if dropped:
-        yield f"Ignored, not used as features: {listing(dropped)}."
+        yield (
+            f"Ignored, and not used as features: {listing(dropped)}. If that is right, do nothing. To use "
+            "such a column, give it a role in a dataset file (see `harness init`)."
+        )
 
 
 def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Iterator[str]:
@@ -53,10 +57,32 @@ def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame) -> Itera
     if shared:
         yield (
             f"{count(shared, 'test row')} of {len(test):,} are also in the training table, with the same "
-            "features. If they are the same cases, the test score is too good."
+            "features. If they are the same cases, the test score is too good: remove them from one table."
         )
-    if unseen := [f"{name!r} ({count(len(cells), 'row')})" for name, cells in data.parser.unseen(test)]:
-        yield f"The test file has unseen categories, which are predicted as unknown: {listing(unseen, 20)}."
+    if unseen := _unseen(data, test, expected=False):
+        yield (
+            f"The test file has unseen categories, which the training table lacks: {unseen}. Those rows are "
+            "predicted less well. If the categories are only spelt differently, correct them."
+        )
+
+
+def test_notes(data: Dataset, test: pd.DataFrame) -> Iterator[str]:
+    if unseen := _unseen(data, test, expected=True):
+        yield (
+            f"The test file has unseen categories in {unseen}. That is expected where many categories are "
+            "rare, and the estimate allows for it."
+        )
+
+
+def _unseen(data: Dataset, test: pd.DataFrame, expected: bool) -> str:
+    """List the columns that have about as many new categories as training suggests, or else more."""
+    found = []
+    for name, cells in data.parser.unseen(test):
+        # The share of rows whose category occurs once estimates that of new ones (Good and Turing).
+        usual = len(test) * (data.features[name].value_counts() == 1).sum() / len(data.y)
+        if (len(cells) <= 1.5 * usual + 2 * np.sqrt(usual)) == expected:
+            found.append(f"{name!r} ({count(len(cells), 'row')}, such as {cells.iloc[0]!r})")
+    return listing(found, 20)
 
 
 def _contents(data: Dataset, raw: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
@@ -91,8 +117,9 @@ def _rare_classes(data: Dataset, folds: int) -> Iterator[str]:
     if rare:
         lacking = f" Some of the {folds} folds hold none of it." if sizes.min() < folds else ""
         yield (
-            f"Rare class: {listing(rare)}.{lacking} With under {_RARE_CLASS_ROWS} rows of a class, intervals "
-            "are wide."
+            f"Rare class: {listing(rare, 3)}.{lacking} With under {_RARE_CLASS_ROWS} rows of a class, the "
+            "score is less certain, and that class is predicted less well. Add rows of it, or merge it "
+            "with another."
         )
     if goal.metric.favours_majority and sizes.max() > 0.9 * sizes.sum():
         largest = goal.objective.labels[sizes.argmax()]
@@ -108,7 +135,10 @@ def _leaks(data: Dataset) -> Iterator[str]:
     objective, y = data.target.goal.objective, data.y[rows]
     ranks = pd.Series(y).rank().to_numpy()
     outcome, enough = (objective.perfect(y), 0.85) if objective.labels else (ranks[:, None], 0.97)
-    advice = "It is kept. If it is not known at prediction time, pass it to --drop."
+    advice = (
+        "If its value is not yet known when you need a prediction, the scores are far too good: pass the "
+        "column to --drop, and run again."
+    )
     for name, role in data.parser.roles.items():
         column = data.features[name]
         ordered = role in ("continuous", "discrete", "date")

@@ -101,6 +101,8 @@ def with_scorer(
                 return goal.under(built_in)
     name = "score" if name in ("", "lambda") else f"own_{name}" if name in (COST, *METRICS) else name
     truth = replace(truth, goal=replace(goal, metric_name=name, scorer=scorer))
+    if sign < 0 and 0 <= truth.score(objective.perfect(truth.y)) <= 1e-6 * -max(scores):
+        scorer = replace(scorer, non_negative=True)
     twice = np.tile(np.arange(len(rows)), 2)
     if not np.isclose(truth.take(twice).score(probes[2][twice]), sign * scores[2], 0.05, 0):
         warnings.append(

@@ -1,0 +1,155 @@
+"""The warnings at the top of the report. Each gives its figures, and says what to do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.base.errors import count, listing
+from harness.base.settings import FEATURE_ROLES
+from harness.report.content import unquoted
+from harness.report.phrases import called, interval, score
+from harness.report.summary import Summary
+from harness.report.text import number
+from harness.store.log import LOG_FILE
+
+_HEAVY_TAIL_SHARE = 0.3  # Of the squared error, in the worst 1% of rows. Normal errors have 8% there.
+_FEW_GROUPS = 20
+_NOTABLE_BIAS, _LARGE_BIAS = 0.05, 0.1  # Shares of the total. The first must also be beyond chance.
+
+
+def warnings_of(summary: Summary) -> list[str]:
+    """Return them as plain text, which is how summary.json has them."""
+    found = [
+        *_of_verdict(summary),
+        *_of_test_rows(summary),
+        *_of_errors(summary),
+        *_of_missing_results(summary),
+    ]
+    return [
+        *(unquoted(each, lambda text, _: text) for each in found),
+        *summary.manifest.warnings,
+        *summary.damage,
+    ]
+
+
+def _of_verdict(summary: Summary) -> Iterator[str]:
+    if not summary.has_model:
+        yield "No model could be fitted."
+    elif summary.ranking and not summary.ranking.beats_baseline:
+        yield (
+            "Nothing beats the baseline: no model is measurably better than a guess that ignores every "
+            "column. A longer search is unlikely to help. Look for more telling columns, or more rows."
+        )
+    groups = summary.rows.metadata.groups
+    if groups is not None and (distinct := len(np.unique(groups))) < _FEW_GROUPS:
+        yield (
+            f"There are only {distinct} groups, so the interval may be too narrow. Treat the score as rough "
+            f"until you have {_FEW_GROUPS} groups or more."
+        )
+
+
+def _of_test_rows(summary: Summary) -> Iterator[str]:
+    goal, first, shifts = summary.goal, summary.entries[0], summary.manifest.test_shifts
+    differences = (
+        f"The test rows differ from the training rows: {listing(shifts or (), 20, '; ')}. Check that these "
+        "columns are recorded in the same way in both tables."
+    )
+    if summary.test_is_in_range or first.test is None or not summary.test_range:
+        yield from [differences] if shifts else []
+        return
+    is_worse, value = goal.metric.sign * (first.test - summary.test_range[0]) < 0, score(goal, first.test)
+    if shifts is None:
+        cause = "To compare the two tables' columns, run `harness search --out` with this run's folder."
+    else:
+        kind = "harder" if is_worse else "easier"
+        alike = (
+            f"No column differs clearly between the tables, so the test rows may just be {kind} to predict."
+        )
+        cause = differences if shifts else alike
+    advice = f"If your future rows are like the test rows, plan for about {value}."
+    baseline = next((each.test for each in summary.entries[1:] if each.name == "baseline"), None)
+    if baseline is not None and goal.metric.sign * (first.test - baseline) <= 0:
+        advice = (
+            f"The baseline scored {score(goal, baseline)} on them, so do not use this model on such rows."
+        )
+    yield (
+        f"The test score is {'worse' if is_worse else 'better'} than expected: {called(first.name)} scored "
+        f"{value} on {count(summary.labelled_rows, 'test row')}, outside the expected range of "
+        f"{interval(goal, *summary.test_range)}. {cause} "
+        f"{advice if is_worse else 'Plan for the estimate, not for this score.'}"
+    )
+
+
+def has_notable_bias(summary: Summary) -> bool:
+    share, error = summary.total_bias or (0, 0)
+    return abs(share) >= _LARGE_BIAS or abs(share) >= max(_NOTABLE_BIAS, 2 * error)
+
+
+def total_line(summary: Summary) -> str:
+    share, _ = summary.total_bias or (0, 0)
+    gap = f"{abs(share):.{0 if abs(share) >= 0.1 else 1}%} {'more' if share > 0 else 'less'}"
+    total = f"{gap} than the true values" if abs(share) >= 0.001 else "the true total, within 0.1%"
+    return f"The predictions of {called(summary.entries[0].name)} add up to {total}."
+
+
+def _of_errors(summary: Summary) -> Iterator[str]:
+    if not summary.has_model:
+        return
+    goal, truth, first, slices = (
+        summary.goal,
+        summary.rows.truth,
+        summary.entries[0],
+        summary.conclusion.slices,
+    )
+    if has_notable_bias(summary):
+        advice = "Allow for this bias wherever you add predictions up."
+        if goal.objective.log_scale or goal.objective.baseline_strategy == "median":
+            advice = (
+                f"This bias is usual under {goal.metric.title}, which rewards a typical value. If totals "
+                "matter, use --metric rmse."
+            )
+        yield f"{total_line(summary)} {advice}"
+    elif slices and slices.bias and not summary.total_bias and not goal.objective.costs:
+        mean = slices.bias[0]
+        yield (
+            f"The {goal.objective.drawn_name} from {called(first.name)} is too "
+            f"{'low' if mean > 0 else 'high'} by {number(abs(mean), True)} on average. Allow for this bias "
+            "wherever you add predictions up."
+        )
+    if goal.metric.squares_errors:
+        squares = np.sort(truth.weights * (first.out_of_fold(goal) - truth.y) ** 2)
+        worst = max(2, len(squares) // 100)
+        share = squares[-worst:].sum() / (squares.sum() or 1)
+        if share > _HEAVY_TAIL_SHARE and len(squares) >= 50:
+            yield (
+                f"A few very large errors decide the score (they are heavy-tailed): the worst {worst:,} rows "
+                f"make {share:.0%} of the squared error, so the interval may be too narrow. Check the "
+                "extreme values of the target, or use --metric mae, which is steadier."
+            )
+
+
+def _of_missing_results(summary: Summary) -> Iterator[str]:
+    entries = summary.entries
+    if broken := [f"{each.name} ({each.status})" for each in entries if each.status not in ("ok", "skipped")]:
+        yield (
+            f"No result for {listing(broken)}. The other models' scores still hold. The reasons are below "
+            f"the leaderboard, and in {LOG_FILE}."
+        )
+    for entry in (each for each in entries if summary.is_own(each) and not each.standing):
+        roles = summary.manifest.roles.items()
+        withheld = [repr(name) for name, role in roles if role.name not in (*FEATURE_ROLES, "target")]
+        hint = f" It is not given {listing(withheld)}. If it needs one, declare its role in `columns`."
+        yield f"Nothing was compared with {entry.name}, which has no result.{hint if withheld else ''}"
+    if failed := [entry for entry in entries if entry.test_failure]:
+        yield (
+            f"No submission from {listing(entry.name for entry in failed)}: predicting the test rows "
+            f"failed with {failed[0].test_failure} (details in {LOG_FILE})."
+        )
+    if failure := summary.conclusion.importance_failure:
+        yield f"Measuring importance failed for {failure} (details in {LOG_FILE})."
+    if unfitted := [entry.name for entry, _ in summary.ranked if entry.refit is None]:
+        yield (
+            f"The final refit on all rows is missing for {listing(unfitted)}, for lack of time or after an "
+            "interruption. To predict with such a model, first run `harness search --out` with this run's "
+            "folder."
+        )
