@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: run test test-browser lint docs
+.PHONY: run test test-browser lint docs docs-output
 
 run: .venv/installed
 	.venv/bin/python -m harness.run all
@@ -25,6 +25,9 @@ lint: docs
 # Builds the manual in site/. A broken link is an error.
 docs: .venv/installed
 	.venv/bin/mkdocs build --strict
+
+docs-output: .venv/installed
+	.venv/bin/python -m tests.manual
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

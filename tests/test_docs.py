@@ -1,40 +1,34 @@
-"""Runs the manual's examples, but for those marked as needing a download or a cluster."""
-
 import re
-import shlex
-import shutil
-import textwrap
+import signal
 
 import pytest
 
-from tests.support import ROOT, TITANIC, save
+from harness.base.resources import bundled
+from tests.manual import PAGES, examples, run_examples
+from tests.support import ROOT
 
-BLOCK = re.compile(r"(<!-- needs [^>]*-->\s*)?```(sh|toml|python)\n(.*?)```", re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def examples(page):
-    return [(kind, textwrap.dedent(code)) for mark, kind, code in BLOCK.findall(page.read_text()) if not mark]
+MODELS = "|".join(file.stem for file in bundled("search_spaces").glob("*.toml"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_a_pages_examples_run(cli, page):
-    shutil.copytree(TITANIC, "data/titanic")
-    ran = 0
-    for kind, code in examples(page):
-        if file := re.match(r"# (\S+\.(toml|py))\n", code):
-            save(file[1], code)
-        elif kind == "python":
-            exec(code.replace("trials=", "folds=2, trials="), {"__name__": "example"})
-            ran += 1
-        else:
-            for line in re.findall(r"^harness (.*)", code, re.MULTILINE):
-                quicker = ["--folds", "2"] if line.startswith("all") else []
-                ran += bool(cli(shlex.split(line, comments=True) + quicker).out)
-    assert ran
+def wording(text):
+    """Figures, and the order of models that are nearly level, can differ from one machine to the next."""
+    text = re.sub(r"<g .*?</g>|<line class=.grid.*?</text>", "", text, flags=re.DOTALL)
+    return re.sub(rf"\b({MODELS}|ensemble)\b|[-+]?\d[\d.,]*(e-?\d+)?|-{{3,}}", "_", text).split()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+@pytest.mark.in_full
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+def test_a_pages_examples_run_and_give_what_it_shows(inline, monkeypatch, page):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for block, real in run_examples(page):
+        shown = (page.parent / block["image"]).read_text("utf-8") if block["image"] else block["text"]
+        assert real and wording(shown) == wording(real), "To renew it, run: make docs-output"
+
+
+def test_the_readmes_links_lead_somewhere():
+    """`make docs` checks those of the manual."""
+    links = re.findall(r'(?:\]\(|src=")(?!http)([^)"#]+)#?([^)"]*)', (ROOT / "README.md").read_text("utf-8"))
+    assert links and [link for link, _ in links if not (ROOT / link).exists()] == []
+    for link, anchor in links:
+        assert not anchor or f"# {anchor.replace('-', ' ')}" in (ROOT / link).read_text("utf-8").lower()

@@ -11,11 +11,11 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from tests.manual import examples
 from tests.support import ROOT, TITANIC, process, save
-from tests.test_docs import examples
 
 EXAMPLE = (
-    examples(ROOT / "docs" / "python.md")[0][1].replace("jobs=2", "jobs=1, folds=2")
+    examples(ROOT / "docs" / "how-to" / "python.md")[0][1].replace("jobs=2", "jobs=1, folds=2")
     + "assert '_bundled' in __import__('os').listdir(harness.__path__[0])\n"
 )
 

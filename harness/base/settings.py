@@ -17,7 +17,10 @@ FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "d
 TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
-_METRIC_HELP = "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse. It chooses among models, and does not change the loss that they are fitted to."
+_METRIC_HELP = (
+    "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse. "
+    "It chooses among models, and does not change the loss that they are fitted to."
+)
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
 )

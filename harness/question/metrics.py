@@ -45,7 +45,7 @@ class Metric:
     has_unit: bool = False  # The score is in the target's unit or in money, and so of any size.
     numbers: type[Mean] = Mean  # The objective of a regression under this metric.
     max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
-    meaning: str = "comes from your scorer"  # For a newcomer. It follows the title in a sentence.
+    meaning: str = "is the scorer that you chose"  # For a newcomer. It follows the title in a sentence.
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def terms(summary: Summary) -> str:
         sentences.append(f"The ensemble averages the predictions of {len(entry.members)} models.")
     elif summary.is_own(entry):
         sentences.append(f"{called(entry.name)} is your own model, and nothing beats it by more than chance.")
-    sentences.append(f"{capitalised(metric.title)} {metric.meaning}.")
+    name = f"The metric, {metric.title}," if summary.goal.scorer else capitalised(metric.title)
+    sentences.append(f"{name} {metric.meaning}.")
     if standing.low < standing.high:
         sentences.append("The true score very likely lies inside the 95% interval.")
     return " ".join(sentences)

@@ -36,9 +36,14 @@ def _of_verdict(summary: Summary) -> Iterator[str]:
     if not summary.has_model:
         yield "No model could be fitted."
     elif summary.ranking and not summary.ranking.beats_baseline:
+        advice = "A longer search is unlikely to help. Look for more telling columns, or more rows."
+        if summary.goal.metric.needs == "labels":
+            advice += (
+                " To see whether the models can at least rank the rows, run again with --metric roc_auc."
+            )
         yield (
             "Nothing beats the baseline: no model is measurably better than a guess that ignores every "
-            "column. A longer search is unlikely to help. Look for more telling columns, or more rows."
+            f"column. {advice}"
         )
     groups = summary.rows.metadata.groups
     if groups is not None and (distinct := len(np.unique(groups))) < _FEW_GROUPS:
