@@ -3,14 +3,14 @@ use_directory_urls: false
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.sections, navigation.footer]
+  features: [content.code.copy, navigation.sections, navigation.footer, toc.integrate]
 markdown_extensions: [tables, pymdownx.superfences, toc]
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
-          options: {show_root_heading: true, show_root_full_path: false, show_source: false, members_order: source}
+          options: {show_root_heading: true, separate_signature: true, show_root_full_path: false, show_source: false, members_order: source}
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 nav:
   - Start here: index.md
