@@ -137,9 +137,14 @@ class Dialect(Declared):
 class DataSettings(Dialect):
     """The keys of a dataset file."""
 
-    train: Annotated[File, Flag("FILE", "The table: CSV, zip, Parquet or Excel. Default: the Titanic.")] = (
-        None
-    )
+    train: Annotated[
+        File,
+        Flag(
+            "FILE",
+            "The training table: CSV, zip, Parquet or Excel. Default: that of the run in --out, or the "
+            "Titanic.",
+        ),
+    ] = None
     test: Annotated[File, Flag("FILE", "Rows to predict. If it has the target, it is scored too.")] = None
     test_labels: Annotated[File, Flag("FILE", "Id and target of the test rows; used for scoring only.")] = (
         None

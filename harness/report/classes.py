@@ -48,13 +48,13 @@ def _costs(summary: Summary, positive: str | None) -> str:
         )
         nobody, everybody = (score(goal, constant[label]) for label in sorted(constant, key=positive.__eq__))
         line = (
-            f"To flag a row is to predict {_outcome(summary, positive)}. By your costs, a missed row costs "
-            f"{miss:,.12g}, a false alarm {alarm:,.12g}{rights}.\n  Flagging nobody costs {nobody} a row, "
-            f"and flagging everybody {everybody}."
+            f"To flag a row is to predict {_outcome(summary, positive)}. By your costs, failing to flag one "
+            f"costs {miss:,.12g}, a false alarm {alarm:,.12g}{rights}.\n  Flagging nobody costs {nobody} a "
+            f"row, and flagging everybody {everybody}."
         )
     if summary.ranking and summary.ranking.beats_baseline:
         estimate = summary.ranking.estimate if entry is summary.entries[0] else standing.estimate
-        against = "that" if positive is None else "the better of the two"
+        against = "that" if positive is None else "the cheaper of those two rules"
         line += (
             f" {capitalised(called(entry.name))} saves {score(goal, constant[cheapest] - estimate)} a row "
             f"against {against}."
@@ -80,10 +80,11 @@ def _operating_point(summary: Summary, positive: str) -> str:
     )
     repeats, share = len(summary.rows.folds), truth.weights @ flagged / truth.weights.sum()
     return (
-        f"{predicts} when the probability is at least {cut}.\n  That flags {flagged.sum() // repeats:,} of "
-        f"{count(len(flagged) // repeats, 'row')} ({share:.1%}{weighting(goal)}). The flags are right for "
-        f"{entry.cv_precision:.1%} of those rows (the precision), and catch {entry.cv_recall:.1%} of the "
-        f"rows that really are {quoted(positive)} (the recall)."
+        f"{predicts} when the probability is at least {cut}.\n  In cross-validation, that selects (flags) "
+        f"{flagged.sum() // repeats:,} of {count(len(flagged) // repeats, 'training row')} "
+        f"({share:.1%}{weighting(goal)}). The flags are right for {entry.cv_precision:.1%} of those rows "
+        f"(the precision), and catch {entry.cv_recall:.1%} of the rows that really are {quoted(positive)} "
+        "(the recall)."
     )
 
 

@@ -43,6 +43,10 @@ def worded(
         f"Paired difference, B minus A: {_signed(mean)} ({interval}), in "
         f"{direction(goal)}.\n{verdicts[better]}"
     )
+    if len(unbeaten := [name for name, run in runs.items() if run.entries[0].name == "baseline"]) == 1:
+        paired += (
+            f"\nIn run {unbeaten[0]} nothing beat the baseline, so this is the difference from the baseline."
+        )
     return Difference(
         *gap,
         better,

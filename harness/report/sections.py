@@ -26,6 +26,7 @@ def report(summary: Summary) -> Iterator[Block]:
     yield Box("decision" if is_useful else "caution", "", [verdict.headline(summary), verdict.terms(summary)])
     if warnings := warnings_of(summary):
         yield Box("warnings", "Warnings", [Bullets([quoted(warning) for warning in warnings])])
+        yield "**About this result**"  # Or Markdown would join the two lists.
     yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
     yield from leaderboard.leaders(summary)
     if summary.has_model:

@@ -161,3 +161,28 @@ class Summary:
     def test_is_in_range(self) -> bool:
         span, test = self.test_range, self.entries[0].test
         return span is None or test is None or span[0] - 1e-9 <= test <= span[1] + 1e-9
+
+    @property
+    def test_is_worse(self) -> bool:
+        """Whether the first row's test score lies outside its expected range, on the bad side."""
+        span, test = self.test_range, self.entries[0].test
+        return bool(
+            span
+            and test is not None
+            and not self.test_is_in_range
+            and self.goal.metric.sign * (test - span[0]) < 0
+        )
+
+    @property
+    def baseline_test(self) -> float | None:
+        return next((each.test for each in self.entries[1:] if each.name == "baseline"), None)
+
+    @property
+    def fails_on_test_rows(self) -> bool:
+        """Whether that score is also no better than the baseline's."""
+        test, baseline = self.entries[0].test, self.baseline_test
+        return (
+            self.test_is_worse
+            and baseline is not None
+            and self.goal.metric.sign * ((test or 0) - baseline) <= 0
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.base.errors import count
+from harness.base.errors import count, listing
 from harness.report.content import quoted
 from harness.report.kinds import wording_of
 from harness.report.phrases import called, capitalised, expectation, interval, score
@@ -20,9 +20,17 @@ def headline(summary: Summary) -> str:
     if not ranking.beats_baseline:
         return (
             "**NOTHING BEATS THE BASELINE. Rely on none of these models.**\n"
-            f"The baseline is a guess that ignores every column. {expected}"
+            f"The baseline is a guess that ignores every column. From that guess, e{expected[1:]}"
         )
-    return f"**{'Keep' if summary.is_own(entry) else 'Use'} {quoted(entry.name)}.** {expected}"
+    line = f"**{'Keep' if summary.is_own(entry) else 'Use'} {quoted(entry.name)}.** {expected}"
+    if entry is first and summary.fails_on_test_rows:
+        return (
+            f"{line} **That holds only for rows like the training rows: on your test rows, the model "
+            "failed.**"
+        )
+    if entry is first and summary.test_is_worse:
+        return f"{line} On your test rows it scored only {score(goal, first.test)}: see the warning."
+    return line
 
 
 def terms(summary: Summary) -> str:
@@ -38,7 +46,9 @@ def terms(summary: Summary) -> str:
     name = f"The metric, {metric.title}," if summary.goal.scorer else capitalised(metric.title)
     sentences.append(f"{name} {metric.meaning}.")
     if standing.low < standing.high:
-        sentences.append("The true score very likely lies inside the 95% interval.")
+        sentences.append(
+            "Over many rows like the training rows, the score very likely lies inside the 95% interval."
+        )
     return " ".join(sentences)
 
 
@@ -52,7 +62,7 @@ def facts(summary: Summary) -> Iterator[str]:
     if summary.baseline is not None and first.name != "baseline" and not goal.objective.costs:
         yield (
             f"The baseline, a guess that ignores every column, scores {score(goal, summary.baseline)}. "
-            f"{capitalised(called(first.name))} is clearly better."
+            f"{capitalised(called(first.name))} clearly beats that in cross-validation."
         )
     yield from wording_of(summary).facts(summary)
     if advised is first:
@@ -74,7 +84,7 @@ def _rivals(summary: Summary) -> Iterator[str]:
     others = [row for row in summary.ranked[1:] if row[0].name != "ensemble" or len(row[0].members) > 1]
     ties = [entry.name for entry, standing in others if standing.tied]
     if first.name != "baseline" and not ties:
-        yield f"No other model is statistically tied with {name}."
+        yield f"No other model is close enough to be statistically tied with {name}."
     elif first.name != "baseline":
         line = (
             f"{_named(ties)} {'is' if len(ties) == 1 else 'are'} statistically tied with {name}: "
@@ -84,11 +94,13 @@ def _rivals(summary: Summary) -> Iterator[str]:
             line += f" If training time matters, {called(fastest.name)} is the fastest to train."
         yield line
     if names := summary.passed_over:
-        reason = "The best of many estimates is partly luck, so that alone is no reason to prefer one."
-        if first.name == "baseline":
-            reason = "With so many models tried, a lead of that size could be luck."
-        verb = "has" if len(names) == 1 else "have"
-        yield f"{_named(names)} {verb} a better estimate than {name}. {reason}"
+        reason = "But the best of many scores is partly luck, and an average of models is the safer choice."
+        if first.name != "ensemble":
+            reason = "But that lead could be luck, so it does not change the verdict."
+        yield (
+            f"In the leaderboard, {count(len(names), 'model')} {'has' if len(names) == 1 else 'have'} a "
+            f"better estimate (expected score) than {name}: {quoted(listing(names, 3))}. {reason}"
+        )
 
 
 def _on_test_rows(summary: Summary) -> Iterator[str]:
@@ -117,11 +129,15 @@ def _against_own(summary: Summary, entry: Entry, standing: Standing) -> Iterator
             yield f"**{capitalised(rival)} beats your model, {name},** {gap}. That is more than chance."
         else:
             side = "better" if mean >= 0 else "worse"
-            yield f"{capitalised(rival)} scores {side} than {name} {gap}. That could be chance."
+            yield (
+                f"{capitalised(rival)} scores {side} than your model, {name}, {gap}. The interval includes "
+                "0, so that could be chance."
+            )
         if entry is summary.advised[0]:
             yield (
-                f"To predict with {name}, pass its name to `--model`. By default, the predictions and the "
-                f"sections below are those of {rival}, which leads the search."
+                f"**To predict with {name}, name it: `harness predict --model NAME`.** Otherwise, "
+                f"predictions come from {rival}, the best model that the search found. The sections below "
+                f"describe {rival} too."
             )
     if (standing.threshold is not None or goal.objective.costs) and entry.members[0].kind == "probability":
         labels = (

@@ -36,10 +36,14 @@ def _of_verdict(summary: Summary) -> Iterator[str]:
     if not summary.has_model:
         yield "No model could be fitted."
     elif summary.ranking and not summary.ranking.beats_baseline:
-        advice = "A longer search is unlikely to help. Look for more telling columns, or more rows."
+        advice = (
+            "A longer search is unlikely to help. Look for columns that say more about the target, or for "
+            "more rows."
+        )
         if summary.goal.metric.needs == "labels":
-            advice += (
-                " To see whether the models can at least rank the rows, run again with --metric roc_auc."
+            advice = (
+                "The models may still tell likelier rows from less likely ones: to see, run again with "
+                f"--metric roc_auc. {advice}"
             )
         yield (
             "Nothing beats the baseline: no model is measurably better than a guess that ignores every "
@@ -62,20 +66,21 @@ def _of_test_rows(summary: Summary) -> Iterator[str]:
     if summary.test_is_in_range or first.test is None or not summary.test_range:
         yield from [differences] if shifts else []
         return
-    is_worse, value = goal.metric.sign * (first.test - summary.test_range[0]) < 0, score(goal, first.test)
+    is_worse, value = summary.test_is_worse, score(goal, first.test)
     if shifts is None:
         cause = "To compare the two tables' columns, run `harness search --out` with this run's folder."
     else:
         kind = "harder" if is_worse else "easier"
         alike = (
-            f"No column differs clearly between the tables, so the test rows may just be {kind} to predict."
+            "No column differs clearly between the training and the test table, so the test rows may just "
+            f"be {kind} to predict."
         )
         cause = differences if shifts else alike
     advice = f"If your future rows are like the test rows, plan for about {value}."
-    baseline = next((each.test for each in summary.entries[1:] if each.name == "baseline"), None)
-    if baseline is not None and goal.metric.sign * (first.test - baseline) <= 0:
+    if summary.fails_on_test_rows:
         advice = (
-            f"The baseline scored {score(goal, baseline)} on them, so do not use this model on such rows."
+            f"Even the baseline scored {score(goal, summary.baseline_test)} there, so do not use this "
+            "model's predictions for the test rows."
         )
     yield (
         f"The test score is {'worse' if is_worse else 'better'} than expected: {called(first.name)} scored "
@@ -110,8 +115,8 @@ def _of_errors(summary: Summary) -> Iterator[str]:
         advice = "Allow for this bias wherever you add predictions up."
         if goal.objective.log_scale or goal.objective.baseline_strategy == "median":
             advice = (
-                f"This bias is usual under {goal.metric.title}, which rewards a typical value. If totals "
-                "matter, use --metric rmse."
+                f"{goal.metric.title} aims at the typical row, and not at the total, which causes this "
+                "bias. If you will add predictions up, run again with --metric rmse."
             )
         yield f"{total_line(summary)} {advice}"
     elif slices and slices.bias and not summary.total_bias and not goal.objective.costs:
@@ -137,8 +142,8 @@ def _of_missing_results(summary: Summary) -> Iterator[str]:
     entries = summary.entries
     if broken := [f"{each.name} ({each.status})" for each in entries if each.status not in ("ok", "skipped")]:
         yield (
-            f"No result for {listing(broken)}. The other models' scores still hold. The reasons are below "
-            f"the leaderboard, and in {LOG_FILE}."
+            f"No result for {count(len(broken), 'model')}: {listing(broken)}. The other models' scores "
+            f"still hold. The reasons are below the leaderboard, and in {LOG_FILE}."
         )
     for entry in (each for each in entries if summary.is_own(each) and not each.standing):
         roles = summary.manifest.roles.items()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.console import progress_bar
-from harness.base.errors import InputError
+from harness.base.errors import InputError, count
 from harness.question.output import free_name
 from harness.report.text import say, spreadsheet_safe
 from harness.results.new_rows import NewRows
@@ -59,6 +59,6 @@ def explain_file(run: StoredRun, model: str | None, source: Path, to: Path) -> s
             table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
             rows += len(table)
     return (
-        f"Wrote the reasons for {rows:,} predictions by {predictor.name} to {to}. "
-        f"They explain the {predictor.objective.explained_name}."
+        f"Wrote the reasons for {count(rows, 'prediction')} by {predictor.name} to {to}. "
+        f"In each row, `base` and the columns' parts add up to the {predictor.objective.explained_name}."
     )

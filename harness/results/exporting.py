@@ -54,8 +54,8 @@ def export(run: StoredRun, model: str | None, to: Path) -> str:
         _write(built, mlflow_files.model_files(parser, example, cells.written_names, answer, packages))
         card = model_card(summary, name, inputs, answer.columns, outside)
         _write(built, {"MODEL_CARD.md": markdown(card)})
-    if outside:
-        say(f"Warning: {needs_files(outside)}")
+    for warning in [*run.cautions(model), *([needs_files(outside)] if outside else [])]:
+        say(f"Warning: {warning}")
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."
 
 

@@ -3,7 +3,7 @@
 from numbers import Real
 from pathlib import Path
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, count
 from harness.base.settings import FILE_KEYS
 from harness.question.objective import Objective, TwoClasses
 from harness.question.output import free_name
@@ -50,10 +50,12 @@ def predict_file(
     check_threshold(predictor.objective, threshold)
     intervals = None if level is None else run.intervals(model, level)
     batches, monitor = NewRows(run, predictor.parser, source), Monitor(run, model)
+    positive, flagged = predictor.objective.positive_label, 0
     with output(to) as stream:
         for rows in batches:
             values = predictor.values(rows.features)
             table = predictor.table(batches.ids(rows), values, threshold, as_written=True)
+            flagged += int((table.iloc[:, 1] == positive).sum()) if positive else 0
             if intervals and level:
                 headers = [
                     free_name(f"{predictor.parser.target}_{end}", table, "predicted")
@@ -63,9 +65,11 @@ def predict_file(
             table = table.rename(columns=spreadsheet_safe)
             table.to_csv(stream, index=False, header=batches.count == len(table), lineterminator="\n")
             monitor.add(rows, values)
-    for warning in batches.warnings():
+    for warning in [*run.cautions(model), *batches.warnings()]:
         say(f"Warning: {warning}")
-    lines = [f"Wrote {batches.count:,} predictions by {predictor.name} to {to}."]
+    lines = [f"Wrote {count(batches.count, 'prediction')} by {predictor.name} to {to}."]
+    if positive is not None:
+        lines[0] += f" The class {positive} is predicted for {count(flagged, 'row')}."
     if line := monitor.score_line():
         depends_on_threshold = threshold is not None and run.manifest.goal.metric.needs == "labels"
         lines.append(f"{line} That is at the run's own threshold." if depends_on_threshold else line)

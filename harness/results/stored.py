@@ -95,6 +95,15 @@ class StoredRun:
             raise InputError(f"{self.folder.path} has no fitted model {name!r}. {nearest(name, standings)}")
         return standings[name]
 
+    def cautions(self, model: str | None) -> list[str]:
+        """Return what to tell someone who predicts with this model, and may not have read the report."""
+        if model is not None or self.standing(model).name != "baseline":
+            return []
+        return [
+            "Nothing beat the baseline, so this is the baseline, which gives every row the same answer. To "
+            "use another model anyway, name it with --model."
+        ]
+
     def expected(self, model: str | None) -> Ranking | Standing:
         """Return a model's estimate and interval. The recommended one's allow for the choice among all."""
         standing = self.standing(model)

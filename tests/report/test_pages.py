@@ -190,7 +190,8 @@ def test_on_noise_the_baseline_is_first_and_the_page_says_why_better_estimates_a
     better = board().query("estimate > 0.5").index
     assert board().index[0] == "baseline" and len(better)
     line = re.search(
-        r"- (.*) a better estimate than the baseline.* luck", Path("run/leaderboard.md").read_text()
+        r"a better estimate .* than the baseline: (.*) luck", Path("run/leaderboard.md").read_text()
     )
     assert all(name in line[1] for name in better)
     assert harness.load("run").predict(rows).tolist() == [rows.y.mode()[0]] * 120
+    assert "so this is the baseline" in cli("predict t.csv --to p.csv --out run").err

@@ -49,6 +49,7 @@ def test_a_curve_with_a_peak_is_described_and_a_right_to_left_name_is_isolated()
     assert peak > max(start, end) and not re.search(r"(?<![\w.])\d{7}(?![\w.])", page)
     assert f"&#39;</bdi><bdi>{awkward.AGE}</bdi>" in Path("run/report.html").read_text("utf-8")
     assert f"'\u2068{awkward.AGE}\u2069'" in page and f"'\u2068{awkward.AGE}\u2069'" in repr(run)
+    assert "the model failed" in page[: page.index("Warnings")]
     assert re.search(
         rf"worse than expected: .* scored {run.summary['test']:,.0f} .* do not use this model", page
     )
@@ -68,8 +69,11 @@ def test_where_the_baseline_wins_under_costs_the_text_the_picture_and_the_file_a
 def test_costs_and_flagged_rows_are_stated_and_no_sentence_starts_with_it():
     run, page = page_of(awkward.failed_models)
     flagged = (run.oof().prediction == "yes").sum()
-    assert "a missed row costs 3, a false alarm 1" in page and f"flags {flagged} of 300 rows" in page
-    assert not re.search(r"cheapest|- It |with it\b", page[: page.index("## Leaderboard")])
+    assert (
+        "failing to flag one costs 3, a false alarm 1" in page
+        and f"(flags) {flagged} of 300 training rows" in page
+    )
+    assert not re.search(r"cheapest of|- It |with it\b", page[: page.index("## Leaderboard")])
 
 
 def test_a_model_of_the_users_that_is_not_beaten_is_the_one_verdict():

@@ -121,7 +121,8 @@ def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> 
             yield (
                 f"{source}: {name!r} is mostly digits, but is not read as numbers or dates, and has the role "
                 f"{role.name} (cells: {listing(repr(cell[:40]) for cell in examples)}). If it measures "
-                "something, write it in one unit or as YYYY-MM-DD; if not, declare its role."
+                "something, write it in one unit or as YYYY-MM-DD; if it names a customer or the like, "
+                "consider --group; if it is just a code, do nothing."
             )
 
 
