@@ -19,11 +19,14 @@ nav:
       - cases/churn.md
       - cases/prices.md
       - cases/patients.md
+      - cases/claims.md
+      - cases/stock.md
   - How-to:
       - how-to/own-table.md
       - how-to/features.md
       - how-to/groups-time-weights.md
       - how-to/metric.md
+      - how-to/kinds-of-target.md
       - how-to/threshold.md
       - how-to/own-model.md
       - how-to/predict.md

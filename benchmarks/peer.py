@@ -51,7 +51,8 @@ def flaml(train, test, target, task, metric, seconds):
 def autogluon(train, test, target, task, metric, seconds):
     from autogluon.tabular import TabularPredictor
 
-    predictor = TabularPredictor(target, problem_type=task, eval_metric=metric, verbosity=0)
+    levels = {"quantile_levels": [0.1, 0.5, 0.9]} if task == "quantile" else {}
+    predictor = TabularPredictor(target, problem_type=task, eval_metric=metric, verbosity=0, **levels)
     predictor.fit(
         train,
         presets="best_quality",
@@ -61,7 +62,7 @@ def autogluon(train, test, target, task, metric, seconds):
         ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
     )
     own = abs(predictor.leaderboard().set_index("model").score_val[predictor.model_best])
-    if task == "regression":
+    if task in ("regression", "quantile"):
         return own, predictor.predict(test)
     return own, predictor.predict_proba(test)[sorted(train[target].unique())]
 

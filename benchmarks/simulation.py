@@ -1,6 +1,7 @@
 """Checks the estimate against known truth: the chosen model's score on 10,000 fresh rows.
 
     python benchmarks/simulation.py [DATASETS_PER_SETTING]
+    python benchmarks/simulation.py objectives      # counts, amounts, quantiles, MAE and ordered classes
 
 The folds, the ranking, the ensemble and the verdict are the product's own. The 36 configurations are
 written in closed form here, which makes hundreds of datasets, and nested cross-validation, affordable.
@@ -15,14 +16,17 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
 from harness.fitting.results import Trial
+from harness.model.adjusting import adjusted, cross_adjusted
 from harness.question.folds import FoldPlan, assign_folds
 from harness.question.metrics import Goal, Truth
 from harness.question.objective import Mean, TwoClasses
+from harness.question.ordered import OrderedClasses
 from harness.question.rows import RowMetadata, Rows
 from harness.stats.ranking import rank
 from harness.stats.resampling import Resamples
 
 COLUMNS = 10
+OBJECTIVES = ("poisson_deviance", "gamma_deviance", "pinball", "mae", "quadratic_kappa")
 SETTINGS = [
     *(
         (metric, rows, kind, FoldPlan())
@@ -98,6 +102,58 @@ def search(X, y, groups, goal, plan):
     return rows, values, max(values, key=lambda key: goal.metric.sign * rows.truth.score(values[key]))
 
 
+def one_objective(metric, size, kind, plan, seed):
+    """As `one`, where each configuration is a plain fit with the product's own adjustment."""
+    random = np.random.default_rng(seed)
+    X, latent, _ = draw(size + 10_000, kind, False, random)
+    goal, y = (
+        Goal(Mean(quantiles=(0.1, 0.9)), "rmse").under(metric if metric != "quadratic_kappa" else "rmse"),
+        latent,
+    )
+    if metric == "quadratic_kappa":
+        y = np.digitize(latent, [-1, 0.3, 1.8])
+        goal = Goal(OrderedClasses(tuple("abcd"), mean_rank=y[:size].mean()), metric)
+    elif "deviance" in metric:
+        y = random.poisson(np.exp(latent / 3)).astype(float) if "poisson" in metric else np.exp(latent / 3)
+
+    def fits(train, new):
+        found = predict_all(X[train], y[train].astype(float), X[new], False)
+        if metric == "pinball":
+            return {key: np.column_stack([each, each]) for key, each in found.items()}
+        return (
+            {key: each.clip(0.05 * y[train].mean()) for key, each in found.items()}
+            if "deviance" in metric
+            else found
+        )
+
+    rows = Rows(goal, y[:size], assign_folds(y[:size], goal.objective.stratifies, None, None, plan, 1, 0))
+    folds, final = [fits(*split) for split in rows.splits()], fits(slice(size), slice(size, None))
+    trials, fresh = {}, {}
+    for key in final:
+        values, numbers = cross_adjusted(np.concatenate([fold[key] for fold in folds]), rows.truth)
+        family, number = key.split("#")
+        trial = Trial(family, int(number), {}, values=values, cv=rows.truth.best_score(values))
+        trials.setdefault(family, []).append(trial)
+        fresh[key] = adjusted(goal.objective, final[key], numbers)
+    ranking = rank(trials, rows)
+    first = ranking.standings[0]
+    truth = Truth.plain(goal, y[size:]).score(first.blend(goal.objective, fresh), first.threshold)
+    return {
+        "metric": metric,
+        "rows": size,
+        "covered": ranking.low <= truth <= ranking.high,
+        "bias": ranking.estimate - truth,
+    }
+
+
+def objectives(repeats):
+    settings = [(metric, rows, "signal", FoldPlan()) for metric in OBJECTIVES for rows in (300, 1_000)]
+    jobs = (delayed(one_objective)(*each, seed) for seed, each in enumerate(settings * repeats))
+    found = pd.DataFrame(Parallel(-1)(jobs))
+    print(found.groupby(["metric", "rows"]).agg(["mean"]).droplevel(1, axis=1).to_markdown(floatfmt=".3f"))
+    print(f"{len(found)} datasets: {found.covered.mean():.1%} covered.")
+
+
 def one(metric, size, kind, plan, seed):
     random = np.random.default_rng(seed)
     goal = Goal(Mean(), "rmse").under(metric) if metric == "rmse" else Goal(TwoClasses(("0", "1")), metric)
@@ -170,5 +226,7 @@ def main():
     print(f"Nested cross-validation cost {results['nested cost'].mean():.1f} times the search.")
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:] == ["objectives"]:
+    objectives(20)
+elif __name__ == "__main__":
     main()

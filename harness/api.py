@@ -19,7 +19,9 @@ from harness import executors
 from harness.base.errors import InputError, NoModelError, nearest
 from harness.model.predictor import Predictor
 from harness.prepare.objects import as_files
+from harness.prepare.targets import with_targets
 from harness.question.output import OutputFormat
+from harness.report import overview
 from harness.report.content import quoted
 from harness.report.diff import Difference
 from harness.report.html import inline
@@ -31,12 +33,14 @@ from harness.report.verdict import facts, headline, terms
 from harness.report.warnings import warnings_of
 from harness.results import reporting
 from harness.results.collecting import collect
-from harness.results.explaining import reasons
+from harness.results.explaining import reasons, reasons_by_target
 from harness.results.new_rows import NewRows
 from harness.results.predicting import check_threshold
-from harness.results.stored import StoredRun
+from harness.results.stored import StoredRun, runs_in
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
+from harness.store.targets import Targets, load_targets
+from harness.tables.files.cells import find_name
 from harness.tables.files.frames import FRAME, as_frame
 from harness.train import commands
 
@@ -86,7 +90,9 @@ class Run:
         table = OutputFormat(goal.objective.columns(target)).fill(
             goal.objective, None, values, standing.threshold
         )
-        columns |= {"prediction": table.pop(target), **table}
+        if goal.objective.outputs == 1 or goal.objective.labels:
+            columns["prediction"] = table.pop(table.columns[0])
+        columns |= {str(name): values for name, values in table.items()}
         return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)
 
     def pipeline(self, model: str | None = None) -> Pipeline:
@@ -112,7 +118,8 @@ class Run:
                 the threshold that the run chose.
 
         Returns:
-            The target's own labels, or numbers: one for each row.
+            The target's own labels, or numbers: one for each row. Several quantiles, or several targets, each
+            have a column, in their order.
         """
         check_threshold(self._summary.goal.objective, threshold)
         predictor = self._predictor(model)
@@ -187,6 +194,12 @@ class Run:
             )
         return model or names[0]
 
+    def __getitem__(self, target: str) -> "Run":
+        """Return the run of one target. With several targets, most other methods need that."""
+        if target != self._summary.manifest.target:
+            raise KeyError(f"The run has no target {target!r}, but {self._summary.manifest.target!r}.")
+        return self
+
     def __repr__(self) -> str:
         return for_terminal(self._summary, self._has_files)
 
@@ -205,13 +218,59 @@ class Run:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{top}</p><ul>{items}</ul>{rendered}</div>'
 
 
+class _Runs(Run):
+    """A run of several targets. What needs a single one says so."""
+
+    def __init__(self, targets: Targets, runs: list[Run], folder: Folder | None) -> None:
+        self._targets, self._runs, self._folder = targets, runs, folder
+        self._summaries = [run._summary for run in runs]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_stored", "_summary"):
+            raise AttributeError(name)
+        raise InputError(
+            f"This run has several targets. Choose one first, as in run[{self._targets.names[0]!r}]."
+        )
+
+    def __getitem__(self, target: str) -> Run:
+        if (name := find_name(str(target), self._targets.names)) is None:
+            raise KeyError(f"The run has no target {target!r}. {nearest(str(target), self._targets.names)}")
+        return self._runs[self._targets.names.index(name)]
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        return overview.leaderboard_table(self._targets, self._summaries)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return copy.deepcopy(overview.verdict(self._targets, self._summaries))
+
+    def predict(
+        self, rows: Table, model: str | None = None, *, threshold: float | None = None
+    ) -> NDArray[Any]:
+        columns = [run.predict(rows, model, threshold=threshold) for run in self._runs]
+        is_mixed = len({each.dtype for each in columns}) > 1
+        return np.column_stack([each.astype(object) if is_mixed else each for each in columns])
+
+    def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
+        stored = [run._stored for run in self._runs]
+        return pd.concat(reasons_by_target(stored, model, _source(rows)), ignore_index=True)
+
+    def __repr__(self) -> str:
+        return overview.for_terminal(self._targets, self._summaries, self._folder)
+
+    def _repr_html_(self) -> str:
+        pairs = zip(self._targets.names, self._runs, strict=True)
+        return "".join(f"<h3>{inline(quoted(name))}</h3>{run._repr_html_()}" for name, run in pairs)
+
+
 def _source(rows: Table) -> Path | pd.DataFrame:
     return Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
 
 
 def compare(
     train: Table | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     test: Table | None = None,
     test_labels: Table | None = None,
@@ -227,6 +286,10 @@ def compare(
     task: str | None = None,
     metric: File | Callable[..., float] | None = None,
     cost: str | Mapping[Any, Any] | None = None,
+    exposure: str | None = None,
+    power: float | None = None,
+    quantiles: float | str | Sequence[float] | None = None,
+    order: str | Sequence[object] | None = None,
     positive: object = None,
     folds: int | None = None,
     repeats: int | None = None,
@@ -254,7 +317,8 @@ def compare(
 
     Args:
         train: The table to learn from. By default, the built-in Titanic data.
-        target: The name of the column to predict.
+        target: The name of the column to predict, or a list of several. Each of several gets a model of its
+            own, and `run[NAME]` is its run.
         test: A table of rows to predict. If it has the target column, those rows are scored too.
         test_labels: A table with the id and the target of the test rows. It is used for scoring only.
         sample_submission: A competition's sample file, whose columns and row order the submission follows.
@@ -270,10 +334,15 @@ def compare(
             it was trained on.
         task: "binary", "multiclass" or "regression". By default it is inferred.
         metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that
-            defines `SCORER`. By default, accuracy for classes and RMSE for numbers. The metric chooses among
-            models; it does not change the loss that they are fitted to.
+            defines `SCORER`. By default, accuracy for classes and RMSE for numbers. Models are fitted to the
+            loss of a built-in metric for numbers; any other scorer only chooses among them.
         cost: What mistakes cost: "fn=10,fp=1" for a miss and a false alarm, or a dict by true and then by
             predicted class. The metric is then the mean cost of a row.
+        exposure: A column with the time or volume over which the target was counted. A prediction is then
+            proportional to it, and the default metric is the Poisson or the Tweedie deviance.
+        power: The power of the metric "tweedie_deviance", from 1 to 3. By default 1.5.
+        quantiles: One or more quantiles to predict, such as `[0.1, 0.5, 0.9]`. The metric is then "pinball".
+        order: The classes from lowest to highest. The default metric is then "quadratic_kappa".
         positive: For two classes, the one to detect. By default 1, true or yes, or else the rarer class.
         folds: The number of cross-validation folds. By default 5, of which a large table scores only some.
         repeats: How many times the folds are drawn. By default, once.
@@ -308,7 +377,12 @@ def compare(
     with tempfile.TemporaryDirectory() as scratch, closing(executors.start(jobs, scheduler)) as executor:
         flags, titles = as_files(flags | {"out": out or Path(scratch, "run")}, Path(scratch))
         try:
-            stored, summary = commands.fit_run(flags, executor, started, fresh, then_report=out is not None)
+            arguments = (flags := with_targets(flags), executor, started, fresh, out is not None)
+            if isinstance(flags["target"], list):
+                targets, results = commands.fit_several(*arguments)
+                runs = [Run(*each, has_files=out is not None) for each in results]
+                return _Runs(targets, runs, Folder(Path(out)) if out else None)
+            stored, summary = commands.fit_run(*arguments)
         except (InputError, NoModelError) as error:
             message = str(error) + (
                 "" if out or LOG_FILE not in str(error) else "\nPass out= to keep that log."
@@ -328,8 +402,9 @@ def load(folder: File) -> Run:
     Returns:
         The run, as `compare` returned it.
     """
-    stored = StoredRun(Folder(Path(folder)))
-    return Run(stored, collect(stored))
+    home = Folder(Path(folder))
+    runs = [Run(stored, collect(stored)) for stored in runs_in(home)]
+    return _Runs(targets, runs, home) if (targets := load_targets(home)) else runs[0]
 
 
 def diff(run_a: Run | File, run_b: Run | File) -> Difference:

@@ -37,13 +37,9 @@ def _option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Fu
     return click.option(name, type=_TYPES.get(metavar, str), metavar=metavar, help=text, **keywords)
 
 
-def _one_target(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | None:
-    if len(set(names)) > 1:
-        raise InputError(
-            f"--target is given more than once: {', '.join(names)}. A run predicts one column. Make a run "
-            "for each, and pass the others to --drop."
-        )
-    return names[0] if names else None
+def _targets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
+    distinct = list(dict.fromkeys(names))
+    return distinct if len(distinct) > 1 else next(iter(distinct), None)
 
 
 class _Command(click.Command):
@@ -67,7 +63,7 @@ class _Command(click.Command):
             click.Option([flag_name(key)], type=_TYPES.get(flag.metavar, str), **vars(flag))
             if key != "target"
             else click.Option(
-                ["--target"], callback=_one_target, multiple=True, metavar=flag.metavar, help=flag.help
+                ["--target"], callback=_targets, multiple=True, metavar=flag.metavar, help=flag.help
             )
             for key, flag in flags
         ]
@@ -113,12 +109,23 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
     started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
-        from harness.report.sections import for_terminal
+        from harness.prepare.location import run_folder
+        from harness.prepare.targets import with_targets
+        from harness.report import overview, sections
         from harness.train import commands
 
-        _, summary = commands.fit_run(flags, executor, started, fresh, then_report, prints_verdict=True)
-    hint = "" if then_report else f"To write the pages, run: harness report --out {summary.folder.path}\n"
-    stdout.write(for_terminal(summary, then_report) + hint)
+        flags, folder = with_targets(flags), run_folder(flags)
+        arguments = (flags, executor, started, fresh, then_report, True)
+        if isinstance(flags["target"], list):
+            targets, results = commands.fit_several(*arguments)
+            text = overview.for_terminal(
+                targets, [each for _, each in results], folder if then_report else None
+            )
+        else:
+            text = sections.for_terminal(commands.fit_run(*arguments)[1], then_report)
+    stdout.write(
+        text if then_report else f"{text}To write the pages, run: harness report --out {folder.path}\n"
+    )
 
 
 @cli.command("all", keys=("all",))
@@ -162,10 +169,15 @@ def report(**flags: Any) -> None:
 
     Example: harness report --out reports/titanic
     """
-    from harness.report.sections import for_terminal
+    from harness.prepare.location import run_folder
+    from harness.report import overview, sections
     from harness.results import reporting
+    from harness.store.targets import load_targets
 
-    stdout.write(for_terminal(reporting.report(flags)))
+    if targets := load_targets(folder := run_folder(flags)):
+        stdout.write(overview.for_terminal(targets, reporting.report_several(flags, targets), folder))
+    else:
+        stdout.write(sections.for_terminal(reporting.report(flags)))
 
 
 @cli.command(keys=("spaces",))
@@ -238,11 +250,11 @@ def _on_new_rows(function: Function) -> Function:
     return click.argument("file", type=_PATH)(to(_model(function)))
 
 
-def _stored(flags: dict[str, Any]) -> "StoredRun":
+def _stored(flags: dict[str, Any]) -> list["StoredRun"]:
     from harness.prepare.location import run_folder
-    from harness.results.stored import StoredRun
+    from harness.results.stored import runs_in
 
-    return StoredRun(run_folder(flags))
+    return runs_in(run_folder(flags))
 
 
 def _tell(lines: list[str], to: Path) -> None:
@@ -306,8 +318,11 @@ def diff(run_a: Path, run_b: Path) -> None:
     """
     from harness.results import collecting, reporting
 
-    first, second = (collecting.collect(_stored({"out": run})) for run in (run_a, run_b))
-    stdout.write(repr(reporting.diff(first, second)))
+    first, second = ([*map(collecting.collect, _stored({"out": run}))] for run in (run_a, run_b))
+    if len(first) == len(second) == 1:
+        stdout.write(repr(reporting.diff(first[0], second[0])))
+    else:
+        stdout.write("\n".join(map(repr, reporting.diff_by_target(first, second).values())))
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,6 +15,7 @@ Array = NDArray[Any]
 Layers = tuple[Array, Array, list[Array], list[Array]]
 _MASK_OFFSETS = 4096
 _WAVE_RATE = 3.0  # Frequencies and phases learn so many times faster than the rest.
+_CORNER = 0.03  # In standard deviations of the target.
 _MAX_WAVES = 256  # Over all columns. It bounds the cost on a wide table.
 
 
@@ -33,7 +34,10 @@ def _weights(sample_weight: Any, rows: int) -> Array:
 
 
 class _Network(BaseEstimator):  # type: ignore[misc]
-    """The mean of so many `networks`. Each number is also embedded as `waves` sines of learned frequency."""
+    """The mean of so many `networks`. Each number is also embedded as `waves` sines of learned frequency.
+
+    A regression's loss is Tweedie's deviance of this `power`, or the pinball loss of these `quantiles`.
+    """
 
     def __init__(
         self,
@@ -46,6 +50,8 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         random_state: int | None = None,
         waves: int = 0,
         networks: int = 1,
+        power: float = 0.0,
+        quantiles: tuple[float, ...] = (),
     ) -> None:
         self.width = width
         self.depth = depth
@@ -56,9 +62,14 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.waves = waves
         self.networks = networks
+        self.power = power
+        self.quantiles = quantiles
 
     def _link(self, outputs: Array) -> Array:
         return outputs
+
+    def _loss_slope(self, outputs: Array, targets: Array) -> Array:
+        return self._link(outputs) - targets
 
     def _fit(self, X: Array, targets: Array, sample_weight: Any) -> Self:
         """`targets` is (rows, outputs)."""
@@ -91,7 +102,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     def _backpropagate(
         self, layers: Layers, X: Array, targets: Array, weights: Array, masks: list[Array], out: Layers
     ) -> None:
-        """Writes the gradient of the batch's mean loss to `out`: half the squared error, or cross-entropy.
+        """Writes the gradient of the batch's mean loss to `out`.
 
         `masks` holds each hidden layer's dropout factors, (rows, width).
         """
@@ -102,7 +113,9 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             activated, slope = _activate(values[-1] @ matrix + bias)
             values.append(activated * mask)
             slopes.append(slope * mask)
-        error = (self._link(values[-1] @ matrices[-1] + biases[-1]) - targets) * (weights[:, None] / len(X))
+        error = self._loss_slope(values[-1] @ matrices[-1] + biases[-1], targets) * (
+            weights[:, None] / len(X)
+        )
         for number in range(self.depth, -1, -1):
             np.matmul(values[number].T, error, out=d_matrices[number])
             error.sum(axis=0, out=d_biases[number])
@@ -188,9 +201,19 @@ class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
 
 
 class NetworkRegressor(RegressorMixin, _Network):  # type: ignore[misc]
+    def _link(self, outputs: Array) -> Array:
+        return np.exp(outputs.clip(-12, 8)) if self.power else outputs
+
+    def _loss_slope(self, outputs: Array, targets: Array) -> Array:
+        if self.quantiles:  # The pinball loss, with its corner rounded off.
+            return np.asarray(expit((outputs - targets) / _CORNER) - np.array(self.quantiles, np.float32))
+        means = self._link(outputs)
+        return np.asarray((means - targets) * means ** (1 - self.power) if self.power else means - targets)
+
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        return self._fit(X, y[:, None], sample_weight)
+        return self._fit(X, np.tile(y[:, None], len(self.quantiles) or 1), sample_weight)
 
     def predict(self, X: Any) -> Array:
-        return self._outputs(X)[:, 0]
+        outputs = self._outputs(X)
+        return outputs if len(self.quantiles) > 1 else outputs[:, 0]

@@ -79,10 +79,6 @@ def test_report_takes_the_runs_own_flags_and_refuses_any_other(cli, mine):
     assert "another --target" in cli("report --out run --target a", 2).err
 
 
-def test_a_second_target_is_refused(cli, mine):
-    assert "more than once: y, a" in cli(f"validate {mine} --target a", 2).err
-
-
 def test_a_new_table_for_a_runs_folder_is_asked_the_runs_question(cli, mine):
     cli(f"all {mine} --metric roc_auc --drop b --models ridge --trials 1")
     save("new.csv", make_table(seed=2))

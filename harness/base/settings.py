@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harness.base.errors import nearest
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
 FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "date", "text")
+INPUT_ROLES = (*FEATURE_ROLES, "exposure")  # The columns that a model reads.
 TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _METRIC_HELP = (
     "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse. "
-    "It chooses among models, and does not change the loss that they are fitted to."
+    "A scorer that equals none of these only chooses among models, and does not change how they are fitted."
 )
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
@@ -85,6 +86,21 @@ def _number(value: Any) -> Any:
     return value if isinstance(value, Mapping) else float(value)
 
 
+def _parted(value: Any) -> Any:
+    """Return the items of a list, which a flag gives with commas between them, or as JSON."""
+    if isinstance(value, str):
+        return (
+            json.loads(value)
+            if value.startswith("[") and '"' in value
+            else [*map(str.strip, value.split(","))]
+        )
+    return [value] if isinstance(value, int | float) else value
+
+
+def _rising(levels: list[float] | None) -> list[float] | None:
+    return levels and sorted(set(levels))
+
+
 Costs = Annotated[dict[str, float | dict[str, float]] | None, BeforeValidator(_costs)]
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_items)]
@@ -93,6 +109,13 @@ File = Path | None
 Keyword = Annotated[str | None, BeforeValidator(_keyword)]
 Task = Annotated[Literal["binary", "multiclass", "regression"] | None, BeforeValidator(_keyword)]
 Character = Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_tab)]
+Power = Annotated[float | None, Field(ge=1, le=3)]
+Levels = Annotated[
+    Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1, max_length=20)] | None,
+    BeforeValidator(_parted),
+    AfterValidator(_rising),
+]
+Order = Annotated[Annotated[list[Text], Field(min_length=2)] | None, BeforeValidator(_parted)]
 Folds = Annotated[int | None, Field(ge=2, le=100)]
 Trials = Annotated[int | None, Field(ge=1)]
 Seconds = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
@@ -155,7 +178,7 @@ class DataSettings(Dialect):
     features: Annotated[File, Flag("FILE", "A Python file whose derive(table) adds columns.")] = None
     checks: File = None
     scorer: File = None  # The file that `metric` names, if it names one.
-    target: Annotated[Name, Flag("COLUMN", "What to predict. Without it, --train is a Titanic file.")] = None
+    target: Annotated[Name, Flag("COLUMN", "What to predict. Repeat it for several targets.")] = None
     id: Annotated[Name, Flag("COLUMN", "The column that identifies rows. Default: inferred.")] = None
     drop: Annotated[Texts, Flag("C,C", "Columns to leave out.", True)] = []
     slices: Annotated[Texts, Flag("C,C", "Columns whose levels are scored apart. Default: all.", True)] = []
@@ -165,6 +188,12 @@ class DataSettings(Dialect):
     task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
     metric: Annotated[Keyword, Flag("METRIC", _METRIC_HELP)] = None
     cost: Annotated[Costs, Flag("fn=N,fp=N", _COST_HELP)] = None
+    exposure: Annotated[Name, Flag("COLUMN", "The time or volume over which the target was counted.")] = None
+    power: Annotated[Power, Flag("P", "Of tweedie_deviance, from 1 to 3. Default: 1.5.")] = None
+    quantiles: Annotated[Levels, Flag("Q,Q", "Predict these quantiles, such as 0.1,0.5,0.9.")] = None
+    order: Annotated[Order, Flag("A,B,C", "The classes from lowest to highest, if they have an order.")] = (
+        None
+    )
     positive: Annotated[Name, Flag("LABEL", "The positive class. Default: inferred.")] = None
     folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None
     repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
@@ -182,6 +211,7 @@ class Settings(DataSettings):
     models: Annotated[Texts | None, Flag("A,B", "The families to search. Default: all.")] = None
     spaces: Annotated[File, Flag("DIR", "One more folder of search-space files.")] = None
     estimators: Annotated[dict[str, Path], Field(exclude=True)] = {}  # By name, a folder with its space.
+    other_targets: Texts = []  # In a run of several. They are taken out of the table.
     trials: Annotated[Trials, Flag("N", "Trials for each family. Default: from the table's size.")] = None
     time: Annotated[Seconds, Flag("SECONDS", "Wall time for the whole command.")] = None
     trial_timeout: Annotated[
@@ -207,7 +237,8 @@ def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
     for key in (key for key in keys if key in FLAGS):
         value = values.get(key, getattr(settings, key))
         for item in value if FLAGS[key].multiple else [value]:
-            words += [flag_name(key), _as_word(item)]
+            has_commas = key == "order" and any("," in label for label in item)
+            words += [flag_name(key), json.dumps(item, ensure_ascii=False) if has_commas else _as_word(item)]
     return words
 
 
@@ -217,7 +248,7 @@ def _as_word(value: Any) -> str:
     if isinstance(value, dict):
         return ",".join(f"{outcome}={_as_word(cost)}" for outcome, cost in value.items()) or "{}"
     if isinstance(value, list):
-        return ",".join(value)
+        return ",".join(map(str, value))
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).replace("\t", "\\t")
 
 
@@ -235,7 +266,8 @@ def read_dataset_file(path: Path) -> dict[str, Any]:
     """The file's keys, with its paths made usable from the working directory."""
     keys = parse_toml(read_source(path), path)
     keys = {key.lower().replace("-", "_"): value for key, value in keys.items()}
-    stated = checked(DataSettings, with_one_metric(keys), path).model_dump(
+    several = {"target": keys.pop("target")} if isinstance(keys.get("target"), list) else {}
+    stated = several | checked(DataSettings, with_one_metric(keys), path).model_dump(
         exclude_unset=True, exclude_none=True
     )
     return {key: path.parent / val.expanduser() if key in FILE_KEYS else val for key, val in stated.items()}

@@ -13,10 +13,16 @@ from harness.base.errors import describe
 from harness.fitting.results import FoldModel, Refit, Trial
 from harness.fitting.workspace import Workspace, pickled
 from harness.model.deadline import Deadline
+from harness.model.learners import Learner
+from harness.model.rates import RatePipeline
 
 MORE_ROUNDS = 1.2  # A refit has more rows than early stopping had, and so needs more rounds.
 _PREDICTED_AT_ONCE = 50_000
 _SHUFFLED_CELLS = 10_000_000  # Bounds the memory of a wide table's copies.
+
+
+def _joined(steps: Pipeline, learner: Learner) -> Pipeline:
+    return (RatePipeline if learner.objective.exposure else Pipeline)([*steps.steps, ("model", learner)])
 
 
 def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadline | None = None) -> Pipeline:
@@ -29,14 +35,14 @@ def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadlin
     learner.rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
     learner.calibration = trial.calibration
     problem.fit(learner, matrix, train, deadline)
-    return Pipeline([*steps.steps, ("model", learner)])
+    return _joined(steps, learner)
 
 
 def _restored(workspace: Workspace, trial: Trial, kept: FoldModel) -> Pipeline:
     workspace.start_clock()
     steps, learner = workspace.step_cache.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
     learner.rounds, learner.calibration = learner.rounds_, trial.calibration
-    return Pipeline([*steps.steps, ("model", learner)])
+    return _joined(steps, learner)
 
 
 def _predict(model: Pipeline, table: pd.DataFrame) -> Array:

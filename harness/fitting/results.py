@@ -42,7 +42,7 @@ class Trial(Proposal):
     seconds: float = 0.0
     limit: float | None = None  # The time limit that it ran into.
     cv: float = float("nan")
-    kind: str = ""  # What the estimator gave: "probability", "decision" or "number".
+    kind: str = ""  # What the estimator gave: "probability", "decision", "number" or "unadjusted".
     rounds: int | None = None  # Where early stopping ended, on average.
     calibration: list[float] | None = None
     values: Array | None = None  # (predictions,) or (predictions, classes), in the order of `Rows.predicted`.

@@ -8,6 +8,7 @@ import numpy as np
 from harness.base.errors import describe
 from harness.fitting.results import FoldModel, FoldResult, Proposal, Timings, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
+from harness.model.adjusting import cross_adjusted
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
 from harness.question.metrics import Goal, Truth
@@ -59,6 +60,8 @@ def fit_fold(
     problem.fit(learner, prepared.train, train, deadline)
     fitted = time.monotonic()
     values = learner.raw(prepared.predicted)
+    if (exposures := problem.rows.metadata.exposures) is not None:
+        values = values * exposures[workspace.splits[fold][1]]
     end, model = time.monotonic(), None
     timings = prepared.timings._replace(row=prepared.timings.row + (end - fitted) / len(values))
     if prepared.steps and end - start + timings.recipe + timings.shared_recipe > problem.keep_from:
@@ -83,6 +86,8 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
     kind, rounds = min(each.kind for each in results), [each.rounds for each in results if each.rounds]
     if kind == "decision":
         values, calibration = cross_calibrated(values, truth)
+    elif kind == "unadjusted":
+        values, calibration = cross_adjusted(values, truth)
     (thresholds, tallies), seconds = truth.tallies(values), sum(each.seconds for each in results)
     if not np.isfinite(cv := truth.best_score(values, tallies)):
         error = truth.scoring_error(values)

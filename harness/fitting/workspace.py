@@ -20,7 +20,8 @@ from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
 from harness.fitting.results import Proposal, Timings
 from harness.model.deadline import Deadline
-from harness.model.learners import LEARNERS, Learner
+from harness.model.learners import Learner, learner_class
+from harness.model.rates import as_rates, recipe_target
 from harness.question.folds import InnerFolds
 from harness.question.rows import Rows
 from harness.recipes.objects import resolve
@@ -54,10 +55,11 @@ class Problem:
     def learner(self, proposal: Proposal, rows: Array) -> Learner:
         """Return the proposal's unfitted learner, whose inner folds are those of these training rows."""
         objective, family = self.rows.objective, self.families[proposal.family]
-        return LEARNERS[objective.estimator_kind](family, proposal.config, objective, self.inner(rows))
+        return learner_class(objective, proposal.config)(family, proposal.config, objective, self.inner(rows))
 
     def fit(self, learner: Learner, matrix: Any, rows: Array, deadline: Deadline | None) -> None:
-        learner.fit(matrix, self.rows.y[rows], self.rows.metadata.take(rows).weights, deadline)
+        metadata = self.rows.metadata.take(rows)
+        learner.fit(matrix, *as_rates(self.rows.y[rows], metadata.weights, metadata.exposures), deadline)
         learner.inner.forget_rows()
 
 
@@ -113,7 +115,10 @@ class Workspace:
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
         offered |= {"time_ordered": problem.rows.metadata.times is not None, "shared_cache": self.step_cache}
         steps = recipe.compile(problem.roles, offered | {"own_types": problem.own_types})
-        matrix = steps.fit_transform(problem.features.iloc[train], problem.rows.y[train])
+        matrix = steps.fit_transform(
+            problem.features.iloc[train],
+            recipe_target(problem.rows.y[train], problem.rows.metadata.take(train).exposures),
+        )
         inner.forget_rows()
         return steps, _as_declared(recipe, matrix)
 

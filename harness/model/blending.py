@@ -15,10 +15,12 @@ def blend(
     weights: Collection[float],
     inverse_temperature: float = 1.0,
     max_deviation: float | None = None,
+    shifts: Sequence[float] | None = None,
 ) -> Array:
     """Return the weighted mean, shaped as each member's predictions are, at the given temperature.
 
     In a regression, a member counts as at most `max_deviation` from the members' weighted median.
+    `shifts` are added to the mean, one for each quantile.
     """
     if len(predictions) == 1:
         return temperature_scaled(predictions[0], inverse_temperature)
@@ -27,6 +29,7 @@ def blend(
         parts = list(_near_median(np.stack(parts), np.array(list(weights)), max_deviation))
     total = sum(w * part for part, w in zip(parts, weights, strict=True))
     mean = objective.from_blend_scale(np.asarray(total) / sum(weights))
+    mean = mean + np.array(shifts) if shifts else mean
     return temperature_scaled(objective.within_range(mean), inverse_temperature)
 
 

@@ -38,6 +38,10 @@ def fit_calibration(scores: Array, y: Array, weights: Array, offsets: bool) -> l
     return [float(found[0] / scale), *found[1:].tolist()]
 
 
+def held_out_parts(truth: Truth) -> Array:
+    return truth.fold if truth.fold.any() else truth.block % _HOLDOUT_PARTS
+
+
 def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
     """Return out-of-fold probabilities, each fold calibrated on the others, and a refit's calibration."""
     # Where labels are scored as they are, there are no offsets, so the model's own label stays the likeliest.
@@ -46,7 +50,7 @@ def cross_calibrated(scores: Array, truth: Truth) -> tuple[Array, list[float]]:
     if not offsets:
         return calibrated(scores, overall), overall
     probabilities = np.empty_like(scores)
-    parts = truth.fold if truth.fold.any() else truth.block % _HOLDOUT_PARTS
+    parts = held_out_parts(truth)
     for part in np.unique(parts):
         rest = parts != part
         calibration = fit_calibration(scores[rest], truth.y[rest], truth.weights[rest], True)

@@ -12,6 +12,10 @@ class Deadline:
     rounds: int = 0  # How many were finished.
     passed: bool = False
 
+    def share(self, part: float) -> "Deadline":
+        """Return the deadline of a fit that may take this part of the time that is left."""
+        return Deadline((now := time.monotonic()) + part * (self.at - now))
+
     def after_round(self) -> bool:
         """Return whether to stop."""
         self.rounds, self.passed = self.rounds + 1, time.monotonic() > self.at

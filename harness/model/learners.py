@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,21 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from harness.base.arrays import Array
+from harness.model.adjusting import adjusted
 from harness.model.calibration import calibrated
 from harness.model.deadline import Deadline
 from harness.model.own import OwnEstimator
 from harness.question.folds import InnerFolds
+from harness.question.losses import Deviance, Quantiles
 from harness.question.objective import Objective
 from harness.recipes import few_rows
 from harness.recipes.objects import parameters
 from harness.spaces.family import Family, new_estimator
-from harness.spaces.syntax import Config
+from harness.spaces.syntax import Config, filled
 
 _LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
+# The least prediction under a deviance, as a share of the target's mean. A plain fit can be far below 0.
+_TINY_MEAN, _PLAIN_FLOOR = 1e-6, 0.05
 _LOGARITHMS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 
 
@@ -63,6 +67,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
     ) -> Self:
+        sample_weight = self.objective.fit_weights(np.asarray(y), sample_weight)
         X, y = self._matrix(X), self._encode(np.asarray(y))
         self.rounds_: int | None = None
         stopping = self.family.stopping if self.rounds is None else None
@@ -92,7 +97,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _estimator(self, validates: bool) -> Any:
-        given = self.family.fixed | self.config
+        given = self.family.fixed | self.config | filled(self.family.loss or {}, self._loss_parameters)
         if self.family.stopping and validates:
             given |= self.family.stopping.set
         elif self.family.stopping and self.rounds:
@@ -100,8 +105,12 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         offered: dict[str, Any] = {"random_state": self.inner.seed}
         if self.inner.groups is not None:
             offered["cv"] = self.inner
-        estimator = new_estimator(self.family.space, self.family.estimator, given, offered)
+        estimator = new_estimator(self.family.space, self.family.estimator_of(self.config), given, offered)
         return OwnEstimator(estimator, self._fitted_labels()) if self._is_raw else estimator
+
+    @property
+    def _loss_parameters(self) -> dict[str, Any]:
+        return self.objective.loss_parameters
 
     def _validation_mask(self, y: Array, weights: Array | None) -> Array | None:
         validation = self._validation_candidates(y)
@@ -138,6 +147,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         values = self.raw(X)
+        if self.kind_ == "unadjusted" and self.calibration:
+            return adjusted(self.objective, values, self.calibration)
         if self.kind_ != "decision":
             return values
         return calibrated(values, self.calibration or [1.0] + [0.0] * values.shape[1])
@@ -157,7 +168,11 @@ class Learner(BaseEstimator):  # type: ignore[misc]
 
 
 class NumberLearner(Learner):
-    kind_ = "number"
+    @property
+    def kind_(self) -> str:
+        """The baseline and a user's own estimator are judged as they stand."""
+        is_plain = self._is_raw or self.family.name == "baseline" or not self.objective.adjustment
+        return "number" if is_plain else "unadjusted"
 
     def _encode(self, y: Array) -> Array:
         form = self.config["target"]
@@ -225,7 +240,86 @@ class ClassLearner(Learner):
         return full
 
 
+class MeanLearner(NumberLearner):
+    """Under a deviance. The target is only divided by its mean, since such a loss needs it at or above 0."""
+
+    def _encode(self, y: Array) -> Array:
+        self.mean_ = float(y.mean()) or 1.0
+        self.unit_ = 1.0 if self._is_raw else self.mean_
+        return y / self.unit_ if self.family.loss or self._is_raw else super()._encode(y)
+
+    def _decoded_output(self, X: Any) -> Array:
+        if self.family.loss or self._is_raw:
+            return np.asarray((self._output("predict", X).ravel() * self.unit_).clip(_TINY_MEAN * self.mean_))
+        return np.asarray(super()._decoded_output(X).clip(_PLAIN_FLOOR * self.mean_))
+
+
+class RankLearner(NumberLearner):
+    """A regression on ordered classes' ranks. Its adjustment gives the classes' probabilities."""
+
+    def _encode(self, y: Array) -> Array:
+        self.target_ = target_transformer(None, self.family.space.declared.scale_target)
+        return np.asarray(self.target_.fit_transform(y.astype(float)[:, None])).ravel()
+
+    def _decoded_output(self, X: Any) -> Array:
+        return np.asarray(self.target_.inverse_transform(self._output("predict", X).reshape(-1, 1))).ravel()
+
+
+class _LevelLearner(NumberLearner):
+    """One estimator of a `QuantileLearner`. Its predictions are (rows, outputs)."""
+
+    level: float
+
+    @property
+    def _loss_parameters(self) -> dict[str, Any]:
+        return {"quantile": self.level, "quantiles": cast(Quantiles, self.objective).quantiles}
+
+    def _decoded_output(self, X: Any) -> Array:
+        values = self._output("predict", X).reshape(X.shape[0], -1)
+        values = values.clip(*self.bounds_) if self.bounds_ else values
+        return np.asarray(self.target_.inverse_transform(values.reshape(-1, 1))).reshape(values.shape)
+
+
+class QuantileLearner(NumberLearner):
+    """One estimator for each quantile or, if its loss takes them all or it has none, one for all."""
+
+    def fit(
+        self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
+    ) -> Self:
+        levels = cast(Quantiles, self.objective).quantiles
+        levels = levels if "{quantile}" in str(self.family.loss) else levels[:1]
+        self.parts_ = []
+        for done, level in enumerate(levels):
+            (part := _LevelLearner(**self.get_params(deep=False))).level = level
+            share = deadline and deadline.share(1 / (len(levels) - done))
+            self.parts_.append(part.fit(X, y, sample_weight, share))
+            if deadline and share:
+                deadline.passed |= share.passed
+        rounds = [part.rounds_ for part in self.parts_ if part.rounds_]
+        self.estimator_, self.rounds_ = (
+            self.parts_[0].estimator_,
+            round(float(np.mean(rounds))) if rounds else None,
+        )
+        return self
+
+    def _decoded_output(self, X: Any) -> Array:
+        values, wanted = np.hstack([part._decoded_output(X) for part in self.parts_]), self.objective.outputs
+        if self._is_raw and values.shape[1] != wanted:
+            raise ValueError(
+                f"it predicts {values.shape[1]} values for a row, and there are {wanted} quantiles"
+            )
+        values = np.broadcast_to(values, (len(values), wanted))
+        return np.sort(values) if self._is_raw else self.objective.within_range(values)
+
+
 LEARNERS: dict[str, type[Learner]] = {"classification": ClassLearner, "regression": NumberLearner}
+
+
+def learner_class(objective: Objective, config: Config) -> type[Learner]:
+    if config.get("target") == "ranks":
+        return RankLearner
+    special: dict[type[Objective], type[Learner]] = {Deviance: MeanLearner, Quantiles: QuantileLearner}
+    return special.get(type(objective), LEARNERS[objective.estimator_kind])
 
 
 def target_transformer(logarithm: str | None, standardise: bool) -> Pipeline:

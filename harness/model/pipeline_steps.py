@@ -63,6 +63,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     threshold: float | None
     objective: Objective
     max_deviation: float | None = None
+    shifts: list[float] | None = None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"{type(self).__name__}({self.name})"
@@ -83,12 +84,19 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         """Return numbers, (rows,), or probabilities, (rows, classes)."""
         with config_context(**DEFAULT_CONFIG):
             predictions = [member.predict(X) for member in self.members_]
-        return blend(self.objective, predictions, self.weights, self.inverse_temperature, self.max_deviation)
+        return blend(
+            self.objective,
+            predictions,
+            self.weights,
+            self.inverse_temperature,
+            self.max_deviation,
+            self.shifts,
+        )
 
 
 class Regressor(RegressorMixin, _Blend):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
-        return self.values(X)
+        return self.objective.decide(self.values(X))
 
 
 class Classifier(ClassifierMixin, _Blend):  # type: ignore[misc]
@@ -119,7 +127,11 @@ def assemble(
     read = ReadRows(parser, tuple({code for used, _ in saved for code in used}))
     members, weights = [pipeline for _, pipeline in saved], list(row.members.values())
     # A single model's preprocessing steps are the pipeline's own, so that `pipeline[:-1]` gives its matrix.
-    steps, members = (members[0].steps[:-1], [members[0][-1]]) if len(members) == 1 else ([], members)
+    steps, members = (
+        (members[0].steps[:-1], [members[0][-1]])
+        if len(members) == 1 and not objective.exposure
+        else ([], members)
+    )
     for _, step in steps:  # Or a notebook's `set_config` would change what they hand on.
         if (
             isinstance(step, TransformerMixin)
@@ -129,7 +141,14 @@ def assemble(
             TransformerMixin.set_output(step, transform="default")  # Not its parts, which may have their own.
     kind = {"classification": Classifier, "regression": Regressor}[objective.estimator_kind]
     model = kind(
-        row.name, members, weights, row.inverse_temperature, row.threshold, objective, row.max_deviation
+        row.name,
+        members,
+        weights,
+        row.inverse_temperature,
+        row.threshold,
+        objective,
+        row.max_deviation,
+        row.shifts,
     )
     model.members_ = members
     return Pipeline([("read", read), *steps, ("model", model)])

@@ -1,6 +1,6 @@
 """The one way from rows to predictions, for the command, Python and an exported model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
 from harness.question.objective import Objective
-from harness.question.output import OutputFormat, row_header, with_id
+from harness.question.output import OutputFormat, row_header, side_by_side, with_id
 from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import find_name, name_key
 
@@ -83,3 +83,21 @@ class Predictor:
                 )
             if values.dtype.kind == "f" and name_key(str(name)) in codes and values.abs().max() >= 2**53:
                 raise InputError(f"{name!r} holds long codes that lost digits as numbers. Send them as text.")
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """The exported model of several targets."""
+
+    each: tuple[Predictor, ...]
+
+    @property
+    def parser(self) -> TableParser:
+        """One that reads every column which any of them needs."""
+        parsers = [predictor.parser for predictor in reversed(self.each)]
+        columns = {column.name: column for parser in parsers for column in parser.columns}
+        roles = {name: role for parser in parsers for name, role in parser.roles.items()}
+        return replace(parsers[-1], columns=list(columns.values()), roles=roles)
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return side_by_side([predictor.predict(rows) for predictor in self.each])

@@ -6,9 +6,10 @@ from harness.base.errors import InputError
 from harness.base.resources import usable_cores
 from harness.prepare.families import plan_families
 from harness.prepare.fold_plan import ALWAYS_ALL_FOLDS
-from harness.prepare.inputs import read_inputs
+from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags, table_name
-from harness.prepare.request import resolve_request
+from harness.prepare.request import Request, resolve_request
+from harness.prepare.targets import read_each, resolve_several, with_targets
 from harness.report import listings
 from harness.report.text import say
 from harness.spaces.space import availability, space_files, space_folders
@@ -17,8 +18,14 @@ from harness.tables.dataset.template import dataset_file
 
 
 def validate(flags: Flags, jobs: int | None) -> str:
-    request = resolve_request(flags)
-    inputs = read_inputs(request, min(jobs or usable_cores(), usable_cores()))
+    flags, cores = with_targets(flags), min(jobs or usable_cores(), usable_cores())
+    if not isinstance(flags["target"], list):
+        return _reading(request := resolve_request(flags), read_inputs(request, cores))
+    several = resolve_several(flags, resume=False, continues=None)
+    return "\n".join(map(_reading, several.requests, read_each(several, cores)))
+
+
+def _reading(request: Request, inputs: Inputs) -> str:
     if request.settings.models or request.settings.spaces:
         inputs.warnings.extend(plan_families(request, inputs, None).warnings)
     test_rows = len(inputs.test.features) if inputs.test else 0

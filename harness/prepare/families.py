@@ -15,7 +15,7 @@ from harness.store.manifest import FamilyRecord, Manifest
 from harness.store.trials import trial_files
 
 # A run of an earlier format gets these bundled families only if --models names them, so resuming adds none.
-_FIRST_FORMAT = {"lasso": 2, "gaussian_process": 2}
+_FIRST_FORMAT = {"lasso": 2, "gaussian_process": 2, "glm": 3}
 
 
 @dataclass
@@ -112,7 +112,7 @@ def _record(family: Family, parts: dict[str, str], source: Source) -> FamilyReco
         parts=parts,
         libraries={name: library_version(name) for name in family.libraries},
         estimator=family.estimator,
-        fixed=family.fixed,
+        fixed=family.fixed | (family.loss or {}),
         dimensions=family.dimensions,
         is_own=family.is_own,
     )

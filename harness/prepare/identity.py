@@ -14,6 +14,9 @@ from harness.base.settings import FEATURE_ROLES, Settings
 from harness.base.toml_files import parse_toml, read_source
 from harness.base.usercode import stable_text
 from harness.question.folds import FoldPlan
+from harness.question.losses import Quantiles
+from harness.question.objective import Objective
+from harness.question.ordered import OrderedClasses
 from harness.question.rows import Rows
 from harness.spaces.family import Family
 from harness.store.folder import Folder
@@ -41,6 +44,7 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
         "costs": (goal.objective.costs and str(np.array(goal.objective.costs).tolist())) or None,
         "scorer": goal.scorer and digest(stable_text(goal.scorer.source)),
         "positive class": goal.objective.positive_label,
+        **_asked(goal.objective),
         "folds": plan.name,
         **settings.model_dump(include={"repeats", "seed"}),
         **{key.replace("_", " "): name and name_key(name) for key, name in named.items()},
@@ -59,7 +63,17 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
     }
 
 
+def _asked(objective: Objective) -> dict[str, Any]:
+    return {
+        "exposure": objective.exposure and name_key(objective.exposure),
+        "power": objective.loss_parameters.get("power"),
+        "quantiles": list(objective.quantiles) if isinstance(objective, Quantiles) else None,
+        "order": list(objective.labels) if isinstance(objective, OrderedClasses) else None,
+    }
+
+
 def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> None:
+    then = dict.fromkeys(now) | then  # An earlier format lacks some keys.
     settings = [key for key in then if key not in ("target values", "columns", "values", "roles", "features")]
     changed = [key for key in settings if then[key] != now[key]]
     changes = [
@@ -76,7 +90,9 @@ def refuse_change(then: dict[str, Any], now: dict[str, Any], folder: Folder) -> 
     shared = then["values"].keys() & now["values"].keys() - recast
     edited = then["columns"] != now["columns"] or any(then["values"][n] != now["values"][n] for n in shared)
     same_target = then["target"] == now["target"] and then["task"] == now["task"]
-    if edited or (same_target and then["target values"] != now["target values"]):
+    if edited or (
+        same_target and then["order"] == now["order"] and then["target values"] != now["target values"]
+    ):
         changes.append("the training data")
     if changes:
         raise InputError(
@@ -96,6 +112,7 @@ def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
         "positive": getattr(objective, "positive", 1),
     }
     hashes = [None if array is None else digest(array) for array in arrays]
+    hashes += [] if rows.metadata.exposures is None else [digest(rows.metadata.exposures)]
     return {
         "the features file": digest(data.parser.features and stable_text(data.parser.features.source)),
         "the table's columns or folds": digest([digest(data.features), data.parser.roles, hashes, goal]),

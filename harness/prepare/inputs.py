@@ -1,6 +1,6 @@
 """Reads and checks every input. It writes nothing and fits nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from harness.store.manifest import TestRows
 from harness.tables.dataset import findings
 from harness.tables.dataset.build import Dataset, load_dataset
 from harness.tables.dataset.table_parser import ParsedRows
-from harness.tables.files.cells import TEXT, Cells, Expected
+from harness.tables.files.cells import TEXT, Cells, Expected, name_key
 from harness.tables.files.formats import read_table
 
 
@@ -54,7 +54,8 @@ class Inputs:
         return run_identity(self.data, self.settings, self.fold_plan)
 
 
-def read_inputs(request: Request, cores: int = 1) -> Inputs:
+def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) -> Inputs:
+    """`train` is the training table, if it has been read already."""
     settings, rules, stored_plan = request.settings, request.rules, request.fold_plan
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
@@ -62,8 +63,9 @@ def read_inputs(request: Request, cores: int = 1) -> Inputs:
     sample = None
     if settings.sample_submission:
         sample = read_table(settings.sample_submission, settings.dialect, Expected(rules=rules))
+        sample = _without_other_targets(sample, settings)
     id_hints = list(sample.frame.columns) if sample else []
-    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), rules)
+    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), rules, train)
     shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, rules)
     plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
@@ -81,6 +83,15 @@ def read_inputs(request: Request, cores: int = 1) -> Inputs:
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = list(dict.fromkeys(warnings)), list(dict.fromkeys(notes))
     return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
+
+
+def _without_other_targets(sample: Cells, settings: Settings) -> Cells:
+    """A column belongs to the target with the longest name that it starts with, as y_yes does to y."""
+    keys = sorted(map(name_key, [settings.target or "", *settings.other_targets]), key=len, reverse=True)
+    owners = {name: next(filter(name_key(name).startswith, keys), None) for name in sample.frame.columns[1:]}
+    owners |= {name: name_key(name) for name in sample.frame.columns[:1] if name_key(name) in keys}
+    others = [name for name, owner in owners.items() if owner not in (None, name_key(settings.target or ""))]
+    return replace(sample, frame=sample.frame.drop(columns=others))
 
 
 def _made_columns_notes(data: Dataset, settings: Settings) -> list[str]:

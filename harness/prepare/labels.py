@@ -15,6 +15,7 @@ from harness.question.metrics import Goal, Truth
 from harness.question.objective import Classes
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_arrays
+from harness.tables.dataset.asked import check_values
 from harness.tables.dataset.metadata import checked_weights, weights_of
 from harness.tables.dataset.target import label_cells, label_key
 from harness.tables.files.cells import Cells, Expected, as_text, map_values
@@ -115,9 +116,7 @@ def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]
         .read(cells, parser.dialect.decimal, warnings)
         .dropna()
     )
-    if goal.objective.log_scale and values.min() < 0:
-        place = cells.place(values.idxmin(), name)
-        raise InputError(f"{place}: {goal.metric_name} cannot score a negative value. Correct it.")
+    check_values(goal, values, cells, name)
     return values
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, listing
 from harness.base.resources import bundled
 from harness.base.settings import (
     CODE_KEYS,
@@ -22,6 +22,7 @@ from harness.prepare.titanic import is_titanic, titanic_keys
 from harness.question.folds import FoldPlan
 from harness.store.folder import Folder, holds_input
 from harness.store.manifest import Manifest, load_manifest
+from harness.store.targets import load_targets
 from harness.tables.files.rules import Rules
 
 
@@ -52,6 +53,12 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     flags = {key: value for key, value in given.items() if not _is_unset(value)}
     folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
     from_objects = flags.pop("from_objects", False)
+    if (targets := load_targets(folder)) and continues is not None:
+        raise InputError(
+            f"{folder.path} holds a run of the targets {listing(targets.names)}. Pass another --out."
+        )
+    if isinstance(flags.get("target"), list | tuple):
+        raise InputError("This command takes one --target. Run it for each.")
     dataset, stored = flags.pop("dataset", None), None
     if names_folder and not dataset and "train" in flags and "target" not in flags:
         flags = _question_of(folder, flags) | flags

@@ -61,7 +61,14 @@ def sample_format(
             f"{sample.source} needs an id column and a prediction column. Give the competition's own file."
         )
     labels = objective.labels
-    if len(values) > 1:
+    if not objective.labels and objective.outputs > 1:
+        if len(values) != objective.outputs:
+            raise InputError(
+                f"{sample.source} has {count(len(values), 'prediction column')}, and there are "
+                f"{objective.outputs} quantiles. Ask for one for each, in rising order."
+            )
+        holds = {header: str(position) for position, header in enumerate(values)}
+    elif len(values) > 1:
         holds = _probability_columns(sample, values, objective)
     else:
         kind, labels = _one_column(

@@ -9,7 +9,9 @@ import numpy as np
 import scipy
 
 from harness.base.arrays import Array
+from harness.question.losses import Deviance, Quantiles, RelativeMedian
 from harness.question.objective import Classes, LogMean, Mean, Median, Objective, TwoClasses
+from harness.question.ordered import OrderedClasses
 from harness.question.rank_shares import auc_shares, precision_shares
 from harness.question.scorers import Needs, Scorer
 
@@ -19,6 +21,7 @@ _THRESHOLD_ODDS = np.exp(np.linspace(-2, 4, 31))
 # For costs, the odds of the threshold are these multiples of those that true probabilities would call for.
 _COST_ODDS = np.exp(np.linspace(-5, 5, 51))
 _COST_SMOOTHING = 2.0  # In steps of those. In simulation, it saves about 1% of the cost.
+_STRETCHES = np.geomspace(1, 8, 16).round(3)  # Of ordered classes' expected ranks.
 NOBODY = 1.001  # The threshold that flags no row.
 # These bound the calls of a scorer: one a block or, with thresholds, five for every other one.
 _SCORER_BLOCKS = 64
@@ -44,6 +47,8 @@ class Metric:
     squares_errors: bool = False  # A few large errors can decide the score.
     has_unit: bool = False  # The score is in the target's unit or in money, and so of any size.
     numbers: type[Mean] = Mean  # The objective of a regression under this metric.
+    power: float | None = None  # Of a deviance that has a fixed one.
+    first_format: int = 1  # A run of an earlier format computes an equal scorer as a scorer.
     max_blocks: int = 400  # Bounds the cost of a resample, whatever the number of rows.
     meaning: str = "is the scorer that you chose"  # For a newcomer. It follows the title in a sentence.
 
@@ -61,7 +66,10 @@ class Goal:
         """Return the goal under another metric, which also decides the objective of a regression."""
         goal = replace(self, metric_name=metric_name, scorer=scorer)
         if isinstance(self.objective, Mean):
-            return replace(goal, objective=goal.metric.numbers(**vars(self.objective)))
+            fields: dict[str, Any] = vars(self.objective) | (
+                {"power": goal.metric.power} if goal.metric.power else {}
+            )
+            return replace(goal, objective=goal.metric.numbers(**fields))
         return goal
 
     @property
@@ -72,17 +80,24 @@ class Goal:
 
     @property
     def scores_unseen_classes(self) -> bool:
-        return not (self.metric.is_likelihood or self.objective.costs or self.scorer)
+        needs_known = self.metric.is_likelihood or self.metric.tally in (_brier, _rank_moments)
+        return not (needs_known or self.objective.costs or self.scorer)
 
     @property
     def tunes_threshold(self) -> bool:
-        return self.metric.tunes_threshold and isinstance(self.objective, TwoClasses)
+        return (
+            self.metric.tunes_threshold and isinstance(self.objective, TwoClasses)
+        ) or self.tunes_cut_points
+
+    @property
+    def tunes_cut_points(self) -> bool:
+        """The run's threshold is then the stretch that `OrderedClasses` explains."""
+        return isinstance(self.objective, OrderedClasses) and self.metric.combine is _kappa
 
     def best_threshold(self, scores: Array) -> Array:
         """Return the best threshold's position, (...), from the score at each, (..., thresholds)."""
-        if (
-            self.objective.costs and self.tunes_threshold
-        ):  # The lowest point of a jagged curve is largely chance.
+        # The best point of a jagged curve is largely chance.
+        if (self.objective.costs and self.tunes_threshold) or self.tunes_cut_points:
             scores = scipy.ndimage.gaussian_filter1d(scores, _COST_SMOOTHING, mode="nearest")
         return np.asarray(np.argmax(scores * self.metric.sign, axis=-1))
 
@@ -130,6 +145,8 @@ class Truth:
         """Return the sums at one threshold, (blocks, terms)."""
         if threshold is None:
             return self.goal.metric.tally(self, predictions)
+        if self.goal.tunes_cut_points:
+            return _rank_moments(self, predictions, threshold)
         return (_pseudo_values if self.goal.scorer else _confusion)(self, predictions, threshold)
 
     def best_score(self, predictions: Array, tallies: Array | None = None) -> float:
@@ -146,6 +163,8 @@ class Truth:
 
     def tallies(self, predictions: Array) -> Tallied:
         """Return the candidate thresholds, or [None], and the sums at each: (blocks, thresholds, terms)."""
+        if self.goal.tunes_cut_points:
+            return _STRETCHES.tolist(), np.stack([self.tally(predictions, each) for each in _STRETCHES], 1)
         if self.goal.tunes_threshold:
             return _threshold_tallies(self, cast(TwoClasses, self.goal.objective), predictions)
         return [None], self.goal.metric.tally(self, predictions)[:, None]
@@ -235,12 +254,28 @@ def _ranked(truth: Truth, probabilities: Array, parts: list[Array], shares_of: C
     return truth.sums(*terms)
 
 
+def _row_losses(truth: Truth, predictions: Array) -> Array:
+    return truth.sums(cast(Mean, truth.objective).row_losses(predictions, truth.y), 1)
+
+
 def _absolute_errors(truth: Truth, predictions: Array) -> Array:
     return truth.sums(np.abs(predictions - truth.y), 1)
 
 
 def _squared_errors(truth: Truth, predictions: Array) -> Array:
     return truth.sums((predictions - truth.y) ** 2, 1)
+
+
+def _brier(truth: Truth, probabilities: Array) -> Array:
+    squares = ((probabilities - truth.objective.perfect(truth.y)) ** 2).sum(axis=1)
+    return truth.sums(squares / 2 if len(truth.objective.labels) == 2 else squares, 1)
+
+
+def _rank_moments(truth: Truth, probabilities: Array, stretch: float | None = None) -> Array:
+    if isinstance(truth.objective, TwoClasses):  # Tuning a threshold needs the confusion counts.
+        return _confusion(truth, probabilities)
+    label, y = truth.objective.decide(probabilities, stretch), truth.y
+    return truth.sums(1, label, y, label * y, label**2 + y**2)
 
 
 def _squared_log_errors(truth: Truth, predictions: Array) -> Array:
@@ -317,6 +352,16 @@ def _mean_cost(sums: Array, classes: Classes) -> Array:
     return np.asarray(total / actual.sum(-1))
 
 
+def _kappa(sums: Array, objective: Objective) -> Array:
+    if isinstance(objective, TwoClasses):
+        hits, predicted, actual = np.split(sums, 3, axis=-1)
+        total, label, y, both = actual.sum(-1), predicted[..., 1], actual[..., 1], hits[..., 1]
+        squares = label + y
+    else:
+        total, label, y, both, squares = np.moveaxis(sums, -1, 0)
+    return np.asarray(1 - (squares - 2 * both) / (squares - 2 * label * y / total))
+
+
 def _mcc(sums: Array, objective: Objective) -> Array:
     hits, predicted, actual = np.split(sums, 3, axis=-1)
     total = actual.sum(-1)
@@ -327,6 +372,9 @@ def _mcc(sums: Array, objective: Objective) -> Array:
 
 _loss = partial(Metric, sign=-1, high=np.inf, has_unit=True)
 _by_class = partial(Metric, by_class=True)
+_deviance = partial(
+    _loss, needs="numbers", tally=_row_losses, combine=_mean, numbers=Deviance, first_format=3
+)
 METRICS = {
     "accuracy": Metric(
         "accuracy",
@@ -426,6 +474,50 @@ METRICS = {
         low=-np.inf,
         squares_errors=True,
         meaning="is the share of the target's variation that is explained: 0 for none, 1 for all",
+    ),
+    "mape": _loss(
+        "MAPE",
+        "numbers",
+        _row_losses,
+        _mean,
+        numbers=RelativeMedian,
+        first_format=3,
+        meaning="is the average error as a share of the true value: 0.1 means 10%",
+    ),
+    "pinball": _loss(
+        "pinball loss",
+        "numbers",
+        _row_losses,
+        _mean,
+        numbers=Quantiles,
+        first_format=3,
+        meaning="is the error of a predicted quantile, such as a level that 90% of rows stay under",
+    ),
+    "poisson_deviance": _deviance("Poisson deviance", power=1.0, meaning="is the error of predicted counts"),
+    "gamma_deviance": _deviance(
+        "gamma deviance", power=2.0, meaning="is the relative error of predicted amounts"
+    ),
+    "tweedie_deviance": _deviance(
+        "Tweedie deviance", meaning="is the error of predicted amounts that are often 0"
+    ),
+    "brier": _loss(
+        "Brier score",
+        "probabilities",
+        _brier,
+        _mean,
+        has_unit=False,
+        first_format=3,
+        meaning="is the squared error of the predicted probabilities: 0 is perfect",
+    ),
+    "quadratic_kappa": Metric(
+        "quadratic kappa",
+        "labels",
+        _rank_moments,
+        _kappa,
+        low=-1.0,
+        tunes_threshold=True,
+        first_format=3,
+        meaning="says how near the predicted classes are to the true ones: 0 for guessing, 1 for perfect",
     ),
 }
 COST = "cost"  # The name of the metric that `Objective.costs` imply.

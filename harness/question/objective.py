@@ -1,11 +1,11 @@
 """What is predicted: its shape and range, the baseline, the blend's loss, the decision and the columns.
 
-The rest of the package asks the objective. A new kind of target is a new class here.
+The rest of the package asks the objective. A new kind of target is a new class, here or beside this file.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from harness.base.arrays import Array
 
 Label = bool | int | float | str
 BlendLoss = Literal["brier", "squared", "absolute"]
+Loss = Literal["absolute", "quantile", "poisson", "gamma", "tweedie"]  # As a space file names it.
 _SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
 
 
@@ -27,9 +28,12 @@ class Objective(ABC):
     blend_loss: ClassVar[BlendLoss]
     baseline_strategy: ClassVar[str] = "mean"  # That of scikit-learn's DummyRegressor.
     log_scale: ClassVar[bool] = False  # Models are fitted and blended on log1p of the target.
-    has_intervals: ClassVar[bool] = False  # Whether a prediction can be given an interval.
+    has_intervals: ClassVar[bool] = False  # Whether the report checks prediction intervals.
     stratifies: ClassVar[bool] = False
+    # What is fitted to a regressor's out-of-fold predictions, to make them what is asked: see `adjusting`.
+    adjustment: ClassVar[Literal["", "scale", "quantiles", "ranks"]] = ""
 
+    exposure: str | None = None  # The column to which a prediction is proportional.
     labels: tuple[str, ...] = ()  # The classes as they are written. A class is known by its position here.
     typed_labels: tuple[Label, ...] = ()  # The same as the target's own values.
     costs: tuple[tuple[float, ...], ...] = ()  # By actual class, then by predicted class.
@@ -38,6 +42,25 @@ class Objective(ABC):
     def outputs(self) -> int:
         """How many numbers a model must learn for each row."""
         return 1
+
+    @property
+    def losses(self) -> tuple[Loss, ...]:
+        """The losses that a family is asked for, the best first. Without any, it uses its usual one."""
+        return ()
+
+    @property
+    def loss_parameters(self) -> dict[str, Any]:
+        """The values that a space file's `[loss]` can name in braces."""
+        return {}
+
+    @property
+    def bounds_members(self) -> bool:
+        """Whether a blend holds each member's predictions near those of the others."""
+        return False
+
+    def fit_weights(self, y: Array, weights: Array | None) -> Array | None:
+        """Return how much each row counts in fitting a model."""
+        return weights
 
     @property
     def scored_classes(self) -> list[int]:
@@ -80,8 +103,8 @@ class Objective(ABC):
     def from_blend_scale(self, values: Array) -> Array:
         return values
 
-    def blend_weights(self, y: Array, weights: Array) -> Array:
-        """Return how much each row counts in fitting a blend."""
+    def blend_weights(self, y: Array, weights: Array, typical: Array) -> Array:
+        """Return how much each row counts in fitting a blend. `typical` is a good model's predictions."""
         return weights
 
     @abstractmethod
@@ -119,6 +142,19 @@ class Mean(Objective):
 
     non_negative: bool = False  # No value of the target is below 0, and so no prediction is.
     floor: float = 0.0  # The least prediction then. It is above 0 for a metric that is undefined at 0.
+    exposure: str | None = None
+    is_count: bool = False  # Every value of the target is a whole number of 0 or more.
+    # These are here so that a metric can turn one kind of number into another.
+    power: float = 1.5
+    quantiles: tuple[float, ...] = (0.5,)
+    names_quantiles: bool = True  # In the headers. A run under a scorer writes the target's name alone.
+
+    @property
+    def bounds_members(self) -> bool:
+        return not self.exposure  # A bound in the target's unit would not be in proportion to it.
+
+    def row_losses(self, predictions: Array, y: Array) -> Array:
+        return np.asarray((y - predictions) ** 2)
 
     def within_range(self, predictions: Array) -> Array:
         return predictions.clip(self.floor) if self.non_negative else predictions
@@ -139,7 +175,14 @@ class Mean(Objective):
 class Median(Mean):
     """A number, under absolute error."""
 
-    blend_loss, baseline_strategy = "absolute", "median"
+    blend_loss, baseline_strategy, adjustment = "absolute", "median", "quantiles"
+
+    @property
+    def losses(self) -> tuple[Loss, ...]:
+        return ("absolute",)
+
+    def row_losses(self, predictions: Array, y: Array) -> Array:
+        return np.asarray(np.abs(y - predictions))
 
 
 class LogMean(Mean):
@@ -209,7 +252,7 @@ class Classes(Objective):
     def from_blend_scale(self, values: Array) -> Array:
         return _normalised(values / self._class_weights) if self.costs else values
 
-    def blend_weights(self, y: Array, weights: Array) -> Array:
+    def blend_weights(self, y: Array, weights: Array, typical: Array) -> Array:
         return weights * self._class_weights[y] if self.costs else weights
 
     def blend_errors(self, predictions: Array, y: Array) -> Array:

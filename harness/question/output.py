@@ -49,3 +49,12 @@ def submission_format(goal: Goal, id_name: str | None, target: str) -> OutputFor
     """Return the format of a submission that has no sample: what the metric scores, and nothing else."""
     columns = goal.objective.submitted_columns(target, goal.metric.needs == "probabilities")
     return OutputFormat(with_id(id_name or row_header(target), columns), goal.objective.labels)
+
+
+def side_by_side(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join several targets' predictions for the same rows. Their id is kept once."""
+    joined = tables[0].copy()
+    for name, values in (item for table in tables[1:] for item in table.items()):
+        if not (name in tables[0] and values.equals(joined[name]) and all(name in each for each in tables)):
+            joined[free_name(str(name), joined, "predicted")] = values
+    return joined

@@ -19,6 +19,7 @@ class RowMetadata:
     weights: Array | None = None
     groups: Array | None = None  # Codes. Rows that share one are never on both sides of a split.
     times: Array | None = None  # Ranks in time order.
+    exposures: Array | None = None
 
     def take(self, rows: Array) -> "RowMetadata":
         return RowMetadata(

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import count
+from harness.base.errors import count, listing
 from harness.question.metrics import Truth
+from harness.question.ordered import OrderedClasses
 from harness.report.confusion import confusion_table, matrix, rates_by_class
 from harness.report.content import Block, Gallery, Heading, Table, link, quoted
 from harness.report.phrases import called, capitalised, score, weighting
@@ -27,6 +28,15 @@ def facts(summary: Summary) -> Iterator[str]:
         yield _costs(summary, positive)
     if positive is not None:
         yield _operating_point(summary, positive)
+    if isinstance(objective := summary.goal.objective, OrderedClasses):
+        (entry, standing), truth = summary.advised, summary.rows.truth
+        steps = np.abs(objective.decide(entry.out_of_fold(summary.goal), standing.threshold) - truth.y)
+        right, near = (np.average(steps <= most, weights=truth.weights) for most in (0, 1))
+        yield (
+            f"The classes are in the order {quoted(listing(objective.labels, 12, ' < '))}. In "
+            f"cross-validation, {called(entry.name)} was exactly right for {right:.1%} of the rows, and at "
+            f"most one class off for {near:.1%}."
+        )
 
 
 def _costs(summary: Summary, positive: str | None) -> str:

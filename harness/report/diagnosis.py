@@ -195,7 +195,7 @@ def weaknesses(summary: Summary, slices: Slices) -> Iterator[str]:
         yield f"Overall bias: {_bias(goal, mean)} (95% interval {ends})."
     if summary.total_bias:
         yield total_line(summary)
-    elif goal.objective.outputs == 1 and not slices.bias:
+    elif (goal.objective.has_intervals or goal.objective.positive_label) and not slices.bias:
         yield "Over all rows, the predictions are not clearly too high or too low."
 
 

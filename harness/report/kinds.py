@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from harness.base.arrays import Array
+from harness.question.losses import Quantiles
 from harness.question.metrics import Truth
-from harness.report import classes, numbers
+from harness.report import classes, numbers, quantiles
 from harness.report.content import Block, Gallery, Table
 from harness.report.summary import Summary
 
@@ -18,4 +19,6 @@ class Wording(Protocol):
 
 
 def wording_of(summary: Summary) -> Wording:
+    if isinstance(summary.goal.objective, Quantiles):
+        return quantiles
     return classes if summary.goal.objective.labels else numbers

@@ -9,6 +9,7 @@ from harness.base.arrays import Array
 from harness.base.errors import listing
 from harness.fitting.results import Trial
 from harness.question.metrics import Truth
+from harness.question.ordered import OrderedClasses
 from harness.report.content import Block, Bullets, Code, Heading, Table, link, quoted
 from harness.report.diagnosis import importance
 from harness.report.kinds import wording_of
@@ -32,7 +33,10 @@ def model_page(summary: Summary, entry: Entry) -> Iterator[Block]:
     if standing:
         estimate = f"**{score(goal, standing.estimate)}** ({interval(goal, standing.low, standing.high)})"
         yield f"Estimate {estimate}; cv {score(goal, standing.cv)}. Scores are {direction(goal)}."
-        if standing.threshold is not None:
+        if standing.threshold is not None and isinstance(goal.objective, OrderedClasses):
+            cuts = listing(map(number, goal.objective.cut_points(standing.threshold)), 20)
+            yield f"A row's label follows from its expected rank, counted from 0, by the cut-points {cuts}."
+        elif standing.threshold is not None:
             positive = quoted(goal.objective.positive_label)
             yield f"This model predicts {positive} when its probability is at least {standing.threshold:.4g}."
         yield from _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
@@ -72,7 +76,11 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[Block]:
     del values["preprocess"]
     lines = [[quoted(k), quoted(v), "searched" if k in trial.config else "fixed"] for k, v in values.items()]
     yield Heading("Parameters")
-    made_by = "Your own estimator" if record.is_own else quoted(record.estimator)
+    made_by = (
+        "Your own estimator"
+        if record.is_own
+        else quoted(entry.name if trial.config.get("target") == "ranks" else record.estimator)
+    )
     yield f"{made_by}, from trial {trial.number} of {len(entry.trials)}, counted from 0."
     yield Table(["parameter", "value", "how"], lines, (0, 1, 2))
     notes = [
@@ -89,6 +97,14 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[Block]:
         notes.append(f"Early stopping ended after {trial.rounds} rounds on average.")
     if trial.kind == "decision":
         notes.append("It gives decision scores; its probabilities are calibrated from them.")
+    if trial.config.get("target") == "ranks":
+        notes.append(
+            "It is a regression on the classes' ranks, from which their probabilities are calibrated."
+        )
+    elif trial.kind == "unadjusted":
+        notes.append(
+            "Its predictions are adjusted for the metric, by a line that is fitted to held-out rows."
+        )
     if entry.refit and entry.refit.weights:
         notes.append(f"{entry.refit.zero_weights} of its {entry.refit.weights} weights are zero.")
     yield Bullets(notes)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.base.arrays import Array
+from harness.question.losses import Deviance
 from harness.question.metrics import Truth
-from harness.report.content import Block, Gallery, Heading, Table
-from harness.report.phrases import NOT_MEASURED, weighting
+from harness.report.content import Block, Gallery, Heading, Table, quoted
+from harness.report.phrases import NOT_MEASURED, called, weighting
 from harness.report.plots import Plot, Series, axis, diagonal, percent
 from harness.report.summary import Summary
 from harness.report.text import number, shortened, span
@@ -18,12 +19,56 @@ _POINTS = 1_500
 
 
 def facts(summary: Summary) -> Iterator[str]:
-    """Yield the verdict's lines for this kind of target. A number needs none."""
-    yield from ()
+    """Yield the verdict's lines on an exposure, and on the total of a count or an amount."""
+    objective, truth, (entry, _) = summary.goal.objective, summary.rows.truth, summary.advised
+    if objective.exposure:
+        yield f"Each prediction is for the row's own {quoted(objective.exposure)}, and in proportion to it."
+    if isinstance(objective, Deviance):
+        totals = (
+            truth.weights @ each / len(summary.rows.folds)
+            for each in (entry.out_of_fold(summary.goal), truth.y)
+        )
+        expected, actual = (number(total, True) for total in totals)
+        yield (
+            f"In cross-validation, {called(entry.name)} expected a total of {expected}, and the actual "
+            f"total was {actual}{weighting(summary.goal)}."
+        )
+
+
+def _by_tenth(summary: Summary) -> Array:
+    """Return the rows, the expected and the actual total, for each tenth of the rows by predicted rate."""
+    rows, expected = summary.rows, summary.entries[0].out_of_fold(summary.goal)
+    exposures = 1 if rows.metadata.exposures is None else rows.metadata.exposures[rows.predicted]
+    truth, tenths = (
+        rows.truth,
+        np.array_split(np.argsort(expected / exposures, kind="stable"), min(10, len(expected))),
+    )
+    lines = [
+        (len(part), truth.weights[part] @ expected[part], truth.weights[part] @ truth.y[part])
+        for part in tenths
+    ]
+    return np.asarray(np.array(lines) / len(rows.folds))
+
+
+def _actual_against_expected(summary: Summary) -> Iterator[Block]:
+    tenths = _by_tenth(summary)
+    lines = [
+        [name, f"{rows:,.0f}", number(expected, True), number(actual, True), number(actual / expected)]
+        for name, (rows, expected, actual) in [*enumerate(tenths, 1), ("**all**", tenths.sum(axis=0))]
+    ]
+    yield Heading("Actual against expected")
+    yield (
+        "The held-out rows are sorted from the lowest predicted "
+        f"{'rate' if summary.goal.objective.exposure else 'value'} to the highest, and cut into "
+        f"tenths{weighting(summary.goal)}. In each, the actual total should be near the expected one."
+    )
+    yield Table(["tenth", "rows", "expected", "actual", "actual / expected"], lines)
 
 
 def sections(summary: Summary) -> Iterator[Block]:
     """Yield what to know before using the recommended model."""
+    if isinstance(summary.goal.objective, Deviance):
+        yield from _actual_against_expected(summary)
     yield Heading("Prediction intervals")
     if not (coverage := summary.conclusion.coverage):
         too_few = "There are too few held-out rows or groups to check prediction intervals. Add more."
@@ -53,6 +98,18 @@ def errors(summary: Summary) -> Gallery:
     """Return the pictures of the recommended model's out-of-fold predictions."""
     predictions, coverage = summary.entries[0].out_of_fold(summary.goal), summary.conclusion.coverage
     plots = list(_residuals(summary.rows.truth, predictions, shortened(summary.manifest.target, 80)))
+    if isinstance(summary.goal.objective, Deviance):  # Single counts scatter too widely to show a bias.
+        _, expected, actual = _by_tenth(summary).T
+        both = np.r_[expected, actual]
+        series = [Series("a tenth of the rows", expected, actual, "line points"), diagonal("perfect", both)]
+        caption = "Each dot is a tenth of the rows. A model without bias follows the diagonal."
+        plots[0] = Plot(
+            "Actual against expected",
+            caption,
+            axis(both, "expected total"),
+            axis(both, "actual total"),
+            series,
+        )
     return Gallery("errors", [*plots, _coverage(coverage, summary.rows.truth)] if coverage else plots)
 
 

@@ -33,7 +33,7 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "beats_baseline": bool(ranking and ranking.beats_baseline),
         "tied": [entry.name for entry, standing in summary.ranked if standing.tied],
         "cheapest_tie": summary.cheapest_tie and summary.cheapest_tie.name,
-        "threshold": first.standing and first.standing.threshold,
+        "threshold": None if goal.tunes_cut_points else first.standing and first.standing.threshold,
         "test": first.test,
         "test_range": summary.test_range,
         "task": goal.objective.task,
@@ -58,6 +58,8 @@ def leaderboard_table(summary: Summary) -> pd.DataFrame:
     table = pd.DataFrame(lines)
     types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"].columns, float)
     table["weighted"] = summary.goal.weighted
+    if summary.goal.tunes_cut_points:
+        table["threshold"] = None
     types |= {"cv_precision": float, "cv_recall": float}
     types |= {"rank": "Int64", "trials": "Int64", "tied_with_best": "boolean", "zero_weights": "Int64"}
     return table.astype(types)

@@ -123,7 +123,7 @@ class Summary:
     def total_bias(self) -> tuple[float, float] | None:
         """For amounts, the share by which the first row's total is too high, and its standard error."""
         truth = self.rows.truth
-        if self.goal.objective.labels or not self.ranked or truth.y.min() < 0 or not truth.y.any():
+        if not self.goal.objective.has_intervals or not self.ranked or truth.y.min() < 0 or not truth.y.any():
             return None
         return total_bias(truth, self.entries[0].out_of_fold(self.goal))
 

@@ -139,7 +139,8 @@ def _against_own(summary: Summary, entry: Entry, standing: Standing) -> Iterator
                 f"predictions come from {rival}, the best model that the search found. The sections below "
                 f"describe {rival} too."
             )
-    if (standing.threshold is not None or goal.objective.costs) and entry.members[0].kind == "probability":
+    is_tuned = (standing.threshold is not None or goal.objective.costs) and not goal.tunes_cut_points
+    if is_tuned and entry.members[0].kind == "probability":
         labels = (
             "choosing its labels by cost"
             if standing.threshold is None

@@ -49,6 +49,17 @@ def _of_verdict(summary: Summary) -> Iterator[str]:
             "Nothing beats the baseline: no model is measurably better than a guess that ignores every "
             f"column. {advice}"
         )
+    if offset := summary.conclusion.offset:
+        change = (
+            f"a shift of {number(offset.shift, True)}" if offset.shift else f"a scale of {offset.scale:.3g}"
+        )
+        figures = (score(summary.goal, each) for each in (offset.before, offset.score))
+        yield (
+            "The models were not fitted to your scorer, and it wants "
+            f"{'higher' if offset.shift > 0 or offset.scale > 1 else 'lower'} predictions: {change} would "
+            f"improve the cross-validation score from {' to '.join(figures)}. Apply that to the predictions "
+            "or, if the scorer asks for a quantile, use --quantiles."
+        )
     groups = summary.rows.metadata.groups
     if groups is not None and (distinct := len(np.unique(groups))) < _FEW_GROUPS:
         yield (
@@ -147,7 +158,9 @@ def _of_missing_results(summary: Summary) -> Iterator[str]:
         )
     for entry in (each for each in entries if summary.is_own(each) and not each.standing):
         roles = summary.manifest.roles.items()
-        withheld = [repr(name) for name, role in roles if role.name not in (*FEATURE_ROLES, "target")]
+        withheld = [
+            repr(name) for name, role in roles if role.name not in (*FEATURE_ROLES, "target", "exposure")
+        ]
         hint = f" It is not given {listing(withheld)}. If it needs one, declare its role in `columns`."
         yield f"Nothing was compared with {entry.name}, which has no result.{hint if withheld else ''}"
     if failed := [entry for entry in entries if entry.test_failure]:

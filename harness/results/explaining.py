@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.console import progress_bar
-from harness.base.errors import InputError, count
+from harness.base.errors import InputError, count, listing
 from harness.question.output import free_name
 from harness.report.text import say, spreadsheet_safe
 from harness.results.new_rows import NewRows
@@ -50,15 +50,33 @@ def reasons(run: StoredRun, model: str | None, source: Path | pd.DataFrame) -> I
         say(f"Warning: {warning}")
 
 
-def explain_file(run: StoredRun, model: str | None, source: Path, to: Path) -> str:
-    refuse_overwriting(run, source, to)
-    predictor, rows = run.predictor(model), 0
-    with output(to) as stream:
+def reasons_by_target(
+    runs: list[StoredRun], model: str | None, source: Path | pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    """Yield the same for each target in turn. With several, a last column names the target."""
+    names = list(dict.fromkeys(name for run in runs for name in run.predictor(model).parser.roles))
+    header: list[str] = []
+    for run in runs:
         for table in reasons(run, model, source):
+            if len(runs) > 1:
+                header = header or [*table, *(name for name in names if name not in table)]
+                table = table.reindex(columns=header, fill_value=0.0)
+                table[free_name("target", header, "explained")] = run.manifest.target
+            yield table
+
+
+def explain_file(runs: list[StoredRun], model: str | None, source: Path, to: Path) -> str:
+    predictors, rows = [run.predictor(model) for run in runs], 0
+    for run in runs:
+        refuse_overwriting(run, source, to)
+    with output(to) as stream:
+        for table in reasons_by_target(runs, model, source):
             table = table.rename(columns=spreadsheet_safe)
             table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
             rows += len(table)
+    models = listing(dict.fromkeys(each.name for each in predictors))
+    explained = " or the ".join(dict.fromkeys(each.objective.explained_name for each in predictors))
     return (
-        f"Wrote the reasons for {count(rows, 'prediction')} by {predictor.name} to {to}. "
-        f"In each row, `base` and the columns' parts add up to the {predictor.objective.explained_name}."
+        f"Wrote the reasons for {count(rows, 'prediction')} by {models} to {to}. "
+        f"In each row, `base` and the columns' parts add up to the {explained}."
     )

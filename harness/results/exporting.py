@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, listing
 from harness.base.pickling import PortablePickler
+from harness.model.predictor import Predictors
 from harness.report.card import model_card, needs_files
 from harness.report.markdown import markdown
 from harness.report.text import say
@@ -29,10 +30,13 @@ _KINDS = {
 }
 
 
-def export(run: StoredRun, model: str | None, to: Path) -> str:
-    served, summary = run.predictor(model), collect(run)
-    _refuse_overwriting(run.folder, to)
-    parser, name = served.parser, served.name
+def export(runs: list[StoredRun], model: str | None, to: Path) -> str:
+    """`runs` has one for each target."""
+    run, predictors = runs[0], [each.predictor(model) for each in runs]
+    served = predictors[0] if len(runs) == 1 else Predictors(tuple(predictors))
+    for each in runs:
+        _refuse_overwriting(each.folder, to)
+    parser, name = served.parser, listing(dict.fromkeys(each.name for each in predictors))
     copy = run.folder.path / run.manifest.copies["train"]
     with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
         cells = next(batches)
@@ -52,9 +56,15 @@ def export(run: StoredRun, model: str | None, to: Path) -> str:
         environment.carry_code(built)
         packages, outside = environment.requirements(built)
         _write(built, mlflow_files.model_files(parser, example, cells.written_names, answer, packages))
-        card = model_card(summary, name, inputs, answer.columns, outside)
-        _write(built, {"MODEL_CARD.md": markdown(card)})
-    for warning in [*run.cautions(model), *([needs_files(outside)] if outside else [])]:
+        cards = (
+            model_card(collect(each), own.name, inputs, answer.columns, outside)
+            for each, own in zip(runs, predictors, strict=True)
+        )
+        _write(built, {"MODEL_CARD.md": "\n".join(map(markdown, cards))})
+    for warning in [
+        *(text for each in runs for text in each.cautions(model)),
+        *([needs_files(outside)] if outside else []),
+    ]:
         say(f"Warning: {warning}")
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."
 

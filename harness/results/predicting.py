@@ -1,17 +1,20 @@
 """The command `predict`, and the checks of its options."""
 
+from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
+
+import pandas as pd
 
 from harness.base.errors import InputError, count
 from harness.base.settings import FILE_KEYS
 from harness.question.objective import Objective, TwoClasses
-from harness.question.output import free_name
+from harness.question.output import free_name, side_by_side
 from harness.report.text import say, spreadsheet_safe
 from harness.results.monitoring import Monitor
 from harness.results.new_rows import NewRows
 from harness.results.stored import StoredRun
-from harness.store.folder import holds_input, is_stream, output
+from harness.store.folder import Folder, holds_input, is_stream, output
 
 
 def check_threshold(objective: Objective, threshold: float | None) -> None:
@@ -37,40 +40,72 @@ def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:
     is_named = to.exists() and any(file.exists() and to.samefile(file) for file in inputs)
     if is_named or any(holds_input(to, copy) for copy in manifest.copies.values()):
         raise InputError(f"--to {to} would overwrite an input. Name another file.")
-    if run.folder.owns(to):
+    is_one_of_several = bool(manifest.settings.get("other_targets"))
+    if run.folder.owns(to) or (is_one_of_several and Folder(run.folder.path.parent.parent).owns(to)):
         raise InputError(f"--to {to} would overwrite a file of the run. Name another file.")
 
 
-def predict_file(
-    run: StoredRun, model: str | None, source: Path, to: Path, threshold: float | None, level: float | None
-) -> list[str]:
-    """Write the predictions a batch at a time. Return what was done, and the score if there is one."""
-    refuse_overwriting(run, source, to)
-    predictor = run.predictor(model)
-    check_threshold(predictor.objective, threshold)
-    intervals = None if level is None else run.intervals(model, level)
-    batches, monitor = NewRows(run, predictor.parser, source), Monitor(run, model)
-    positive, flagged = predictor.objective.positive_label, 0
-    with output(to) as stream:
-        for rows in batches:
+class _TargetColumns:
+    """One target's columns of the file that `predict` writes, a batch at a time."""
+
+    def __init__(
+        self, run: StoredRun, model: str | None, source: Path, threshold: float | None, level: float | None
+    ) -> None:
+        self._run, self._threshold, self._level, self._flagged = run, threshold, level, 0
+        self.predictor = run.predictor(model)
+        check_threshold(self.predictor.objective, threshold)
+        self._intervals = None if level is None else run.intervals(model, level)
+        self.batches, self._monitor = NewRows(run, self.predictor.parser, source), Monitor(run, model)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        predictor = self.predictor
+        for rows in self.batches:
             values = predictor.values(rows.features)
-            table = predictor.table(batches.ids(rows), values, threshold, as_written=True)
-            flagged += int((table.iloc[:, 1] == positive).sum()) if positive else 0
-            if intervals and level:
+            table = predictor.table(self.batches.ids(rows), values, self._threshold, as_written=True)
+            self._flagged += int((table.iloc[:, 1] == predictor.objective.positive_label).sum())
+            if self._intervals and self._level:
                 headers = [
                     free_name(f"{predictor.parser.target}_{end}", table, "predicted")
                     for end in ("low", "high")
                 ]
-                table[headers] = intervals.around(rows.features, values, level)
-            table = table.rename(columns=spreadsheet_safe)
-            table.to_csv(stream, index=False, header=batches.count == len(table), lineterminator="\n")
-            monitor.add(rows, values)
-    for warning in [*run.cautions(model), *batches.warnings()]:
+                table[headers] = self._intervals.around(rows.features, values, self._level)
+            self._monitor.add(rows, values)
+            yield table
+
+    def lines(self, to: Path) -> Iterator[str]:
+        """Yield what was done, and the score if there is one."""
+        line = f"Wrote {count(self.batches.count, 'prediction')} by {self.predictor.name} to {to}."
+        if (positive := self.predictor.objective.positive_label) is not None:
+            line += f" The class {positive} is predicted for {count(self._flagged, 'row')}."
+        yield line
+        if scored := self._monitor.score_line():
+            has_other_cut = self._threshold is not None and self._run.manifest.goal.metric.needs == "labels"
+            yield f"{scored} That is at the run's own threshold." if has_other_cut else scored
+
+
+def predict_file(
+    runs: list[StoredRun],
+    model: str | None,
+    source: Path,
+    to: Path,
+    threshold: float | None,
+    level: float | None,
+) -> list[str]:
+    """Write the predictions for each target. The threshold and the level apply to those that they suit."""
+    objectives, parts = [run.manifest.goal.objective for run in runs], []
+    any_threshold = any(isinstance(each, TwoClasses) for each in objectives)
+    any_level = any(each.has_intervals for each in objectives)
+    for run, objective in zip(runs, objectives, strict=True):
+        refuse_overwriting(run, source, to)
+        own_threshold = None if any_threshold and not isinstance(objective, TwoClasses) else threshold
+        own_level = None if any_level and not objective.has_intervals else level
+        parts.append(_TargetColumns(run, model, source, own_threshold, own_level))
+    with output(to) as stream:
+        for number, tables in enumerate(zip(*parts, strict=True)):
+            table = side_by_side(list(tables)).rename(columns=spreadsheet_safe)
+            table.to_csv(stream, index=False, header=not number, lineterminator="\n")
+    cautions = [text for run in runs for text in run.cautions(model)]
+    for warning in dict.fromkeys([*cautions, *(text for part in parts for text in part.batches.warnings())]):
         say(f"Warning: {warning}")
-    lines = [f"Wrote {count(batches.count, 'prediction')} by {predictor.name} to {to}."]
-    if positive is not None:
-        lines[0] += f" The class {positive} is predicted for {count(flagged, 'row')}."
-    if line := monitor.score_line():
-        depends_on_threshold = threshold is not None and run.manifest.goal.metric.needs == "labels"
-        lines.append(f"{line} That is at the run's own threshold." if depends_on_threshold else line)
-    return lines
+    prefixes = [f"{run.manifest.target}: " if len(runs) > 1 else "" for run in runs]
+    return [prefix + line for prefix, part in zip(prefixes, parts, strict=True) for line in part.lines(to)]

@@ -9,6 +9,7 @@ from harness.base.errors import InputError, nearest
 from harness.base.settings import DataSettings, Settings, flag_name, with_one_metric
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
+from harness.report import overview
 from harness.report.diff import Difference, worded
 from harness.report.pages import pages
 from harness.report.summary import Summary
@@ -19,6 +20,7 @@ from harness.stats.resampling import difference, differs
 from harness.store.folder import Folder, holds_input
 from harness.store.kaggle import record_score
 from harness.store.manifest import Manifest, load_manifest
+from harness.store.targets import Targets
 from harness.tables.files.cells import name_key
 
 
@@ -29,6 +31,27 @@ def report(flags: Flags) -> Summary:
     with folder.locked():
         folder.publish(pages(summary := collect(StoredRun(folder))))
     return summary
+
+
+def report_several(flags: Flags, targets: Targets) -> list[Summary]:
+    folder = run_folder(flags)
+    if flags.get("target") not in (None, targets.names):
+        raise InputError(
+            f"{folder.path} has another --target, and `report` fits nothing. Use `all` to change it."
+        )
+    with folder.locked():
+        summaries = [
+            report({**flags, "target": None, "out": own.path}) for own in targets.folders(folder).values()
+        ]
+        folder.publish(overview.pages(targets, folder, summaries))
+    return summaries
+
+
+def diff_by_target(first: list[Summary], second: list[Summary]) -> dict[str, Difference]:
+    before, after = ({each.manifest.target: each for each in runs} for runs in (first, second))
+    if before.keys() != after.keys():
+        raise InputError("The two runs have other targets. To compare one target, name its two folders.")
+    return {name: diff(before[name], after[name]) for name in before}
 
 
 def _refuse_other_settings(flags: Flags, folder: Folder, manifest: Manifest) -> None:
@@ -55,7 +78,7 @@ def _refuse_other_settings(flags: Flags, folder: Folder, manifest: Manifest) -> 
 def _spelling(value: object) -> object:
     """Return a setting's value so that other spellings of the same names are equal."""
     if isinstance(value, list):
-        return {name_key(name) for item in value for name in item.split(",")}
+        return {name_key(name) for item in value for name in str(item).split(",")}
     return name_key(value) if isinstance(value, str) else value
 
 
@@ -101,7 +124,7 @@ def _mismatch(first: Summary, second: Summary) -> str | None:
     a, b = first.rows, second.rows
     if a.goal.metric_name != b.goal.metric_name:
         return f"their metrics differ ({a.goal.metric_name} and {b.goal.metric_name})"
-    for key in ("costs", "scorer"):
+    for key in ("costs", "scorer", "power", "quantiles", "order"):
         if first.manifest.identity.get(key) != second.manifest.identity.get(key):
             return f"they differ in their {key}"
     ids_a, ids_b = first.names.ids, second.names.ids

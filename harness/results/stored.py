@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, nearest
-from harness.base.settings import FEATURE_ROLES
+from harness.base.settings import INPUT_ROLES
 from harness.fitting.results import Trial
 from harness.question.rows import Rows
 from harness.stats.drift import Reference
@@ -18,6 +18,7 @@ from harness.store.conclusion import load_conclusion
 from harness.store.folder import Folder
 from harness.store.manifest import RowNames, load_manifest, load_rows
 from harness.store.sample import Sample, load_sample
+from harness.store.targets import load_targets
 from harness.store.trials import load_predictions, load_trials
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class StoredRun:
     def columns(self) -> list[str]:
         """The features, in the model's order."""
         roles = self.manifest.roles
-        return [name for name in map(str, self.random_sample.table) if roles[name].name in FEATURE_ROLES]
+        return [name for name in map(str, self.random_sample.table) if roles[name].name in INPUT_ROLES]
 
     @cached_property
     def reference(self) -> Reference:
@@ -100,8 +101,8 @@ class StoredRun:
         if model is not None or self.standing(model).name != "baseline":
             return []
         return [
-            "Nothing beat the baseline, so this is the baseline, which gives every row the same answer. To "
-            "use another model anyway, name it with --model."
+            f"For {self.manifest.target!r}, nothing beat the baseline, so this is the baseline, which gives "
+            "every row the same answer. To use another model anyway, name it with --model."
         ]
 
     def expected(self, model: str | None) -> Ranking | Standing:
@@ -126,8 +127,11 @@ class StoredRun:
 
     def intervals(self, model: str | None, level: float) -> Intervals:
         objective = self.manifest.goal.objective
-        if not objective.has_intervals:
-            raise InputError("Prediction intervals are for a regression. For classes, use the probabilities.")
+        if objective.labels or objective.outputs > 1:
+            raise InputError(
+                "Prediction intervals are for a regression of one number. For classes, use the "
+                "probabilities; for several quantiles, ask for both ends with --quantiles."
+            )
         row = self.standing(model)
         if row.name not in self._intervals:
             out_of_fold = row.blend(objective, {key: self._out_of_fold(key) for key in row.members})
@@ -176,3 +180,9 @@ class StoredRun:
             f"{self.folder.path} has changed since this run was opened. Open it again with harness.load, or "
             "give each run its own `out`."
         )
+
+
+def runs_in(folder: Folder) -> list[StoredRun]:
+    """Return the folder's run or, if it has several targets, the run of each."""
+    targets = load_targets(folder)
+    return [StoredRun(each) for each in (targets.folders(folder).values() if targets else [folder])]

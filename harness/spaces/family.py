@@ -10,13 +10,14 @@ from typing import Any
 from harness.base.errors import InputError, describe
 from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import parse_toml
+from harness.question.losses import Quantiles
 from harness.question.objective import Objective
 from harness.question.rows import Rows
 from harness.recipes.objects import build, call, parameters, resolve, used_names
 from harness.recipes.recipe import Recipe, RecipeFile
 from harness.spaces.own import caller_config, own_weight_argument
 from harness.spaces.shape import Shape
-from harness.spaces.space import Space, Unavailable, check_space, in_order
+from harness.spaces.space import OtherTask, Space, Unavailable, check_space, in_order
 from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
 
 _PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
@@ -35,6 +36,15 @@ class Family:
     recipe_costs: dict[str, float]  # By recipe, what its number of columns does to the first trial's time.
     promise: float
     sample: int | None  # The most rows that it is fitted on, if the table has more.
+    # The parameters that ask for the objective's loss. A default on the class serves older pickles too.
+    loss: Config | None = None
+
+    def estimator_of(self, config: Config) -> str:
+        return (
+            str(self.space.declared.estimator.regression)
+            if config.get("target") == "ranks"
+            else self.estimator
+        )
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"
@@ -105,6 +115,11 @@ def _takes_weights(space: Space, name: str, config: Config) -> bool:
 def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     """Return the space's family for this table, or raises Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
+    loss = next((declared.loss[name] for name in goal.objective.losses if name in declared.loss), None)
+    if declared.needs_loss and loss is None:
+        raise OtherTask(
+            f"it is only for the losses {', '.join(declared.loss)}, and not for {goal.metric_name}"
+        )
     made_by = check_space(space, goal.objective.task)
     if declared.max_rows is not None and size > declared.max_rows:
         raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
@@ -114,16 +129,21 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     section = declared.for_task(goal.objective.task)
     stopping = declared.early_stopping
     stopping = stopping if stopping and size >= stopping.from_rows else None
-    taken = stopping.set if stopping else {}
+    taken = (stopping.set if stopping else {}) | (loss or {})
     suited = [each for each in section.start if _suits(each, shape)]
     recipes = section.model_copy(update={"start": suited}).recipe_names
     dimensions = {"preprocess": Dimension(choices=recipes)}
     is_raw = all(space.recipes[name].is_raw for name in recipes)
-    if forms := goal.objective.target_forms(rows.y, list(declared.target), is_raw):
+    # The same settings must serve a regression on ordered classes' ranks.
+    takes_ranks = declared.estimator.regression and section == declared.for_task("regression") and not is_raw
+    ranks = ["ranks"] if takes_ranks and goal.objective.labels and space.name != "baseline" else []
+    if forms := goal.objective.target_forms(rows.y, [*declared.target, *ranks], is_raw):
         dimensions["target"] = Dimension(choices=forms)
     dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
+    if forms == ["ranks", "classes"]:
+        starts.insert(2, starts[0] | {"target": "classes"})
     cost, sample = declared.cost, declared.sample_rows if size > (declared.sample_rows or size) else None
     fitted = replace(shape, rows=sample or size)
     seconds = {
@@ -147,6 +167,7 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
         {name: each / first for name, each in seconds.items()},
         promise * fitted.rows / size,
         sample,
+        loss,
     )
 
 
@@ -186,6 +207,8 @@ estimator.regression = "sklearn.dummy.DummyRegressor"
 regression.fixed.strategy = "{objective.baseline_strategy}"
 cost.seconds = 0.0001
 """
+    if isinstance(objective, Quantiles):
+        text += 'loss.quantile = { strategy = "quantile", quantile = "{quantile}" }\n'
     nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)
     recipe = Recipe(nothing, RecipeFile(**parse_toml(nothing, "")), {})
     declared = SpaceFile(**parse_toml(text, ""))

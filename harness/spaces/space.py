@@ -104,6 +104,7 @@ def check_space(space: Space, task: str) -> Any:
         valid = [*objects.parameters(made_by), *declared.kwargs]
         for_stopping = [stopping.rounds, *stopping.set] if (stopping := declared.early_stopping) else []
         objects.check_parameters(name, [*section.fixed, *section.search, *for_stopping], valid)
+        objects.check_parameters(name, chain(*declared.loss.values()) if task == "regression" else [], valid)
         objects.check_parameters(name, chain(*section.start), [*valid, *START_KEYS])
         choices = [dimension.choices for dimension in section.search.values()]
         objects.check_uses([section.fixed, section.start, choices], space.modules)

@@ -7,9 +7,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from harness.base.settings import Texts
 from harness.base.toml_files import Declared
+from harness.question.objective import Loss
 
-# Parameters, with the recipe under "preprocess" and the target's form under "target".
 BUILT_IN_ROWS = ("baseline", "ensemble")  # Of the leaderboard. No space file may have these names.
+# Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log"], ...]
 TableKind = Literal["text", "wide", "tall"]
@@ -18,6 +19,17 @@ _MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def filled(parameters: Config, values: dict[str, Any]) -> Config:
+    """Return a loss's parameters with the values in place of their names in braces."""
+
+    def value(given: Any) -> Any:
+        if isinstance(given, str) and given[1:-1] in values and given[0] == "{":
+            return values[given[1:-1]]
+        return given.format(**values) if isinstance(given, str) else given
+
+    return {name: value(given) for name, given in parameters.items()}
 
 
 class Dimension(Declared):
@@ -126,6 +138,8 @@ class SpaceFile(Section):
     multiclass: Section = Section()
     regression: Section = Section()
     target: Annotated[TargetForms, BeforeValidator(_listed), Field(min_length=1)] = ("plain",)
+    loss: dict[Loss, dict[str, Any]] = Field(default_factory=dict)  # The parameters that ask for each.
+    needs_loss: bool = False  # The family is searched only under one of those.
     scale_target: bool = False
     max_rows: int | None = None
     sample_rows: int | None = Field(default=None, ge=10)

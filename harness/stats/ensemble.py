@@ -10,6 +10,7 @@ from harness.base.arrays import Array
 from harness.fitting.results import Trial
 from harness.model.blending import blend
 from harness.model.calibration import fit_temperature, temperature_scaled
+from harness.question.losses import Quantiles
 from harness.question.metrics import Truth
 from harness.stats.resampling import BootstrapScores, Resamples
 
@@ -24,6 +25,7 @@ _MAX_DEVIATION = 4.0  # Of a member from the median, in the blend's root mean sq
 _MAX_CANDIDATES = 200
 _MAX_MEMBERS, _MIN_WEIGHT = 16, 0.015
 _SAMPLE_VALUES, _MIN_SAMPLE_ROWS = 12_000, 1_500
+_TYPICAL_TRIALS = 10  # The mean of so many of the best stands for a row's true mean, in a deviance's weights.
 _SCORER_RESAMPLES = 100  # Under a scorer, so many blends are scored, and stand for the rest.
 
 
@@ -33,6 +35,7 @@ class Blend(NamedTuple):
     members: dict[str, float]
     inverse_temperature: float = 1.0
     max_deviation: float | None = None
+    shifts: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,14 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     truth, in_bag = resamples.truth, resamples.in_bag
     is_absolute, smoothing = truth.objective.blend_loss == "absolute", 0.0
     if is_absolute:
-        smoothing = 0.4 * min(float(np.abs(trial.predictions - truth.y).mean()) for trial in trials) or 1.0
+        sizes = (np.abs(truth.objective.blend_errors(trial.predictions, truth.y)).mean() for trial in trials)
+        smoothing = 0.4 * float(min(sizes)) or 1.0
+    leaders = sorted(trials, key=lambda trial: -truth.goal.metric.sign * trial.cv)[:_TYPICAL_TRIALS]
+    weights = truth.objective.blend_weights(
+        truth.y, truth.weights, np.mean([t.predictions for t in leaders], 0)
+    )
     errors = np.stack(
-        [np.bincount(truth.block, (_residuals(t, truth, smoothing) ** 2).sum(1)) for t in trials]
+        [np.bincount(truth.block, (_residuals(t, truth, weights, smoothing) ** 2).sum(1)) for t in trials]
     )
     allowed = _best_of_each_family(in_bag @ errors.T, [trial.family for trial in trials])
     votes = allowed.sum(axis=0)
@@ -65,7 +73,9 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
 
     order = np.argsort(truth.block, kind="stable")
     unit = np.sqrt(errors.sum(axis=1).min()) or 1.0  # Keeps single precision in range.
-    scaled = ((_residuals(trial, truth, smoothing)[order] / unit).clip(-1e9, 1e9) for trial in candidates)
+    scaled = (
+        (_residuals(trial, truth, weights, smoothing)[order] / unit).clip(-1e9, 1e9) for trial in candidates
+    )
     residuals = np.stack([each.astype(np.float32) for each in scaled])
     blocks = np.split(residuals, np.searchsorted(truth.block[order], np.arange(1, truth.blocks)), axis=1)
     flat = [block.reshape(len(candidates), -1) for block in blocks]
@@ -101,7 +111,7 @@ def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
     return np.asarray(picks / _STEPS)
 
 
-def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
+def _residuals(trial: Trial, truth: Truth, weights: Array, smoothing: float) -> Array:
     """Return residuals whose squares add up to the loss: (rows, outputs).
 
     With `smoothing`, the loss is the absolute error, rounded off within that distance of zero.
@@ -110,7 +120,6 @@ def _residuals(trial: Trial, truth: Truth, smoothing: float) -> Array:
     errors = objective.blend_errors(trial.predictions, truth.y)
     if smoothing:
         errors = errors / np.sqrt(np.hypot(errors, smoothing))
-    weights = objective.blend_weights(truth.y, truth.weights)
     return np.asarray(errors * np.sqrt(weights)[:, None])
 
 
@@ -131,19 +140,27 @@ def finished(selection: Selection, truth: Truth) -> Blend:
     members = {trial.key: weight for trial, weight in selection.members}
     if truth.goal.metric.is_likelihood:
         return Blend(members, fit_temperature(mean, truth.y, truth.weights))
-    if objective.blend_loss == "brier" or len(members) == 1:
+    if isinstance(objective, Quantiles) and len(members) > 1:
+        return Blend(members, shifts=_shifts(objective, mean, truth.y, truth.weights))
+    if not objective.bounds_members or len(members) == 1:
         return Blend(members)
     squares = objective.residuals(mean, truth.y) ** 2
     return Blend(members, 1.0, _MAX_DEVIATION * float(np.sqrt(np.average(squares, weights=truth.weights))))
+
+
+def _shifts(objective: Quantiles, mean: Array, y: Array, weights: Array) -> list[float]:
+    """Return what makes each level hold. A mean of quantiles errs less than its members, so is too wide."""
+    return [
+        float(np.quantile(y - column, level, weights=weights, method="inverted_cdf"))
+        for column, level in zip(mean.T, objective.quantiles, strict=True)
+    ]
 
 
 def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, BootstrapScores]:
     """Return the blend, and its scores with every choice made again in each resample."""
     truth, metric, final = resamples.truth, resamples.truth.goal.metric, finished(selection, resamples.truth)
     parts = [trial.predictions for trial, _ in selection.members]
-    chosen = blend(
-        truth.objective, parts, final.members.values(), final.inverse_temperature, final.max_deviation
-    )
+    chosen = blend(truth.objective, parts, final.members.values(), *final[1:])
 
     # Each resample's own blend is scored as a difference from the chosen one, for which a sample is enough.
     size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, len(truth.objective.labels)))
@@ -159,6 +176,9 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
             own = temperature_scaled(
                 own, fit_temperature(own, sample.y, sample.weights * counts[sample.block])
             )
+        if final.shifts and isinstance(objective := truth.objective, Quantiles):
+            shifts = _shifts(objective, own, sample.y, sample.weights * counts[sample.block])
+            own = objective.within_range(own + shifts)
         if chosen_tallies is None:
             # Two calls of the scorer. The rows are repeated to their full number, in case it is a total.
             out = np.resize(np.flatnonzero(counts[sample.block] == 0), len(rows))

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
+from harness.question.losses import Deviance
 from harness.question.rows import Rows
 from harness.stats.levels import as_numbers, is_category
 
@@ -82,9 +83,11 @@ class Intervals:
         """`table` has the features at these `positions` of the out-of-fold `predictions`."""
         truth = rows.truth.take(positions)
         self._table = table
-        self._predictions = predictions[positions]
+        self._predictions = predictions[positions].ravel()  # A single quantile is (rows, 1).
         self._in_time = rows.metadata.times is not None
         self._floor = 0 if truth.y.min() >= 0 else -np.inf
+        # A count's range has whole ends, or one that starts at 0.01 would leave out every 0.
+        self._is_whole = isinstance(truth.objective, Deviance) and truth.objective.is_count
         self._residuals = truth.y - self._predictions
         sizes = np.abs(self._residuals)
         self._sizes = sizes / (sizes.mean() or 1) + 0.01
@@ -110,6 +113,7 @@ class Intervals:
     def around(self, table: pd.DataFrame, predictions: Array, level: float) -> Array:
         """Return each new row's low and high end, (rows, 2)."""
         self.check(level)
+        predictions = predictions.ravel()
         with threadpool_limits(1):
             power = self._cross_fitted[1]
             scales = self._final.predict(table, predictions) ** power if power else np.ones(len(table))
@@ -130,6 +134,7 @@ class Intervals:
                 ]
             ).T
             y, widths = np.concatenate([actual[own] for _, own in splits]), high - low
+            y = y.round() if self._is_whole else y
             hits = (low - 1e-12 * abs(y) <= y) & (y <= high + 1e-12 * abs(y))
             widest = hits[widths >= np.quantile(widths, 0.75) * (1 - 1e-9)].mean()
             least, median, most = np.percentile(widths, [10, 50, 90]).tolist()
@@ -176,7 +181,15 @@ class Intervals:
 
     def _ends(self, predictions: Array, scales: Array, quantiles: Array) -> Array:
         floors = np.minimum(self._floor, predictions)[:, None]
-        return np.asarray(np.maximum(predictions[:, None] + scales[:, None] * quantiles, floors))
+        ends = np.maximum(predictions[:, None] + scales[:, None] * quantiles, floors)
+        if self._is_whole:
+            return np.column_stack(
+                [
+                    np.minimum(ends[:, 0].round(), np.floor(predictions)),
+                    np.maximum(ends[:, 1].round(), np.ceil(predictions)),
+                ]
+            )
+        return np.asarray(ends)
 
 
 def _units_needed(level: float) -> int:

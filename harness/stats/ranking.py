@@ -40,14 +40,16 @@ class Standing:
     high: float
     tied: bool = True
     max_deviation: float | None = None  # As `blend` takes it.
-    gap: tuple[float, float, float] | None = (
-        None  # The headline less this row, and that difference's interval.
-    )
+    # The headline less this row, and that difference's interval.
+    gap: tuple[float, float, float] | None = None
+    shifts: list[float] | None = None  # As `blend` takes them.
 
     def blend(self, objective: Objective, predictions: Mapping[str, Array]) -> Array:
         """Return this row's predictions, from its members' by trial key."""
         parts = [predictions[key] for key in self.members]
-        return blend(objective, parts, self.members.values(), self.inverse_temperature, self.max_deviation)
+        return blend(
+            objective, parts, self.members.values(), self.inverse_temperature, self.max_deviation, self.shifts
+        )
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,16 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
 
     def add(name: str, chosen: ensemble.Blend, result: BootstrapScores) -> None:
         scores[name], corrected = result, estimate(result, truth, rows.effective_size)
-        members, power, deviation = chosen
+        members, power, deviation, shifts = chosen
         standings[name] = Standing(
-            name, members, power, result.threshold, result.cv, *corrected, max_deviation=deviation
+            name,
+            members,
+            power,
+            result.threshold,
+            result.cv,
+            *corrected,
+            max_deviation=deviation,
+            shifts=shifts,
         )
 
     families = sorted(name for name in trials if trials[name] and name != "baseline")

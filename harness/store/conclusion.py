@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from harness.model.compat import updated_conclusion
 from harness.stats.importance import Importance
 from harness.stats.intervals import Coverage
+from harness.stats.offsets import Offset
 from harness.stats.ranking import Ranking
 from harness.stats.slices import Slices
 from harness.store.folder import DAMAGE, Folder, write
@@ -21,6 +22,7 @@ class Conclusion(BaseModel):
     importance_failure: str = ""
     slices: Slices | None = None
     coverage: list[Coverage] | None = None  # Of a regression's prediction intervals.
+    offset: Offset | None = None  # A shift or a scale that a user's scorer would clearly prefer.
     time_needed: dict[str, int] = Field(default_factory=dict)  # The --time at which a skipped family runs.
 
     def save(self, folder: Folder) -> None:

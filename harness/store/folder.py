@@ -114,7 +114,7 @@ class Folder:
     def owns(self, file: Path) -> bool:
         """Whether the run has written this file, or will."""
         path, home = file.resolve(), self.path.resolve()
-        own = (*_PAGES, "run.json", "kaggle.json", "store", LOG_FILE)
+        own = (*_PAGES, "run.json", "kaggle.json", "store", "targets", "targets.json", LOG_FILE)
         return home in path.parents and path.relative_to(home).parts[0].lower() in own
 
     def drop_inputs_except(self, kept: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, TypeAdap
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.model.compat import updated_manifest
-from harness.question import objective
+from harness.question import losses, objective, ordered
 from harness.question.folds import FoldPlan
 from harness.question.metrics import Goal
 from harness.question.output import OutputFormat
@@ -18,6 +18,7 @@ from harness.question.rows import RowMetadata, Rows
 from harness.question.scorers import Scorer
 from harness.spaces.syntax import Dimension
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.store.targets import load_targets
 from harness.tables.dataset.roles import Role
 from harness.tables.files.rules import FORMAT, Rules
 
@@ -45,7 +46,7 @@ def _saved_goal(goal: Goal) -> dict[str, Any]:
 def _loaded_goal(keys: Any) -> Goal:
     if isinstance(keys, Goal):
         return keys
-    kind = getattr(objective, keys["objective"]["kind"])
+    kind = getattr(objective, name := keys["objective"]["kind"], None) or (vars(losses) | vars(ordered))[name]
     scorer = TypeAdapter(Scorer).validate_python(keys["scorer"]) if keys.get("scorer") else None
     return Goal(
         TypeAdapter(kind).validate_python(keys["objective"]), keys["metric_name"], scorer, keys["weighted"]
@@ -80,6 +81,11 @@ class Manifest(BaseModel):
 
 
 def load_manifest(folder: Folder) -> Manifest:
+    if not folder.manifest.is_file() and (targets := load_targets(folder)):
+        first = next(iter(targets.folders(folder).values())).path
+        raise InputError(
+            f"{folder.path} holds several targets, and this needs one. Name its folder, such as {first}."
+        )
     if not folder.manifest.is_file():
         raise InputError(f"{folder.path} holds no run. Make one with `harness all`, or name another --out.")
     try:

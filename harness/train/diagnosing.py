@@ -68,6 +68,7 @@ def plan_importance(
     predicted = first.blend(
         rows.objective, {key: trials[key].predictions[positions] for key in first.members}
     )
+    table = table.drop(columns=rows.objective.exposure or [])  # Its effect is given, and not learned.
     table = table[importance.most_associated(table, predicted, columns)]
     places = dict(zip(folds, truth.fold_rows, strict=True))
     return ImportancePlan(

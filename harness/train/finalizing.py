@@ -13,6 +13,7 @@ from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.refit import adopt_fold_model, permuted_predictions, refit_on_all_rows
 from harness.fitting.results import Trial
 from harness.stats import importance
+from harness.stats.offsets import better_offset
 from harness.stats.ranking import Ranking, Standing, rank
 from harness.store import models
 from harness.store.conclusion import Conclusion
@@ -78,6 +79,8 @@ class Refitter:
         ranked = list(conclusion.importance.losses) if conclusion.importance else []
         predictions = first.blend(objective, {key: trials[key].predictions for key in first.members})
         conclusion.slices = diagnosing.weak_slices(self.stored, first, predictions, ranked)
+        if self.stored.rows.goal.scorer and not objective.labels:
+            conclusion.offset = better_offset(self.stored.rows.truth, predictions)
         if objective.has_intervals:
             conclusion.coverage = diagnosing.interval_coverage(self.stored, predictions)
         return conclusion

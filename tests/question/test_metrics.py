@@ -113,6 +113,7 @@ def test_a_new_metric_is_one_entry(cli, mine, monkeypatch):
 
 def test_losses_are_marked_as_lower_is_better():
     assert {name for name, metric in METRICS.items() if metric.sign < 0} == {
+        *("brier", "mape", "pinball", "poisson_deviance", "gamma_deviance", "tweedie_deviance"),
         "log_loss",
         "rmse",
         "rmsle",

@@ -205,7 +205,8 @@ def test_every_metric_ranks_in_its_own_direction_with_time_order(metric):
     needs, sign = METRICS[metric].needs, METRICS[metric].sign
     task = "regression" if needs == "numbers" else "binary" if metric == "f1" else "multiclass"
     table = make_table(240, task).assign(day=np.arange(240) // 4)
-    workspace = workspace_for(table, metric=metric, models="ridge", time_column="day", folds=2)
+    order = "low,mid,top" if metric == "quadratic_kappa" else None
+    workspace = workspace_for(table, metric=metric, order=order, models="ridge", time_column="day", folds=2)
     trials = {name: trials_of(workspace, name, 2) for name in ("ridge", "baseline")}
     standings = rank(trials, workspace.problem.rows).standings
     assert standings[-1].name == "baseline"

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.metrics import make_scorer
@@ -94,14 +95,16 @@ def test_a_scorers_file_gives_weighted_scores_and_the_run_outlives_it(cli):
     save("Pinball.py", source)
     save("d/t.toml", 'train = "../train.csv"\ntarget = "y"\nweight = "w"\nmetric = "../Pinball.py"')
     flags = "--dataset d/t.toml --models ridge,knn --trials 2 --folds 2 --out run"
-    assert "mean_pinball_loss (weighted)" in cli(f"all {flags}").out
+    assert "pinball loss (weighted)" in cli(f"all {flags}").out
+    cli("predict train.csv --to p.csv --interval 0.8 --out run")
+    assert list(pd.read_csv("p.csv")) == ["id", "y", "y_low", "y_high"]  # As under any scorer.
     oof, before = harness.load("run").oof(), board()
     assert before.cv.iloc[0] == pytest.approx(
         metrics.mean_pinball_loss(table.y, oof.prediction, alpha=0.9, sample_weight=table.w)
     )
     assert 'metric = "Pinball.py"' in cli("init --dataset d/t.toml --to again.toml").out
     save("Pinball.py", source.replace("0.9", "0.8"))
-    assert "differs in the scorer" in cli(f"all {flags}", 2).err
+    assert "differs in the quantiles" in cli(f"all {flags}", 2).err
     Path("Pinball.py").unlink()
     cli("search --out run")
     cli("report --out run")
@@ -109,15 +112,15 @@ def test_a_scorers_file_gives_weighted_scores_and_the_run_outlives_it(cli):
 
 
 def test_a_trial_on_which_the_scorer_fails_is_a_failed_trial(inline):
-    def brier(y, p):
+    def picky(y, p):
         assert len(set(p.round(12))) > 2
-        return np.mean((p - (y == "yes")) ** 2)
+        return np.mean(np.abs(p - (y == "yes")) ** 2.1)
 
-    scorer = make_scorer(brier, response_method="predict_proba", greater_is_better=False)
+    scorer = make_scorer(picky, response_method="predict_proba", greater_is_better=False)
     run = harness.compare(make_table(), "y", metric=scorer, models="ridge", trials=1, folds=2, out="run")
     assert run.leaderboard.set_index("model").status.to_dict() == {"ridge": "ok", "baseline": "failed"}
     assert all(
-        "brier raises AssertionError" in each for each in (repr(run), Path("run/harness.log").read_text())
+        "picky raises AssertionError" in each for each in (repr(run), Path("run/harness.log").read_text())
     )
 
 
@@ -159,7 +162,7 @@ def test_a_scorer_can_use_a_series_methods():
 )
 def test_a_percentage_error_is_refused_only_where_the_target_has_zeros(scorer):
     table = make_table(task="regression")
-    assert inputs_with(scorer, table).rows.goal.scorer
+    assert inputs_with(scorer, table).rows.goal.metric_name == "mape"
     with pytest.raises(
         harness.InputError, match=r"divides by the target, which is 0 in 2 rows.*--metric mae"
     ):

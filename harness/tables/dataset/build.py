@@ -9,12 +9,13 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
-from harness.base.settings import FEATURE_ROLES, ColumnSetting, DataSettings
+from harness.base.settings import INPUT_ROLES, ColumnSetting, DataSettings, Settings
 from harness.base.usercode import Code
 from harness.question.metrics import COST
-from harness.question.objective import Classes
+from harness.question.objective import Classes, Mean
 from harness.question.rows import RowMetadata
 from harness.tables.dataset import schema
+from harness.tables.dataset.asked import check_pairing, check_values, with_implied_metric
 from harness.tables.dataset.costs import with_costs
 from harness.tables.dataset.derive import check_row_by_row, first_derive
 from harness.tables.dataset.metadata import read_metadata, weights_of
@@ -31,7 +32,13 @@ from harness.tables.dataset.roles import (
     named_like_id,
     unread_numbers,
 )
-from harness.tables.dataset.scoring import implied_needs, stated_scorer, with_scorer
+from harness.tables.dataset.scoring import (
+    implied_needs,
+    is_quadratic_kappa,
+    labels_of,
+    stated_scorer,
+    with_scorer,
+)
 from harness.tables.dataset.table_parser import TableParser
 from harness.tables.dataset.target import Target, read_target
 from harness.tables.files.cells import (
@@ -71,17 +78,30 @@ class Dataset:
 
 
 def load_dataset(
-    settings: DataSettings, id_hints: list[str], wants_probabilities: bool, rules: Rules
+    settings: Settings,
+    id_hints: list[str],
+    wants_probabilities: bool,
+    rules: Rules,
+    cells: Cells | None = None,
 ) -> Dataset:
     """`id_hints` and `wants_probabilities` are what a sample submission tells about the id and the metric."""
+    scorer = stated_scorer(settings := with_implied_metric(settings))
+    if scorer and rules.fits_asked_loss and is_quadratic_kappa(scorer):
+        settings = settings.model_copy(
+            update={"metric": "quadratic_kappa", "order": settings.order or labels_of(scorer)}
+        )
+        scorer = None
     assert settings.train and settings.target
-    scorer = stated_scorer(settings)
-    cells = read_table(settings.train, settings.dialect, Expected([settings.target], rules))
+    cells = cells or read_table(settings.train, settings.dialect, Expected([settings.target], rules))
     warnings = list(cells.warnings)
     checks = Code.read(settings.checks) if settings.checks else None
     if checks:
         cells = _checked(cells, checks, settings, warnings)
     name = require_name(settings.target, cells.frame.columns, "the target", cells.source)
+    if others := [
+        require_name(each, cells.frame.columns, "a target", cells.source) for each in settings.other_targets
+    ]:
+        cells = replace(cells, frame=cells.frame.drop(columns=others))
     parse = partial(_parse, settings=settings, target=name, id_hints=id_hints, checks=checks)
 
     # Weights can come from the features file, so finding the rows of weight 0 takes a first reading.
@@ -108,17 +128,25 @@ def load_dataset(
 
     data = _dataset(cells, parsed, target, settings, warnings)
     goal = replace(target.goal, weighted=bool(settings.weight))
+    if settings.exposure and isinstance(goal.objective, Mean):
+        exposure = find_name(settings.exposure, data.parser.roles)
+        goal = replace(goal, objective=replace(goal.objective, exposure=exposure))
     if settings.cost is not None and isinstance(goal.objective, Classes):
         goal = replace(goal, objective=with_costs(goal.objective, settings.cost), metric_name=COST)
     elif scorer:
         stated_positive = settings.positive is not None if rules.shares_positive_class else None
-        goal = with_scorer(goal, scorer, data.y, data.metadata.weights, warnings, stated_positive)
+        goal = with_scorer(
+            goal, scorer, data.y, data.metadata.weights, warnings, stated_positive, rules.format
+        )
         if not goal.scorer:
             cells.notes.append(
                 f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
             )
+    check_pairing(goal, settings)
+    check_values(goal, target.values, cells, name)
     numbers = np.arange(len(data.y)) + weightless.searchsorted(cells.frame.index) if len(weightless) else None
-    return replace(data, target=replace(target, goal=goal), numbers=numbers)
+    parser = replace(data.parser, other_targets=tuple(others))
+    return replace(data, parser=parser, target=replace(target, goal=goal), numbers=numbers)
 
 
 @dataclass(frozen=True)
@@ -162,15 +190,14 @@ def _dataset(
     """Give each column its role, and select the features."""
     parser, table = _converted(parsed.parser, parsed.derived, cells, settings, parsed.fixed, warnings)
     roles = _all_roles(cells, table, parser, settings, parsed.fixed)
-    used = {
-        name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in FEATURE_ROLES
-    }
-    if not used:
+    used = {name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in INPUT_ROLES}
+    if set(used.values()) <= {"exposure"}:
         reasons = listing(f"{name} ({role.reason})" for name, role in roles.items() if name != parser.target)
         raise InputError(
             f"{cells.source} has no column to predict from. Left out: {reasons or 'none'}. Add one."
         )
     parser = replace(parser, roles=used)
+    parser.check_exposure(table, cells)
     own, features = own_types(cells, parser, table, roles), parser.select(table)
     parser = replace(
         parser,
@@ -196,7 +223,7 @@ def _dataset(
 def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:
     """What is parsed: not the target, and no dropped column unless something else needs it."""
     declared = _declared(cells, settings, list(cells.frame.columns), None)
-    needed = [cells.find(name) for name in (settings.time_column, settings.weight) if name]
+    needed = [cells.find(name) for name in (settings.time_column, settings.weight, settings.exposure) if name]
     sliced = [cells.find(name) for name in _named(settings.slices, list(cells.frame.columns))]
     columns = []
     for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
@@ -228,7 +255,7 @@ def _converted(
     return replace(parser, converted=tuple(columns)), table
 
 
-def _checked(cells: Cells, checks: Code, settings: DataSettings, warnings: list[str]) -> Cells:
+def _checked(cells: Cells, checks: Code, settings: Settings, warnings: list[str]) -> Cells:
     """Return the cells under the schema's spelling, once they have passed it."""
     written = schema.written_schema(checks)
     declared = schema.declared_columns(cells, written)
@@ -252,7 +279,9 @@ def _checked(cells: Cells, checks: Code, settings: DataSettings, warnings: list[
         settings.group,
         settings.weight,
         settings.time_column,
+        settings.exposure,
         *settings.drop,
+        *settings.other_targets,
         *_named(settings.slices, list(cells.frame.columns)),
     ]
     kept = {cells.find(name) for name in [*named, *settings.columns] if name}
@@ -280,7 +309,11 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
         fixed[name] = SAVED_INDEX if name == names[number] else NAMELESS
     if group := settings.group and cells.find(settings.group):
         fixed.setdefault(group, Role("group", "named by --group"))
-    taken = {cells.find(name) for name in (settings.weight, settings.time_column, *settings.columns) if name}
+    taken = {
+        cells.find(name)
+        for name in (settings.weight, settings.time_column, settings.exposure, *settings.columns)
+        if name
+    }
     ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
     hinted = [name for name in map(cells.find, id_hints) if name and name != target]
     if settings.id or hinted:
@@ -346,7 +379,7 @@ def _all_roles(
     names = list(dict.fromkeys([*cells.frame.columns, *table.columns]))
     declared = _declared(cells, settings, names, cells.source)
     fixed = dict(fixed)
-    for flag in ("group", "weight", "time_column"):
+    for flag in ("exposure", "group", "weight", "time_column"):
         if stated := getattr(settings, flag):
             name = require_name(stated, names, f"the {flag.replace('_', ' ')}", cells.source)
             if name == parser.target:

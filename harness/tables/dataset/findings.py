@@ -141,6 +141,8 @@ def _leaks(data: Dataset) -> Iterator[str]:
     )
     for name, role in data.parser.roles.items():
         column = data.features[name]
+        if role == "exposure":
+            continue
         ordered = role in ("continuous", "discrete", "date")
         if ordered:
             values = column.to_numpy()[rows]

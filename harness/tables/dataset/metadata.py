@@ -36,7 +36,8 @@ def read_metadata(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> 
         values = column(settings.time_column, "the time column")
         _refuse(values.isna() | is_text(values), cells, "a date or a number")
         times = pd.factorize(values, sort=True)[0]
-    return RowMetadata(weights, groups, times)
+    exposures = column(settings.exposure, "the exposure").to_numpy(float) if settings.exposure else None
+    return RowMetadata(weights, groups, times, exposures)
 
 
 def weights_of(

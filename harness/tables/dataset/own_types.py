@@ -57,7 +57,9 @@ def own_types(cells: Cells, parser: TableParser, table: pd.DataFrame, roles: dic
     """`table` is parsed and derived. Its empty and constant columns count, since a pipeline may name them."""
     columns, types = {column.name: column for column in [*parser.columns, *parser.converted]}, {}
     for name in (
-        name for name in map(str, table) if name in parser.roles or roles[name] in (EMPTY, CONSTANT)
+        name
+        for name in map(str, table)
+        if parser.roles.get(name, "exposure") != "exposure" or roles[name] in (EMPTY, CONSTANT)
     ):
         values, column = table[name], columns.get(name)
         if column and column.kind == "ordered" and values.dropna().isin(range(len(column.levels))).all():

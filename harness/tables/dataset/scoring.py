@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.metrics import get_scorer_names
+from sklearn.metrics import cohen_kappa_score, get_scorer_names
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, describe, nearest
 from harness.base.settings import DataSettings
 from harness.base.usercode import Code
+from harness.question.losses import Deviance, Quantiles
 from harness.question.metrics import COST, METRICS, Goal, Truth
-from harness.question.objective import Mean, TwoClasses
+from harness.question.objective import Mean, Objective, TwoClasses
 from harness.question.scorers import Needs, Scorer, StoredPredictions
 
 _ROWS = 1_000
@@ -64,6 +65,7 @@ def with_scorer(
     weights: Array | None,
     warnings: list[str],
     stated_positive: bool | None,
+    run_format: int,
 ) -> Goal:
     """Return the goal under this scorer or, if it gives a built-in metric's values, under that metric.
 
@@ -92,13 +94,8 @@ def with_scorer(
                 f"{objective.positive_label!r}. The score is for the first, and precision and recall are for "
                 "the second. Unless you mean that, change the scorer's pos_label or --positive."
             )
-    for built_in, metric in METRICS.items():
-        suits = (metric.needs != "numbers") == bool(objective.labels)
-        suits &= isinstance(objective, TwoClasses) or not metric.binary_only
-        if suits and not (metric.numbers.log_scale and y.min() < 0):
-            alike = replace(truth, goal=replace(goal, metric_name=built_in))
-            if np.allclose([metric.sign * alike.score(each) for each in probes], scores, 1e-8, 0):
-                return goal.under(built_in)
+    if equal := _equal_metric(scorer, truth, probes, scores, run_format):
+        return equal
     name = "score" if name in ("", "lambda") else f"own_{name}" if name in (COST, *METRICS) else name
     truth = replace(truth, goal=replace(goal, metric_name=name, scorer=scorer))
     if sign < 0 and 0 <= truth.score(objective.perfect(truth.y)) <= 1e-6 * -max(scores):
@@ -118,6 +115,54 @@ def with_scorer(
                 goal, objective=replace(objective, non_negative=True, floor=_FLOOR * float(y.mean()))
             )
     return goal.under(name, scorer)
+
+
+def _equal_metric(
+    scorer: Scorer, truth: Truth, probes: list[Array], scores: list[float], run_format: int
+) -> Goal | None:
+    """Return the goal under the built-in metric that gives these scores, at whatever level or power."""
+    goal, objective = truth.goal, truth.objective
+    by_kind: dict[type[Mean], Objective] = {}
+    if isinstance(objective, Mean):
+
+        def loss(true: float, predicted: float) -> float:
+            return scorer.score(
+                np.full(2, true),
+                np.full(2, predicted),
+                np.full(2, predicted),
+                np.ones(2) if goal.weighted else None,
+            )
+
+        with np.errstate(all="ignore"):
+            level = np.divide(loss(2, 1), loss(2, 1) + loss(1, 2)).round(9)
+            power = (2 - np.log2(np.divide(loss(4, 2), loss(2, 1)))).round(9)  # A deviance is homogeneous.
+        if 1 <= power <= 3:
+            by_kind[Deviance] = replace(objective, power=float(power))
+        if 0 < level < 1:
+            by_kind[Quantiles] = replace(objective, quantiles=(float(level),))
+    for name, metric in METRICS.items():
+        suits = (metric.needs != "numbers") == bool(objective.labels) and metric.first_format <= run_format
+        suits &= isinstance(objective, TwoClasses) or not (metric.binary_only or name == "quadratic_kappa")
+        if suits and not (metric.numbers.log_scale and truth.y.min() < 0):
+            alike = replace(
+                truth, goal=replace(goal, objective=by_kind.get(metric.numbers, objective)).under(name)
+            )
+            shaped = (each[:, None] if isinstance(alike.objective, Quantiles) else each for each in probes)
+            if np.allclose([metric.sign * alike.score(each) for each in shaped], scores, 1e-8, 0):
+                return alike.goal
+    return None
+
+
+def is_quadratic_kappa(scorer: Scorer) -> bool:
+    """scikit-learn's would put the classes in alphabetical order, so it is known by its name."""
+    function = scorer.function
+    is_kappa = getattr(function, "_score_func", None) is cohen_kappa_score
+    return is_kappa and function._sign > 0 and function._kwargs.get("weights") == "quadratic"
+
+
+def labels_of(scorer: Scorer) -> list[str] | None:
+    labels = scorer.function._kwargs.get("labels")
+    return None if labels is None else list(map(str, labels))
 
 
 def _made_up_predictions(truth: Truth) -> list[Array]:

@@ -58,6 +58,7 @@ class TableParser:
     levels: dict[str, frozenset[str]] | None = None  # Of each feature that holds categories.
     target_column: Column | None = None  # Reads a regression's true values, where new rows have them.
     weight_column: Column | None = None  # The same for weights.
+    other_targets: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
@@ -102,8 +103,17 @@ class TableParser:
         values, more = self._each(Column.read, self.converted, replace(cells, frame=table))
         for column, each in zip(self.converted, values, strict=True):
             table[column.name] = each
+        self.check_exposure(table, cells)
         whole = [ColumnWarning(None, text) for text in cells.warnings]
         return ParsedRows(cells, raw, table, self.select(table), [*whole, *warnings, *more])
+
+    def check_exposure(self, table: pd.DataFrame, cells: Cells) -> None:
+        for name in (name for name, role in self.roles.items() if role == "exposure"):
+            if (faulty := ~(pd.to_numeric(table[name], errors="coerce") > 0)).any():
+                place = cells.place(faulty.idxmax(), name)
+                raise InputError(
+                    f"{place}: every row needs an exposure above 0. Correct it, or remove the row."
+                )
 
     def unseen_warnings(self, rows: ParsedRows) -> Iterator[ColumnWarning]:
         for name, values in self.unseen(rows.features):
@@ -122,7 +132,7 @@ class TableParser:
         if self.checks:
             unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
             written = schema.written_schema(self.checks)
-            optional = [self.target, self.id or ""]
+            optional = [self.target, self.id or "", *self.other_targets]
             schema.check_written(unlabelled, written, self.dialect.decimal, optional, self.columns)
         schema.require_columns(cells, [name for name in self.names if name in self.roles])
 

@@ -10,8 +10,9 @@ import pandas as pd
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import DataSettings
 from harness.question.metrics import COST, METRICS, Goal
-from harness.question.objective import Classes, Label, Mean, TwoClasses
+from harness.question.objective import Classes, Label, TwoClasses
 from harness.question.scorers import Needs
+from harness.tables.dataset.asked import check_values, in_order, needs_order, number_objective
 from harness.tables.files import limits
 from harness.tables.files.cells import ERROR_CELLS, TEXT, Cells, as_text, is_text, spellings, value_key
 from harness.tables.typed.columns import Column
@@ -77,7 +78,7 @@ def read_target(
     needs = METRICS[metric].needs if metric in METRICS else "labels" if metric == COST else None
     if settings.task and needs and (settings.task == "regression") != (needs == "numbers"):
         raise InputError(f"The metric {metric} does not suit a {settings.task} task. Change one of them.")
-    needs = needs or (None if settings.task else scorer_needs)
+    needs = needs or ("labels" if settings.order else None if settings.task else scorer_needs)
     reason = "set by --task" if settings.task else f"the metric is {metric}"
     settings = settings.model_copy(update={"metric": metric if metric in METRICS else None})
     regress = settings.task == "regression" or needs == "numbers"
@@ -132,14 +133,9 @@ def _regression(
             f"{1 / _MAX_MAGNITUDE:g} to {_MAX_MAGNITUDE:g}. Use another unit, or its logarithm."
         )
     non_negative = bool(numbers.min() >= 0) and cells.rules.inspects_target
-    goal = Goal(Mean(non_negative), "rmse").under(settings.metric or "rmse")
-    if settings.positive is not None:
-        raise InputError("--positive names a class, but this is a regression. Leave it out, or pass --task.")
-    if goal.objective.log_scale and numbers.min() < 0:
-        place = cells.place(numbers.idxmin(), name)
-        raise InputError(
-            f"{place}: {numbers.min():g} is negative, which {goal.metric_name} cannot score. Use rmse or mae."
-        )
+    objective, default = number_objective(numbers, settings, non_negative)
+    goal = Goal(objective, "rmse").under(settings.metric or default)
+    check_values(goal, numbers, cells, name)
     return Target(goal, numbers, reason, written)
 
 
@@ -201,6 +197,29 @@ def _classification(
     objective = Classes(labels, typed)
     if len(labels) == 2:
         objective = TwoClasses(labels, typed, positive=_positive(keys, labels, codes, settings.positive))
+    is_kappa = metric == "quadratic_kappa"
+    if order := settings.order or (
+        is_kappa and (cells.categories.get(name) or (is_number and sorted(keys, key=Decimal)))
+    ):
+        ranks = {label_key(label): rank for rank, label in enumerate(order)}
+        if len(ranks) < len(order):
+            raise InputError(f"--order names a class twice: {listing(order, 20)}. Name each once.")
+        if unlisted := [n for n, key in enumerate(keys) if key not in ranks]:
+            line = codes.index[codes.isin(unlisted)][0]
+            raise InputError(
+                f"{cells.place(line, name)}: the class {text[line]!r} is not in --order. Add it."
+            )
+        if absent := [label for label in settings.order or () if label_key(label) not in keys]:
+            warnings.append(
+                f"No row has the class {listing(map(repr, absent))} of --order, so it takes no rank, and is "
+                "never predicted."
+            )
+        if settings.positive is None:
+            objective, codes = in_order(
+                objective, codes, sorted(range(len(keys)), key=lambda n: ranks[keys[n]])
+            )
+    elif is_kappa and len(labels) > 2:
+        raise needs_order(name, labels)
     return Target(Goal(objective, metric), codes, f"{count(len(labels), 'distinct value')} in the target")
 
 

@@ -36,5 +36,7 @@ class Rules:
     completes_dates = _since(3)
     # In a sheet, 24:00 is a duration, and a number whose format has a unit is a number.
     checks_date_formats = _since(3)
+    # A scorer that is quadratic kappa needs the classes' order.
+    fits_asked_loss = _since(3)
     # A scorer and its run have one positive class.
     shares_positive_class = _since(3)
