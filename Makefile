@@ -31,6 +31,8 @@ docs-output: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --requirement requirements.lock
+	.venv/bin/python -m pip install --quiet --no-compile --requirement requirements.lock
 	.venv/bin/python -m pip install --quiet --no-deps --editable .
+# On all cores, and without the libraries' own tests, this is much quicker than pip's compiling.
+	-.venv/bin/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib harness
 	touch $@

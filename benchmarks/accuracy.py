@@ -30,6 +30,7 @@ PACKAGES = {
 def environment(peer, folder):
     if peer == "five_lines":
         return sys.executable
+    peer = peer.removesuffix("_v150")
     python = folder / peer / "bin" / "python"
     if not python.exists():
         venv.create(folder / peer, with_pip=True)
@@ -91,7 +92,7 @@ def comparison(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
-    parser.add_argument("--tools", default="harness,flaml,autogluon,mljar")
+    parser.add_argument("--tools", default="harness,flaml,autogluon,autogluon_v150,mljar")
     parser.add_argument("--time", type=int, default=60)
     parser.add_argument("--results", type=Path, default=Path("reports/accuracy.csv"))
     parser.add_argument("--environments", type=Path, default=Path("reports/environments"))

@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,14 +49,14 @@ def flaml(train, test, target, task, metric, seconds):
     return own, automl.predict(test) if task == "regression" else automl.predict_proba(test)
 
 
-def autogluon(train, test, target, task, metric, seconds):
+def autogluon(train, test, target, task, metric, seconds, preset="best_quality"):
     from autogluon.tabular import TabularPredictor
 
     levels = {"quantile_levels": [0.1, 0.5, 0.9]} if task == "quantile" else {}
     predictor = TabularPredictor(target, problem_type=task, eval_metric=metric, verbosity=0, **levels)
     predictor.fit(
         train,
-        presets="best_quality",
+        presets=preset,
         time_limit=seconds,
         dynamic_stacking=False,
         num_cpus=2,
@@ -90,7 +91,8 @@ def main():
     peer, folder, target, task, metric, seconds, result = sys.argv[1:]
     train = pd.read_csv(Path(folder, "train.csv"))
     test = pd.read_csv(Path(folder, "test.csv")).drop(columns=target)
-    fit = {"five_lines": five_lines, "flaml": flaml, "autogluon": autogluon, "mljar": mljar}[peer]
+    peers = {"five_lines": five_lines, "flaml": flaml, "autogluon": autogluon, "mljar": mljar}
+    fit = partial(autogluon, preset="best_quality_v150") if peer == "autogluon_v150" else peers[peer]
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         own, predictions = fit(train, test, target, task, metric, int(seconds))
     Path(result).write_text(json.dumps({"own": float(own), "values": np.asarray(predictions).tolist()}))

@@ -4,6 +4,7 @@
 
 TABLES are folders as accuracy.py takes them, and candidates.toml lists the configurations. Stored results are
 kept, so only new candidates are fitted; `--again FAMILY` fits a family anew after a change to its code.
+`--rows` cuts the training tables. `--searched N` stores up to N trials of each family's own search instead.
 """
 
 import argparse
@@ -32,9 +33,11 @@ from harness.prepare.request import resolve_request
 from harness.recipes.recipe import load_recipe
 from harness.spaces.family import make_family
 from harness.spaces.space import Unavailable, load_space, space_files, space_folders
+from harness.train.search.progress import FamilyProgress
 
 MEDIUM_ROWS = 2_500  # From here on, boosters stop early and the starts differ.
-MAX_ROWS = 4_000  # A larger table is sampled, which keeps the cost of a split to minutes.
+LARGE_ROWS = 10_000  # From here on, a table is tall.
+SEARCH_SECONDS = 4  # For each family, in a stored search.
 
 
 def candidates(size):
@@ -43,7 +46,7 @@ def candidates(size):
     return [(family, json.dumps(start)) for family, starts in listed.items() for start in starts]
 
 
-def write_split(folder, table, split, scratch):
+def write_split(folder, table, split, scratch, most):
     """Split 0 is the folder's own."""
     parts = [
         pd.read_csv(folder / name, dtype=str, keep_default_na=False) for name in ("train.csv", "test.csv")
@@ -53,43 +56,60 @@ def write_split(folder, table, split, scratch):
         strata = None if table["task"] == "regression" else whole[table["target"]]
         parts = train_test_split(whole, test_size=1 / 3, random_state=split, stratify=strata)
     train, test = parts
-    train = train.sample(MAX_ROWS, random_state=0) if len(train) > MAX_ROWS else train
+    train = train.sample(most, random_state=0) if len(train) > most else train
     for part, name in ((train, "train.csv"), (test, "test.csv")):
         part.to_csv(scratch / name, index=False)
 
 
 def family_of(name, start, inputs):
-    """Returns the family with this as its only start."""
-    folders = space_folders(None)
+    """Returns the family with this as its only start or, without one, as it is."""
+    folders = space_folders(Path(__file__).with_name("spaces"))
     space = load_space(space_files(folders)[name], folders)
-    recipe = start.get("preprocess", space.declared.preprocess[0])
-    recipes = space.recipes | {recipe: load_recipe(recipe, folders)}
-    declared = space.declared.model_copy(update={"start": [start], "preprocess": list(recipes)})
-    space = replace(space, declared=declared, recipes=recipes)
+    if start is not None:
+        recipe = start.get("preprocess", space.declared.preprocess[0])
+        recipes = space.recipes | {recipe: load_recipe(recipe, folders)}
+        declared = space.declared.model_copy(update={"start": [start], "preprocess": list(recipes)})
+        space = replace(space, declared=declared, recipes=recipes)
     return make_family(space, inputs.rows, inputs.shape)
 
 
-def fit(family, number, inputs, scratch):
-    """Returns the trial and its test predictions. Its seconds are the processor's, without the recipe's."""
-    data, families = inputs.data, {family.name: family}
+def workspace_of(family, inputs, scratch):
+    data = inputs.data
     problem = Problem(
         data.features,
         data.parser.roles,
         inputs.rows,
         seed=0,
-        families=families,
+        families={family.name: family},
         test=inputs.test.features,
         keep_from=float("inf"),
         train_rows=10,
         own_types=data.own_types,
     )
     problem.save(scratch)
-    workspace, proposal = Workspace(scratch), Proposal(family.name, number, family.starts[0])
-    for fold in range(inputs.rows.fits_per_trial):
+    return Workspace(scratch)
+
+
+def fit(workspace, proposal):
+    """Returns the trial and its test predictions. Its seconds are the processor's, without the recipe's."""
+    for fold in range(len(workspace.splits)):
         workspace.prepared(proposal, fold)
     start = time.process_time()
     trial = replace(run_trial(workspace, proposal), seconds=time.process_time() - start)
     return trial, refit_on_all_rows(workspace, trial)[0].test
+
+
+def search(family, most, inputs, scratch):
+    """Yields the keys and the results of the family's own search."""
+    workspace, start = workspace_of(family, inputs, scratch), time.process_time()
+    progress = FamilyProgress(family, {}, most, 0, inputs.rows.goal.metric.sign)
+    while time.process_time() - start < SEARCH_SECONDS * min(1, family.promise) and (
+        proposal := progress.propose()
+    ):
+        progress.running.add(proposal.number)
+        result = fit(workspace, replace(proposal, sample=None))
+        progress.record(result[0])
+        yield (family.name, f"trial {proposal.number}"), result
 
 
 def collect(folder, table, split, options):
@@ -101,16 +121,23 @@ def collect(folder, table, split, options):
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore"),
     ):
-        write_split(folder, table, split, scratch := Path(name))
+        write_split(folder, table, split, scratch := Path(name), options.rows)
         files = {"train": scratch / "train.csv", "test": scratch / "test.csv"}
         keys = {key: table[key] for key in ("target", "task", "metric")}
-        inputs = read_inputs(resolve_request({**files, **keys, "repeats": options.repeats}))
-        size = "small" if len(inputs.rows.y) < MEDIUM_ROWS else "medium"
+        inputs = read_inputs(
+            resolve_request({**files, **keys, "repeats": options.repeats, "time": options.time})
+        )
+        rows = len(inputs.rows.y)
+        size = "small" if rows < MEDIUM_ROWS else "medium" if rows < LARGE_ROWS else "large"
         for key in candidates(size) if size in options.sizes else []:
-            if key not in results:
-                number = 1 + max((trial.number for trial, _ in results.values()), default=0)
-                with suppress(Unavailable), redirect_stdout(StringIO()):
-                    results[key] = fit(family_of(key[0], json.loads(key[1]), inputs), number, inputs, scratch)
+            with suppress(Unavailable), redirect_stdout(StringIO()):
+                if options.searched and (key[0], "trial 0") not in results:
+                    results |= search(family_of(key[0], None, inputs), options.searched, inputs, scratch)
+                elif not options.searched and key not in results:
+                    number = sum(family == key[0] for family, _ in results)
+                    family = family_of(key[0], json.loads(key[1]), inputs)
+                    proposal = Proposal(family.name, number, family.starts[0])
+                    results[key] = fit(workspace_of(family, inputs, scratch), proposal)
     stored = {"table": table["name"], "size": size, "rows": inputs.rows, "labels": inputs.labels}
     if results:
         file.write_bytes(pickle.dumps(stored | {"results": results}))
@@ -121,7 +148,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--sizes", nargs="+", default=["small", "medium"])
+    parser.add_argument("--sizes", nargs="+", default=["small", "medium", "large"])
+    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--time", type=float, help="Plan the folds as for this budget, on one core.")
+    parser.add_argument("--searched", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--again", nargs="+", default=[])
     parser.add_argument("--to", type=Path, default=Path("reports/replay"))

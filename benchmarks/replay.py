@@ -2,6 +2,7 @@
 
     python benchmarks/replay.py rules     the ensemble, against the same with one part changed
     python benchmarks/replay.py members   the ensemble, against the same without one kind of candidate
+    python benchmarks/replay.py length    the ensemble of a stored search, against that of its first trials
     python benchmarks/replay.py starts    orders the candidates greedily, by gain for the time, as [[start]]s
 
 A figure is a geometric mean of ratios of test errors. Its standard error is over tables, not splits.
@@ -36,18 +37,32 @@ RULES = {
     "no discount on errors that cancel": {"_TRUSTED_ROWS": 0},
     "no penalty": {"_PENALTY": 1e-9},
     "twice the penalty": {"_PENALTY": 2 * ensemble._PENALTY},
+    "no handicap on late trials": {"_LATE": 0},
     "no clipping": {"_MAX_DEVIATION": np.inf},
     "two trials a family": {"_TRIALS_PER_FAMILY": 2},
     "eight members": {"_MAX_MEMBERS": 8},
 }
 KINDS = ["gaussian_process", "kernel_ridge", "mlp", "catboost", "lightgbm", "xgboost"]
-KINDS += ["ramps", "whitened", "waves", "networks", "linear_tree"]
+KINDS += [
+    "ramps",
+    "whitened",
+    "waves",
+    "networks",
+    "linear_tree",
+    "generated",
+    "poisson",
+    "chimeraboost",
+    "ebm",
+]
 
 
 class Split:
     def __init__(self, file):
         vars(self).update(pickle.loads(file.read_bytes()))
-        self.results = {key: self.results[key] for key in candidates(self.size) if key in self.results}
+        listed = candidates(self.size)
+        self.results = {
+            key: result for key, result in self.results.items() if key in listed or key[1].startswith("trial")
+        }
         self.tests = {trial.key: test for trial, test in self.results.values()}
         self.resamples = Resamples(self.rows.truth, RESAMPLES)
 
@@ -99,6 +114,18 @@ def members(splits):
     return compared(splits, {f"without {kind}": partial(without, kind) for kind in KINDS})
 
 
+def length(splits):
+    def first(most, late, split):
+        keys = [key for key, (trial, _) in split.results.items() if trial.number < most]
+        return split.ensemble_error(keys, _LATE=late)
+
+    rules = {"with the handicap": ensemble._LATE, "without it": 0}
+    lengths = [(most, name) for name in rules for most in (2, 4, 16, 60)]
+    return compared(
+        splits, {f"{most} trials, {name}": partial(first, most, rules[name]) for most, name in lengths}
+    )
+
+
 def greedy_order(splits, seconds):
     """Adds the candidate of most gain for its time, until none gains."""
     # The first is measured against a poor model, so that it is a good one and not only a cheap one.
@@ -145,19 +172,22 @@ def starts(splits):
     return "\n".join(text)
 
 
+COMMANDS = {command.__name__: command for command in (rules, members, length, starts)}
+
+
 def report(command, folder, size):
     splits = [split for split in map(Split, sorted(folder.glob("*.pkl"))) if split.size == size]
     with threadpool_limits(1):
-        text = {"rules": rules, "members": members, "starts": starts}[command](splits) if splits else ""
+        text = COMMANDS[command](splits) if splits else ""
     return f"# {size}: {len(splits)} splits of {len({split.table for split in splits})} tables\n\n{text}\n"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["rules", "members", "starts"])
+    parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("--stored", type=Path, default=Path("reports/replay"))
     options = parser.parse_args()
-    jobs = (delayed(report)(options.command, options.stored, size) for size in ("small", "medium"))
+    jobs = (delayed(report)(options.command, options.stored, size) for size in ("small", "medium", "large"))
     print(*Parallel(n_jobs=2)(jobs), sep="\n")
 
 

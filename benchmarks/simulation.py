@@ -2,6 +2,7 @@
 
     python benchmarks/simulation.py [DATASETS_PER_SETTING]
     python benchmarks/simulation.py objectives      # counts, amounts, quantiles, MAE and ordered classes
+    python benchmarks/simulation.py tails           # many datasets with heavy-tailed errors
 
 The folds, the ranking, the ensemble and the verdict are the product's own. The 36 configurations are
 written in closed form here, which makes hundreds of datasets, and nested cross-validation, affordable.
@@ -193,6 +194,14 @@ def one(metric, size, kind, plan, seed):
     }
 
 
+def tails(datasets):
+    jobs = (delayed(one)("rmse", 300, "heavy tails", FoldPlan(), seed) for seed in range(datasets))
+    found = pd.DataFrame(Parallel(-1)(jobs))
+    print(
+        f"{len(found)} datasets: {found.covered.mean():.1%} covered, at a width of {found.width.mean():.2f}."
+    )
+
+
 def main():
     each = int(sys.argv[1]) if sys.argv[1:] else 14
     jobs = (delayed(one)(*setting, seed) for seed, setting in enumerate(SETTINGS * each))
@@ -228,5 +237,7 @@ def main():
 
 if __name__ == "__main__" and sys.argv[1:] == ["objectives"]:
     objectives(20)
+elif __name__ == "__main__" and sys.argv[1:] == ["tails"]:
+    tails(150)
 elif __name__ == "__main__":
     main()

@@ -1,6 +1,6 @@
 """Speed and memory. Run it on an otherwise idle machine.
 
-python benchmarks/speed.py [grids] [titanic] [reading] [scaling] [jobs] [large]
+python benchmarks/speed.py [grids] [titanic] [reading] [wide] [scaling] [jobs] [large]
                            [one_row] [predicting] [reasons]
 """
 
@@ -128,6 +128,17 @@ def reading(folder):
     )
 
 
+def wide(folder):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 4_000)).round(4)).add_prefix("x")
+    table.assign(y=table.x0 + table.x1 > 0).to_csv(path := folder / "t.csv", index=False)
+    script = (
+        f"import pandas, pandera.pandas, sklearn.compose, sklearn.metrics; pandas.read_csv({str(path)!r})"
+    )
+    theirs = min(measure(sys.executable, "-c", script, every=1).seconds for _ in range(3))
+    ours = min(harness("validate", "--train", path, "--target", "y", every=1).seconds for _ in range(3))
+    print(f"imports and read_csv: {theirs:.1f} s; validate: {ours:.1f} s; {ours / theirs:.1f} times")
+
+
 def scaling(folder):
     for rows in (10_000, 100_000, 1_000_000):
         flags = ["--train", write_table(folder / "t.csv", rows), "--target", "y", "--out", folder / str(rows)]
@@ -245,6 +256,7 @@ if __name__ == "__main__":
         "grids",
         "titanic",
         "reading",
+        "wide",
         "scaling",
         "jobs",
         "large",

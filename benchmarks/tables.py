@@ -59,6 +59,30 @@ def classes(random):
     return table.assign(y=[f"class {each}" for each in label]), "y", "multiclass", "log_loss"
 
 
+def matches(random):
+    """Ten small integer columns. The class mostly follows from how many of six of them are equal."""
+    left, right = random.integers(1, 16, (100_000, 6)), random.integers(1, 4, (100_000, 4))
+    equal = (left[:, :, None] == left[:, None]).sum(axis=(1, 2)) // 2 - 3
+    label = np.where(np.ptp(right, axis=1) == 0, 5, np.where(np.ptp(left, axis=1) < 6, 6, equal.clip(0, 4)))
+    table = pd.DataFrame(np.hstack([left, right])[:, random.permutation(10)]).add_prefix("x")
+    return table.assign(y=label), "y", "multiclass", "log_loss"
+
+
+def hourly(random):
+    """Two years of counts: rush hours on working days, scaled by the weather and by each day's own luck."""
+    day, hour = np.divmod(np.arange(17_520), 24)
+    works = (day % 7 < 5) & (random.random(730) > 0.03)[day]
+    warmth = 15 - 11 * np.cos(day / 58.1) - 4 * np.cos((hour - 3) / 3.82) + random.normal(0, 3, 730)[day]
+    rain = (np.convolve(random.normal(size=len(day)), np.ones(8), "same") - 3).clip(0).round(1)
+    peaks = np.where(works, 3 * np.exp(-((hour - 8) ** 2)) + 3 * np.exp(-((hour - 17.5) ** 2) / 3), 0)
+    shape = 0.03 + peaks + np.where(works, 1, 2.4) * np.exp(-((hour - 14) ** 4) / 2_500)
+    weather = np.exp(-(((warmth - 24) / 19) ** 2) - 0.3 * rain + random.normal(0, 0.12, 730)[day])
+    y = random.poisson(130 * shape * weather * (1 + day / 730) * random.gamma(60, 1 / 60, len(day)))
+    date = pd.Timestamp("2020-01-06") + pd.to_timedelta(day, "D")
+    columns = {"date": date, "hour": hour, "works": works, "warmth": warmth.round(1), "rain": rain}
+    return numbers(random, len(day), 3).assign(**columns, y=y), "y", "regression", "rmse"
+
+
 def needles(random):
     """Three of 4,000 columns matter."""
     t = numbers(random, 450, 4_000)
@@ -94,7 +118,7 @@ def essays(random):
     return pd.DataFrame(texts).assign(y=(mood > 0).astype(int)), "y", "binary", "roc_auc"
 
 
-SHAPES = {make.__name__: make for make in (tall, million, classes, needles, reviews, essays)}
+SHAPES = {make.__name__: make for make in (tall, million, classes, matches, hourly, needles, reviews, essays)}
 
 
 def main():

@@ -1,5 +1,6 @@
 """A small neural network, with what makes one work on tables: dropout, AdamW and a falling learning rate."""
 
+import time
 from itertools import pairwise
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ Layers = tuple[Array, Array, list[Array], list[Array]]
 _MASK_OFFSETS = 4096
 _WAVE_RATE = 3.0  # Frequencies and phases learn so many times faster than the rest.
 _CORNER = 0.03  # In standard deviations of the target.
+_MIN_STEPS, _PACING = 100, 32  # The pace is checked every so many steps.
 _MAX_WAVES = 256  # Over all columns. It bounds the cost on a wide table.
 
 
@@ -37,6 +39,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     """The mean of so many `networks`. Each number is also embedded as `waves` sines of learned frequency.
 
     A regression's loss is Tweedie's deviance of this `power`, or the pinball loss of these `quantiles`.
+    It takes at most `max_steps`, and fewer if `fit` is given too few `seconds`: `hurried_` is then how many.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         networks: int = 1,
         power: float = 0.0,
         quantiles: tuple[float, ...] = (),
+        max_steps: int | None = None,
     ) -> None:
         self.width = width
         self.depth = depth
@@ -64,6 +68,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.networks = networks
         self.power = power
         self.quantiles = quantiles
+        self.max_steps = max_steps
 
     def _link(self, outputs: Array) -> Array:
         return outputs
@@ -71,8 +76,9 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     def _loss_slope(self, outputs: Array, targets: Array) -> Array:
         return self._link(outputs) - targets
 
-    def _fit(self, X: Array, targets: Array, sample_weight: Any) -> Self:
+    def _fit(self, X: Array, targets: Array, sample_weight: Any, seconds: float) -> Self:
         """`targets` is (rows, outputs)."""
+        ends = time.monotonic() + seconds
         weights = _weights(sample_weight, len(X))
         X, targets, weights = (np.ascontiguousarray(part, np.float32) for part in (X, targets, weights))
         sample = np.sort(X[:: 1 + len(X) // 2_000], axis=0)
@@ -80,7 +86,11 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.embedded_ = np.repeat(numbers, min(self.waves, _MAX_WAVES // max(1, len(numbers))))
         self.sizes_ = [X.shape[1] + len(self.embedded_), *[self.width] * self.depth, targets.shape[1]]
         generator = np.random.default_rng(self.random_state)
-        self.parameters_ = [self._train(X, targets, weights, generator) for _ in range(self.networks)]
+        self.hurried_: int | None = None
+        self.parameters_ = [
+            self._train(X, targets, weights, generator, (ends - time.monotonic()) / left)
+            for left in range(self.networks, 0, -1)
+        ]
         return self
 
     def _layers(self, flat: Array) -> Layers:
@@ -127,7 +137,9 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             error = error[:, X.shape[1] :] * (_WAVE_RATE * scale[X.shape[1] :]) * np.cos(angles)
             d_waves[:] = (error * X[:, self.embedded_]).sum(axis=0), error.sum(axis=0)
 
-    def _train(self, X: Array, targets: Array, weights: Array, generator: np.random.Generator) -> Array:
+    def _train(
+        self, X: Array, targets: Array, weights: Array, generator: np.random.Generator, seconds: float
+    ) -> Array:
         """Returns the flat vector of parameters, after AdamW with a linear warm-up and decay."""
         undecayed = 2 * len(self.embedded_) + self.sizes_[0]
         size = undecayed + sum((rows + 1) * columns for rows, columns in pairwise(self.sizes_))
@@ -142,12 +154,19 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         batch = min(len(X), int(np.clip(2.5 * np.sqrt(len(X)), 32, 512)))
         per_epoch = len(X) // batch
         # Past 20,000 rows, more rows stand in for more passes.
-        steps = max(100, int(self.epochs * per_epoch * min(1.0, (20_000 / len(X)) ** 0.7)))
+        planned = max(_MIN_STEPS, int(self.epochs * per_epoch * min(1.0, (20_000 / len(X)) ** 0.7)))
+        steps = planned = min(planned, self.max_steps or planned)
         # Dropout masks are windows on one random table, which is much faster than drawing each.
         kept = generator.random((batch + _MASK_OFFSETS, self.width)) >= self.dropout
         table = (kept / (1 - self.dropout)).astype(np.float32)
         offsets = generator.integers(_MASK_OFFSETS, size=(steps, self.depth)).tolist()
-        for step in range(steps):
+        start = time.monotonic()
+        for step in range(planned):
+            if step and step % _PACING == 0:  # A shorter schedule beats one that is broken off.
+                affordable = step * seconds / max(time.monotonic() - start, 1e-9)
+                steps = int(min(planned, max(affordable, _MIN_STEPS, step + 1)))
+            if step >= steps:
+                break
             if step % per_epoch == 0:
                 order = generator.permutation(len(X))
             rows = order[step % per_epoch * batch :][:batch]
@@ -163,6 +182,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             if step % 64 == 0:  # Numbers that decay towards zero become denormal, and very slow.
                 mean[np.abs(mean) < 1e-20] = 0
                 flat[np.abs(flat) < 1e-12] = 0
+        self.hurried_ = steps if steps < planned else self.hurried_
         return np.asarray(flat, float)
 
     def _outputs(self, X: Any) -> Array:
@@ -183,14 +203,13 @@ class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
     def _link(self, outputs: Array) -> Array:
         return np.asarray(softmax(outputs, axis=1))
 
-    def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Array | None = None, seconds: float = np.inf) -> Self:
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         # Label smoothing keeps the network from being overconfident.
-        return self._fit(
-            X, np.eye(len(self.classes_))[codes] * 0.995 + 0.005 / len(self.classes_), sample_weight
-        )
+        targets = np.eye(len(self.classes_))[codes] * 0.995 + 0.005 / len(self.classes_)
+        return self._fit(X, targets, sample_weight, seconds)
 
     def predict_proba(self, X: Any) -> Array:
         return self._outputs(X)
@@ -210,9 +229,9 @@ class NetworkRegressor(RegressorMixin, _Network):  # type: ignore[misc]
         means = self._link(outputs)
         return np.asarray((means - targets) * means ** (1 - self.power) if self.power else means - targets)
 
-    def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Array | None = None, seconds: float = np.inf) -> Self:
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        return self._fit(X, np.tile(y[:, None], len(self.quantiles) or 1), sample_weight)
+        return self._fit(X, np.tile(y[:, None], len(self.quantiles) or 1), sample_weight, seconds)
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)

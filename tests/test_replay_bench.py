@@ -16,7 +16,9 @@ def test_stored_predictions_can_be_replayed(tmp_path, monkeypatch):
     save("train.csv", table[:160])
     save("test.csv", table[160:])
     described = {"name": "made_up", "target": "y", "task": "regression", "metric": "rmse"}
-    options = SimpleNamespace(to=tmp_path, again=[], repeats=1, sizes=["small"])
+    options = SimpleNamespace(
+        to=tmp_path, again=[], repeats=1, sizes=["small"], rows=999, time=None, searched=0
+    )
 
     portfolio.collect(tmp_path, described, 0, options)
 

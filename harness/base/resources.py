@@ -1,7 +1,10 @@
 """What the installation and the machine offer: bundled files, library versions, cores and memory."""
 
+import gc
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
@@ -39,3 +42,15 @@ def usable_memory() -> int:
 
     texts = [Path(file).read_text().strip() for file in _CONTAINER_LIMITS if Path(file).is_file()]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
+
+
+@contextmanager
+def collecting_paused() -> Iterator[None]:
+    """For work that makes many objects and no cycles, which the garbage collector would only slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

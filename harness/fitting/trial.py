@@ -11,12 +11,10 @@ from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
 from harness.model.adjusting import cross_adjusted
 from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
-from harness.question.metrics import Goal, Truth
+from harness.question.metrics import Truth
 
-
-def predicting_cost(goal: Goal) -> float:
-    """Return a booster's time to predict a row over its time to fit one; it is rarely more."""
-    return 1.5 if goal.objective.outputs > 1 else 0.9
+# Shares of a booster's time to fit: to predict as many rows, unless that is measured; and to hand it back.
+_PREDICTING, _RETURNING = 0.3, 0.05
 
 
 def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
@@ -40,11 +38,10 @@ def run_fold(workspace: Workspace, proposal: Proposal, fold: int, seconds: float
     ends = time.monotonic() + seconds
     prepared = workspace.prepared(proposal, fold)
     workspace.start_clock()
-    predicting = (
-        predicting_cost(workspace.problem.rows.goal) * prepared.predicted.shape[0] / prepared.train.shape[0]
-    )
-    stop = time.monotonic() + (ends - time.monotonic()) / (1 + predicting)
-    return fit_fold(workspace, proposal, fold, prepared, Deadline(stop) if stop < np.inf else None)
+    rows = prepared.predicted.shape[0]
+    afterwards = _RETURNING + _PREDICTING * rows / prepared.train.shape[0]
+    stop = time.monotonic() + (ends - time.monotonic()) / (1 + afterwards)
+    return fit_fold(workspace, proposal, fold, prepared, Deadline(stop, rows) if stop < np.inf else None)
 
 
 def fit_fold(

@@ -29,6 +29,7 @@ from harness.spaces.syntax import Config, filled
 _LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
 # The least prediction under a deviance, as a share of the target's mean. A plain fit can be far below 0.
 _TINY_MEAN, _PLAIN_FLOOR = 1e-6, 0.05
+_CEILING = 2.0  # The greatest, as a multiple of the target's. A log link can extrapolate absurdly.
 _LOGARITHMS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 
 
@@ -71,7 +72,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         X, y = self._matrix(X), self._encode(np.asarray(y))
         self.rounds_: int | None = None
         stopping = self.family.stopping if self.rounds is None else None
-        validation = self._validation_mask(y, sample_weight) if stopping else None
+        validation = self._validation_mask(y, sample_weight) if stopping and stopping.watch else None
         self.estimator_: Any = self._estimator(validates=validation is not None)
         arguments: dict[str, Any] = {}
         if self.family.space.declared.categories and isinstance(X, pd.DataFrame):
@@ -87,7 +88,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             # A mean of 1 keeps the strength of regularisation the same whatever the weights' unit.
             arguments["sample_weight"] = sample_weight / (1 if self._is_raw else sample_weight.mean())
         if deadline and self.family.stopping and self.family.stopping.callback:
-            deadline.fit(self.family.stopping.callback, self.estimator_, X, y, arguments)
+            deadline.fit(self.family.stopping, self.estimator_, X, y, arguments)
         else:
             self.estimator_.fit(X, y, **arguments)
         if stopping and validation is not None:
@@ -97,11 +98,15 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _estimator(self, validates: bool) -> Any:
-        given = self.family.fixed | self.config | filled(self.family.loss or {}, self._loss_parameters)
-        if self.family.stopping and validates:
-            given |= self.family.stopping.set
-        elif self.family.stopping and self.rounds:
-            given[self.family.stopping.rounds] = self.rounds
+        given = (
+            self.family.fixed | self.config | filled(self.family.loss_of(self.config), self._loss_parameters)
+        )
+        if (stopping := self.family.stopping) and validates:
+            given |= stopping.set
+            if (slowness := stopping.slowness(given)) > 1 and stopping.rounds in given:
+                given[stopping.rounds] = round(given[stopping.rounds] * slowness)
+        elif stopping and self.rounds:
+            given[stopping.rounds] = self.rounds
         offered: dict[str, Any] = {"random_state": self.inner.seed}
         if self.inner.groups is not None:
             offered["cv"] = self.inner
@@ -243,14 +248,20 @@ class ClassLearner(Learner):
 class MeanLearner(NumberLearner):
     """Under a deviance. The target is only divided by its mean, since such a loss needs it at or above 0."""
 
+    @property
+    def _has_loss(self) -> bool:
+        return bool(self.family.loss_of(self.config)) or self._is_raw
+
     def _encode(self, y: Array) -> Array:
         self.mean_ = float(y.mean()) or 1.0
+        self.ceiling_ = np.inf if self._is_raw else _CEILING * max(float(y.max()), self.mean_)
         self.unit_ = 1.0 if self._is_raw else self.mean_
-        return y / self.unit_ if self.family.loss or self._is_raw else super()._encode(y)
+        return y / self.unit_ if self._has_loss else super()._encode(y)
 
     def _decoded_output(self, X: Any) -> Array:
-        if self.family.loss or self._is_raw:
-            return np.asarray((self._output("predict", X).ravel() * self.unit_).clip(_TINY_MEAN * self.mean_))
+        if self._has_loss:
+            means = self._output("predict", X).ravel() * self.unit_
+            return np.asarray(means.clip(_TINY_MEAN * self.mean_, self.ceiling_))
         return np.asarray(super()._decoded_output(X).clip(_PLAIN_FLOOR * self.mean_))
 
 
@@ -318,6 +329,8 @@ LEARNERS: dict[str, type[Learner]] = {"classification": ClassLearner, "regressio
 def learner_class(objective: Objective, config: Config) -> type[Learner]:
     if config.get("target") == "ranks":
         return RankLearner
+    if config.get("target") == "poisson":
+        return MeanLearner
     special: dict[type[Objective], type[Learner]] = {Deviance: MeanLearner, Quantiles: QuantileLearner}
     return special.get(type(objective), LEARNERS[objective.estimator_kind])
 

@@ -18,6 +18,8 @@ _ROWS_PER_GROUP, _ROWS_PER_RARE_ROW = 25, 10  # The most rows that a group or a 
 _HOLDOUT_ROWS, _MAX_FOLDS = 30_000, 20  # A single holdout shrinks to this size, but not below a twentieth.
 # A budget should pay for so many typical trials. A smaller table has more need of its folds.
 _TRIALS, _SMALL_TABLE_TRIALS, _SMALL_TABLE = 40, 6, 20_000
+# One period can be unlike the rest. So two are scored or, if the budget pays for so many trials, three.
+_PERIODS, _PERIOD_TRIALS = (2, 3), 3
 
 _TRAIN_ROWS, _TRAIN_SHARE = 5_000, 0.02  # For `train` scores: a larger table's sample, and of a time budget.
 
@@ -27,9 +29,12 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
     if settings.folds or settings.repeats > 1 or size <= ALWAYS_ALL_FOLDS:
         return FoldPlan(folds, folds)
     wanted = math.ceil(folds * _ENOUGH_ROWS / size)
+    fits = (settings.time or math.inf) * cores / _typical_fit_seconds(shape)
     if settings.time:
         trials = _SMALL_TABLE_TRIALS if size <= _SMALL_TABLE else _TRIALS
-        wanted = int(settings.time * cores / (trials * _typical_fit_seconds(shape)))
+        wanted = int(fits / trials)
+    if data.metadata.times is not None:
+        wanted = max(wanted, int(np.clip(fits / _PERIOD_TRIALS, *_PERIODS)))
     least_share = _MIN_ROWS / _informative_rows(data)
     predicted = min(folds, max(wanted, math.ceil(folds * least_share)))
     if predicted == 1 and data.metadata.times is None:

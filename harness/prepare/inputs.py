@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow
 
 from harness.base.errors import InputError, count, listing
+from harness.base.resources import collecting_paused
 from harness.base.settings import Settings
 from harness.prepare.fold_plan import plan_folds, planned_rows
 from harness.prepare.identity import run_identity
@@ -54,6 +55,7 @@ class Inputs:
         return run_identity(self.data, self.settings, self.fold_plan)
 
 
+@collecting_paused()
 def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) -> Inputs:
     """`train` is the training table, if it has been read already."""
     settings, rules, stored_plan = request.settings, request.rules, request.fold_plan

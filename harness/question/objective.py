@@ -163,7 +163,9 @@ class Mean(Objective):
         if self.log_scale and not is_raw:
             return ["log1p"]
         is_skewed = y.min() >= 0 and np.mean(((y - y.mean()) / y.std()) ** 3) > _SKEWNESS
-        return [form for form in declared if form == "plain" or is_skewed] or ["plain"]
+        # Poisson's loss has a logarithm's link, and yet aims at the mean.
+        suited = ["plain", "log", *(["poisson"] if self.blend_loss == "squared" else [])]
+        return [form for form in declared if form in suited[: None if is_skewed else 1]] or ["plain"]
 
     def blend_errors(self, predictions: Array, y: Array) -> Array:
         return -self.residuals(predictions, y)[:, None]

@@ -106,6 +106,11 @@ class Rows:
     def fits_per_trial(self) -> int:
         return len(self.folds) * (int(self.folds.max()) + 1)
 
+    @cached_property
+    def fold_rows(self) -> float:
+        """How many rows a fold trains on, on average."""
+        return sum(len(train) for train, _ in self.splits()) / self.fits_per_trial
+
     def sample(self, rows: Array, size: int | None, seed: int) -> Array:
         """Return at most `size` of the rows, in their order. Each class keeps its share, and a row."""
         if size is None or size >= len(rows):

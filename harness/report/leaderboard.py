@@ -105,6 +105,11 @@ def missing_models(summary: Summary) -> Iterator[str]:
             "The time budget ran out before these families were tried. To add one, and those before it, "
             f"repeat the command with about the --time in brackets: {budgets}."
         )
+    if summary.conclusion.stopped_early:
+        yield (
+            "The search stopped before its time was up, since new trials no longer improved the result. On a "
+            "table of this size, more time will not help, but more rows or better columns may."
+        )
     for shortcut, what in _SHORTCUTS.items():
         if names := [entry.name for entry in summary.entries if shortcut in entry.shortcuts]:
             yield (

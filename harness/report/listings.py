@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from harness.base.errors import count
 from harness.question.rows import Rows
 from harness.report.content import Bullets, Table, quoted
@@ -27,8 +29,8 @@ def reading(
     lines.append(f"Task: {task_line(goal, data.parser.target)} ({data.target.reason})")
     lines.append(f"Metric: {goal.metric_name} ({better(goal)})")
     lines.append(f"Evaluation: {folds_line(rows)}")
-    for name, gaps in zip(data.parser.roles, len(data.y) - data.features.count(), strict=True):
-        if gaps:
+    for name, (_, values) in zip(data.parser.roles, data.features.items(), strict=True):
+        if gaps := np.count_nonzero(values.array.isna()):
             roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
     messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
     return terminal(["\n".join(lines), roles_table(roles), Bullets(list(map(quoted, messages)))])

@@ -112,10 +112,23 @@ def _on_test_rows(summary: Summary) -> Iterator[str]:
         yield from [] if entry.test is None else [f"{scored}."]
     elif entry.test is None:
         yield f"On {rows}, expect {name} to score {interval(goal, *summary.test_range)}."
-    elif summary.test_is_in_range:  # Otherwise a warning has the figures.
+    elif summary.test_is_in_range:
         yield (
             f"{scored}. That is inside the range to expect on so many rows, "
             f"{interval(goal, *summary.test_range)}."
+        )
+    elif not summary.test_is_worse:  # A worse one gets a warning.
+        cause = "The test rows may be easier than most."
+        if "fold" not in entry.shortcuts and entry.name != "baseline":
+            trained = round(summary.rows.fold_rows)
+            cause = (
+                f"The estimate comes from models that were trained on about {trained:,} rows. The final "
+                f"model had all {len(summary.rows.y):,}, which can make it better. Or the test rows are "
+                "easier than most."
+            )
+        yield (
+            f"{scored}. That is better than the range to expect on so many rows, "
+            f"{interval(goal, *summary.test_range)}. {cause}"
         )
 
 

@@ -74,19 +74,17 @@ def _of_test_rows(summary: Summary) -> Iterator[str]:
         f"The test rows differ from the training rows: {listing(shifts or (), 20, '; ')}. Check that these "
         "columns are recorded in the same way in both tables."
     )
-    if summary.test_is_in_range or first.test is None or not summary.test_range:
+    if not summary.test_is_worse or not summary.test_range:
         yield from [differences] if shifts else []
         return
-    is_worse, value = summary.test_is_worse, score(goal, first.test)
+    value, cause = score(goal, first.test), differences
     if shifts is None:
         cause = "To compare the two tables' columns, run `harness search --out` with this run's folder."
-    else:
-        kind = "harder" if is_worse else "easier"
-        alike = (
+    elif not shifts:
+        cause = (
             "No column differs clearly between the training and the test table, so the test rows may just "
-            f"be {kind} to predict."
+            "be harder to predict."
         )
-        cause = differences if shifts else alike
     advice = f"If your future rows are like the test rows, plan for about {value}."
     if summary.fails_on_test_rows:
         advice = (
@@ -94,10 +92,9 @@ def _of_test_rows(summary: Summary) -> Iterator[str]:
             "model's predictions for the test rows."
         )
     yield (
-        f"The test score is {'worse' if is_worse else 'better'} than expected: {called(first.name)} scored "
+        f"The test score is worse than expected: {called(first.name)} scored "
         f"{value} on {count(summary.labelled_rows, 'test row')}, outside the expected range of "
-        f"{interval(goal, *summary.test_range)}. {cause} "
-        f"{advice if is_worse else 'Plan for the estimate, not for this score.'}"
+        f"{interval(goal, *summary.test_range)}. {cause} {advice}"
     )
 
 
@@ -144,7 +141,7 @@ def _of_errors(summary: Summary) -> Iterator[str]:
         if share > _HEAVY_TAIL_SHARE and len(squares) >= 50:
             yield (
                 f"A few very large errors decide the score (they are heavy-tailed): the worst {worst:,} rows "
-                f"make {share:.0%} of the squared error, so the interval may be too narrow. Check the "
+                f"make {share:.0%} of the squared error, so the score on new rows is uncertain. Check the "
                 "extreme values of the target, or use --metric mae, which is steadier."
             )
 

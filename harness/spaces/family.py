@@ -20,6 +20,7 @@ from harness.spaces.shape import Shape
 from harness.spaces.space import OtherTask, Space, Unavailable, check_space, in_order
 from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
 
+_ROUNDS_GROWTH = 0.8  # Half the learning rate takes a little less than twice the rounds.
 _PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
 
 
@@ -45,6 +46,9 @@ class Family:
             if config.get("target") == "ranks"
             else self.estimator
         )
+
+    def loss_of(self, config: Config) -> Config:
+        return self.space.declared.loss["poisson"] if config.get("target") == "poisson" else self.loss or {}
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"
@@ -87,7 +91,8 @@ class Family:
         first, powers = self.fixed | self.starts[0], self.space.declared.cost.powers
         values = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
         factors = ((now / first[name]) ** powers[name] for name, now in values.items() if now)
-        return float(math.prod(factors) * self.recipe_costs[config["preprocess"]])
+        slowness = self.stopping.slowness(config) / self.stopping.slowness(first) if self.stopping else 1
+        return float(math.prod(factors) * slowness**_ROUNDS_GROWTH * self.recipe_costs[config["preprocess"]])
 
 
 def config_key(config: Config) -> str:

@@ -102,7 +102,9 @@ def check_space(space: Space, task: str) -> Any:
         if not callable(made_by) or (inspect.isclass(made_by) and not hasattr(made_by, "fit")):
             raise InputError(f"{name} has no `fit` method. Name a scikit-learn style estimator.")
         valid = [*objects.parameters(made_by), *declared.kwargs]
-        for_stopping = [stopping.rounds, *stopping.set] if (stopping := declared.early_stopping) else []
+        for_stopping = (
+            [stopping.rounds, *stopping.set, *stopping.rate] if (stopping := declared.early_stopping) else []
+        )
         objects.check_parameters(name, [*section.fixed, *section.search, *for_stopping], valid)
         objects.check_parameters(name, chain(*declared.loss.values()) if task == "regression" else [], valid)
         objects.check_parameters(name, chain(*section.start), [*valid, *START_KEYS])

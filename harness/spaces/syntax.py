@@ -12,7 +12,7 @@ from harness.question.objective import Loss
 BUILT_IN_ROWS = ("baseline", "ensemble")  # Of the leaderboard. No space file may have these names.
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
-TargetForms = tuple[Literal["plain", "log"], ...]
+TargetForms = tuple[Literal["plain", "log", "poisson"], ...]
 TableKind = Literal["text", "wide", "tall"]
 _MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
@@ -102,8 +102,9 @@ class Section(Declared):
 
     @property
     def recipe_names(self) -> list[str]:
-        """Those in `preprocess`, then those that only a start for one kind of table names."""
-        added = [str(each["preprocess"]) for each in self.start if each.keys() >= {"only_for", "preprocess"}]
+        """Those in `preprocess`, then those of starts that are for one kind of table, or for larger ones."""
+        limited = (each for each in self.start if each.keys() & {"only_for", "min_rows"})
+        added = [str(each["preprocess"]) for each in limited if "preprocess" in each]
         return list(dict.fromkeys([*(self.preprocess or ()), *added]))
 
 
@@ -115,11 +116,24 @@ class Estimators(Declared):
 class EarlyStopping(Declared):
     rounds: str
     best: str
-    watch: Annotated[Texts, Field(min_length=1, max_length=2)]
+    watch: Annotated[Texts, Field(max_length=2)] = Field(default_factory=list)
     set: dict[str, Any] = Field(default_factory=dict)
+    # The learning rate's parameter, and the value below which the rounds in `set` grow in proportion.
+    rate: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict, max_length=1)
     from_rows: int = 0
     first_round: Literal[0, 1] = 1
-    callback: Literal["lightgbm", "xgboost", "catboost"] | None = None
+    callback: Literal["lightgbm", "xgboost", "catboost", "seconds"] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_cause(self) -> "EarlyStopping":
+        if not self.watch and self.callback != "seconds":
+            raise ValueError("give `watch`, the arguments of `fit` for the validation rows")
+        return self
+
+    def slowness(self, config: dict[str, Any]) -> float:
+        """Return how many times the usual rounds this configuration's learning rate needs."""
+        rates = getattr(self, "rate", {})  # Models of earlier releases lack it.
+        return float(next((usual / config[name] for name, usual in rates.items() if config.get(name)), 1))
 
 
 class Cost(Declared):

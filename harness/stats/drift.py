@@ -137,8 +137,10 @@ class Reference:
         outside = len(new) - int(np.searchsorted(new, old[-1], "right") - np.searchsorted(new, old[0]))
         if not outside and 2 * np.exp(-2 * len(new)) >= self._alpha:  # Too few rows for any test to pass.
             return
+        steps = min(old, new, key=len)  # The greatest distance lies at a step of either.
         points = [
-            (np.searchsorted(old, new, side), np.searchsorted(new, new, side)) for side in ("left", "right")
+            (np.searchsorted(old, steps, side), np.searchsorted(new, steps, side))
+            for side in ("left", "right")
         ]
         distance = max(np.abs(a / len(old) - b / len(new)).max() for a, b in points)
         # The Kolmogorov-Smirnov test, by a bound that holds for any number of rows and with ties.
@@ -156,7 +158,9 @@ def _plausible_range(old: Array, is_date: bool) -> tuple[float, float]:
     """Return the values past which one row alone is suspect. `old` is sorted."""
     if len(distinct := np.unique(old)) < 2:
         return -np.inf, np.inf
-    low, tenth, middle, ninetieth, high = np.quantile(distinct, [0, 0.1, 0.5, 0.9, 1])
+    low, tenth, middle, ninetieth, high = np.interp(
+        np.array([0, 0.1, 0.5, 0.9, 1]) * (len(distinct) - 1), np.arange(len(distinct)), distinct
+    )
     far = max(_FAR * (high - low), _FAR_DAYS if is_date else 0)
     # A long tail will go on past its largest value so far. A normal column's ratio is about 3.
     below, above = (

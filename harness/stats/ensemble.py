@@ -17,6 +17,9 @@ from harness.stats.resampling import BootstrapScores, Resamples
 # Chosen on the replay bench (docs/benchmarks.md).
 _STEPS = 32
 _PENALTY = 7.0  # On squared weights, over the square root of the rows.
+# A search fits the folds' noise, which resamples of the same rows do not all reveal. So past a family's first
+# trials, a trial's error counts as larger: by this share, times the logarithm of its number, over the rows.
+_LATE, _FIRST_TRIALS = 6.0, 3
 _TRUSTED_ROWS, _MIN_TRUST = 250, 0.6  # For classes, whose errors often cancel by chance on few rows.
 _ABSOLUTE_TRUST = 0.6  # Roots of absolute errors overstate how much of them cancels.
 _TRIALS_PER_FAMILY = 12  # With fewer, a search's lucky near-repeats crowd out a family's varied starts.
@@ -66,7 +69,9 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     errors = np.stack(
         [np.bincount(truth.block, (_residuals(t, truth, weights, smoothing) ** 2).sum(1)) for t in trials]
     )
-    allowed = _best_of_each_family(in_bag @ errors.T, [trial.family for trial in trials])
+    rows = len(truth.y)
+    late = _LATE * np.log1p([max(0, trial.number - _FIRST_TRIALS) for trial in trials]) / rows
+    allowed = _best_of_each_family(in_bag @ errors.T * (1 + late), [trial.family for trial in trials])
     votes = allowed.sum(axis=0)
     kept = np.sort(np.lexsort((errors.sum(axis=1), -votes))[: min(_MAX_CANDIDATES, np.count_nonzero(votes))])
     candidates, allowed = [trials[n] for n in kept], allowed[:, kept]
@@ -82,21 +87,20 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     # (resamples, candidates, candidates)
     gram = np.tensordot(in_bag.astype(np.float32), np.stack([block @ block.T for block in flat]), 1)
 
-    rows = len(truth.y)
     trust = _ABSOLUTE_TRUST if is_absolute else 1.0
     if truth.objective.blend_loss == "brier":
         trust = max(_MIN_TRUST, rows / (rows + _TRUSTED_ROWS))
     penalty = np.full(allowed.shape, _PENALTY / np.sqrt(rows))
-    first = _greedy(gram, allowed, trust, penalty)
+    first = _greedy(gram, allowed, trust, penalty, late[kept])
     # The further a trial is from the blend, the more its weight depends on chance, and the more it is shrunk.
     overlap = np.einsum("bij,bj->bi", gram, first.astype(np.float32))
     distances = np.einsum("bii->bi", gram) - 2 * overlap + (first * overlap).sum(axis=1, keepdims=True)
     distances = distances.clip(1e-6)
     penalty *= distances / (first * distances).sum(axis=1, keepdims=True)
-    return Selection(candidates, _greedy(gram, allowed, trust, penalty))
+    return Selection(candidates, _greedy(gram, allowed, trust, penalty, late[kept]))
 
 
-def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
+def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array, late: Array) -> Array:
     """Return weights, (resamples, candidates), picked one step at a time with replacement.
 
     A blend's squared error is its members' mean error less what cancels, of which the share `trust` counts.
@@ -105,7 +109,7 @@ def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array) -> Array:
     picks, overlap = np.zeros((2, *alone.shape))
     for step in range(1, _STEPS + 1):
         added = trust * (alone + 2 * overlap) + (1 - trust) * step * alone + penalty * (2 * picks + 1)
-        pick = np.argmin(added, axis=1)
+        pick = np.argmin(added + 2 * step * late, axis=1)
         picks[each, pick] += 1
         overlap += gram[each, pick]
     return np.asarray(picks / _STEPS)

@@ -176,8 +176,18 @@ class Intervals:
         scores = np.sort((self._residuals / self._scales)[among])
         if self._groups is not None:  # A new group may be unlike all of these.
             level *= 1 + 1 / self._units(among)
-        beyond = max(1, math.floor((len(scores) + 1) * (1 - level) / 2 + 1e-9))
-        return np.array([min(scores[beyond - 1], 0), max(scores[-beyond], 0)])
+
+        def at(share: float) -> Array:
+            beyond = max(1, math.floor((len(scores) + 1) * (1 - share) / 2 + 1e-9))
+            return np.array([min(scores[beyond - 1], 0), max(scores[-beyond], 0)])
+
+        if self._is_whole:  # Whole ends take in more rows, so a lower level may be enough.
+            predictions, y = self._predictions[among], (self._predictions + self._residuals)[among].round()
+            for share in min(level, 1) * np.linspace(0.5, 1, 50, endpoint=False):
+                low, high = self._ends(predictions, self._scales[among], at(share)).T
+                if ((low <= y) & (y <= high)).sum() >= level * (len(y) + 1):
+                    return at(share)
+        return at(level)
 
     def _ends(self, predictions: Array, scales: Array, quantiles: Array) -> Array:
         floors = np.minimum(self._floor, predictions)[:, None]

@@ -98,7 +98,14 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
         add(name, ensemble.Blend({trials[name][best].key: 1.0}), result)
     pool = [trial for name in families for trial in trials[name] if trial.key not in unblended]
     if len(pool) > 1:
-        add("ensemble", *ensemble.evaluate(ensemble.select(pool, resamples), resamples))
+        selection = ensemble.select(pool, resamples)
+        add("ensemble", *(found := ensemble.evaluate(selection, resamples)))
+        if len(selection.members) == 1:  # Its temperature is then a gain for that member's own row.
+            family = selection.members[0][0].family
+            if comparable(standings["ensemble"].estimate, sign) > comparable(
+                standings[family].estimate, sign
+            ):
+                add(family, *found)
 
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
     first, rule = _recommended(scores, families, blends, sign)

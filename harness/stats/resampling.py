@@ -12,6 +12,8 @@ from harness.question.metrics import Metric, Tallied, Truth
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
 _SCORER_BLOCKS = 8
+# Past this tail index, and its own noise, the bad side of an interval grows. Chosen in simulation.
+_LIGHT_TAIL, _TAIL_NOISE, _WIDENING, _MAX_WIDENING = 0.28, 0.6, 14, 3.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class BootstrapScores:
     threshold: float | None
     in_bag: Array  # (resamples,)
     out_of_bag: Array  # (resamples,)
+    widening: float = 1.0  # Of the interval's bad side, for heavy-tailed errors.
 
 
 class Resamples:
@@ -43,7 +46,21 @@ class Resamples:
         # With nothing to choose, the mean would be `cv` but for sampling noise and the metric's curvature.
         out_of_bag += cv - out_of_bag.mean(axis=0)
         best, chosen = goal.best_threshold(cv), (np.arange(len(in_bag)), goal.best_threshold(in_bag))
-        return BootstrapScores(float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen])
+        widening = _tail_widening(truth, predictions) if goal.metric.squares_errors else 1.0
+        return BootstrapScores(
+            float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen], widening
+        )
+
+
+def _tail_widening(truth: Truth, predictions: Array) -> float:
+    """New rows will bring larger errors than any so far, which no resample can. Uses Hill's tail index."""
+    sizes, rows = np.sqrt(truth.weights) * np.abs(predictions - truth.y), len(truth.y)
+    tail = min(int(2 * np.sqrt(rows)), rows // 4)
+    largest = np.partition(sizes, rows - tail - 1)[rows - tail - 1 :]
+    if not (tail and largest[0] > 0):
+        return 1.0
+    excess = np.log(largest[1:] / largest[0]).mean() - _LIGHT_TAIL - _TAIL_NOISE / np.sqrt(rows)
+    return float(np.clip(1 + _WIDENING * excess, 1, _MAX_WIDENING))
 
 
 def comparable(score: float, sign: int) -> float:
@@ -57,7 +74,7 @@ def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, Boot
     out_of_bag = np.stack([candidate.out_of_bag for candidate in candidates])
     best = int(np.argmax([comparable(candidate.cv, sign) for candidate in candidates]))
     winner, chosen = candidates[best], (np.argmax(in_bag * sign, axis=0), np.arange(in_bag.shape[1]))
-    return best, BootstrapScores(winner.cv, winner.threshold, in_bag[chosen], out_of_bag[chosen])
+    return best, replace(winner, in_bag=in_bag[chosen], out_of_bag=out_of_bag[chosen])
 
 
 def estimate(
@@ -70,6 +87,10 @@ def estimate(
     metric, sign = truth.goal.metric, truth.goal.metric.sign
     value = sign * min(sign * x for x in (scores.out_of_bag.mean(), scores.cv, at_most) if x is not None)
     low, high = np.percentile(scores.out_of_bag, [2.5, 97.5])
+    if scores.widening > 1:
+        low, high = (
+            end + (scores.widening - 1) * (end - value) * (sign * (end - value) < 0) for end in (low, high)
+        )
     # Some scores of a constant prediction, such as its ROC AUC of 0.5, are the same on any rows.
     is_certain = metric.by_class and high - low < 1e-12 and value <= 0.5 + 1e-12
     if metric.low > -np.inf and metric.high == 1 and not is_certain:

@@ -24,6 +24,7 @@ class Conclusion(BaseModel):
     coverage: list[Coverage] | None = None  # Of a regression's prediction intervals.
     offset: Offset | None = None  # A shift or a scale that a user's scorer would clearly prefer.
     time_needed: dict[str, int] = Field(default_factory=dict)  # The --time at which a skipped family runs.
+    stopped_early: bool = False  # Under --time, since more trials added nothing.
 
     def save(self, folder: Folder) -> None:
         write(folder.conclusion, self.model_dump_json().encode())

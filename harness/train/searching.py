@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 
+from harness.base.errors import count
 from harness.base.settings import Settings
 from harness.executors.calls import Executor, Outcome
 from harness.fitting.results import FoldModel, Trial
@@ -17,11 +18,13 @@ from harness.store.fold_models import FoldModels
 from harness.store.log import Log
 from harness.train.finalizing import Refitter
 from harness.train.search.final_fit_cost import FinalFitCost
-from harness.train.search.policy import ByCount, default_trials
+from harness.train.search.policy import ByCount, default_trials, expected_seconds
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.scheduler import run_trials
 from harness.train.search.time_policy import ByTime
 from harness.train.storing import StoredInputs
+
+_LONG = 15  # Seconds, from which a search says how long it will take.
 
 
 def trial_limit(settings: Settings, rows: int) -> float:
@@ -39,8 +42,11 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
 
     def save(trial: Trial, outcome: Outcome, model: FoldModel | None) -> None:
         # A trial can fail in being scored, after every call has come back whole.
-        outcome = replace(outcome, status=trial.status, reason=trial.reason)
+        reason = trial.reason or _lack_of_time(trial)
+        outcome = replace(outcome, status=trial.status, reason=reason)
         log.outcome(trial.family, f"trial {trial.number}, {trial.config}", outcome)
+        if trial.status == "over budget":  # A later search tries it again.
+            return
         trials.save_trial(folder, plan.records[trial.family], trial)
         if model:
             kept.save(trial, model)
@@ -48,10 +54,20 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, rows, plan, name, limit) for name in plan.families]
     final_cost = FinalFitCost(rows, stored.test_rows, train_rows(stored.shape, settings), kept)
-    timed = ByTime(deadline, final_cost, stored.shape) if settings.time else None
-    fixed_seconds = time.monotonic() - started + final_cost.report_seconds(len(families))
+    start_up = time.monotonic() - started
+    timed = ByTime(deadline, final_cost, stored.shape, start_up=start_up) if settings.time else None
+    fixed_seconds = start_up + final_cost.report_seconds(len(families))
     stored_trials = sum(len(each.trials) for each in families)
+    if (
+        not timed
+        and (seconds := expected_seconds(families, final_cost, stored.shape) / executor.slots) > _LONG
+    ):
+        say(
+            f"This should take roughly {_duration(seconds)}. To choose how long it takes, pass --time with "
+            "the seconds."
+        )
     run_trials(families, rows, timed or ByCount(), executor, limit, save)
+    stopped_early = bool(timed and timed.stopped_early(families))
 
     say("Ranking, and refitting the chosen models.")
     refitter = Refitter(folder, stored, executor, log, limit, deadline, final_cost, kept)
@@ -64,7 +80,22 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
         needed = {name: _rounded_up(fixed_seconds + seconds) for name, seconds in searching.items()}
     untried = [each.family.name for each in families if not each.trials]
     conclusion.time_needed = {name: needed[name] for name in untried if name in needed}
+    conclusion.stopped_early = stopped_early
     conclusion.save(folder)
+
+
+def _lack_of_time(trial: Trial) -> str:
+    if trial.status == "over budget":
+        return f"it needs over {trial.seconds:.1f} s, which --time did not leave it, and has no result"
+    return (
+        f"--time ended its rounds after {trial.seconds:.1f} s, and it keeps {trial.rounds}"
+        if trial.cut
+        else ""
+    )
+
+
+def _duration(seconds: float) -> str:
+    return count(round(seconds / 60), "minute") if seconds > 50 else f"{round(seconds, -1):.0f} seconds"
 
 
 def _rounded_up(seconds: float) -> int:

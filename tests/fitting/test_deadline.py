@@ -1,6 +1,8 @@
 import pickle
+import time
 import warnings
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,12 +17,14 @@ from harness.train import storing
 from harness.train.search.final_fit_cost import FinalFitCost
 from tests.support import board, make_table, save, trials_of, workspace_for
 
+LIGHTGBM = SimpleNamespace(callback="lightgbm")
+
 
 @pytest.fixture
 def ten_rounds(monkeypatch):
     """Every deadline passes after the tenth round."""
 
-    def after_round(self):
+    def after_round(self, predicting=0):
         self.rounds += 1
         self.passed = self.rounds >= 10
         return self.passed
@@ -83,6 +87,33 @@ def test_lightgbm_at_its_deadline_keeps_its_best_round(ten_rounds):
     X, y = np.random.default_rng(0).normal(size=(200, 3)), np.random.default_rng(1).normal(size=200)
     booster = LGBMRegressor(learning_rate=1.0, min_child_samples=2, verbose=-1, n_jobs=1)
     with warnings.catch_warnings(action="ignore"):
-        deadline.Deadline(0).fit("lightgbm", booster, X[:100], y[:100], {"eval_set": [(X[100:], y[100:])]})
+        deadline.Deadline(0).fit(LIGHTGBM, booster, X[:100], y[:100], {"eval_set": [(X[100:], y[100:])]})
     losses = booster.evals_result_["valid_0"]["l2"]
     assert booster.best_iteration_ == 1 + np.argmin(losses) < 5
+
+
+def test_lightgbm_leaves_time_for_as_many_rows_as_it_must_predict():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    limits = [deadline.Deadline(time.monotonic() + 1e4, rows) for rows in (100, 10**14)]
+    for limit in limits:
+        limit.fit(LIGHTGBM, LGBMRegressor(verbose=-1, n_jobs=1), X, X[:, 0], {})
+    assert [(each.passed, each.rounds) for each in limits] == [(False, 100), (True, 33)]
+
+
+def test_a_network_without_time_shortens_its_schedule_and_its_refit_follows():
+    workspace = workspace_for(make_table(2_500, "regression"), models="mlp", folds=2)
+    proposal = Proposal("mlp", 0, workspace.problem.families["mlp"].starts[0])
+    unhurried, *folds = [run_fold(workspace, proposal, *each) for each in ((0, 1e9), (0, 0), (1, 0))]
+    trial = assemble(proposal, folds, workspace.problem.rows.truth)
+    assert (unhurried.cut, unhurried.rounds, trial.cut, trial.rounds) == (False, None, True, 100)
+    assert trial.cv < 0.7 * workspace.problem.rows.y.std()
+    assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.max_steps == 120
+
+
+def test_a_low_learning_rate_gets_more_rounds_and_is_expected_to_cost_more():
+    problem = workspace_for(make_table(2_500), models="lightgbm", folds=2).problem
+    family = problem.families["lightgbm"]
+    configs = [family.starts[0] | {"learning_rate": rate} for rate in (0.16, 0.08, 0.02)]
+    learners = [problem.learner(Proposal("lightgbm", 0, each), np.arange(100)) for each in configs]
+    assert [each._estimator(validates=True).n_estimators for each in learners] == [2_000, 2_000, 8_000]
+    assert list(map(family.relative_cost, configs)) == pytest.approx([0.57, 1, 3.03], abs=0.01)

@@ -20,6 +20,7 @@ import harness
 from harness.fitting import mapped
 from harness.fitting.refit import permuted_predictions, refit_on_all_rows
 from harness.fitting.results import Proposal, Trial
+from harness.fitting.trial import run_trial
 from tests.support import make_table, refit_of, save, trials_of, workspace_for
 
 SPY = """
@@ -180,3 +181,15 @@ def test_a_shared_table_keeps_one_file_open_however_many_columns_it_has():
     assert psutil.Process().num_fds() <= before + 1 and loaded.equals(table)
     loaded.iloc[0, 0] = 1
     assert mapped.load(Path("table.bin")).equals(table)
+
+
+def test_a_skewed_target_can_be_fitted_by_poissons_loss_which_aims_at_the_mean():
+    table = make_table(400, "regression")
+    table["y"] = np.exp(table.a + np.random.default_rng(0).normal(0, 1, 400))
+    workspace = workspace_for(table, models="lightgbm", folds=2)
+    family, means = workspace.problem.families["lightgbm"], {}
+    for form in ("log", "poisson"):
+        trial = run_trial(workspace, Proposal("lightgbm", 0, family.starts[0] | {"target": form}))
+        means[form] = trial.values.mean() / table.y.mean()
+    assert family.dimensions["target"].choices == ["plain", "log", "poisson"]
+    assert means["log"] < 0.7 and 0.85 < means["poisson"] < 1.15

@@ -23,11 +23,11 @@ from harness.tables.files.rules import Rules
 from tests.support import board, inputs_of, make_table, results, save
 
 
-def plan(rows, positives=None, groups=None, cores=2, **settings):
+def plan(rows, positives=None, groups=None, cores=2, times=None, **settings):
     y = (np.arange(rows) < (positives or rows // 2)).astype(int)
     target = SimpleNamespace(goal=Goal(TwoClasses(("0", "1")), "roc_auc"))
     data = SimpleNamespace(
-        y=y, target=target, metadata=RowMetadata(groups=groups and np.arange(rows) % groups)
+        y=y, target=target, metadata=RowMetadata(groups=groups and np.arange(rows) % groups, times=times)
     )
     return plan_folds(data, Shape(rows, 25, 0, 1, frozenset()), Settings(**settings), cores)
 
@@ -45,6 +45,8 @@ def plan(rows, positives=None, groups=None, cores=2, **settings):
         (60_000, {"time": 30}, (5, 1)),
         (60_000, {"time": 30, "cores": 32}, (5, 5)),
         (60_000, {"time": 600}, (5, 5)),
+        (300_000, {"time": 10, "times": True}, (5, 2)),
+        (300_000, {"times": True}, (5, 3)),
         (300_000, {"time": 30, "folds": 5}, (5, 5)),
         (300_000, {"time": 30, "repeats": 2}, (5, 5)),
         (300_000, {"time": 30, "positives": 60}, (5, 5)),

@@ -12,7 +12,7 @@ from harness.question.metrics import METRICS, Goal
 from harness.question.objective import Mean, TwoClasses
 from harness.question.rows import RowMetadata, Rows
 from harness.question.scorers import Scorer
-from harness.stats import resampling
+from harness.stats import ensemble, resampling
 from harness.stats.ranking import rank
 from tests.support import make_table, trials_of, workspace_for
 
@@ -325,3 +325,34 @@ def test_under_costs_the_blend_favours_the_model_that_is_right_where_the_decisio
         for each in (rows, under(rows, costs=((0, 1), (20, 0))))
     ]
     assert weights[0] < 0.5 < weights[1]
+
+
+@pytest.mark.parametrize(("size", "least", "most"), [(150, 0, 0.3), (15_000, 0.4, 1)])
+def test_on_few_rows_a_late_trial_must_gain_much_to_join_the_ensemble(size, least, most):
+    y, shared, *own = np.random.default_rng(0).normal(size=(4, size))
+    rows = rows_of(y, "rmse")
+    first, late = (
+        Trial("m", number, {}, cv=1, values=(y + shared + scale * errors)[rows.predicted])
+        for number, scale, errors in zip((0, 40), (0.35, 0.3), own, strict=True)
+    )
+    weights = ensemble.select([first, late], resampling.Resamples(rows.truth)).weights
+    assert least <= weights[:, 1].mean() < most
+
+
+def test_an_ensemble_of_one_gives_its_calibration_to_that_members_row():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 3, 3_000)
+    rows = rows_of((random.random(3_000) < expit(logits)).astype(int), "log_loss")
+    ranking, by_name = ranked(rows, timid=[expit(logits / 1.5)], wrong=[expit(-logits)])
+    assert ranking.standings[0].name == "timid"
+    assert by_name["timid"].inverse_temperature == pytest.approx(1.5, abs=0.15)
+
+
+def test_heavy_tailed_errors_widen_the_bad_side_of_the_interval_and_normal_ones_do_not(monkeypatch):
+    random = np.random.default_rng(0)
+    y, errors = 30 * random.normal(size=400), [random.normal(size=400), random.standard_t(2, 400)]
+    now = [ranked(rows_of(y, "rmse"), m=[y + each])[0] for each in errors]
+    monkeypatch.setattr(resampling, "_WIDENING", 0)
+    plain = [ranked(rows_of(y, "rmse"), m=[y + each])[0] for each in errors]
+    assert now[0].high == plain[0].high and now[1].low == plain[1].low
+    assert now[1].high - now[1].estimate > 2 * (plain[1].high - plain[1].estimate)

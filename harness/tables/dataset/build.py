@@ -54,7 +54,7 @@ from harness.tables.files.cells import (
 from harness.tables.files.formats import read_table
 from harness.tables.files.rules import Rules
 from harness.tables.typed.columns import Column, converted_column, infer_column
-from harness.tables.typed.number_cells import holds_numbers
+from harness.tables.typed.number_cells import holds_numbers, plain_number_columns
 
 
 @dataclass(frozen=True)
@@ -225,13 +225,16 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> li
     declared = _declared(cells, settings, list(cells.frame.columns), None)
     needed = [cells.find(name) for name in (settings.time_column, settings.weight, settings.exposure) if name]
     sliced = [cells.find(name) for name in _named(settings.slices, list(cells.frame.columns))]
-    columns = []
+    columns, plain = [], plain_number_columns(cells.frame)
     for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
         role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
         if role == "id" and name not in needed:
             columns.append(Column(name, "verbatim"))
         elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
-            columns.append(infer_column(cells, name, declared.get(name), cells.notes))
+            if name in plain and name not in declared:
+                columns.append(Column(name, "number"))
+            else:
+                columns.append(infer_column(cells, name, declared.get(name), cells.notes))
     return columns
 
 

@@ -17,7 +17,7 @@ _DATE_GAP = 15 * 365  # In days.
 
 
 def code_findings(data: Dataset) -> Iterator[str]:
-    columns = {name: data.features[name] for name, role in data.parser.roles.items() if role != "text"}
+    columns = {str(name): values for name, values in data.features.items()}
     columns[data.parser.target] = pd.Series(data.target.goal.objective.decode(data.y))
     by_codes: dict[tuple[str, ...], list[str]] = {}
     for name, values in columns.items():
@@ -46,13 +46,12 @@ def _is_total(level: str) -> bool:
 def _codes(values: Array) -> dict[str, int]:
     """Return up to three values at one end that stand apart like codes, each with its number of rows."""
     sample = values[:: len(values) // _SAMPLE + 1]
-    distinct, counts = np.unique(sample[~pd.isna(sample)], return_counts=True)
-    is_date = values.dtype.kind == "M"
-    numbers = distinct.astype("datetime64[D]").astype(float) if is_date else distinct.astype(float)
-    if not is_date and not any(
-        end % 1 == 0 or _NINES.fullmatch(f"{end:g}") for end in (*numbers[:1], *numbers[-1:])
-    ):
+    sample, is_date = sample[~pd.isna(sample)], values.dtype.kind == "M"
+    ends = (float(sample.min()), float(sample.max())) if len(sample) and not is_date else ()
+    if not is_date and not any(end % 1 == 0 or _NINES.fullmatch(f"{end:g}") for end in ends):
         return {}
+    distinct, counts = np.unique(sample, return_counts=True)
+    numbers = distinct.astype("datetime64[D]").astype(float) if is_date else distinct.astype(float)
     for size in range(1, min(_MOST_CODES, len(distinct) - 2) + 1):
         for end, rest in ((slice(size), slice(size, None)), (slice(-size, None), slice(-size))):
             stands_apart = _is_date_code if is_date else _is_code

@@ -101,6 +101,8 @@ def _repeated_rows(data: Dataset) -> int:
     table = _contents(data, data.raw[names], data.features)
     # Rows that already differ in their first columns need no look at the rest.
     alike = _hashes(table.iloc[:, :4]).duplicated(keep=False).to_numpy()
+    if not alike.any():
+        return 0
     return int(pd.DataFrame({"row": _hashes(table[alike]), "y": data.y[alike]}).duplicated().sum())
 
 
@@ -135,12 +137,12 @@ def _leaks(data: Dataset) -> Iterator[str]:
     objective, y = data.target.goal.objective, data.y[rows]
     ranks = pd.Series(y).rank().to_numpy()
     outcome, enough = (objective.perfect(y), 0.85) if objective.labels else (ranks[:, None], 0.97)
+    explained = _ExplainedVariance(outcome[:, :1] if len(objective.labels) == 2 else outcome)
     advice = (
         "If its value is not yet known when you need a prediction, the scores are far too good: pass the "
         "column to --drop, and run again."
     )
-    for name, role in data.parser.roles.items():
-        column = data.features[name]
+    for (name, role), (_, column) in zip(data.parser.roles.items(), data.features.items(), strict=True):
         if role == "exposure":
             continue
         ordered = role in ("continuous", "discrete", "date")
@@ -150,9 +152,9 @@ def _leaks(data: Dataset) -> Iterator[str]:
         else:
             gaps = as_text(column.iloc[rows]).str.lower().fillna("").isin(GAP_WORDS | {""}).to_numpy()
             levels = pd.factorize(column.iloc[rows])[0] + 1
-        if gaps.any() and _explained_variance(gaps.astype(int), outcome) >= enough:
+        if gaps.any() and explained(gaps.astype(int)) >= enough:
             yield f"{name!r} gives the target away by where it is missing: a likely leak. {advice}"
-        elif _explained_variance(levels, outcome) >= enough or (
+        elif explained(levels) >= enough or (
             ordered and _orders_target(order, y, ranks, len(objective.labels))
         ):
             yield f"{name!r} alone gives the target away: a likely leak. {advice}"
@@ -168,20 +170,31 @@ def _levels_and_ranks(values: Array) -> tuple[Array, Array]:
     return levels, ranks
 
 
-def _explained_variance(levels: Array, outcome: Array) -> float:
-    """The share of the outcome's variance that the other rows of each row's level explain."""
-    sizes = np.bincount(levels)[levels, None]
-    sums = np.column_stack([np.bincount(levels, part) for part in outcome.T])[levels]
-    guess = np.where(sizes > 1, (sums - outcome) / np.maximum(sizes - 1, 1), outcome.mean(0))
-    return float(1 - ((outcome - guess) ** 2).sum() / max(((outcome - outcome.mean(0)) ** 2).sum(), 1e-12))
+class _ExplainedVariance:
+    """The share of an outcome's variance that the other rows of each row's level explain."""
+
+    def __init__(self, outcome: Array) -> None:
+        self._centred = np.ascontiguousarray((outcome - outcome.mean(axis=0)).T)  # (outputs, rows)
+        self._squares = (self._centred**2).sum(axis=0)
+        self._total = max(self._squares.sum(), 1e-12)
+
+    def __call__(self, levels: Array) -> float:
+        sizes, squares = np.bincount(levels).clip(1), np.bincount(levels, self._squares)
+        within = squares.copy()
+        for part in self._centred:
+            within -= np.bincount(levels, part) ** 2 / sizes
+        # Leaving a row out stretches its distance from its level's mean. A lone row gets the overall mean.
+        errors = np.where(sizes > 1, within * (sizes / np.maximum(sizes - 1, 1)) ** 2, squares)
+        return float(1 - errors.sum() / self._total)
 
 
 def _orders_target(order: Array, y: Array, ranks: Array, classes: int) -> bool:
     """Whether sorting by the column all but sorts the target, which bins can miss."""
-    if classes > 2 or np.isnan(order).mean() > 0.2 or len(y) < 20:
+    gaps = np.isnan(order)
+    if classes > 2 or np.count_nonzero(gaps) > 0.2 * len(y) or len(y) < 20:
         return False
-    order = np.where(np.isnan(order), np.nanmean(order), order)
+    order = np.where(gaps, order[~gaps].mean(), order) if gaps.any() else order
     if classes == 2:
-        enough = min(y.sum(), len(y) - y.sum()) >= 8
-        return bool(enough and abs(order[y == 1].mean() - order[y == 0].mean()) / len(y) >= 0.495)
+        sizes = np.bincount(y, minlength=2)
+        return bool(sizes.min() >= 8 and abs(np.diff(np.bincount(y, order) / sizes)[0]) / len(y) >= 0.495)
     return bool(order.std() and ranks.std() and abs(np.corrcoef(order, ranks)[0, 1]) >= 0.99)

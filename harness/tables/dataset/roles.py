@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import FEATURE_ROLES
 from harness.tables.files.cells import TEXT, UNSPACED_LETTER, Cells, as_category, as_text, even_sample
@@ -74,7 +75,7 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool, rules: Rules) -> 
         return EMPTY
     is_number = pd.api.types.is_float_dtype(values)
     # Counting every distinct number of a long column is slow, and its first cells usually settle it.
-    many = is_number and not named_like_id(name) and values.iloc[:2_000].nunique() > MAX_DISCRETE
+    many = is_number and not named_like_id(name) and _has_many(values.to_numpy(float)[:2_000])
     distinct = MAX_DISCRETE + 1 if many else values.nunique()
     if distinct == 1 and filled == len(values):
         return CONSTANT
@@ -99,6 +100,10 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool, rules: Rules) -> 
     if distinct > 0.95 * filled and distinct > len(values) / 2:
         return Role("drop", "a code that (nearly) every row has its own of")
     return Role("high_cardinality", count(distinct, "level"))
+
+
+def _has_many(numbers: Array) -> bool:
+    return bool(np.count_nonzero(np.diff(np.sort(numbers)) > 0) >= MAX_DISCRETE)
 
 
 def _are_names(sample: pd.Series) -> bool:

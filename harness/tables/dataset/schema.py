@@ -39,7 +39,13 @@ def written_schema(code: Code) -> pa.DataFrameSchema:
 
 def check_types(table: pd.DataFrame, columns: list[Column], cells: Cells) -> None:
     """Validate the parsed training table against the schema that its columns imply."""
-    types = {column.name: pa.Column(_TYPES.get(column.kind, float), nullable=True) for column in columns}
+    # A column that is floats, as it should be, cannot fail, and pandera takes long over thousands.
+    floats = set(table.columns[table.dtypes == np.float64])
+    types = {
+        column.name: pa.Column(_TYPES.get(column.kind, float), nullable=True)
+        for column in columns
+        if column.kind in _TYPES or column.name not in floats
+    }
     _refuse(_faults(table, pa.DataFrameSchema(types), False), cells)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
-from typing import Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 from harness.base.errors import InputError
 from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
-from harness.tables.files.cells import ERROR_CELLS, Cells, Expected, as_text, is_text, table_of
+from harness.tables.files.cells import ERROR_CELLS, Cells, Expected, as_arrow, as_text, is_text, table_of
 
 # A spreadsheet writes an error in its user's language: #WERT!, #¡VALOR!, #NOM?. Only "not available" has no
 # closing mark. A column that is too narrow gives ####.
@@ -47,7 +46,7 @@ def joined(batches: list[Cells]) -> Cells:
 def _with_english_errors(cells: Cells) -> Cells:
     changed = {}
     for name, values in cells.frame.items():
-        if is_text(values) and _has_hash(text := cast(Any, values.array).__arrow_array__()):
+        if is_text(values) and _has_hash(text := as_arrow(values)):
             is_error = pc.match_substring_regex(text, _ERROR_CELL).fill_null(False).to_numpy()
             changed[name] = values.mask(is_error & ~values.str.lower().isin(ERROR_CELLS), "#N/A")
     if not changed:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -133,6 +133,11 @@ def as_text(values: pd.Series) -> pd.Series:
     return values.astype(TEXT)
 
 
+def as_arrow(text: pd.Series) -> pa.ChunkedArray:
+    """Return the cells of a column of text, without a copy."""
+    return cast(Any, text.array).__arrow_array__()
+
+
 def as_category(text: pd.Series) -> pd.Series:
     """Do what `astype("category")` does, in a third of its time on one row."""
     cells = pa.array(text.array)
@@ -171,8 +176,8 @@ def even_sample(values: pd.Series, size: int = 2_000) -> pd.Series:
         values = pd.concat(
             [values.iloc[start : start + size] for start in range(0, len(values), len(values) // 10)]
         )
-    filled = values.dropna()
-    return filled.iloc[:: max(1, len(filled) // size)]
+    filled = values.dropna() if values.array.isna().any() else values
+    return filled.iloc[:: len(filled) // size] if len(filled) >= 2 * size else filled
 
 
 def spellings(values: pd.Series) -> tuple[dict[str, str], list[str]]:

@@ -111,9 +111,10 @@ def _blocks_of_lines(path: File, encoding: str) -> Iterator[str]:
             # The first block is split in Python, so it holds little more than the head.
             head = (text.readline(limits.LINE_CHARACTERS + 1) for _ in range(HEAD_RECORDS + 10))
             block = "".join(_within_limit(line, path) for line in head)
+            size = min(max(_BLOCK, 2 * len(block)), 4 * _BLOCK)  # Each block costs time for each column.
             while block:
                 yield block.replace("\0", "")
-                block = text.read(_BLOCK) + _within_limit(text.readline(limits.LINE_CHARACTERS + 1), path)
+                block = text.read(size) + _within_limit(text.readline(limits.LINE_CHARACTERS + 1), path)
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding} text ({describe(error)[:120]}). Save it as UTF-8 CSV, "

@@ -19,6 +19,7 @@ from harness.tables.files.delimited import HEAD_RECORDS, ArrowRecords, Record, i
 from harness.tables.files.totals import without_totals
 
 BATCH_CELLS = 1_200_000
+_NUMBER_STARTS = "-0123456789"
 _NUMBER = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
 
 
@@ -83,12 +84,8 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
         if not isinstance(item, ArrowRecords):
             waiting += [item] if is_row(*item) else []
         elif is_arrow:
-            yield replace(
-                start,
-                frame=_frame(
-                    item.table.columns, item.line + np.arange(item.table.num_rows), names, item.padded
-                ),
-            )
+            columns = [_tidied(cells, item.padded) for cells in item.table.columns]
+            yield replace(start, frame=_frame(columns, item.line + np.arange(item.table.num_rows), names))
         else:
             waiting += [record for record in item.records() if is_row(*record)]
     if waiting or not is_arrow:
@@ -113,9 +110,9 @@ def _width(lengths: Counter[int], named: int, header: int) -> int:
 
 def _header_position(rows: list[list[str]], expected: set[str]) -> int:
     filled = [[cell for cell in row if cell.strip()] for row in rows]
-    may_be_number = any(name[-1:].isdigit() for name in expected)  # If not, most cells need no look.
+    may_be_number = any(name[:1] in _NUMBER_STARTS for name in expected)  # If not, most cells need no look.
     known = [
-        len(expected & {name_key(cell) for cell in cells if may_be_number or not cell[-1].isdigit()})
+        len(expected & {name_key(cell) for cell in cells if may_be_number or cell[0] not in _NUMBER_STARTS})
         for cells in filled[:50]
     ]
     usual = float(np.median([len(cells) for cells in filled[len(rows) // 2 :]]))
@@ -128,18 +125,22 @@ def _header_position(rows: list[list[str]], expected: set[str]) -> int:
 
 
 def _record_frame(records: list[Record], names: list[str]) -> pd.DataFrame:
-    rows = [(fields + [""] * (len(names) - len(fields)))[: len(names)] for _, fields in records]
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    lines = np.array([line for line, _ in records], dtype=int)
-    return _frame([pa.array(column, pa.large_string()) for column in columns], lines, names)
+    width, lines = len(names), np.array([line for line, _ in records], dtype=int)
+    rows = (fields if len(fields) == width else (fields + [""] * width)[:width] for _, fields in records)
+    cells = _tidied(pa.array(list(chain.from_iterable(rows)), pa.large_string()), padded=True)
+    return _frame([cells.take(np.arange(first, len(cells), width)) for first in range(width)], lines, names)
 
 
-def _frame(columns: list[pa.Array], lines: Array, names: list[str], padded: bool = True) -> pd.DataFrame:
-    trimmed = {}
-    for name, cells in zip(names, map(pc.utf8_trim_whitespace, columns) if padded else columns, strict=True):
-        blank = pc.binary_length(cells).to_numpy() == 0
-        trimmed[name] = pd.array(pc.if_else(blank, None, cells) if blank.any() else cells, dtype=TEXT)
-    return pd.DataFrame(trimmed, index=pd.Index(lines), copy=False)
+def _tidied(cells: pa.Array, padded: bool) -> pa.Array:
+    """Return the cells trimmed, with gaps for blank ones."""
+    cells = pc.utf8_trim_whitespace(cells) if padded else cells
+    blank = pc.binary_length(cells).to_numpy() == 0
+    return pc.if_else(blank, None, cells) if blank.any() else cells
+
+
+def _frame(columns: list[pa.Array], lines: Array, names: list[str]) -> pd.DataFrame:
+    arrays = dict(zip(names, map(TEXT.__from_arrow__, columns), strict=True))
+    return pd.DataFrame(arrays, index=pd.Index(lines), copy=False)
 
 
 def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -> Cells:

@@ -24,7 +24,7 @@ from harness.tables.files.cells import (
 )
 from harness.tables.typed.dates import DateReader, DateStyle, date_order, holds_dates
 from harness.tables.typed.durations import holds_durations
-from harness.tables.typed.number_cells import holds_numbers, holds_plain_numbers
+from harness.tables.typed.number_cells import holds_numbers
 from harness.tables.typed.numbers import HUGE, NumberReader, NumberStyle
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
@@ -172,8 +172,6 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
     role = setting.implied_role if setting else None
     if setting and setting.ordered:
         return Column(name, "ordered", levels={value_key(level): level for level in setting.ordered})
-    if role is None and is_text(values) and holds_plain_numbers(values):
-        return Column(name, "number")
     if converted_column(cells, name, values, role):
         return Column(name, "text")
     if role == "date" or (role is None and is_text(values) and holds_dates(values)):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, even_sample, is_text
+from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, as_arrow, even_sample, is_text
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _FORMATTED = re.compile(
@@ -73,10 +73,14 @@ def read_number(cell: str) -> Number:
     return Number(point, comma, parts["unit"] or "", parts["symbol"] or parts["currency"] or "")
 
 
-def holds_plain_numbers(values: pd.Series) -> bool:
-    """Whether text is plainly numbers: a quick test, for a table with thousands of columns."""
-    sample = pa.array(even_sample(values))
-    return bool(pc.all(pc.match_substring_regex(sample, _NO_CODE_OR_DATE)).as_py())
+def plain_number_columns(frame: pd.DataFrame) -> set[str]:
+    """Return the columns of text that are plainly numbers. One search serves thousands of columns."""
+    samples = {str(name): as_arrow(even_sample(values)) for name, values in frame.items() if is_text(values)}
+    chunks = [chunk for sample in samples.values() for chunk in sample.chunks]
+    cells = pa.chunked_array(chunks, pa.large_string()).combine_chunks()
+    is_plain = pc.match_substring_regex(cells, _NO_CODE_OR_DATE).to_numpy(zero_copy_only=False)
+    parts = np.split(is_plain, np.cumsum([len(sample) for sample in samples.values()], dtype=int))
+    return {name for name, part in zip(samples, parts, strict=False) if len(part) and part.all()}
 
 
 def holds_numbers(values: pd.Series) -> bool:

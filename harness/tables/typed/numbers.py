@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, listing
-from harness.tables.files.cells import Cells, even_sample, is_text, without_gap_words
+from harness.tables.files.cells import TEXT, Cells, as_arrow, even_sample, is_text, without_gap_words
 from harness.tables.typed.durations import in_days
 from harness.tables.typed.number_cells import PLAIN, Number, holds_numbers, proved_marks, read_number
 
 _ENOUGH_PROOFS = 5  # So many cells show another way of writing numbers; fewer may be typing errors.
 # A new number past both is no measurement of the same thing, and overflows single precision when squared.
 HUGE, _HUGE_RATIO = 1e15, 1e6
+_NO_CELLS = pd.Series(dtype=TEXT)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class NumberReader:
             usable = np.abs(numbers) < max(HUGE, _HUGE_RATIO * self.trained.largest)
         elif len(found - {""}) > 1 or {"", "%"} <= found:
             self._warn(f"numbers of several units are read alike: {_named(found)}. Write them in one unit.")
-        unread = values.iloc[:0] if usable.all() else values[~usable].dropna()
+        unread = _NO_CELLS if usable.all() else values[~usable].dropna()
         parsed = pd.Series(np.where(usable, numbers, np.nan), index=values.index, copy=False)
         return (
             parsed,
@@ -79,7 +79,7 @@ class NumberReader:
         if self.cells.separator not in (",", None) and not self.stated and _may_be_grouped(values):
             return None
         try:
-            return np.asarray(pc.cast(pa.array(values), pa.float64()).to_numpy(zero_copy_only=False))
+            return np.asarray(as_arrow(values).cast(pa.float64()).to_numpy())
         except pa.ArrowInvalid:
             return None
 

@@ -25,11 +25,6 @@ class FinalFitCost:
     train_rows: int  # Of the `train` scores.
     kept: Container[Trial]  # The trials whose last fold's model can stand in for a refit.
 
-    @cached_property
-    def fold_rows(self) -> float:
-        """How many rows a fold trains on, on average."""
-        return sum(len(train) for train, _ in self.rows.splits()) / self.rows.fits_per_trial
-
     @property
     def final_rows(self) -> int:
         """How many rows a final model predicts."""
@@ -91,7 +86,7 @@ class FinalFitCost:
         return fitting + trial.timings.shared_row * self.final_rows
 
     def _more_rows(self, trial: Trial) -> float:
-        return 1 if trial.sample else len(self.rows.y) / self.fold_rows
+        return 1 if trial.sample else len(self.rows.y) / self.rows.fold_rows
 
     def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
         """Return the keys of the members to refit, and the time that all their final models take.

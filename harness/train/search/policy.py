@@ -1,15 +1,20 @@
 """Which trial goes next, and the policy for a count of trials."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Protocol
 
 import numpy as np
 
 from harness.fitting.results import Proposal, Trial
 from harness.spaces.family import Family, config_key
+from harness.spaces.shape import Shape
 from harness.spaces.syntax import every_config
+from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.proposer import SMALL_SPACE
+
+_FINAL_FITS = 3  # For a family, in folds: its best trial, its part of the ensemble, and the importance.
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,17 @@ def default_trials(family: Family, rows: int) -> int:
         return len({config_key(config) for config in [*grid, *family.starts]})
     most = (30 if rows <= 20_000 else 8) * (family.sample or rows) / rows  # A small sample rarely wins.
     return max(1, int(min(affordable, most)))
+
+
+def expected_seconds(families: list[FamilyProgress], final_cost: FinalFitCost, shape: Shape) -> float:
+    """Return the cores' time for the trials that are still to run, and for the final models."""
+    folds, fitting, recipes = final_cost.rows.fits_per_trial, 0.0, set()
+    for each in families:
+        configs = list(islice(cycle(each.family.starts), each.remaining))
+        seconds = [each.expected_seconds(config) for config in configs]
+        fitting += sum(seconds) + _FINAL_FITS * max(seconds, default=0) / folds
+        recipes |= {config["preprocess"] for config in configs}
+    return fitting + (folds + 1) * (len(recipes) * shape.recipe_seconds + shape.text_seconds(True))
 
 
 class Policy(Protocol):

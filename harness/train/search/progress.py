@@ -19,6 +19,7 @@ class FamilyProgress:
         self.over_budget: dict[int, float] = {}  # By number, the expected seconds of abandoned trials.
         self.proposer = Proposer(family, seed, sign)
         self.quota = min(limit for limit in (quota, self.proposer.size, 10**9) if limit is not None)
+        self.is_counted = quota is not None  # The number of trials is given, and not left to a budget.
         self._configs: dict[int, Config] = {number: trial.config for number, trial in trials.items()}
         self._given_up = given_up_at(trials) is not None
         self._number = 0

@@ -19,7 +19,8 @@ from harness.train.search.policy import ByCount, Pick, Policy
 from harness.train.search.progress import FamilyProgress
 
 _QUICK_FOLD_SECONDS = 0.1  # A trial whose folds are known to be quicker is one call, which costs less.
-_BOOSTER_GRACE = 0.5  # Of its allowance.
+_BOOSTER_GRACE = 0.5  # Of its allowance, for a model that stops on time.
+_WITHIN_LIMIT = 0.8  # Of a trial's time limit, what a booster under a time budget aims at.
 
 
 class _RunningTrial:
@@ -30,13 +31,15 @@ class _RunningTrial:
         recipes = [trial.timings.shared_recipe for trial in progress.trials.values()]
         is_quick = (
             recipes
+            # A booster can stop in time only if it is given its folds one by one.
+            and not (progress.family.stops_on_time and pick.allowance < math.inf)
             and progress.expected_seconds(proposal.config) / folds + max(recipes) < _QUICK_FOLD_SECONDS
         )
         # Trials that need the same recipe begin at different folds, and so share the work.
         first = zlib.crc32(proposal.key.encode())
         self.waiting: list[int | None] = [None] if is_quick else [(first + n) % folds for n in range(folds)]
         self.futures: list[Future[Outcome]] = []
-        self.running = 0
+        self.running, self._folds = 0, folds
         self._failure: Outcome | None = None
 
     @property
@@ -46,6 +49,8 @@ class _RunningTrial:
     def submit(self, executor: Executor) -> Future[Outcome]:
         proposal, left = self.pick.proposal, self._ends - time.monotonic()
         seconds = left / math.ceil(len(self.waiting) / (executor.slots if self.pick.urgent else 1))
+        if seconds < math.inf:
+            seconds = min(seconds, _WITHIN_LIMIT * self._limit / self._folds)
         fold = self.waiting.pop(0)
         if fold is None:
             call = Call(run_trial, (proposal,), self._limit, left)
@@ -136,8 +141,8 @@ def run_trials(
                     continue
                 trials.remove(running)
                 trial, outcome, model = running.result(rows)
+                save(trial, outcome, model)
                 if trial.status != "over budget":
-                    save(trial, outcome, model)
                     bar.set_postfix_str(trial.family, refresh=False)
                     bar.update()
                 running.pick.progress.record(trial)

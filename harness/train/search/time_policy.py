@@ -4,7 +4,8 @@ The most promising family goes first, on all cores. A tenth of the time then goe
 families with the most promise for their cost. After that, a free core goes to the family that has used the
 least of its share. A share is the family's declared promise until it has a result; then it mostly follows its
 weight in the best blend, and fades while its trials add nothing. No family runs far ahead of the leading one
-in trials. A trial starts only if it fits before the time that is kept for the final models and the report.
+in trials, and one that has long added nothing stops. A trial starts only if it fits before the time that is
+kept for the final models and the report.
 """
 
 import math
@@ -14,7 +15,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.fitting.results import Proposal, Trial
-from harness.fitting.trial import predicting_cost
 from harness.spaces.shape import Shape
 from harness.train.search.blend import RunningBlend
 from harness.train.search.final_fit_cost import FinalFitCost
@@ -27,15 +27,25 @@ Proposals = dict[FamilyProgress, Proposal]
 # Shares of the budget.
 _FIRST_TRIALS = 0.1
 _REFITS = 0.35  # The most to keep for refits that folds' models could stand in for; less for a small holdout.
+_UNSEEN = 0.3  # For one trial, while other families wait for their first.
 _EXTRAS = 0.035  # For the importance, and the final models of the other rows.
+_SPARE = 0.25  # With so much left, the report says that the search stopped early.
 KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is cheap to refit.
 
 _BLEND_PART = 0.6  # Of a share, what follows the blend. The rest keeps a family going after a poor start.
 _PATIENCE = 6  # So many trials that add nothing to the blend halve a share.
+# So many, and one more for so many rows, are shared out among the families. Then a family's search ends,
+# since it would only go on to fit the folds' noise.
+_FRUITLESS, _ROWS_PER_FRUITLESS = 60, 2
 _LEAD = 3  # A family may have so many times the leading family's trials, counting its next.
 _TRIAL_OVERHEAD = 0.05  # Seconds to propose, store and rank one.
 _MARGIN = 0.5  # Seconds to spare for a trial to start: killing a late one costs a new worker.
+_MIN_ALLOWANCE = 3.0  # Seconds, since a worker's first call also loads libraries.
 _USEFUL_PART = 0.4  # Of its rounds, what a booster that can stop on time must have room for.
+_PREDICTING, _PREDICTING_CLASSES = (
+    0.9,
+    1.5,
+)  # A booster's time to predict a row, at worst, over that to fit one.
 _MIN_SAMPLE = 5_000  # Rows, where even the first model does not fit in the budget.
 _FIRST_GRACE = 3.0  # Seconds that the first model may be late: a new worker and a last resort take as long.
 _ABOUT_AS_QUICK = 1.0  # Seconds by which a last resort may be slower than the quickest.
@@ -52,23 +62,32 @@ class ByTime:
         final_cost: FinalFitCost,
         shape: Shape,
         clock: Callable[[], float] = time.monotonic,
+        start_up: float = 0.0,
     ) -> None:
+        """`start_up` is the seconds of the budget that have gone already."""
         self._deadline, self._final_cost, self._clock = deadline, final_cost, clock
         self._total = deadline - clock()
-        self._costs = TrialCosts(shape, final_cost.rows.fits_per_trial, final_cost.fold_rows)
+        self._budget, self._others_wait = self._total + start_up, False
+        self._costs = TrialCosts(shape, final_cost.rows.fits_per_trial, final_cost.rows.fold_rows)
         self._blend = RunningBlend(final_cost, self._total, clock)
         self._spent: dict[FamilyProgress, float] = defaultdict(float)
         self._pilots: list[FamilyProgress] | None = None
         self._last_resorts: set[FamilyProgress] = set()
+        self._families = 1
 
     def pick(self, families: list[FamilyProgress], slots: int) -> Pick | None:
         models = [each for each in families if each.family.name != "baseline"]
         for each in families:
             if each not in models and (proposal := each.propose()):
                 return Pick(each, proposal)
+        self._families = max(1, len(models))
         self._blend.update(_pool(families))
         room = self._deadline - self._clock() - self._reserve(slots)
-        proposals = {each: proposal for each in models if (proposal := each.propose())}
+        proposals = {
+            each: proposal for each in models if self._goes_on(each) and (proposal := each.propose())
+        }
+        untried = [each for each in proposals if not (each.trials or each.running or each.over_budget)]
+        self._others_wait = sum(self._pilots is None or each in self._pilots for each in untried) > 1
         for each, proposal in proposals.items():
             # The user's own model is what the others are judged against, so it goes first.
             if each.family.is_own and not (each.trials or each.running or each.over_budget):
@@ -92,13 +111,19 @@ class ByTime:
         needed = self._first_trials(families)
         return {each.family.name: seconds / slots / _FIRST_TRIALS for each, seconds in needed.items()}
 
+    def stopped_early(self, families: list[FamilyProgress]) -> bool:
+        """Return whether the search ended since its trials added nothing, with time to spare."""
+        unfinished = [each for each in families if each.remaining]
+        has_time = self._deadline - self._clock() > _SPARE * self._budget
+        return has_time and bool(unfinished) and not any(map(self._goes_on, unfinished))
+
     def too_slow_to_blend(self, families: list[FamilyProgress]) -> set[str]:
         self._blend.update(_pool(families), now=True)
         return self._blend.too_slow()
 
     def _first_model(self, proposals: Proposals, room: float, slots: int) -> Pick | None:
         """If all rows would take too long, half as many are tried, and so on."""
-        cores, rows = min(slots, self._final_cost.rows.fits_per_trial), self._final_cost.fold_rows
+        cores, rows = min(slots, self._final_cost.rows.fits_per_trial), self._final_cost.rows.fold_rows
         for each in sorted(proposals, key=lambda each: -each.family.promise):
             sample = each.family.sample
             while not (
@@ -119,7 +144,7 @@ class ByTime:
         fresh = [each for each in proposals if not each.over_budget]
         small = {}
         for each in fresh or [each for each in proposals if each not in self._last_resorts]:
-            is_large = (each.family.sample or self._final_cost.fold_rows) > 2 * _MIN_SAMPLE
+            is_large = (each.family.sample or self._final_cost.rows.fold_rows) > 2 * _MIN_SAMPLE
             small[each] = replace(proposals[each], sample=_MIN_SAMPLE) if is_large else proposals[each]
         seconds = {each: sum(self._seconds(each, proposal)) for each, proposal in small.items()}
         quickest = [each for each in small if seconds[each] <= min(seconds.values()) + _ABOUT_AS_QUICK]
@@ -134,19 +159,20 @@ class ByTime:
     ) -> Pick | None:
         final_cost, (recipe, fits) = self._final_cost, self._seconds(progress, proposal)
         # It may join the blend, and then needs time for its own final model.
-        predicting = final_cost.final_rows / (proposal.sample or final_cost.fold_rows)
-        room /= (
-            1
-            + cores
-            * predicting_cost(final_cost.rows.goal)
-            * min(1.0, predicting)
-            / final_cost.rows.fits_per_trial
-        )
+        rows = min(1.0, final_cost.final_rows / (proposal.sample or final_cost.rows.fold_rows))
+        predicting = _PREDICTING_CLASSES if final_cost.rows.objective.outputs > 1 else _PREDICTING
+        room /= 1 + cores * predicting * rows / final_cost.rows.fits_per_trial
         least = (recipe + fits * (_USEFUL_PART if progress.family.stops_on_time else 1)) / cores
         if least + _MARGIN > room:
             return None
         # One trial that never ends must not use the whole budget.
-        return Pick(progress, proposal, min(room, max(room / 2, 3 * (recipe + fits) / cores, 3.0)))
+        expected = (recipe + fits) / cores
+        allowance = min(room, max(room / 2, 3 * expected, _MIN_ALLOWANCE))
+        if self._others_wait:
+            # A model that stops on time keeps its rounds. Another would lose all its work.
+            fair = max(_UNSEEN * self._budget, 0 if progress.family.stops_on_time else 2 * expected)
+            allowance = min(allowance, max(fair, least, _MIN_ALLOWANCE))
+        return Pick(progress, proposal, allowance)
 
     def _seconds(self, progress: FamilyProgress, proposal: Proposal) -> tuple[float, float]:
         return self._costs.recipe_seconds(progress, proposal), self._costs.fit_seconds(progress, proposal)
@@ -174,7 +200,7 @@ class ByTime:
         # Until its first result, a more promising family is taken to lead.
         awaited = [each for each in families if each.running and not each.trials]
         leader = max([leader, *awaited], key=lambda each: each.family.promise)
-        most = _LEAD * (len(leader.trials) + 1) if leader.remaining else math.inf
+        most = _LEAD * (len(leader.trials) + 1) if self._goes_on(leader) else math.inf
 
         def used(each: FamilyProgress) -> tuple[int, float]:
             """Count running trials, and half of the next."""
@@ -190,16 +216,23 @@ class ByTime:
         tried = [each for each in families if each.trials]
         pooled = sum(shares[each] for each in tried)
         for each in tried:
-            name = each.family.name
-            gains = [trial.number for trial, _ in self._blend.members if trial.family == name]
-            without_gain = max(0, len(each.trials) - max([len(each.family.starts), *gains]))
-            share = shares[each] * (1 - _BLEND_PART) + pooled * self._blend.weight(name) * _BLEND_PART
-            shares[each] = share / (1 + without_gain / _PATIENCE)
+            weight = self._blend.weight(each.family.name)
+            share = shares[each] * (1 - _BLEND_PART) + pooled * weight * _BLEND_PART
+            shares[each] = share / (1 + self._without_gain(each) / _PATIENCE)
         return shares
+
+    def _without_gain(self, progress: FamilyProgress) -> int:
+        """Return how many trials have followed the family's starts, and its last member of the blend."""
+        gains = [trial.number for trial, _ in self._blend.members if trial.family == progress.family.name]
+        return max(0, len(progress.trials) - max([len(progress.family.starts), *gains]))
+
+    def _goes_on(self, progress: FamilyProgress) -> bool:
+        most = (_FRUITLESS + len(self._final_cost.rows.y) / _ROWS_PER_FRUITLESS) / self._families
+        return bool(progress.remaining) and (progress.is_counted or self._without_gain(progress) < most)
 
     def _reserve(self, slots: int) -> float:
         final_cost, members = self._final_cost, [trial for trial, _ in self._blend.members]
-        rows_gained = 1 - final_cost.fold_rows / len(final_cost.rows.y)
+        rows_gained = 1 - final_cost.rows.fold_rows / len(final_cost.rows.y)
         final = final_cost.final_models(members, _REFITS * min(1, 5 * rows_gained) * self._total, slots)[1]
         # The baseline and the blend have rows too.
         report = final_cost.report_seconds(2 + len({trial.family for trial in members}))

@@ -67,12 +67,13 @@ def test_a_failed_fold_ends_its_trial_and_the_limit_is_for_all_folds_together(wo
     assert [search(slow, ["ridge"], limit)[0].status for limit in (7, 17)] == ["timeout", "ok"]
 
 
-def test_a_booster_is_asked_to_stop_within_its_allowance_and_is_waited_for_past_it():
+@pytest.mark.parametrize(("limit", "seconds"), [(9_000, [500, 1_000]), (500, [200, 200])])
+def test_a_booster_is_asked_to_stop_within_its_allowance_and_limit_and_is_waited_for(limit, seconds):
     workspace, calls = workspace_for(make_table(2_500), models="lightgbm", folds=2), []
     progress = FamilyProgress(workspace.problem.families["lightgbm"], {}, 1, 0, 1)
     picks = [Pick(progress, progress.propose(), allowance=1_000)]
     policy = SimpleNamespace(queued=1, pick=lambda *_: picks and picks.pop(), record=lambda *_: None)
     executor = Recording(workspace, 1, lambda call, outcome: calls.append(call) or outcome)
-    run_trials([progress], workspace.problem.rows, policy, executor, 60, lambda *_: None)
-    assert [round(call.arguments[2], -2) for call in calls] == [500, 1_000]
+    run_trials([progress], workspace.problem.rows, policy, executor, limit, lambda *_: None)
+    assert [round(call.arguments[2], -2) for call in calls] == seconds
     assert all(call.allowance > 1_200 for call in calls)

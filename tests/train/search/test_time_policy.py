@@ -19,6 +19,7 @@ from harness.spaces.family import make_family
 from harness.spaces.shape import Shape
 from harness.spaces.space import load_space
 from harness.stats.ranking import rank
+from harness.train.search import time_policy
 from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.time_policy import ByTime
@@ -47,14 +48,14 @@ def rows():
     return Rows(Goal(Mean(), "rmse"), np.random.default_rng(0).normal(size=SHAPE.rows), folds)
 
 
-def progress(rows, names=RECORDED):
+def progress(rows, names=RECORDED, starts=500):
     if "catboost" in names:
         pytest.importorskip("catboost")
     folder = bundled("search_spaces")
     families = [make_family(load_space(folder / f"{name}.toml", [folder]), rows, SHAPE) for name in names]
     # Repeating the first configuration saves the sampler's time.
-    repeated = [replace(family, starts=[family.starts[0]] * 500) for family in families]
-    return [FamilyProgress(family, {}, 500, 0, -1) for family in repeated]
+    repeated = [replace(family, starts=[family.starts[0]] * starts) for family in families]
+    return [FamilyProgress(family, {}, starts, 0, -1) for family in repeated]
 
 
 def simulate(rows, budget, families, slots=2, recorded=RECORDED):
@@ -98,6 +99,35 @@ def test_the_budget_is_used_but_not_passed_and_goes_to_the_families_that_help(ro
     assert seconds["mlp"] and useful > 0.75 * sum(seconds.values())
 
 
+@pytest.mark.parametrize("factor", [0.2, 1, 5])
+def test_with_wrong_costs_a_booster_has_a_result_little_is_lost_and_more_time_never_hurts(rows, factor):
+    recorded, errors = {name: (factor * seconds, *rest) for name, (seconds, *rest) in RECORDED.items()}, []
+    for budget in (15, 30, 60, 300, 3_600):
+        families = {each.family.name: each for each in progress(rows, starts=12)}
+        _, picks, ended = simulate(rows, budget, list(families.values()), recorded=recorded)
+        trials = [trial for each in families.values() for trial in each.successes]
+        lost = sum(sum(each.over_budget.values()) for each in families.values())
+        assert families["lightgbm"].successes and ended < budget and lost < 0.15 * 2 * budget
+        assert picks[0].allowance < budget / 3
+        errors.append(min(np.std(trial.values - rows.truth.y) for trial in trials))
+    assert errors == sorted(errors, reverse=True)
+
+
+def test_a_search_that_adds_nothing_stops_early_unless_its_trials_are_counted(rows, monkeypatch):
+    monkeypatch.setattr(time_policy, "_ROWS_PER_FRUITLESS", 1e9)
+    found = []
+    for is_counted in (False, True):
+        families = progress(rows, ["ridge", "lasso"], starts=1)
+        for each in families:
+            each.quota, each.is_counted = 70, is_counted
+            each.proposer = SimpleNamespace(
+                is_ready=lambda *_: True, propose=lambda *_: {"preprocess": "scaled"}
+            )
+        policy = simulate(rows, 1_000, families)[0]
+        found.append((policy.stopped_early(families), min(len(each.trials) for each in families) == 70))
+    assert found == [(True, False), (False, True)]
+
+
 def test_no_cheap_family_runs_far_ahead_of_the_winner(rows):
     winner, cheap = families = progress(rows, ["lightgbm", "ridge"])
     simulate(rows, 25, families)
@@ -131,12 +161,14 @@ def test_the_last_resort_is_quick_even_if_a_slow_family_promises_more(rows):
 
 def test_a_first_model_that_is_a_little_late_is_waited_for(rows):
     (late,) = progress(rows, ["mlp"])
+    late.family = replace(late.family, stopping=None)
     picks = simulate(rows, 9, [late], recorded={"mlp": (7.0, 0, 1, 1.1)})[1]
     assert len(picks) == len(late.successes) == 1 and picks[0].proposal.sample > 100_000
 
 
 def test_a_model_that_never_ends_leaves_time_for_another(rows):
     hanging, other = families = progress(rows, ["mlp", "ridge"])
+    hanging.family = replace(hanging.family, stopping=None)
     simulate(rows, 60, families, 1, RECORDED | {"mlp": (1e9, 0, 1, 1.1)})
     assert other.trials and list(hanging.over_budget) == [0]
 
