@@ -14,6 +14,7 @@ from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.proposer import SMALL_SPACE
 
+_OVERHEAD = 1.25  # For starting up, idle cores and the report.
 _FINAL_FITS = 3  # For a family, in folds: its best trial, its part of the ensemble, and the importance.
 
 
@@ -44,7 +45,7 @@ def expected_seconds(families: list[FamilyProgress], final_cost: FinalFitCost, s
         seconds = [each.expected_seconds(config) for config in configs]
         fitting += sum(seconds) + _FINAL_FITS * max(seconds, default=0) / folds
         recipes |= {config["preprocess"] for config in configs}
-    return fitting + (folds + 1) * (len(recipes) * shape.recipe_seconds + shape.text_seconds(True))
+    return _OVERHEAD * fitting + (folds + 1) * (len(recipes) * shape.recipe_seconds + shape.text_seconds(True))
 
 
 class Policy(Protocol):
