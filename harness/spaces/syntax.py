@@ -163,6 +163,12 @@ class SpaceFile(Section):
     early_stopping: EarlyStopping | None = None
     cost: Cost = Cost()
 
+    @model_validator(mode="after")
+    def _has_its_losses(self) -> "SpaceFile":
+        if "poisson" in self.target and "poisson" not in self.loss:
+            raise ValueError('`target` has "poisson", so give the parameters for `poisson` under [loss]')
+        return self
+
     def estimator_for(self, task: str) -> str | None:
         return self.estimator.regression if task == "regression" else self.estimator.classification
 

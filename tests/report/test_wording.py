@@ -130,3 +130,12 @@ def test_the_terminal_has_each_warning_once_no_progress_bar_and_no_source_code(c
     printed = str(harness.load("run").pipeline())
     assert "long comment" not in printed and "import " not in printed and len(printed) < 3_000
     assert json.loads(Path("run/summary.json").read_text())["keep"] is None
+
+
+def test_a_test_score_that_is_better_than_expected_is_explained_and_is_no_warning():
+    train, test = (make_table(300, "regression", seed) for seed in (0, 1))
+    train["y"] += np.random.default_rng(2).normal(0, 1.5, 300)
+    page = repr(harness.compare(train, test=test, target="y", models="ridge", trials=1))
+    said = " ".join(page.split())
+    assert "better than the range to expect" in said and "trained on about 240 rows" in said
+    assert "Warning" not in said

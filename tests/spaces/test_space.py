@@ -44,6 +44,7 @@ def test_a_small_space_is_exhausted_and_a_later_folder_wins(cli, mine):
         ("high = 1.0", "high = 1e-9", "must be below"),
         ("Analysis", "Analisys", "Did you mean 'LinearDiscriminantAnalysis'"),
         ("[search]", "[search", "not valid TOML"),
+        ("preprocess =", 'target = "poisson"\npreprocess =', "under [loss]"),
     ],
 )
 def test_a_broken_file_is_reported_by_path_and_the_rest_still_run(cli, mine, old, new, words):

@@ -45,7 +45,9 @@ def expected_seconds(families: list[FamilyProgress], final_cost: FinalFitCost, s
         seconds = [each.expected_seconds(config) for config in configs]
         fitting += sum(seconds) + _FINAL_FITS * max(seconds, default=0) / folds
         recipes |= {config["preprocess"] for config in configs}
-    return _OVERHEAD * fitting + (folds + 1) * (len(recipes) * shape.recipe_seconds + shape.text_seconds(True))
+    return _OVERHEAD * fitting + (folds + 1) * (
+        len(recipes) * shape.recipe_seconds + shape.text_seconds(True)
+    )
 
 
 class Policy(Protocol):
