@@ -13,7 +13,7 @@ RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
 _SCORER_BLOCKS = 8
 # Past this tail index, and its own noise, the bad side of an interval grows. Chosen in simulation.
-_LIGHT_TAIL, _TAIL_NOISE, _WIDENING, _MAX_WIDENING = 0.28, 0.6, 14, 3.0
+_LIGHT_TAIL, _TAIL_NOISE, _WIDENING, _MAX_WIDENING = 0.28, 0.6, 20, 4.0
 
 
 @dataclass(frozen=True)
