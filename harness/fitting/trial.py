@@ -13,7 +13,7 @@ from harness.model.calibration import cross_calibrated
 from harness.model.deadline import Deadline
 from harness.question.metrics import Truth
 
-# Shares of a booster's time to fit: to predict as many rows, unless that is measured; and to hand it back.
+# As shares of a model's time to fit: predicting as many rows as it was fitted on, and pickling the result.
 _PREDICTING, _RETURNING = 0.3, 0.05
 
 

@@ -29,7 +29,7 @@ from harness.spaces.syntax import Config, filled
 _LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
 # The least prediction under a deviance, as a share of the target's mean. A plain fit can be far below 0.
 _TINY_MEAN, _PLAIN_FLOOR = 1e-6, 0.05
-_CEILING = 2.0  # The greatest, as a multiple of the target's. A log link can extrapolate absurdly.
+_CEILING = 2.0  # The greatest prediction, over the greatest target. A log link can extrapolate absurdly.
 _LOGARITHMS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 
 

@@ -163,9 +163,9 @@ class Mean(Objective):
         if self.log_scale and not is_raw:
             return ["log1p"]
         is_skewed = y.min() >= 0 and np.mean(((y - y.mean()) / y.std()) ** 3) > _SKEWNESS
-        # Poisson's loss has a logarithm's link, and yet aims at the mean.
-        suited = ["plain", "log", *(["poisson"] if self.blend_loss == "squared" else [])]
-        return [form for form in declared if form in suited[: None if is_skewed else 1]] or ["plain"]
+        # Poisson's loss aims at the mean, so it does not suit a median or quantiles.
+        suits = {"plain": True, "log": is_skewed, "poisson": is_skewed and self.blend_loss == "squared"}
+        return [form for form in declared if suits.get(form)] or ["plain"]
 
     def blend_errors(self, predictions: Array, y: Array) -> Array:
         return -self.residuals(predictions, y)[:, None]

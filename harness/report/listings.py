@@ -29,8 +29,9 @@ def reading(
     lines.append(f"Task: {task_line(goal, data.parser.target)} ({data.target.reason})")
     lines.append(f"Metric: {goal.metric_name} ({better(goal)})")
     lines.append(f"Evaluation: {folds_line(rows)}")
-    for name, (_, values) in zip(data.parser.roles, data.features.items(), strict=True):
+    for column, values in data.features.items():
         if gaps := np.count_nonzero(values.array.isna()):
+            name = str(column)
             roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
     messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
     return terminal(["\n".join(lines), roles_table(roles), Bullets(list(map(quoted, messages)))])

@@ -100,11 +100,10 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
     if len(pool) > 1:
         selection = ensemble.select(pool, resamples)
         add("ensemble", *(found := ensemble.evaluate(selection, resamples)))
-        if len(selection.members) == 1:  # Its temperature is then a gain for that member's own row.
+        if len(selection.members) == 1:  # Temperature scaling is then a gain for that member's own row.
             family = selection.members[0][0].family
-            if comparable(standings["ensemble"].estimate, sign) > comparable(
-                standings[family].estimate, sign
-            ):
+            scaled, plain = (comparable(standings[name].estimate, sign) for name in ("ensemble", family))
+            if scaled > plain:
                 add(family, *found)
 
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1

@@ -58,14 +58,8 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     timed = ByTime(deadline, final_cost, stored.shape, start_up=start_up) if settings.time else None
     fixed_seconds = start_up + final_cost.report_seconds(len(families))
     stored_trials = sum(len(each.trials) for each in families)
-    if (
-        not timed
-        and (seconds := expected_seconds(families, final_cost, stored.shape) / executor.slots) > _LONG
-    ):
-        say(
-            f"This should take roughly {_duration(seconds)}. To choose how long it takes, pass --time with "
-            "the seconds."
-        )
+    if not timed:
+        _announce(expected_seconds(families, rows.fits_per_trial, stored.shape) / executor.slots)
     run_trials(families, rows, timed or ByCount(), executor, limit, save)
     stopped_early = bool(timed and timed.stopped_early(families))
 
@@ -87,15 +81,16 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
 def _lack_of_time(trial: Trial) -> str:
     if trial.status == "over budget":
         return f"it needs over {trial.seconds:.1f} s, which --time did not leave it, and has no result"
-    return (
-        f"--time ended its rounds after {trial.seconds:.1f} s, and it keeps {trial.rounds}"
-        if trial.cut
-        else ""
-    )
+    if trial.cut:
+        return f"--time stopped it after {trial.seconds:.1f} s, and its {trial.rounds} rounds are kept"
+    return ""
 
 
-def _duration(seconds: float) -> str:
-    return count(round(seconds / 60), "minute") if seconds > 50 else f"{round(seconds, -1):.0f} seconds"
+def _announce(seconds: float) -> None:
+    if seconds <= _LONG:
+        return
+    duration = count(round(seconds / 60), "minute") if seconds > 50 else f"{round(seconds, -1):.0f} seconds"
+    say(f"This should take roughly {duration}. To choose how long it takes, pass --time with the seconds.")
 
 
 def _rounded_up(seconds: float) -> int:

@@ -1,3 +1,6 @@
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +8,7 @@ import pytest
 import harness
 from harness.base.resources import bundled
 from harness.base.usercode import Code
+from harness.results.export import environment
 from tests.support import save
 
 AddGenerated = Code.read(bundled("search_spaces") / "generated.py").attribute("AddGenerated")
@@ -66,3 +70,17 @@ def test_reasons_and_importance_name_the_users_columns(family, recipe, keywords)
     assert run.summary["model"] == "m" and run.predict(X[:1]) == pytest.approx(run.predict(X)[:1])
     assert set(pd.read_csv("run/importance.csv").iloc[:2, 0]) == {"a", "b"}
     assert not any("(" in str(name) for name in run.explain(X[:1]).to_numpy().ravel())
+
+
+@pytest.mark.parametrize("flags", ["--weight w --group day", "--time-column day"])
+def test_generated_features_and_a_poisson_target_are_exported_whole(flags, cli, monkeypatch):
+    X = table(600).assign(day=np.arange(600) // 6, w=1 + np.arange(600) % 2)
+    space = 'preprocess = "generated"\ntarget = "poisson"\nestimator.regression = "lightgbm.LGBMRegressor"\n'
+    save("s/m.toml", space + 'loss.poisson.objective = "poisson"\nfixed.n_estimators = 30')
+    save("train.csv", X.assign(y=X.a / X.b))
+    monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
+    cli(f"all --train train.csv --target y --spaces s --models m --trials 1 --folds 2 --out run {flags}")
+    cli("export --to model --out run")
+    run, exported = harness.load("run"), pickle.loads(Path("model/model.pkl").read_bytes())
+    assert run.summary["model"] == "m" and "poisson" in Path("run/models/m.md").read_text()
+    assert exported.predict(X).y.to_numpy() == pytest.approx(run.predict(X))

@@ -142,8 +142,8 @@ def _leaks(data: Dataset) -> Iterator[str]:
         "If its value is not yet known when you need a prediction, the scores are far too good: pass the "
         "column to --drop, and run again."
     )
-    for (name, role), (_, column) in zip(data.parser.roles.items(), data.features.items(), strict=True):
-        if role == "exposure":
+    for name, column in data.features.items():
+        if (role := data.parser.roles[str(name)]) == "exposure":
             continue
         ordered = role in ("continuous", "discrete", "date")
         if ordered:

@@ -10,7 +10,6 @@ from harness.fitting.results import Proposal, Trial
 from harness.spaces.family import Family, config_key
 from harness.spaces.shape import Shape
 from harness.spaces.syntax import every_config
-from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.proposer import SMALL_SPACE
 
@@ -37,17 +36,16 @@ def default_trials(family: Family, rows: int) -> int:
     return max(1, int(min(affordable, most)))
 
 
-def expected_seconds(families: list[FamilyProgress], final_cost: FinalFitCost, shape: Shape) -> float:
+def expected_seconds(families: list[FamilyProgress], folds: int, shape: Shape) -> float:
     """Return the cores' time for the trials that are still to run, and for the final models."""
-    folds, fitting, recipes = final_cost.rows.fits_per_trial, 0.0, set()
+    fitting, recipes = 0.0, set()
     for each in families:
         configs = list(islice(cycle(each.family.starts), each.remaining))
         seconds = [each.expected_seconds(config) for config in configs]
         fitting += sum(seconds) + _FINAL_FITS * max(seconds, default=0) / folds
         recipes |= {config["preprocess"] for config in configs}
-    return _OVERHEAD * fitting + (folds + 1) * (
-        len(recipes) * shape.recipe_seconds + shape.text_seconds(True)
-    )
+    preparing = (folds + 1) * (len(recipes) * shape.recipe_seconds + shape.text_seconds(True))
+    return _OVERHEAD * fitting + preparing
 
 
 class Policy(Protocol):

@@ -34,18 +34,16 @@ KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is c
 
 _BLEND_PART = 0.6  # Of a share, what follows the blend. The rest keeps a family going after a poor start.
 _PATIENCE = 6  # So many trials that add nothing to the blend halve a share.
-# So many, and one more for so many rows, are shared out among the families. Then a family's search ends,
-# since it would only go on to fit the folds' noise.
+# The families share an allowance of trials that add nothing: so many, and one more for so many rows.
+# A family that has used its part stops, since further trials would only fit the folds' noise.
 _FRUITLESS, _ROWS_PER_FRUITLESS = 60, 2
 _LEAD = 3  # A family may have so many times the leading family's trials, counting its next.
 _TRIAL_OVERHEAD = 0.05  # Seconds to propose, store and rank one.
 _MARGIN = 0.5  # Seconds to spare for a trial to start: killing a late one costs a new worker.
 _MIN_ALLOWANCE = 3.0  # Seconds, since a worker's first call also loads libraries.
 _USEFUL_PART = 0.4  # Of its rounds, what a booster that can stop on time must have room for.
-_PREDICTING, _PREDICTING_CLASSES = (
-    0.9,
-    1.5,
-)  # A booster's time to predict a row, at worst, over that to fit one.
+# A booster's time to predict a row, at worst, over its time to fit one: with one output, and with several.
+_PREDICTING, _PREDICTING_CLASSES = 0.9, 1.5
 _MIN_SAMPLE = 5_000  # Rows, where even the first model does not fit in the budget.
 _FIRST_GRACE = 3.0  # Seconds that the first model may be late: a new worker and a last resort take as long.
 _ABOUT_AS_QUICK = 1.0  # Seconds by which a last resort may be slower than the quickest.
@@ -73,19 +71,15 @@ class ByTime:
         self._spent: dict[FamilyProgress, float] = defaultdict(float)
         self._pilots: list[FamilyProgress] | None = None
         self._last_resorts: set[FamilyProgress] = set()
-        self._families = 1
 
     def pick(self, families: list[FamilyProgress], slots: int) -> Pick | None:
-        models = [each for each in families if each.family.name != "baseline"]
+        models = _models(families)
         for each in families:
             if each not in models and (proposal := each.propose()):
                 return Pick(each, proposal)
-        self._families = max(1, len(models))
         self._blend.update(_pool(families))
         room = self._deadline - self._clock() - self._reserve(slots)
-        proposals = {
-            each: proposal for each in models if self._goes_on(each) and (proposal := each.propose())
-        }
+        proposals = {each: proposal for each in self._going_on(models) if (proposal := each.propose())}
         untried = [each for each in proposals if not (each.trials or each.running or each.over_budget)]
         self._others_wait = sum(self._pilots is None or each in self._pilots for each in untried) > 1
         for each, proposal in proposals.items():
@@ -113,9 +107,8 @@ class ByTime:
 
     def stopped_early(self, families: list[FamilyProgress]) -> bool:
         """Return whether the search ended since its trials added nothing, with time to spare."""
-        unfinished = [each for each in families if each.remaining]
         has_time = self._deadline - self._clock() > _SPARE * self._budget
-        return has_time and bool(unfinished) and not any(map(self._goes_on, unfinished))
+        return has_time and any(each.remaining for each in families) and not self._going_on(_models(families))
 
     def too_slow_to_blend(self, families: list[FamilyProgress]) -> set[str]:
         self._blend.update(_pool(families), now=True)
@@ -200,7 +193,7 @@ class ByTime:
         # Until its first result, a more promising family is taken to lead.
         awaited = [each for each in families if each.running and not each.trials]
         leader = max([leader, *awaited], key=lambda each: each.family.promise)
-        most = _LEAD * (len(leader.trials) + 1) if self._goes_on(leader) else math.inf
+        most = _LEAD * (len(leader.trials) + 1) if leader in self._going_on(families) else math.inf
 
         def used(each: FamilyProgress) -> tuple[int, float]:
             """Count running trials, and half of the next."""
@@ -226,9 +219,14 @@ class ByTime:
         gains = [trial.number for trial, _ in self._blend.members if trial.family == progress.family.name]
         return max(0, len(progress.trials) - max([len(progress.family.starts), *gains]))
 
-    def _goes_on(self, progress: FamilyProgress) -> bool:
-        most = (_FRUITLESS + len(self._final_cost.rows.y) / _ROWS_PER_FRUITLESS) / self._families
-        return bool(progress.remaining) and (progress.is_counted or self._without_gain(progress) < most)
+    def _going_on(self, models: list[FamilyProgress]) -> list[FamilyProgress]:
+        """Return the families that have trials left, and have not stopped for lack of gain."""
+        shared = _FRUITLESS + len(self._final_cost.rows.y) / _ROWS_PER_FRUITLESS
+        return [
+            each
+            for each in models
+            if each.remaining and (each.is_counted or self._without_gain(each) < shared / len(models))
+        ]
 
     def _reserve(self, slots: int) -> float:
         final_cost, members = self._final_cost, [trial for trial, _ in self._blend.members]
@@ -239,5 +237,9 @@ class ByTime:
         return final_cost.ranking_seconds(len(self._blend.pool)) + final + _EXTRAS * self._total + report
 
 
+def _models(families: list[FamilyProgress]) -> list[FamilyProgress]:
+    return [each for each in families if each.family.name != "baseline"]
+
+
 def _pool(families: list[FamilyProgress]) -> list[Trial]:
-    return [trial for each in families if each.family.name != "baseline" for trial in each.successes]
+    return [trial for each in _models(families) for trial in each.successes]
