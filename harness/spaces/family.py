@@ -88,8 +88,9 @@ class Family:
 
     def relative_cost(self, config: Config) -> float:
         """A configuration's cost, as a multiple of the first one's."""
-        first, powers = self.fixed | self.starts[0], self.space.declared.cost.powers
-        values = {name: (self.fixed | config).get(name) for name in powers if first.get(name)}
+        first, config = self.fixed | self.starts[0], self.fixed | config
+        powers = self.space.declared.cost.powers
+        values = {name: config.get(name) for name in powers if first.get(name)}
         factors = ((now / first[name]) ** powers[name] for name, now in values.items() if now)
         slowness = self.stopping.slowness(config) / self.stopping.slowness(first) if self.stopping else 1
         return float(math.prod(factors) * slowness**_ROUNDS_GROWTH * self.recipe_costs[config["preprocess"]])
