@@ -21,6 +21,7 @@ nav:
       - cases/patients.md
       - cases/claims.md
       - cases/stock.md
+      - cases/credit.md
   - How-to:
       - how-to/own-table.md
       - how-to/features.md
@@ -31,6 +32,7 @@ nav:
       - how-to/own-model.md
       - how-to/predict.md
       - how-to/deploy.md
+      - how-to/next-month.md
       - how-to/kaggle.md
       - how-to/python.md
       - how-to/add-a-model.md

@@ -53,7 +53,7 @@ def intervals():
         rows, line = rows_of(Goal(Mean(), "rmse"), y), LinearRegression()
         folds = [line.fit(X.iloc[fit, :4], y[fit]).predict(X.iloc[rest, :4]) for fit, rest in rows.splits()]
         fitted = Intervals(rows, np.arange(size), X.iloc[rows.predicted], np.concatenate(folds))
-        low, high = fitted.around(new, line.fit(X.iloc[:, :4], y).predict(new.iloc[:, :4]), 0.9).T
+        low, high = fitted.at(0.9).around(new, line.fit(X.iloc[:, :4], y).predict(new.iloc[:, :4])).T
         hits, noise = (low <= actual) & (actual <= high), NOISE[name](new)
         yield {
             "setting": f"{name}, {size:,} rows",

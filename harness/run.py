@@ -6,8 +6,8 @@ import io
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,12 +21,14 @@ from harness.base.resources import VERSION
 
 if TYPE_CHECKING:
     from harness.results.stored import StoredRun
+    from harness.train.commands import Fitted, Job
 
 Function = Callable[..., Any]
 _RESUMING = (
     "Interrupted. Finished trials are kept: run the same command again (without --fresh) to resume, "
     "or `harness report` to see what finished.\n"
 )
+_DOES_NOT_HOLD = 3  # The exit status of `check`.
 _PATH = click.Path(path_type=Path)
 
 
@@ -43,7 +45,7 @@ def _targets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> s
 
 
 class _Command(click.Command):
-    """A command with a flag for each setting that `keys` names, where "data" and "all" stand for many.
+    """A command with a flag for each setting that `keys` names, where some, such as "all", stand for many.
 
     The settings are loaded only when the command is used, since every worker imports this module.
     """
@@ -56,7 +58,11 @@ class _Command(click.Command):
     def _flags(self) -> list[click.Option]:
         from harness.base.settings import FLAGS, DataSettings, Dialect, flag_name
 
-        named: dict[str, Iterable[str]] = {"all": FLAGS, "data": DataSettings.model_fields}
+        named: dict[str, Iterable[str]] = {
+            "all": FLAGS,
+            "data": DataSettings.model_fields,
+            "dialect": Dialect.model_fields,
+        }
         keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
         flags = [(key, FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)]
         return [
@@ -105,27 +111,35 @@ def cli() -> None:
 cli.command_class = _Command
 
 
-def _fit(flags: dict[str, Any], then_report: bool) -> None:
-    started, fresh = time.monotonic() - time.process_time(), flags.pop("fresh")
+@contextmanager
+def _job(flags: dict[str, Any], then_report: bool) -> Iterator["Job"]:
+    """Take the flags that are no settings out of `flags`."""
+    started = time.monotonic() - time.process_time()
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
-        from harness.prepare.location import run_folder
-        from harness.prepare.targets import with_targets
-        from harness.report import overview, sections
+        from harness.train.commands import Job
+
+        yield Job(executor, started, flags.pop("fresh"), then_report, prints_verdict=True)
+
+
+def _print_verdict(fitted: "Fitted", has_pages: bool) -> None:
+    from harness.report import overview, sections
+
+    summaries, folder = [summary for _, summary in fitted.runs], fitted.runs[0][0].home
+    if fitted.targets:
+        stdout.write(overview.for_terminal(fitted.targets, summaries, folder if has_pages else None))
+    else:
+        stdout.write(sections.for_terminal(summaries[0], has_pages))
+    if not has_pages:
+        stdout.write(f"To write the pages, run: harness report --out {folder.path}\n")
+
+
+def _fit(flags: dict[str, Any], then_report: bool) -> None:
+    with _job(flags, then_report) as job:
         from harness.train import commands
 
-        flags, folder = with_targets(flags), run_folder(flags)
-        arguments = (flags, executor, started, fresh, then_report, True)
-        if isinstance(flags["target"], list):
-            targets, results = commands.fit_several(*arguments)
-            text = overview.for_terminal(
-                targets, [each for _, each in results], folder if then_report else None
-            )
-        else:
-            text = sections.for_terminal(commands.fit_run(*arguments)[1], then_report)
-    stdout.write(
-        text if then_report else f"{text}To write the pages, run: harness report --out {folder.path}\n"
-    )
+        fitted = commands.search(flags, job)
+    _print_verdict(fitted, then_report)
 
 
 @cli.command("all", keys=("all",))
@@ -243,6 +257,9 @@ def init(to: Path | None, **flags: Any) -> None:
 
 
 _model = _option("--model", "NAME", "A row of the leaderboard. Default: the first.")
+_interval = _option(
+    "--interval", "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9."
+)
 
 
 def _on_new_rows(function: Function) -> Function:
@@ -267,7 +284,7 @@ def _tell(lines: list[str], to: Path) -> None:
 @cli.command(keys=_FINDING)
 @_on_new_rows
 @_option("--threshold", "P", "Two classes: label from this probability of the positive one.")
-@_option("--interval", "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9.")
+@_interval
 @_locating
 def predict(
     file: Path, to: Path, model: str | None, threshold: float | None, interval: float | None, **flags: Any
@@ -297,15 +314,64 @@ def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
 @cli.command(keys=_FINDING)
 @_option("--to", "DIR", "The folder to write.", required=True)
 @_model
+@_interval
 @_locating
-def export(to: Path, model: str | None, **flags: Any) -> None:
+def export(to: Path, model: str | None, interval: float | None, **flags: Any) -> None:
     """Write a fitted model as an MLflow model folder, which serves without harness.
 
     Example: harness export --to model --out reports/mine
     """
     from harness.results import exporting
 
-    _tell([exporting.export(_stored(flags), model, to)], to)
+    _tell([exporting.export(_stored(flags), model, to, interval)], to)
+
+
+@cli.command(keys=_FINDING)
+@click.argument("file", type=_PATH)
+@_option("--to", "DIR", "The folder for check.json and check.html. Without it, the verdict is only printed.")
+@_option("--against", "DIR", "Another run, whose model is compared with this one on the same rows.")
+@_model
+@_locating
+def check(file: Path, to: Path | None, against: Path | None, model: str | None, **flags: Any) -> int:
+    """Say whether a model still holds on new rows. The exit status is 0 if it does, and 3 if not.
+
+    Example: harness check march.csv --to checks/march --out reports/mine
+    """
+    from harness.report.check import for_terminal
+    from harness.results import checking
+
+    runs, rivals = _stored(flags), _stored({"out": against}) if against else []
+    if to:
+        checking.refuse_overwriting([*runs, *rivals], file, to)
+    checks = checking.check(runs, model, file, rivals)
+    stdout.write(for_terminal(checks))
+    if to:
+        checking.save(checks, to)
+        _tell(["", f"The page to send is {to / 'check.html'}, and check.json is beside it."], to)
+    return 0 if all(each.holds for each in checks) else _DOES_NOT_HOLD
+
+
+@cli.command(keys=("test", "test_labels", "sample_submission", "drop", "order", "cost", "folds", "dialect"))
+@_option("--train", "FILE", "The new or longer training table.", required=True)
+@_option("--to", "DIR", "The new run's folder.", required=True)
+@_model
+@_fitting
+@_fresh
+def refit(to: Path, model: str | None, out: Path | None, dataset: Path | None, **flags: Any) -> None:
+    """Train the model that the run in --out recommends on another table, with no search.
+
+    The other flags default to that run's settings.
+
+    Example: harness refit --train longer.csv --to reports/april --out reports/mine
+    """
+    with _job(flags, then_report=True) as job:
+        from harness.train import commands, inheriting
+
+        earlier = _stored({"out": out, "dataset": dataset})
+        home = earlier[0].home if len(earlier) > 1 else earlier[0].folder
+        command = inheriting.refit_command(flags, home.path, to, model)
+        fitted = commands.refit(earlier, model, flags, to, command, job)
+    _print_verdict(fitted, has_pages=True)
 
 
 @cli.command()
@@ -335,7 +401,7 @@ def main(arguments: list[str] | None = None) -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
-        cli.main(arguments, prog_name="harness", standalone_mode=False)
+        status = cli.main(arguments, prog_name="harness", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         return 2
@@ -346,7 +412,7 @@ def main(arguments: list[str] | None = None) -> int:
         was_searching = (sys.argv[1:] if arguments is None else arguments)[:1] in (["all"], ["search"])
         stderr.write(_RESUMING if was_searching else "Interrupted. Files from before are as they were.\n")
         return 130
-    return 0
+    return status or 0
 
 
 if __name__ == "__main__":

@@ -32,9 +32,9 @@ def examples(page):
     return [(each["kind"], each["text"]) for each in blocks]
 
 
-def _printed(function, *arguments):
+def _printed(function, *arguments, status=0):
     with redirect_stdout(io.StringIO()) as stream:
-        assert not function(*arguments)
+        assert (function(*arguments) or 0) == status
     return stream.getvalue()
 
 
@@ -76,7 +76,8 @@ def run_examples(page):
         else:
             assert block["kind"] == "sh", "Output needs a comment that says where it comes from."
             for line in re.findall(r"^harness (.*)", text, re.MULTILINE):
-                printed = _printed(main, shlex.split(line, comments=True))
+                status = int(line.partition("# exit status")[2] or 0)
+                printed = _printed(main, shlex.split(line, comments=True), status=status)
 
 
 def refresh(page):

@@ -93,7 +93,9 @@ def workspace_for(train=None, folder=".", **flags):
             flags |= {key: save(Path(folder, f"{key}.csv"), table), "target": "y"}
     request = resolve_request(flags)
     inputs, executor = read_inputs(request), Inline()
-    share_problem(inputs, plan_families(request, inputs, None), executor, Path(folder, "scratch"))
+    share_problem(
+        inputs, plan_families(request, inputs, None), executor, Path(folder, "scratch"), request.pace
+    )
     return executor.workspace
 
 

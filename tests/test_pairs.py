@@ -66,7 +66,7 @@ def keywords(case):
     found = {"target": "y", "models": "ridge", "trials": 1, "folds": 2, "drop": ["shop", "day"]}
     found |= {"weight": "w"} if case["weights"] else {}
     found |= {"group": "shop", "drop": ["day"]} if case["groups"] else {}
-    found |= {"time_column": "day"} if case["time"] else {}
+    found |= {"time_column": "day", "gap": 1} if case["time"] else {}
     found |= {"features": save("features.py", DERIVE)} if case["features"] else {}
     found |= {"cost": COSTS[case["task"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
@@ -122,9 +122,16 @@ def test_features_in_pairs(case, cli, monkeypatch):
     cv = plain_score(case, held_out.actual.to_numpy(), held_out.prediction.to_numpy())
     assert run.leaderboard.set_index("model").cv["ridge"] == pytest.approx(cv)
 
+    assert run.check(test, against=run)["score"] == pytest.approx(expected)
+
+    # A refit on the same table gives the same model.
+    save("factor.txt", "2")
+    refitted = run.refit("train.csv")
+    assert list(refitted.predict(test)) == pytest.approx(list(predicted))
+    assert ("mine" in refitted.leaderboard.model.tolist()) == case["own"]
+
     # The printed command repeats the run.
     before = results("run")
-    save("factor.txt", "2")
     command = shlex.split(re.search(r"^harness (.*)", Path("run/leaderboard.md").read_text(), re.M)[1])
     again = "run" if "--out" in command else "again"
     cli([*command, "--out", again])

@@ -5,12 +5,14 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harness.base.errors import nearest
+from harness.base.spans import read_span
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
 FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "date", "text")
@@ -97,6 +99,14 @@ def _parted(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
+def _span(value: Any) -> Any:
+    if value is None:
+        return None
+    text = f"{value.total_seconds():.15g}s" if isinstance(value, timedelta) else str(value)
+    read_span(text)
+    return text
+
+
 def _rising(levels: list[float] | None) -> list[float] | None:
     return levels and sorted(set(levels))
 
@@ -116,6 +126,7 @@ Levels = Annotated[
     AfterValidator(_rising),
 ]
 Order = Annotated[Annotated[list[Text], Field(min_length=2)] | None, BeforeValidator(_parted)]
+Span = Annotated[str | None, BeforeValidator(_span)]
 Folds = Annotated[int | None, Field(ge=2, le=100)]
 Trials = Annotated[int | None, Field(ge=1)]
 Seconds = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
@@ -185,6 +196,9 @@ class DataSettings(Dialect):
     weight: Annotated[Name, Flag("COLUMN", "Row weights, for fits and metrics.")] = None
     group: Annotated[Name, Flag("COLUMN", "Rows that share its value are never split.")] = None
     time_column: Annotated[Name, Flag("COLUMN", "Train on the past only.")] = None
+    gap: Annotated[
+        Span, Flag("SPAN", "How far ahead the model predicts, such as 14d. Folds keep it clear.")
+    ] = None
     task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
     metric: Annotated[Keyword, Flag("METRIC", _METRIC_HELP)] = None
     cost: Annotated[Costs, Flag("fn=N,fp=N", _COST_HELP)] = None

@@ -38,6 +38,15 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
+    @property
+    def feature_names_in_(self) -> Array:
+        """The table's columns that it reads. It finds them by name, so others may be there too."""
+        return np.array(self.parser.names, dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.parser.names)
+
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         return self
 

@@ -8,8 +8,9 @@ from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
+from harness.model.ranges import Ranges
 from harness.question.objective import Objective
-from harness.question.output import OutputFormat, row_header, side_by_side, with_id
+from harness.question.output import OutputFormat, free_name, row_header, side_by_side, with_id
 from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import find_name, name_key
 
@@ -17,6 +18,7 @@ from harness.tables.files.cells import find_name, name_key
 @dataclass(frozen=True)
 class Predictor:
     pipeline: Pipeline  # From `ReadRows` to the blend of the members.
+    ranges: Ranges | None = None  # With these, a table of predictions has `TARGET_low` and `TARGET_high`.
 
     @property
     def name(self) -> str:
@@ -52,24 +54,36 @@ class Predictor:
         return self.pipeline[-1].threshold if given is None else given
 
     def table(
-        self, ids: pd.Series, values: Array, threshold: float | None = None, as_written: bool = False
+        self,
+        ids: pd.Series,
+        features: pd.DataFrame,
+        values: Array,
+        threshold: float | None = None,
+        as_written: bool = False,
     ) -> pd.DataFrame:
         """Return the columns of `predict`. With `as_written`, classes are text as the table spelt them."""
         columns = with_id(str(ids.name), self.objective.columns(self.parser.target))
         output = OutputFormat(columns, self.objective.labels if as_written else ())
-        return output.fill(self.objective, ids.array, values, self._threshold(threshold))
+        table = output.fill(self.objective, ids.array, values, self._threshold(threshold))
+        if self.ranges:
+            headers = [
+                free_name(f"{self.parser.target}_{end}", table, "predicted") for end in ("low", "high")
+            ]
+            table[headers] = self.ranges.around(features, values)
+        return table
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Answer a request to the exported model. Its ids come back with the type that they had."""
         self._refuse_garbled(rows)
-        values, id_name = self.values(self.pipeline[0].transform(rows)), self.parser.id
+        features = self.pipeline[0].transform(rows)
+        values, id_name = self.values(features), self.parser.id
         if id_name and (found := find_name(id_name, map(str, rows.columns))):
             ids = rows.rename(columns=str)[found].rename(id_name)
         elif id_name and id_name == rows.index.name:
-            return self.table(rows.index.to_series(), values)
+            return self.table(rows.index.to_series(), features, values)
         else:
             ids = pd.Series(1 + np.arange(len(rows)), name=row_header(self.parser.target))
-        return self.table(ids, values).set_axis(rows.index)
+        return self.table(ids, features, values).set_axis(rows.index)
 
     def _refuse_garbled(self, rows: pd.DataFrame) -> None:
         """Refuse what a server's own parsing has made unreadable, since a request sees no warning."""

@@ -30,7 +30,13 @@ def _reading(request: Request, inputs: Inputs) -> str:
         inputs.warnings.extend(plan_families(request, inputs, None).warnings)
     test_rows = len(inputs.test.features) if inputs.test else 0
     return listings.reading(
-        inputs.data, inputs.rows, test_rows, bool(inputs.labels), inputs.notes, inputs.warnings
+        inputs.data,
+        inputs.rows,
+        request.settings.gap,
+        test_rows,
+        bool(inputs.labels),
+        inputs.notes,
+        inputs.warnings,
     )
 
 

@@ -1,16 +1,21 @@
 """Decides which families a search covers, and which of their stored trials still hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from harness.base.errors import InputError, listing, nearest
 from harness.base.resources import VERSION, library_version
+from harness.fitting.refit import MORE_ROUNDS
 from harness.prepare.identity import digest, family_parts, stored_parts, table_parts
 from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.sources import Source, family_sources
+from harness.question.rows import Rows
 from harness.spaces.family import Family, baseline_space, make_family
 from harness.spaces.space import OtherTask, Unavailable
 from harness.spaces.syntax import BUILT_IN_ROWS
+from harness.store.inheritance import Inheritance
 from harness.store.manifest import FamilyRecord, Manifest
 from harness.store.trials import trial_files
 
@@ -42,18 +47,14 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
     given = list(request.settings.estimators)
-    kept = [name for name, each in request.stored.families.items() if each.is_own] if request.stored else []
-    chosen = _chosen(request.settings.models, given + kept, list(sources))
-    if not request.settings.models:
-        chosen = [
-            name for name in chosen if name in stored or _FIRST_FORMAT.get(name, 1) <= request.rules.format
-        ]
+    inheritance = request.inheritance
+    chosen = list(inheritance.members) if inheritance else _searched(request, list(sources), stored)
     shared = table_parts(inputs.data, rows)
     for name in dict.fromkeys(["baseline", *chosen, *(name for name in stored if stored[name].folder)]):
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
         try:
             space = baseline_space(rows.objective) if name == "baseline" else source.load(name)
-            family = plan.families[name] = make_family(space, rows, inputs.shape)
+            family = make_family(space, rows, inputs.shape)
         except (Unavailable, InputError) as error:
             if name in given:
                 raise InputError(
@@ -64,6 +65,12 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
             if before or request.settings.models or not isinstance(error, OtherTask):
                 plan.leave_out(name, error, before or FamilyRecord())
             continue
+        if inheritance and name in inheritance.members:
+            family = _with_members(family, inheritance, rows)
+            plan.not_extended[name] = len(family.starts)
+        elif before and (name not in chosen or request.refit_only):
+            plan.not_extended[name] = len(trial_files(request.folder, before))
+        plan.families[name] = family
         record = plan.records[name] = _record(family, shared | family_parts(family), source)
         plan.notes += [source.note] if source.note else []
         parts = stored_parts(request.folder, name, before) if before and before.folder else None
@@ -72,8 +79,6 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
         elif parts is not None:
             changed = [part for part in record.parts if parts.get(part) != record.parts[part]]
             plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
-        if before and (name not in chosen or request.refit_only):
-            plan.not_extended[name] = len(trial_files(request.folder, before))
     unweighted = [name for name, family in plan.families.items() if not family.takes_weights]
     if unweighted and rows.goal.weighted:
         plan.warnings.append(
@@ -83,6 +88,33 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     if chosen and set(chosen) <= plan.broken.keys():
         raise InputError("\n".join(str(plan.broken[name]) for name in chosen))
     return plan
+
+
+def _searched(request: Request, known: list[str], stored: dict[str, FamilyRecord]) -> list[str]:
+    kept = [name for name, each in request.stored.families.items() if each.is_own] if request.stored else []
+    chosen = _chosen(request.settings.models, [*request.settings.estimators, *kept], known)
+    if request.settings.models:
+        return chosen
+    return [name for name in chosen if name in stored or _FIRST_FORMAT.get(name, 1) <= request.rules.format]
+
+
+def _with_members(family: Family, inheritance: Inheritance, rows: Rows) -> Family:
+    """Return the family with a refit's members as its starts. Their rounds are known, so none stops early."""
+    stopping, starts = family.space.declared.early_stopping, []
+    # A booster can use more trees on more rows. A network's epochs get longer by themselves.
+    growth = (
+        float(np.clip(len(rows.y) / inheritance.rows, 0.5, 4) ** 0.5) if stopping and stopping.watch else 1
+    )
+    for member in inheritance.members[family.name]:
+        config = dict(member.config)
+        if stopping and (
+            rounds := member.rounds * MORE_ROUNDS if member.rounds else config.get(stopping.rounds)
+        ):
+            config[stopping.rounds] = max(1, round(rounds * growth))
+        if config.get("target") in ("log", "poisson") and rows.y.min() < 0:
+            config["target"] = "plain"
+        starts.append(config)
+    return replace(family, starts=starts, stopping=None)
 
 
 def _chosen(models: list[str] | None, given: list[str], known: list[str]) -> list[str]:

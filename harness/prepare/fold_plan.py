@@ -1,6 +1,7 @@
 """Plans which rows a run predicts: all folds, some of them, or one holdout."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,11 +21,15 @@ _HOLDOUT_ROWS, _MAX_FOLDS = 30_000, 20  # A single holdout shrinks to this size,
 _TRIALS, _SMALL_TABLE_TRIALS, _SMALL_TABLE = 40, 6, 20_000
 # One period can be unlike the rest. So two are scored or, if the budget pays for so many trials, three.
 _PERIODS, _PERIOD_TRIALS = (2, 3), 3
+_LEFT_BY_GAP = 0.25  # The least share of its past that a fold must keep.
 
 _TRAIN_ROWS, _TRAIN_SHARE = 5_000, 0.02  # For `train` scores: a larger table's sample, and of a time budget.
 
 
-def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> FoldPlan:
+def plan_folds(
+    data: Dataset, shape: Shape, settings: Settings, cores: int, affordable: int | None = None
+) -> FoldPlan:
+    """`affordable` is how many folds there is time for, if that is known."""
     folds, size = settings.folds or FoldPlan.folds, shape.rows
     if settings.folds or settings.repeats > 1 or size <= ALWAYS_ALL_FOLDS:
         return FoldPlan(folds, folds)
@@ -35,6 +40,8 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
         wanted = int(fits / trials)
     if data.metadata.times is not None:
         wanted = max(wanted, int(np.clip(fits / _PERIOD_TRIALS, *_PERIODS)))
+    if affordable is not None:
+        wanted = max(min(wanted, affordable), 1 if data.metadata.times is None else _PERIODS[0])
     least_share = _MIN_ROWS / _informative_rows(data)
     predicted = min(folds, max(wanted, math.ceil(folds * least_share)))
     if predicted == 1 and data.metadata.times is None:
@@ -42,11 +49,11 @@ def plan_folds(data: Dataset, shape: Shape, settings: Settings, cores: int) -> F
     return FoldPlan(folds, predicted)
 
 
-def train_rows(shape: Shape, settings: Settings) -> int:
+def train_rows(shape: Shape, seconds: float | None) -> int:
     """Return how many rows the `train` scores are measured on, since predicting them all can cost a fit."""
-    if settings.time and shape.rows > ALWAYS_ALL_FOLDS:
+    if seconds and shape.rows > ALWAYS_ALL_FOLDS:
         affordable = int(
-            shape.rows * _TRAIN_SHARE * settings.time / (shape.recipe_seconds + shape.text_seconds(False))
+            shape.rows * _TRAIN_SHARE * seconds / (shape.recipe_seconds + shape.text_seconds(False))
         )
         return int(np.clip(affordable, _MIN_ROWS, ALWAYS_ALL_FOLDS))
     return shape.rows if shape.rows <= _SMALL_TABLE else _TRAIN_ROWS
@@ -81,12 +88,28 @@ def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[Fol
         settings.seed,
     )
     rows = Rows(goal, data.y, folds, data.metadata)
+    if settings.gap is not None:
+        rows = _past_the_gap(rows, settings.gap)
     fault = _fault(rows)
     if fault and plan.predicted < plan.folds:
         return planned_rows(data, settings, FoldPlan())
     if fault:
         raise InputError(fault)
     return plan, rows
+
+
+def _past_the_gap(rows: Rows, gap: str) -> Rows:
+    """Return them without the first folds, if the gap leaves those little of their past to train on."""
+    assert rows.metadata.times is not None and rows.metadata.cutoffs is not None
+    assigned = rows.folds[0]
+    for fold in range(assigned.max() + 1):
+        kept = (rows.metadata.times < rows.metadata.cutoffs[assigned == fold].min()).sum()
+        if kept >= _LEFT_BY_GAP * (assigned < fold).sum():
+            return replace(rows, folds=np.maximum(rows.folds - fold, -1))
+    raise InputError(
+        f"--gap {gap} leaves too few earlier rows to train on, since it covers most of the table's time. "
+        "Give a shorter gap, or a longer history."
+    )
 
 
 def _fault(rows: Rows) -> str | None:

@@ -11,6 +11,7 @@ import pandas as pd
 from harness.base.errors import InputError, listing
 from harness.base.resources import library_version
 from harness.base.settings import FEATURE_ROLES, Settings
+from harness.base.spans import read_span
 from harness.base.toml_files import parse_toml, read_source
 from harness.base.usercode import stable_text
 from harness.question.folds import FoldPlan
@@ -45,6 +46,7 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
         "scorer": goal.scorer and digest(stable_text(goal.scorer.source)),
         "positive class": goal.objective.positive_label,
         **_asked(goal.objective),
+        "gap": _in_seconds(settings.gap),
         "folds": plan.name,
         **settings.model_dump(include={"repeats", "seed"}),
         **{key.replace("_", " "): name and name_key(name) for key, name in named.items()},
@@ -61,6 +63,12 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
         "roles": {name: role.name for name, role in data.roles.items()},
         "features": data.parser.features and digest(stable_text(data.parser.features.source)),
     }
+
+
+def _in_seconds(gap: str | None) -> str | None:
+    """Return one spelling for 2w and 14d."""
+    size, unit = read_span(gap or "0")
+    return (f"{size * unit:.15g}s" if unit else f"{size:.15g}") if size else None
 
 
 def _asked(objective: Objective) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.resources import collecting_paused
 from harness.base.settings import Settings
@@ -25,6 +26,7 @@ from harness.spaces.shape import Shape
 from harness.store.manifest import TestRows
 from harness.tables.dataset import findings
 from harness.tables.dataset.build import Dataset, load_dataset
+from harness.tables.dataset.metadata import codes_of, units_of
 from harness.tables.dataset.table_parser import ParsedRows
 from harness.tables.files.cells import TEXT, Cells, Expected, name_key
 from harness.tables.files.formats import read_table
@@ -36,6 +38,7 @@ class TestSet:
     features: pd.DataFrame
     rows: TestRows
     format: OutputFormat
+    groups: Array | None
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,10 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     id_hints = list(sample.frame.columns) if sample else []
     data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), rules, train)
     shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, rules)
-    plan, rows = planned_rows(data, settings, stored_plan or plan_folds(data, shape, settings, cores))
+    affordable = request.inheritance.folds if request.inheritance else None
+    plan, rows = planned_rows(
+        data, settings, stored_plan or plan_folds(data, shape, settings, cores, affordable)
+    )
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
     notes += _made_columns_notes(data, settings)
     test = labels = None
@@ -126,4 +132,5 @@ def _test_set(
         columns = submission_format(goal, id_name, parser.target)
         submitted = in_file
         order = np.arange(len(ids))
-    return TestSet(raw, features, TestRows(in_file, submitted, order), columns)
+    groups = codes_of(units_of(settings.group, None, rows), "group")
+    return TestSet(raw, features, TestRows(in_file, submitted, order), columns, groups)

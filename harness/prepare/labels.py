@@ -1,5 +1,6 @@
 """The only reader of test labels. Nothing that fits, selects or ranks imports it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +14,12 @@ from harness.base.settings import Settings
 from harness.prepare.sample_submission import match_ids
 from harness.question.metrics import Goal, Truth
 from harness.question.objective import Classes
+from harness.question.rows import RowMetadata, Rows
+from harness.stats.outcomes import Predicted
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_arrays
 from harness.tables.dataset.asked import check_values
-from harness.tables.dataset.metadata import checked_weights, weights_of
+from harness.tables.dataset.metadata import checked_weights, codes_of, units_of, weights_of
 from harness.tables.dataset.target import label_cells, label_key
 from harness.tables.files.cells import Cells, Expected, as_text, map_values
 from harness.tables.files.formats import read_table
@@ -32,17 +35,59 @@ class Labels:
     rows: Array  # The test rows that have a label.
     y: Array  # Classes that training lacks follow the known ones.
     weights: Array | None
+    # Runs of formats 1 and 2 stored none of the rest.
+    groups: Array | None = None
+    times: Array | None = None
+    new_classes: Sequence[str] = ()  # As they are written.
 
     def score(self, goal: Goal, predictions: Array, threshold: float | None) -> float | None:
         """Return the score of predictions for every test row, or None where it is undefined."""
-        predictions, labels = predictions[self.rows], goal.objective.labels
-        if isinstance(goal.objective, Classes) and (unseen := int(self.y.max()) + 1 - len(labels)) > 0:
-            if not goal.scores_unseen_classes:
-                return None
-            if goal.metric.needs == "labels":
-                goal = replace(goal, objective=replace(goal.objective, labels=labels + ("",) * unseen))
-        score = Truth.plain(goal, self.y, self.weights).score(predictions, threshold)
+        if self.rows_of_new_classes(goal) and not goal.scores_unseen_classes:
+            return None
+        score = Truth.plain(self._goal(goal), self.y, self.weights).score(predictions[self.rows], threshold)
         return score if np.isfinite(score) else None
+
+    def rows_of_new_classes(self, goal: Goal) -> int:
+        return int((self.y >= (len(goal.objective.labels) or np.inf)).sum())
+
+    def _goal(self, goal: Goal) -> Goal:
+        """Return it with the new classes too, if the metric counts each class's rows."""
+        goal, objective = replace(goal, weighted=self.weights is not None), goal.objective
+        if (
+            isinstance(objective, Classes)
+            and goal.metric.needs == "labels"
+            and self.rows_of_new_classes(goal)
+        ):
+            unseen = int(self.y.max()) + 1 - len(objective.labels)
+            return replace(goal, objective=replace(objective, labels=objective.labels + ("",) * unseen))
+        return goal
+
+    def scored(self, goal: Goal) -> "Labels":
+        """Return them without the rows of new classes, if the metric cannot score those."""
+        if goal.scores_unseen_classes or not self.rows_of_new_classes(goal):
+            return self
+        kept = self.y < len(goal.objective.labels)
+        arrays = {
+            name: each for name, each in vars(self).items() if name != "new_classes" and each is not None
+        }
+        return replace(self, **{name: each[kept] for name, each in arrays.items()})
+
+    def beside(
+        self, goal: Goal, predictions: Array, threshold: float | None, features: pd.DataFrame
+    ) -> Predicted:
+        """`predictions` are for every test row, and `features` for some, indexed by their position."""
+        labels = self.scored(goal)
+        metadata = RowMetadata(labels.weights, labels.groups, labels.times)
+        rows = Rows(labels._goal(goal), labels.y, np.zeros((1, len(labels.y)), np.int8), metadata)
+        places = pd.Index(labels.rows).get_indexer(features.index)
+        return Predicted(
+            rows, predictions[labels.rows], threshold, features.set_axis(pd.Index(places))[places >= 0]
+        )
+
+    def with_units(self, units: pd.DataFrame) -> "Labels":
+        """`units` is what `units_of` gives for every test row."""
+        own = units.iloc[self.rows]
+        return replace(self, groups=codes_of(own, "group"), times=codes_of(own, "time"))
 
 
 def load_labels(folder: Folder, manifest: Manifest) -> Labels | None:
@@ -78,7 +123,12 @@ def read_labels(
         )
     if settings.weight and weights is None:
         warnings.append(f"The test file has no column {settings.weight!r}, so `test` is not weighted.")
-    return labels
+    if labels.new_classes:
+        undefined = f"so {goal.metric.title} is undefined and `test` is empty"
+        effect = "which no model can predict" if goal.scores_unseen_classes else undefined
+        names = listing(map(repr, labels.new_classes))
+        warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
+    return labels.with_units(units_of(settings.group, settings.time_column, test))
 
 
 def labels_among(
@@ -102,7 +152,9 @@ def labels_among(
     values = values[places[values.index] >= 0]
     rows = places[values.index].to_numpy()
     counted = None if weights is None else checked_weights(weights.iloc[rows], predicted or cells)
-    return Labels(rows, values.to_numpy(), counted)
+    is_new = values >= (len(goal.objective.labels) or np.inf)
+    new_classes = as_text(cells.frame[cells.find(parser.target)].loc[values.index[is_new]]).unique().tolist()
+    return Labels(rows, values.to_numpy(), counted, new_classes=new_classes)
 
 
 def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]) -> pd.Series | None:
@@ -110,7 +162,7 @@ def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]
     if name is None or not len(label_cells(cells, name, goal.objective.labels)):
         return None
     if goal.objective.labels:
-        return _classes(cells, name, goal, warnings)
+        return _classes(cells, name, goal)
     values = (
         (parser.target_column or Column(name, "number"))
         .read(cells, parser.dialect.decimal, warnings)
@@ -146,7 +198,7 @@ def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -
     return cells, np.arange(len(test.frame))
 
 
-def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Series:
+def _classes(cells: Cells, name: str, goal: Goal) -> pd.Series:
     labels = goal.objective.labels
     text, keys = label_cells(cells, name, labels), [label_key(label) for label in labels]
     unseen = sorted({label_key(label) for label in text.unique()} - set(keys))
@@ -155,13 +207,8 @@ def _classes(cells: Cells, name: str, goal: Goal, warnings: list[str]) -> pd.Ser
     if values.min() >= len(keys):
         raise InputError(
             f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(labels)}), "
-            "and no other test label is. Spell them as in the training table."
+            "and no other label there is. Spell them as in the training table."
         )
-    if unseen:
-        undefined = f"so {goal.metric.title} is undefined and `test` is empty"
-        effect = "which no model can predict" if goal.scores_unseen_classes else undefined
-        names = listing(map(repr, text[values >= len(keys)].unique()))
-        warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
     return values
 
 

@@ -21,6 +21,7 @@ from harness.prepare.location import Flags, run_folder
 from harness.prepare.titanic import is_titanic, titanic_keys
 from harness.question.folds import FoldPlan
 from harness.store.folder import Folder, holds_input
+from harness.store.inheritance import Inheritance
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.targets import load_targets
 from harness.tables.files.rules import Rules
@@ -35,6 +36,13 @@ class Request:
     refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
     rules: Rules = field(default_factory=Rules)  # Those of the run which goes on.
     fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
+    inheritance: Inheritance | None = None  # With one, its members are fitted, and nothing is searched.
+    origin: Folder | None = None  # The run that has their space files, until this one has copies.
+
+    @property
+    def pace(self) -> float | None:
+        """The seconds by which optional work is sized. A refit has no deadline, and takes its search's."""
+        return self.inheritance.search_seconds if self.inheritance else self.settings.time
 
     def settings_to_store(self) -> dict[str, Any]:
         """Return the stated settings with absolute paths: the user's own, not those of the run's copies."""
@@ -50,7 +58,7 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
 
     `continues` says whether the folder's run goes on. By default it does if it supplies the table.
     """
-    flags = {key: value for key, value in given.items() if not _is_unset(value)}
+    flags = {key: value for key, value in given.items() if not is_unset(value)}
     folder, names_folder = run_folder(flags), flags.pop("out", None) is not None
     from_objects = flags.pop("from_objects", False)
     if (targets := load_targets(folder)) and continues is not None:
@@ -95,11 +103,17 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
         return Request(settings, folder, shlex.join(command), rules=rules, fold_plan=plan)
     added = shlex.join(words)
     repeated = stored.command if added in stored.command else f"{stored.command} {added}"
-    refit_only = "time" in stored.settings and not flags.keys() & {"trials", "time", "models"}
-    return Request(settings, folder, repeated, stored, refit_only, rules, plan)
+    searches = bool(flags.keys() & {"trials", "time", "models"})
+    if stored.inheritance and continues and not searches:
+        return Request(settings, folder, stored.command, stored, False, rules, plan, stored.inheritance)
+    if stored.inheritance:
+        repeated = shlex.join(["harness", "all", "--fresh", "--out", str(folder.path), *words])
+    return Request(
+        settings, folder, repeated, stored, "time" in stored.settings and not searches, rules, plan
+    )
 
 
-def _is_unset(value: Any) -> bool:
+def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, tuple) and not value)
 
 
@@ -116,6 +130,10 @@ def _question_of(folder: Folder, flags: Flags) -> dict[str, Any]:
     stored = load_manifest(folder) if folder.manifest.exists() else None
     if not stored or is_titanic(Path(stored.settings.get("checks", ""))):
         return {}
+    return question_keys(folder, stored, flags)
+
+
+def question_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, Any]:
     keys = _stored_keys(folder, stored, dict.fromkeys(TABLE_KEYS) | dict(flags))
     unwanted = {*TABLE_KEYS, *(("metric", "scorer", "cost") if flags.keys() & {"metric", "cost"} else ())}
     keys = {key: value for key, value in keys.items() if key not in unwanted and value is not None}

@@ -8,7 +8,7 @@ from harness.base.resources import VERSION
 from harness.prepare.request import Request
 from harness.spaces.space import Space, load_space, space_files, space_folders
 from harness.spaces.syntax import BUILT_IN_ROWS
-from harness.store.manifest import FamilyRecord
+from harness.store.manifest import FamilyRecord, load_manifest
 from harness.store.trials import space_copy
 
 
@@ -32,6 +32,13 @@ def family_sources(request: Request, resumed: dict[str, FamilyRecord]) -> dict[s
     spaces = request.settings.spaces
     bundled, *others = folders = space_folders(spaces)
     own = [folder for folder in others if folder != bundled]  # In a checkout, ./search_spaces is bundled.
+    if request.origin:
+        records = load_manifest(request.origin).families.items()
+        return {
+            name: Source([bundled, space_copy(request.origin, record)], record.looked_in, record.version)
+            for name, record in records
+            if record.folder and name != "baseline"
+        }
     sources = dict.fromkeys(space_files(folders), Source(folders, list(map(str, folders)), VERSION))
     # A run that supplies the table supplies its files too, even with --fresh.
     for name, record in (request.stored.families if request.stored else resumed).items():

@@ -99,9 +99,13 @@ def resolve_several(flags: Flags, resume: bool, continues: bool | None) -> Sever
             del words[(place := words.index(flag)) : place + 2]
         words += [word for name in names for word in ("--target", name)]
         targets.command = shlex.join([*words, *(["--time", f"{seconds:g}"] if seconds else [])])
-    if sample := first.settings.sample_submission:
-        targets.sample_header = list(read_table(sample, first.settings.dialect, Expected()).frame.columns)
+    targets.sample_header = sample_header(first.settings)
     return Several(folder, targets, [replace(each, command=targets.command) for each in requests], seconds)
+
+
+def sample_header(settings: Settings) -> list[str]:
+    sample = settings.sample_submission
+    return list(read_table(sample, settings.dialect, Expected()).frame.columns) if sample else []
 
 
 def read_each(several: Several, cores: int) -> list[Inputs]:

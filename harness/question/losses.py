@@ -102,6 +102,10 @@ class Quantiles(Median):
     def residuals(self, predictions: Array, y: Array) -> Array:
         return np.full(len(y), np.nan)
 
+    def predicted_and_observed(self, predictions: Array, y: Array) -> dict[str, tuple[Array, Array]]:
+        pairs = zip(self.quantiles, predictions.T, strict=True)
+        return {f"{level:g}": (np.full(len(y), level), y <= column) for level, column in pairs}
+
     @property
     def _middle(self) -> int:
         return int(np.abs(np.array(self.quantiles) - 0.5).argmin())

@@ -115,6 +115,10 @@ class Objective(ABC):
     def residuals(self, predictions: Array, y: Array) -> Array:
         """Return true less predicted, (rows,); NaN where a row has no single residual."""
 
+    def predicted_and_observed(self, predictions: Array, y: Array) -> dict[str, tuple[Array, Array]]:
+        """Return, by name, pairs of (rows,) whose means should agree. An observed event is true or false."""
+        return {"": (predictions, y)}
+
     def explained_outputs(self, predictions: Array) -> Array:
         """Return the column of each row's prediction that its reasons explain, (rows,)."""
         return np.zeros(len(predictions), int)
@@ -262,6 +266,9 @@ class Classes(Objective):
 
     def residuals(self, predictions: Array, y: Array) -> Array:
         return np.full(len(y), np.nan)
+
+    def predicted_and_observed(self, predictions: Array, y: Array) -> dict[str, tuple[Array, Array]]:
+        return {self.labels[n]: (predictions[:, n], y == n) for n in self.scored_classes}
 
     def explained_outputs(self, predictions: Array) -> Array:
         return self.decide(predictions)

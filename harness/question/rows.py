@@ -20,6 +20,7 @@ class RowMetadata:
     groups: Array | None = None  # Codes. Rows that share one are never on both sides of a split.
     times: Array | None = None  # Ranks in time order.
     exposures: Array | None = None
+    cutoffs: Array | None = None  # Under a gap, a row is predicted only from rows of a lower rank than this.
 
     def take(self, rows: Array) -> "RowMetadata":
         return RowMetadata(
@@ -45,6 +46,8 @@ class Rows:
         for assigned in self.folds:
             for fold in range(assigned.max() + 1):
                 usable = assigned != fold if self.metadata.times is None else assigned < fold
+                if self.metadata.cutoffs is not None:
+                    usable &= self.metadata.times < self.metadata.cutoffs[assigned == fold].min()
                 if self.metadata.groups is not None:
                     usable &= ~np.isin(self.metadata.groups, self.metadata.groups[assigned == fold])
                 yield np.flatnonzero(usable), np.flatnonzero(assigned == fold)

@@ -25,7 +25,12 @@ def needs_files(files: list[str]) -> str:
 
 
 def model_card(
-    summary: Summary, name: str, inputs: dict[str, list[str]], outputs: Iterable[object], outside: list[str]
+    summary: Summary,
+    name: str,
+    inputs: dict[str, list[str]],
+    outputs: Iterable[object],
+    outside: list[str],
+    level: float | None,
 ) -> Iterator[Block]:
     """`inputs` lists the columns that the model reads, by what they hold; `outside`, the files it needs."""
     goal, (entry, standing) = summary.goal, next(row for row in summary.ranked if row[0].name == name)
@@ -48,9 +53,7 @@ def model_card(
     if (positive := goal.objective.positive_label) is not None:
         cut = 0.5 if standing.threshold is None else standing.threshold
         facts.append(f"The model predicts {quoted(positive)} when its probability is at least {cut:.4g}.")
-    limits = [
-        "The score holds for rows like the training rows. `harness predict` checks that; this does not."
-    ]
+    limits = ["The score holds for rows like the training rows. `harness check` tests that; this does not."]
     if any(entry.shortcuts):
         limits.append("For lack of time, its final fit was not completed on all rows.")
     if outside:
@@ -68,6 +71,11 @@ def model_card(
     yield "It takes the table's own columns, with gaps and unseen categories unless a schema forbids them."
     yield Bullets([f"{kind}: {quoted(listing(names, 30))}" for kind, names in inputs.items()])
     yield f"It returns {quoted(listing(outputs, 30))}."
+    if level is not None:
+        yield (
+            f"The columns that end in `_low` and `_high` give a range that should hold {100 * level:g}% of "
+            "the true values."
+        )
     yield Heading("Limits")
     yield Bullets(limits)
     yield Heading("Use")

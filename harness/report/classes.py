@@ -15,8 +15,9 @@ from harness.report.content import Block, Gallery, Heading, Table, link, quoted
 from harness.report.phrases import called, capitalised, score, weighting
 from harness.report.plots import Axis, Plot, Series, axis, diagonal, percent
 from harness.report.summary import Entry, Summary
-from harness.report.text import number, shortened, span
+from harness.report.text import number, percentage, shortened, span
 from harness.stats import outcomes
+from harness.stats.validation import Agreement
 
 _FOLLOWED_UP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 
@@ -157,6 +158,17 @@ def error_tables(truth: Truth, predictions: Array, threshold: float | None) -> I
         caption=f"Rows by the probability given to {quoted(_rated_class(truth))}. If it can be trusted, the "
         "last two columns agree.",
     )
+
+
+def agreement(target: str, found: Agreement) -> str:
+    return (
+        f"The model predicted {quoted(target)} = {quoted(found.name)} in {percentage(found.predicted)} of "
+        f"the rows (its mean probability), and that occurred in {percentage(found.observed)}."
+    )
+
+
+def calibration(target: str, truth: Truth, predictions: Array) -> list[Plot]:
+    return [_calibration(truth, predictions)]
 
 
 def _rated_class(truth: Truth) -> str:

@@ -32,6 +32,10 @@ def unquoted(sentence: str, render: Callable[[str, str | None], str]) -> str:
     return _MARKED.sub(lambda found: render(found[1], found[2]), sentence)
 
 
+def as_plain(sentence: str) -> str:
+    return unquoted(sentence, lambda text, _: text)
+
+
 @dataclass(frozen=True)
 class Heading:
     text: str

@@ -9,14 +9,14 @@ import numpy as np
 from harness.base.errors import count, listing
 from harness.question.metrics import Goal
 from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
-from harness.report.phrases import NOT_MEASURED, interval, score, title
+from harness.report.phrases import NOT_MEASURED, bias_phrase, interval, score, title
 from harness.report.plots import Axis, Bar, Bars, Plot, Series, axis, bars
 from harness.report.summary import Summary
 from harness.report.text import number, plain, span
 from harness.report.warnings import total_line
 from harness.stats.importance import Effect
-from harness.stats.levels import number_text
 from harness.stats.slices import Slices
+from harness.tables.levels import number_text
 
 _NAMED_SLICES, _SLICED_COLUMNS, _LEVELS = 15, 4, 12
 _DRAWN_CLASSES = 6  # As many as there are colours.
@@ -181,7 +181,7 @@ def _slices_of(summary: Summary, slices: Slices, column: str) -> Table:
 def weaknesses(summary: Summary, slices: Slices) -> Iterator[str]:
     goal = summary.goal
     for each in slices.flagged[:_NAMED_SLICES]:
-        faults = [_bias(goal, each.bias)] if each.is_biased else []
+        faults = [bias_phrase(goal, each.bias)] if each.is_biased else []
         if each.is_worse:
             here, elsewhere = score(goal, each.score), score(goal, each.others)
             faults.insert(0, f"{title(goal)} is {here}, against {elsewhere} elsewhere")
@@ -192,14 +192,8 @@ def weaknesses(summary: Summary, slices: Slices) -> Iterator[str]:
     if slices.bias:
         mean, margin = slices.bias
         ends = span(*(number(end, True) for end in (abs(mean) - margin, abs(mean) + margin)))
-        yield f"Overall bias: {_bias(goal, mean)} (95% interval {ends})."
+        yield f"Overall bias: {bias_phrase(goal, mean)} (95% interval {ends})."
     if summary.total_bias:
         yield total_line(summary)
     elif (goal.objective.has_intervals or goal.objective.positive_label) and not slices.bias:
         yield "Over all rows, the predictions are not clearly too high or too low."
-
-
-def _bias(goal: Goal, mean: float) -> str:
-    scale = " on the log scale" if goal.objective.log_scale else ""
-    size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
-    return f"the {quoted(goal.objective.drawn_name)} is {size} on average{scale}"

@@ -6,9 +6,12 @@ from typing import Protocol
 from harness.base.arrays import Array
 from harness.question.losses import Quantiles
 from harness.question.metrics import Truth
+from harness.question.objective import Objective
 from harness.report import classes, numbers, quantiles
 from harness.report.content import Block, Gallery, Table
+from harness.report.plots import Plot
 from harness.report.summary import Summary
+from harness.stats.validation import Agreement
 
 
 class Wording(Protocol):
@@ -16,9 +19,11 @@ class Wording(Protocol):
     def sections(self, summary: Summary) -> Iterator[Block]: ...
     def errors(self, summary: Summary) -> Gallery: ...
     def error_tables(self, truth: Truth, predictions: Array, threshold: float | None) -> Iterator[Table]: ...
+    def agreement(self, target: str, found: Agreement) -> str: ...
+    def calibration(self, target: str, truth: Truth, predictions: Array) -> list[Plot]: ...
 
 
-def wording_of(summary: Summary) -> Wording:
-    if isinstance(summary.goal.objective, Quantiles):
+def wording_of(objective: Objective) -> Wording:
+    if isinstance(objective, Quantiles):
         return quantiles
-    return classes if summary.goal.objective.labels else numbers
+    return classes if objective.labels else numbers

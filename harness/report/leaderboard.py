@@ -133,7 +133,9 @@ def every_model(summary: Summary) -> Iterator[Block]:
     yield Heading("Every model: train, test and Kaggle" if "kaggle" in header else "Every model")
     yield ranking_table(summary, header, summary.entries)
     yield Bullets(notes)
-    yield Gallery("models", [_estimates(summary), _progress(summary)])
+    yield Gallery(
+        "models", [_estimates(summary), *([] if summary.manifest.inheritance else [_progress(summary)])]
+    )
 
 
 def model_links(summary: Summary) -> Iterator[Block]:

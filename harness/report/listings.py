@@ -13,14 +13,20 @@ from harness.spaces.space import Availability
 from harness.tables.dataset.build import Dataset
 
 
-def opening(data: Dataset, rows: Rows) -> str:
+def opening(data: Dataset, rows: Rows, gap: str | None) -> str:
     task = task_line(data.target.goal, data.parser.target)
-    line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}. {folds_line(rows)}"
-    return terminal([line]).strip()
+    line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
+    return terminal([f"{line} {folds_line(rows, gap)}"]).strip()
 
 
 def reading(
-    data: Dataset, rows: Rows, test_rows: int, has_labels: bool, notes: list[str], warnings: list[str]
+    data: Dataset,
+    rows: Rows,
+    gap: str | None,
+    test_rows: int,
+    has_labels: bool,
+    notes: list[str],
+    warnings: list[str],
 ) -> str:
     goal, roles = data.target.goal, dict(data.roles)
     lines = [f"Training table: {count(len(data.y), 'row')}, {count(len(data.parser.roles), 'feature')}"]
@@ -28,7 +34,7 @@ def reading(
         lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
     lines.append(f"Task: {task_line(goal, data.parser.target)} ({data.target.reason})")
     lines.append(f"Metric: {goal.metric_name} ({better(goal)})")
-    lines.append(f"Evaluation: {folds_line(rows)}")
+    lines.append(f"Evaluation: {folds_line(rows, gap)}")
     for column, values in data.features.items():
         if gaps := np.count_nonzero(values.array.isna()):
             name = str(column)

@@ -50,7 +50,7 @@ def model_page(summary: Summary, entry: Entry) -> Iterator[Block]:
         truth, predictions = summary.rows.truth, entry.out_of_fold(goal)
         yield Heading("Errors on held-out rows")
         yield _folds(truth, predictions, standing.threshold)
-        yield from wording_of(summary).error_tables(truth, predictions, standing.threshold)
+        yield from wording_of(summary.goal.objective).error_tables(truth, predictions, standing.threshold)
     yield from _failures(entry.trials)
 
 

@@ -14,6 +14,7 @@ from harness.report.summary import Summary
 from harness.report.text import number, shortened, span
 from harness.stats import outcomes
 from harness.stats.intervals import Coverage
+from harness.stats.validation import Agreement
 
 _POINTS = 1_500
 
@@ -122,6 +123,17 @@ def error_tables(truth: Truth, predictions: Array, threshold: float | None) -> I
         f"Residuals{_unweighted(truth)}",
         "True minus predicted, for each tenth of the rows by prediction. A mean far from 0 is a bias.",
     )
+
+
+def agreement(target: str, found: Agreement) -> str:
+    return (
+        f"The model predicted a mean {quoted(target)} of {number(found.predicted, True)}, and the true mean "
+        f"was {number(found.observed, True)}."
+    )
+
+
+def calibration(target: str, truth: Truth, predictions: Array) -> list[Plot]:
+    return list(_residuals(truth, predictions, shortened(target, 80)))
 
 
 def _unweighted(truth: Truth) -> str:

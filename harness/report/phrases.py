@@ -77,12 +77,13 @@ def roles_table(roles: Mapping[str, Role]) -> Table:
     return Table(["column", "role", "why"], lines, (0, 1, 2))
 
 
-def folds_line(rows: Rows) -> str:
+def folds_line(rows: Rows, gap: str | None) -> str:
     """Return how the rows are split, and which of them the scores come from."""
     folds, predicted = int(rows.folds.max()) + 1, int((rows.folds[0] >= 0).sum())
     how, which = "stratified" if rows.objective.stratifies else "shuffled", f"{predicted:,} random"
     if rows.metadata.times is not None:
         how = f"in time order, {'each trained' if folds > 1 else 'trained'} on the past"
+        how += f" up to a gap of {quoted(gap)}" if gap else ""
         which = f"the latest {predicted:,}"
     if rows.metadata.groups is not None:
         how += f", keeping each of {len(np.unique(rows.metadata.groups)):,} groups whole"
@@ -92,3 +93,9 @@ def folds_line(rows: Rows) -> str:
     return (
         f"{line} Scores come from {which} rows of the {len(rows.y):,}." if predicted < len(rows.y) else line
     )
+
+
+def bias_phrase(goal: Goal, mean: float) -> str:
+    scale = " on the log scale" if goal.objective.log_scale else ""
+    size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
+    return f"the {quoted(goal.objective.drawn_name)} is {size} on average{scale}"

@@ -12,7 +12,8 @@ from harness.report.content import Block, Gallery, Heading, Table
 from harness.report.phrases import called, weighting
 from harness.report.plots import Plot, Series, axis, diagonal, percent
 from harness.report.summary import Summary
-from harness.report.text import number
+from harness.report.text import number, percentage
+from harness.stats.validation import Agreement
 
 _PARTS, _DRAWN = 5, 6
 
@@ -62,8 +63,19 @@ def error_tables(truth: Truth, predictions: Array, threshold: float | None) -> I
     )
 
 
+def agreement(target: str, found: Agreement) -> str:
+    return (
+        f"{percentage(found.predicted)} of the true values should be at or under the predicted {found.name} "
+        f"quantile, and {percentage(found.observed)} were."
+    )
+
+
 def errors(summary: Summary) -> Gallery:
-    truth, predictions = summary.rows.truth, summary.entries[0].out_of_fold(summary.goal)
+    predictions = summary.entries[0].out_of_fold(summary.goal)
+    return Gallery("errors", calibration(summary.manifest.target, summary.rows.truth, predictions))
+
+
+def calibration(target: str, truth: Truth, predictions: Array) -> list[Plot]:
     levels, centre = np.array(cast(Quantiles, truth.objective).quantiles), predictions.mean(axis=1)
     parts = np.array_split(np.argsort(centre, kind="stable"), min(_PARTS, len(centre)))
     x = [centre[rows].mean() for rows in parts]
@@ -77,23 +89,20 @@ def errors(summary: Summary) -> Gallery:
     which = (
         "" if len(drawn) == len(levels) else f" Only {len(drawn)} of the {len(levels)} quantiles are drawn."
     )
-    return Gallery(
-        "errors",
-        [
-            Plot(
-                "Quantile coverage",
-                "A quantile that holds lies on the diagonal.",
-                axis([0, 1], "quantile", percent),
-                shares,
-                overall,
-            ),
-            Plot(
-                "Coverage by prediction",
-                "Each dot is a fifth of the rows. A level line means that a quantile holds for low and "
-                f"high predictions alike.{which}",
-                axis(x, "mean prediction"),
-                shares,
-                [Series(f"quantile {levels[n]:g}", x, by_part[:, n], "line points") for n in drawn],
-            ),
-        ],
-    )
+    return [
+        Plot(
+            "Quantile coverage",
+            "A quantile that holds lies on the diagonal.",
+            axis([0, 1], "quantile", percent),
+            shares,
+            overall,
+        ),
+        Plot(
+            "Coverage by prediction",
+            "Each dot is a fifth of the rows. A level line means that a quantile holds for low and "
+            f"high predictions alike.{which}",
+            axis(x, "mean prediction"),
+            shares,
+            [Series(f"quantile {levels[n]:g}", x, by_part[:, n], "line points") for n in drawn],
+        ),
+    ]

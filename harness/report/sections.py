@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.base.errors import count, listing
-from harness.report import diagnosis, leaderboard, verdict
+from harness.report import diagnosis, leaderboard, validation, verdict
 from harness.report.content import Block, Box, Bullets, Code, Heading, link, quoted
 from harness.report.kinds import wording_of
 from harness.report.markdown import terminal
@@ -30,16 +30,19 @@ def report(summary: Summary) -> Iterator[Block]:
     yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
     yield from leaderboard.leaders(summary)
     if summary.has_model:
-        yield from wording_of(summary).sections(summary)
+        yield from wording_of(summary.goal.objective).sections(summary)
         yield Heading(f"Errors of {called(summary.entries[0].name)}")
         yield (
             "These figures come from held-out rows: each row was predicted by a model that was trained "
             "without it."
         )
-        yield wording_of(summary).errors(summary)
+        yield wording_of(summary.goal.objective).errors(summary)
         yield from diagnosis.importance(summary)
         yield from diagnosis.effects(summary)
         yield from diagnosis.weak_slices(summary)
+        if summary.validation:
+            yield Heading("On the test rows")
+            yield from validation.sections(summary.manifest, summary.validation, level=3)
     if summary.ranked:
         yield from leaderboard.every_model(summary)
     yield from leaderboard.model_links(summary)
@@ -81,7 +84,7 @@ def _submission(summary: Summary, file: str) -> Iterator[str]:
 
 def data_facts(summary: Summary) -> list[str]:
     test = f" and {count(summary.test_rows, 'test row')}" if summary.test_rows else ""
-    folds = folds_line(summary.rows)
+    folds = folds_line(summary.rows, summary.manifest.settings.get("gap"))
     if (summary.rows.folds < 0).any():
         folds += " In Python, `harness.load(FOLDER).oof()` lists them."
     task = task_line(summary.goal, summary.manifest.target)

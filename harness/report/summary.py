@@ -16,6 +16,7 @@ from harness.stats.outcomes import total_bias
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
 from harness.stats.thresholds import operating_points
+from harness.stats.validation import Validation
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, RowNames
@@ -66,6 +67,7 @@ class Summary:
     damage: list[str]
     test_is_weighted: bool
     is_competition: bool
+    validation: Validation | None = None  # Of the first row, on labelled test rows.
 
     @property
     def goal(self) -> Goal:
@@ -164,14 +166,8 @@ class Summary:
 
     @property
     def test_is_worse(self) -> bool:
-        """Whether the first row's test score lies outside its expected range, on the bad side."""
-        span, test = self.test_range, self.entries[0].test
-        return bool(
-            span
-            and test is not None
-            and not self.test_is_in_range
-            and self.goal.metric.sign * (test - span[0]) < 0
-        )
+        """Whether the first row's test score is worse than its expected range, by enough to matter."""
+        return bool(self.validation and self.validation.is_worse and self.entries[0].test is not None)
 
     @property
     def baseline_test(self) -> float | None:

@@ -61,5 +61,10 @@ def number(value: float | None, unbounded: bool = False) -> str:
     return f"{round(value, digits) + 0.0:,.{digits}f}"
 
 
+def percentage(share: float) -> str:
+    """One decimal or, for a rare event, two significant digits."""
+    return f"{share:.1%}" if share >= 0.01 or not share else f"{100 * share:.2g}%"
+
+
 def span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"

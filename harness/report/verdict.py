@@ -57,6 +57,7 @@ def facts(summary: Summary) -> Iterator[str]:
     if not summary.has_model:
         return
     goal, first, (advised, _) = summary.goal, summary.entries[0], summary.advised
+    yield from _of_refit(summary)
     for own in summary.own:
         yield from _against_own(summary, *own)
     if summary.baseline is not None and first.name != "baseline" and not goal.objective.costs:
@@ -64,12 +65,27 @@ def facts(summary: Summary) -> Iterator[str]:
             f"The baseline, a guess that ignores every column, scores {score(goal, summary.baseline)}. "
             f"{capitalised(called(first.name))} clearly beats that in cross-validation."
         )
-    yield from wording_of(summary).facts(summary)
+    yield from wording_of(summary.goal.objective).facts(summary)
     if advised is first:
         yield from _rivals(summary)
     yield from _on_test_rows(summary)
     if summary.rows.folds.min() < 0 and summary.rows.metadata.times is None:
         yield f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows."
+
+
+def _of_refit(summary: Summary) -> Iterator[str]:
+    if not (inheritance := summary.manifest.inheritance):
+        return
+    line = (
+        f"This is a refit: {called(inheritance.model)} of an earlier run was trained again on this table, "
+        "with no new search."
+    )
+    if optimism := inheritance.optimism.get(summary.entries[0].name):
+        line += (
+            f" It was chosen on a table that had {inheritance.shared:.0%} of these rows, which flatters its "
+            f"score on them. So the estimate is made worse by {optimism:.2g}."
+        )
+    yield line
 
 
 def _named(models: list[str]) -> str:
@@ -117,7 +133,13 @@ def _on_test_rows(summary: Summary) -> Iterator[str]:
             f"{scored}. That is inside the range to expect on so many rows, "
             f"{interval(goal, *summary.test_range)}."
         )
-    elif not summary.test_is_worse:  # A worse one gets a warning.
+    elif goal.metric.sign * (entry.test - summary.test_range[0]) < 0:
+        if not summary.test_is_worse:  # That gets a warning.
+            yield (
+                f"{scored}. That is outside the range to expect on so many rows, "
+                f"{interval(goal, *summary.test_range)}, but by too little to matter."
+            )
+    else:
         cause = "The test rows may be easier than most."
         if "fold" not in entry.shortcuts and entry.name != "baseline":
             trained = round(summary.rows.fold_rows)

@@ -6,10 +6,11 @@ import numpy as np
 
 from harness.base.errors import count, listing
 from harness.base.settings import FEATURE_ROLES
-from harness.report.content import unquoted
+from harness.report.content import as_plain
 from harness.report.phrases import called, interval, score
 from harness.report.summary import Summary
 from harness.report.text import number
+from harness.report.validation import agreement_lines
 from harness.store.log import LOG_FILE
 
 _HEAVY_TAIL_SHARE = 0.3  # Of the squared error, in the worst 1% of rows. Normal errors have 8% there.
@@ -22,11 +23,12 @@ def warnings_of(summary: Summary) -> list[str]:
     found = [
         *_of_verdict(summary),
         *_of_test_rows(summary),
+        *_of_test_bias(summary),
         *_of_errors(summary),
         *_of_missing_results(summary),
     ]
     return [
-        *(unquoted(each, lambda text, _: text) for each in found),
+        *map(as_plain, found),
         *summary.manifest.warnings,
         *summary.damage,
     ]
@@ -96,6 +98,15 @@ def _of_test_rows(summary: Summary) -> Iterator[str]:
         f"{value} on {count(summary.labelled_rows, 'test row')}, outside the expected range of "
         f"{interval(goal, *summary.test_range)}. {cause} {advice}"
     )
+
+
+def _of_test_bias(summary: Summary) -> Iterator[str]:
+    if summary.has_model and summary.validation and summary.validation.biased:
+        lines = " ".join(agreement_lines(summary.manifest, summary.validation.biased))
+        yield (
+            f"On the test rows, predictions and outcomes differ by more than chance. {lines} If your future "
+            "rows are like the test rows, train on such rows too."
+        )
 
 
 def has_notable_bias(summary: Summary) -> bool:

@@ -1,11 +1,13 @@
 """Collects a stored run's results for the report: the ranking, the refits' scores and the submissions."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import count
+from harness.base.errors import InputError, count
 from harness.fitting.results import Refit, Trial, counted, given_up_at
 from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
@@ -15,11 +17,13 @@ from harness.report.text import spreadsheet_safe
 from harness.results.stored import StoredRun
 from harness.stats.ranking import Standing, rank
 from harness.stats.resampling import expected_range
+from harness.stats.validation import Validation, validate
 from harness.store.conclusion import Conclusion
 from harness.store.kaggle import content_key, recorded_scores
 from harness.store.log import Log
 from harness.store.manifest import load_arrays
 from harness.store.models import load_refit
+from harness.store.sample import load_sample
 
 
 def collect(run: StoredRun) -> Summary:
@@ -34,6 +38,7 @@ class _Collector:
         self.labels, self.recorded = load_labels(run.folder, run.manifest), recorded_scores(run.folder)
         counted_trials = (trial for family in self.trials.values() for trial in counted(family))
         self.successes = {trial.key: trial for trial in counted_trials if trial.status == "ok"}
+        self._test_predictions: dict[str, Array] = {}
 
     def summary(self) -> Summary:
         conclusion, metric = self._conclusion(), self.rows.goal.metric
@@ -41,11 +46,15 @@ class _Collector:
         entries = [self._ranked(standing) for standing in ranking.standings] if ranking else []
         unranked = sorted(self.trials.keys() - {entry.name for entry in entries})
         entries += [self._unranked(name, conclusion) for name in unranked]
-        test_rows, test_range = len(self.test["ids"]) if self.test else 0, None
+        test_rows, test_range, validation = len(self.test["ids"]) if self.test else 0, None, None
         scored_rows = len(self.labels.rows) if self.labels else test_rows
         if ranking and test_rows:
             figures = ranking.estimate, ranking.low, ranking.high
-            test_range = expected_range(figures, metric, len(np.unique(self.rows.predicted)), scored_rows)
+            validation = self._validation(ranking.standings[0], figures)
+            trained = len(np.unique(self.rows.predicted))
+            test_range = (
+                validation.expected if validation else expected_range(figures, metric, trained, scored_rows)
+            )
         return Summary(
             self.folder,
             self.manifest,
@@ -59,7 +68,20 @@ class _Collector:
             self.run.damage,
             bool(self.labels and self.labels.weights is not None),
             self._is_competition(),
+            validation,
         )
+
+    def _validation(self, first: Standing, figures: tuple[float, float, float]) -> Validation | None:
+        if not self.labels or first.name not in self._test_predictions:
+            return None
+        features = pd.DataFrame()
+        with suppress(InputError):  # Only the slices need the samples.
+            sample = load_sample(self.folder, self.manifest, only_random=False, name="test_sample")
+            features = sample.table[self.run.sliced_columns] if sample and self.run.sample else features
+        new = self.labels.beside(
+            self.rows.goal, self._test_predictions[first.name], first.threshold, features
+        )
+        return validate(self.run.held_out(first, list(features.columns)), figures, new)
 
     def _is_competition(self) -> bool:
         checks = self.manifest.settings.get("checks")
@@ -81,7 +103,7 @@ class _Collector:
         for trial in self.successes.values():
             if trial.family not in stored.failures and self.manifest.families[trial.family].status == "ok":
                 usable.setdefault(trial.family, []).append(trial)
-        return Conclusion(ranking=rank(usable, self.rows), failures=stored.failures)
+        return Conclusion(ranking=rank(usable, self.rows, (), self.manifest.given), failures=stored.failures)
 
     def _ranked(self, standing: Standing) -> Entry:
         goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
@@ -107,7 +129,7 @@ class _Collector:
             entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
         entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")
         if self.test and self.manifest.form and not entry.test_failure:
-            test = standing.blend(
+            test = self._test_predictions[standing.name] = standing.blend(
                 goal.objective, {key: np.asarray(refit.test) for key, refit in refits.items()}
             )
             entry.test = self.labels.score(goal, test, threshold) if self.labels else None

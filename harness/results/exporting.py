@@ -1,9 +1,7 @@
 """Exports one model of a finished run."""
 
 import warnings
-from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -15,11 +13,9 @@ from harness.report.markdown import markdown
 from harness.report.text import say
 from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files, staging
-from harness.results.stored import StoredRun
-from harness.store.folder import Folder, write, writing
-from harness.tables.dataset.table_parser import TableParser
-from harness.tables.files.cells import Cells, as_text
-from harness.tables.files.formats import read_batches
+from harness.results.export.example import example_of
+from harness.results.stored import StoredRun, predictors_of
+from harness.store.folder import write, writing
 
 _KINDS = {
     "number": "numbers",
@@ -30,17 +26,15 @@ _KINDS = {
 }
 
 
-def export(runs: list[StoredRun], model: str | None, to: Path) -> str:
-    """`runs` has one for each target."""
-    run, predictors = runs[0], [each.predictor(model) for each in runs]
+def export(runs: list[StoredRun], model: str | None, to: Path, level: float | None = None) -> str:
+    """`runs` has one for each target. With a `level`, the model gives prediction intervals too."""
+    predictors = predictors_of(runs, model, level)
     served = predictors[0] if len(runs) == 1 else Predictors(tuple(predictors))
     for each in runs:
-        _refuse_overwriting(each.folder, to)
+        _refuse_overwriting(each, to)
     parser, name = served.parser, listing(dict.fromkeys(each.name for each in predictors))
-    copy = run.folder.path / run.manifest.copies["train"]
-    with closing(read_batches(copy, parser.dialect, parser.expected)) as batches:
-        cells = next(batches)
-    example = _example(cells, list(run.manifest.roles), parser)
+    examples = [example_of(each) for each in runs]
+    example = {column: cell for each in examples for column, cell in each.cells.items()}
     with warnings.catch_warnings(action="ignore"):
         answer = served.predict(pd.DataFrame([example]))
     inputs: dict[str, list[str]] = {}
@@ -55,9 +49,11 @@ def export(runs: list[StoredRun], model: str | None, to: Path) -> str:
         _write(built, mlflow_files.example_files(example))
         environment.carry_code(built)
         packages, outside = environment.requirements(built)
-        _write(built, mlflow_files.model_files(parser, example, cells.written_names, answer, packages))
+        _write(built, mlflow_files.model_files(parser, example, examples[0].written_names, answer, packages))
         cards = (
-            model_card(collect(each), own.name, inputs, answer.columns, outside)
+            model_card(
+                collect(each), own.name, inputs, answer.columns, outside, level if own.ranges else None
+            )
             for each, own in zip(runs, predictors, strict=True)
         )
         _write(built, {"MODEL_CARD.md": "\n".join(map(markdown, cards))})
@@ -74,26 +70,8 @@ def _write(folder: Path, texts: dict[str, str]) -> None:
         write(folder / name, text.encode(errors="replace"))
 
 
-def _refuse_overwriting(folder: Folder, to: Path) -> None:
-    if folder.owns(to):
+def _refuse_overwriting(run: StoredRun, to: Path) -> None:
+    if run.owns(to):
         raise InputError(f"--to {to} is a part of the run. Name another folder.")
     with writing(to):
         staging.refuse_overwriting(to)
-
-
-def _example(cells: Cells, names: list[str], parser: TableParser) -> dict[str, Any]:
-    """Return the fullest of the first training rows, without its target. Plain numbers are numbers."""
-    rows = cells.frame.iloc[:100]
-    best, example = int(rows.count(axis=1).argmax()), dict[str, Any]()
-    columns = {column.name: column for column in parser.columns}
-    for name in names:
-        is_read = name in columns or name == parser.id or parser.checks
-        if name == parser.target or not is_read or not (found := cells.find(name)):
-            continue
-        cell: Any = as_text(rows[found]).iloc[best]
-        column = columns.get(name)
-        if column and column.kind == "number" and not (column.written and column.written.units - {""}):
-            cell = float(column.parse(cells, parser.dialect.decimal, [])[0].iloc[best])
-            cell = int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
-        example[name] = None if pd.isna(cell) else cell
-    return example

@@ -1,69 +1,82 @@
-"""Scores new rows as they are predicted, if they have the target."""
+"""Gathers the labels of new rows as they are predicted, and scores the model on them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import InputError, count
 from harness.prepare.labels import labels_among
-from harness.report.phrases import interval, score, title
 from harness.results.new_rows import RandomRows
 from harness.results.stored import StoredRun
-from harness.stats.resampling import expected_range
-from harness.tables.dataset.metadata import weights_of
+from harness.stats.outcomes import Predicted
+from harness.stats.validation import Validation, validate
+from harness.store.sample import NEW_ROWS
+from harness.tables.dataset.metadata import units_of, weights_of
 from harness.tables.dataset.table_parser import ParsedRows
 from harness.tables.files.cells import Cells
 
-_SCORED_ROWS = 100_000
+_SCORED_ROWS, _SCORED_VALUES = 250_000, 5_000_000  # These bound the memory.
+
+
+@dataclass(frozen=True)
+class Labelled:
+    predicted: Predicted
+    validation: Validation
+    lines: pd.Index  # Of the scored rows, in their source.
+    is_sample: bool
+    new_classes: list[str]
+    new_class_share: float
+    warnings: list[str]
 
 
 class Monitor:
-    def __init__(self, run: StoredRun, model: str | None) -> None:
-        self._run, self._model, self._parser = run, model, run.predictor(model).parser
-        # With one seed and size, these keep the same rows.
-        self._labels, self._weights, self._predictions = (RandomRows(_SCORED_ROWS) for _ in range(3))
+    def __init__(self, run: StoredRun, model: str | None, sliced: list[str]) -> None:
+        self._run, self._model, self._parser, self._sliced = run, model, run.predictor(model).parser, sliced
+        size = min(_SCORED_ROWS, _SCORED_VALUES // run.manifest.goal.objective.outputs)
+        # With one seed, these keep the same rows, and a smaller one some of them.
+        self._labels, self._weights, self._units, self._predictions = (RandomRows(size) for _ in range(4))
+        self._features = RandomRows(min(size, NEW_ROWS))
         self._cells: Cells | None = None
         self._rows, self._is_weighted, self._row_shape = 0, False, tuple[int, ...]()
 
     def add(self, rows: ParsedRows, predictions: Array) -> None:
-        if not (target := rows.cells.find(self._parser.target)):
+        frame, settings = rows.cells.frame, self._run.manifest.settings
+        if not (target := rows.cells.find(self._parser.target)) or not frame[target].count():
             return
-        self._cells = replace(rows.cells, frame=rows.cells.frame.iloc[:0])
-        self._rows, self._row_shape = self._rows + len(predictions), predictions.shape[1:]
-        self._labels.add(rows.cells.frame[[target]])
-        self._predictions.add(pd.DataFrame(predictions))
-        weights = weights_of(
-            self._run.manifest.settings.get("weight"), self._parser, rows.cells, rows.derived
-        )
+        filled = frame[target].notna().to_numpy()
+        self._cells = replace(rows.cells, frame=frame.iloc[:0])
+        self._rows, self._row_shape = self._rows + int(filled.sum()), predictions.shape[1:]
+        self._labels.add(frame[[target]][filled])
+        self._predictions.add(pd.DataFrame(predictions[filled]))
+        self._units.add(units_of(settings.get("group"), settings.get("time_column"), rows)[filled])
+        self._features.add(rows.features[self._sliced].set_axis(frame.index)[filled])
+        weights = weights_of(settings.get("weight"), self._parser, rows.cells, rows.derived)
         if weights is not None:
             self._is_weighted = True
-            self._weights.add(weights.to_frame())
+            self._weights.add(weights.to_frame()[filled])
 
-    def score_line(self) -> str | None:
-        """Return a sentence with the score at the run's own threshold, or None if no row has a label."""
+    def labelled(self) -> Labelled | None:
+        """Return None if no row has a label. Rows are scored at the run's own threshold."""
         if self._cells is None:
             return None
-        goal, cells = self._run.manifest.goal, replace(self._cells, frame=self._labels.table())
+        run, cells, warnings = self._run, replace(self._cells, frame=self._labels.table()), list[str]()
+        goal, standing, lines = run.manifest.goal, run.standing(self._model), cells.frame.index
         weights = self._weights.table().iloc[:, 0] if self._is_weighted else None
-        try:
-            labels = labels_among(cells, self._parser, goal, weights, [])
-        except InputError as error:
-            return f"The rows are not scored. {error}"
-        if labels is None:
+        if (labels := labels_among(cells, self._parser, goal, weights, warnings)) is None:
             return None
-        predictions = self._predictions.table().to_numpy().reshape(-1, *self._row_shape)
-        value = labels.score(goal, predictions, self._run.standing(self._model).threshold)
-        rows = count(len(labels.rows), "random labelled row" if self._rows > _SCORED_ROWS else "labelled row")
-        name = title(replace(goal, weighted=self._is_weighted))
-        if goal.weighted and not self._is_weighted:
-            name += " (not weighted)"
-        if value is None:
-            return f"On {rows}, {name} is undefined: they lack a class, or have one that training lacks."
-        expected, trained = self._run.expected(self._model), len(np.unique(self._run.rows.predicted))
-        figures = expected.estimate, expected.low, expected.high
-        low, high = expected_range(figures, goal.metric, trained, len(labels.rows))
-        side = "inside" if low - 1e-9 <= value <= high + 1e-9 else "OUTSIDE"
-        span = interval(goal, low, high)
-        return f"On {rows}, {name} is {score(goal, value)}: {side} the expected range, {span}."
+        predictions, features = self._predictions.table().to_numpy(), self._features.table()
+        predicted = labels.with_units(self._units.table()).beside(
+            goal,
+            predictions.reshape(-1, *self._row_shape),
+            standing.threshold,
+            features.set_axis(pd.Index(lines.get_indexer(features.index))),
+        )
+        return Labelled(
+            predicted,
+            validate(run.held_out(standing, self._sliced), run.expected(self._model), predicted),
+            lines[labels.scored(goal).rows],
+            self._rows > self._labels.size,
+            list(labels.new_classes),
+            labels.rows_of_new_classes(goal) / len(labels.y),
+            warnings,
+        )

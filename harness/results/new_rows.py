@@ -11,9 +11,11 @@ from harness.base.errors import InputError, listing
 from harness.question.output import row_header
 from harness.results.stored import StoredRun
 from harness.stats.drift import Wild
-from harness.stats.levels import is_category
+from harness.tables.dataset.metadata import codes_of, units_of
 from harness.tables.dataset.table_parser import ColumnWarning, ParsedRows, TableParser
 from harness.tables.files.formats import read_batches
+from harness.tables.files.frames import FRAME
+from harness.tables.levels import is_category
 
 _COMPARED_ROWS, _COMPARED_CELLS = 5_000, 2_000_000
 
@@ -49,6 +51,7 @@ class NewRows:
     def __init__(self, run: StoredRun, parser: TableParser, source: Path | pd.DataFrame) -> None:
         self._run, self._parser, self._source, self.count = run, parser, source, 0
         self._sample = RandomRows(min(_COMPARED_ROWS, _COMPARED_CELLS // len(parser.roles)))
+        self._groups = RandomRows(self._sample.size)
         self._notes: list[str] = []
         self._warnings: list[ColumnWarning] = []  # Each column's, from the first batch that has any.
         self._has_more = False
@@ -67,6 +70,8 @@ class NewRows:
                 self._note_wild_values(rows.features)
                 self.count += len(rows.features)
                 self._sample.add(rows.features)
+                if group := self._run.manifest.settings.get("group"):
+                    self._groups.add(units_of(group, None, rows))
                 yield rows
 
     def _note_wild_values(self, features: pd.DataFrame) -> None:
@@ -86,7 +91,30 @@ class NewRows:
         numbers = np.arange(self.count - len(rows.features), self.count) + 1
         return pd.Series(numbers, name=row_header(self._parser.target))
 
+    def changes(self, with_wild_values: bool) -> dict[str, str]:
+        """Return, by column, how the rows differ from the training rows."""
+        groups = codes_of(self._groups.table(), "group") if self._run.manifest.settings.get("group") else None
+        return self._run.reference.changes(
+            self._sample.table(), self._wild if with_wild_values else {}, groups
+        )
+
     def warnings(self) -> Iterator[str]:
+        yield from self.reading_warnings()
+        try:
+            changes = self.changes(with_wild_values=True) if self.count else {}
+        except InputError as error:  # Predictions do not depend on the sample.
+            yield f"The rows were not compared with the training rows. {error}"
+            return
+        if changes:
+            listed = listing((f"{name!r} {change}" for name, change in changes.items()), 20, "; ")
+            yield f"These rows differ from the training rows, so the score may not hold: {listed}."
+
+    def require_rows(self) -> None:
+        if not self.count:
+            name = self._source if isinstance(self._source, Path) else FRAME
+            raise InputError(f"{name} has a header but no rows. Give a table with data in it.")
+
+    def reading_warnings(self) -> Iterator[str]:
         yield from self._notes[:20]
         if (code := self._parser.features) and code.data and (changed := code.data.changed()):
             yield (
@@ -96,11 +124,3 @@ class NewRows:
         yield from (warning.text for warning in self._warnings)
         if self._has_more:
             yield "Those counts are for one batch of rows. Later rows have more such cells."
-        try:
-            shifts = self._run.reference.shifts(self._sample.table(), self._wild) if self.count else []
-        except InputError as error:  # Predictions do not depend on the sample.
-            yield f"The rows were not compared with the training rows. {error}"
-            return
-        if shifts:
-            listed = listing(shifts, 20, "; ")
-            yield f"These rows differ from the training rows, so the score may not hold: {listed}."

@@ -8,13 +8,16 @@ import pandas as pd
 
 from harness.base.errors import InputError, count
 from harness.base.settings import FILE_KEYS
+from harness.model.predictor import Predictor
 from harness.question.objective import Objective, TwoClasses
-from harness.question.output import free_name, side_by_side
+from harness.question.output import side_by_side
+from harness.report.content import as_plain
 from harness.report.text import say, spreadsheet_safe
+from harness.report.validation import agreement_lines, score_line
 from harness.results.monitoring import Monitor
 from harness.results.new_rows import NewRows
-from harness.results.stored import StoredRun
-from harness.store.folder import Folder, holds_input, is_stream, output
+from harness.results.stored import StoredRun, predictors_of
+from harness.store.folder import holds_input, is_stream, output
 
 
 def check_threshold(objective: Objective, threshold: float | None) -> None:
@@ -40,8 +43,7 @@ def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:
     is_named = to.exists() and any(file.exists() and to.samefile(file) for file in inputs)
     if is_named or any(holds_input(to, copy) for copy in manifest.copies.values()):
         raise InputError(f"--to {to} would overwrite an input. Name another file.")
-    is_one_of_several = bool(manifest.settings.get("other_targets"))
-    if run.folder.owns(to) or (is_one_of_several and Folder(run.folder.path.parent.parent).owns(to)):
+    if run.owns(to):
         raise InputError(f"--to {to} would overwrite a file of the run. Name another file.")
 
 
@@ -49,26 +51,18 @@ class _TargetColumns:
     """One target's columns of the file that `predict` writes, a batch at a time."""
 
     def __init__(
-        self, run: StoredRun, model: str | None, source: Path, threshold: float | None, level: float | None
+        self, run: StoredRun, model: str | None, predictor: Predictor, source: Path, threshold: float | None
     ) -> None:
-        self._run, self._threshold, self._level, self._flagged = run, threshold, level, 0
-        self.predictor = run.predictor(model)
-        check_threshold(self.predictor.objective, threshold)
-        self._intervals = None if level is None else run.intervals(model, level)
-        self.batches, self._monitor = NewRows(run, self.predictor.parser, source), Monitor(run, model)
+        self._run, self.predictor, self._threshold, self._flagged = run, predictor, threshold, 0
+        check_threshold(predictor.objective, threshold)
+        self.batches, self._monitor = NewRows(run, predictor.parser, source), Monitor(run, model, [])
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         predictor = self.predictor
         for rows in self.batches:
-            values = predictor.values(rows.features)
-            table = predictor.table(self.batches.ids(rows), values, self._threshold, as_written=True)
+            values, ids = predictor.values(rows.features), self.batches.ids(rows)
+            table = predictor.table(ids, rows.features, values, self._threshold, as_written=True)
             self._flagged += int((table.iloc[:, 1] == predictor.objective.positive_label).sum())
-            if self._intervals and self._level:
-                headers = [
-                    free_name(f"{predictor.parser.target}_{end}", table, "predicted")
-                    for end in ("low", "high")
-                ]
-                table[headers] = self._intervals.around(rows.features, values, self._level)
             self._monitor.add(rows, values)
             yield table
 
@@ -78,9 +72,18 @@ class _TargetColumns:
         if (positive := self.predictor.objective.positive_label) is not None:
             line += f" The class {positive} is predicted for {count(self._flagged, 'row')}."
         yield line
-        if scored := self._monitor.score_line():
+        try:
+            labelled = self._monitor.labelled()
+        except InputError as error:
+            yield f"The rows are not scored. {error}"
+            return
+        if labelled:
+            scored = score_line(self._run.manifest, labelled.validation, labelled.is_sample)
             has_other_cut = self._threshold is not None and self._run.manifest.goal.metric.needs == "labels"
             yield f"{scored} That is at the run's own threshold." if has_other_cut else scored
+            if labelled.validation.is_worse or labelled.validation.biased:
+                lines = agreement_lines(self._run.manifest, labelled.validation.biased)
+                yield as_plain(" ".join([*lines, "For a verdict and advice, run `harness check`."]))
 
 
 def predict_file(
@@ -94,12 +97,12 @@ def predict_file(
     """Write the predictions for each target. The threshold and the level apply to those that they suit."""
     objectives, parts = [run.manifest.goal.objective for run in runs], []
     any_threshold = any(isinstance(each, TwoClasses) for each in objectives)
-    any_level = any(each.has_intervals for each in objectives)
-    for run, objective in zip(runs, objectives, strict=True):
+    for run, predictor in zip(runs, predictors_of(runs, model, level), strict=True):
         refuse_overwriting(run, source, to)
-        own_threshold = None if any_threshold and not isinstance(objective, TwoClasses) else threshold
-        own_level = None if any_level and not objective.has_intervals else level
-        parts.append(_TargetColumns(run, model, source, own_threshold, own_level))
+        own_threshold = (
+            None if any_threshold and not isinstance(predictor.objective, TwoClasses) else threshold
+        )
+        parts.append(_TargetColumns(run, model, predictor, source, own_threshold))
     with output(to) as stream:
         for number, tables in enumerate(zip(*parts, strict=True)):
             table = side_by_side(list(tables)).rename(columns=spreadsheet_safe)

@@ -10,7 +10,8 @@ import scipy
 
 from harness.base.arrays import Array
 from harness.base.errors import count
-from harness.stats.levels import as_numbers, is_category, number_text
+from harness.stats.clusters import Clusters, DesignEffects
+from harness.tables.levels import as_numbers, is_category, number_text
 
 _FALSE_ALARMS = 0.03  # For all columns and tests together.
 _TESTS = 3  # At most, for a column.
@@ -41,9 +42,11 @@ class Wild:
 class Reference:
     """A random sample of the training rows."""
 
-    def __init__(self, table: pd.DataFrame, advancing: Container[object] = ()) -> None:
+    def __init__(
+        self, table: pd.DataFrame, advancing: Container[object] = (), clusters: Clusters | None = None
+    ) -> None:
         """Dates, and the `advancing` columns, are expected to move on, so only their gaps count."""
-        self._rows, self._advancing = len(table), advancing
+        self._rows, self._advancing, self._clusters = len(table), advancing, clusters
         self._counts = {name: _counts(values) for name, values in table.items() if is_category(values)}
         numbers = {name: as_numbers(values) for name, values in table.items() if name not in self._counts}
         self._sorted = {name: np.sort(values[~np.isnan(values)]) for name, values in numbers.items()}
@@ -54,10 +57,22 @@ class Reference:
             if values.dtype.kind == "M" or (values.dtype.kind == "f" and name not in advancing)
         }
 
-    def shifts(self, table: pd.DataFrame, wild: dict[str, Wild] | None = None) -> list[str]:
-        """Return a phrase for each column that moved. If `table` is a sample, `wild` covers all its rows."""
-        found = ((name, next(self._changes(name, values, wild), None)) for name, values in table.items())
-        return [f"{name!r} {change}" for name, change in found if change]
+    def shifts(
+        self, table: pd.DataFrame, wild: dict[str, Wild] | None = None, groups: Array | None = None
+    ) -> list[str]:
+        """Return a phrase for each column that moved, or has wild values."""
+        return [f"{name!r} {change}" for name, change in self.changes(table, wild, groups).items()]
+
+    def changes(
+        self, table: pd.DataFrame, wild: dict[str, Wild] | None, groups: Array | None
+    ) -> dict[str, str]:
+        """Return those by column. If `table` is a sample, `wild` covers all its rows."""
+        effects = self._clusters.design_effects(len(table), groups) if self._clusters else {}
+        found = (
+            (name, next(self._changes(name, values, wild, effects.get(name, (1, 1))), None))
+            for name, values in table.items()
+        )
+        return {str(name): change for name, change in found if change}
 
     def wild(self, table: pd.DataFrame, first_row: int) -> dict[str, Wild]:
         """Return, by column, the values that lie far outside the training range."""
@@ -81,17 +96,19 @@ class Reference:
         ]
         return Wild(len(rows), first_row + int(rows[0]), *texts)
 
-    def _changes(self, name: object, values: pd.Series, wild: dict[str, Wild] | None) -> Iterator[str]:
+    def _changes(
+        self, name: object, values: pd.Series, wild: dict[str, Wild] | None, effects: DesignEffects
+    ) -> Iterator[str]:
         if name in self._counts:
             old_counts, new_counts = self._counts[name], _counts(values)
-            yield from self._gaps(sum(old_counts.values()), sum(new_counts.values()), len(values))
-            yield from self._categories(old_counts, new_counts)
+            yield from self._gaps(sum(old_counts.values()), sum(new_counts.values()), len(values), effects)
+            yield from self._categories(old_counts, new_counts, effects)
             return
         old, new = self._sorted[name], as_numbers(values)
         new = np.sort(new[~np.isnan(new)])
-        yield from self._gaps(len(old), len(new), len(values))
+        yield from self._gaps(len(old), len(new), len(values), effects)
         if len(old) and len(new) and values.dtype.kind != "M" and name not in self._advancing:
-            for change in self._numbers(old, new):
+            for change in self._numbers(old, new, effects):
                 yield change if values.dtype.kind == "f" else f"{change}, in characters"
         low, high = self._limits.get(name, (-np.inf, np.inf))
         if wild is None and len(new) and not low <= new[0] <= new[-1] <= high:
@@ -99,8 +116,12 @@ class Reference:
         if wild and str(name) in wild:
             yield str(wild[str(name)])
 
-    def _differ(self, old: int, old_rows: int, new: int, new_rows: int, tests: int = 1) -> bool:
+    def _differ(
+        self, old: int, old_rows: int, new: int, new_rows: int, effects: DesignEffects, tests: int = 1
+    ) -> bool:
         """Fisher's exact test of two shares."""
+        old, old_rows = (round(each / effects[0]) for each in (old, old_rows))
+        new, new_rows = (round(each / effects[1]) for each in (new, new_rows))
         # SciPy's hypergeometric distribution takes a millisecond a call, and long to load.
         found = np.arange(max(0, old + new - old_rows), min(old + new, new_rows) + 1)
         cells = np.array([found, new_rows - found, old + new - found, old_rows - old - new + found])
@@ -109,14 +130,14 @@ class Reference:
         tail = min(odds[found <= new].sum(), odds[found >= new].sum()) / odds.sum()
         return bool(2 * tail * tests < self._alpha)
 
-    def _gaps(self, old_filled: int, new_filled: int, rows: int) -> Iterator[str]:
+    def _gaps(self, old_filled: int, new_filled: int, rows: int, effects: DesignEffects) -> Iterator[str]:
         old, new = 1 - old_filled / self._rows, 1 - new_filled / max(rows, 1)
         is_large = abs(new - old) >= _MIN_GAPS or not new_filled
-        if rows and is_large and self._differ(old_filled, self._rows, new_filled, rows):
+        if rows and is_large and self._differ(old_filled, self._rows, new_filled, rows, effects):
             where = f"{new:.0%} of the rows" if new_filled else "every row"
             yield f"is empty in {where} (in training, {old:.0%})"
 
-    def _categories(self, old: dict[str, int], new: dict[str, int]) -> Iterator[str]:
+    def _categories(self, old: dict[str, int], new: dict[str, int], effects: DesignEffects) -> Iterator[str]:
         sizes = sum(old.values()), sum(new.values())
         if not min(sizes) or (sizes[1] == 1 and old.get(next(iter(new)), 0) > self._alpha * sizes[0]):
             return  # One row of a usual level shows nothing.
@@ -128,11 +149,11 @@ class Reference:
         if np.abs(now - before).sum() / 2 < _MIN_MOVED:
             return
         for n in np.argsort(-np.abs(now - before), kind="stable")[:3]:
-            if self._differ(counts[0, n], sizes[0], counts[1, n], sizes[1], len(before)):
+            if self._differ(counts[0, n], sizes[0], counts[1, n], sizes[1], effects, len(before)):
                 level = repr(names[n]) if n < len(names) else "a rarer level"
                 yield f"is {level} in {now[n]:.0%} of the rows (in training, {before[n]:.0%})"
 
-    def _numbers(self, old: Array, new: Array) -> Iterator[str]:
+    def _numbers(self, old: Array, new: Array, effects: DesignEffects) -> Iterator[str]:
         """Both are sorted."""
         outside = len(new) - int(np.searchsorted(new, old[-1], "right") - np.searchsorted(new, old[0]))
         if not outside and 2 * np.exp(-2 * len(new)) >= self._alpha:  # Too few rows for any test to pass.
@@ -144,12 +165,14 @@ class Reference:
         ]
         distance = max(np.abs(a / len(old) - b / len(new)).max() for a, b in points)
         # The Kolmogorov-Smirnov test, by a bound that holds for any number of rows and with ties.
-        chance = 2 * np.exp(-2 * distance**2 / (1 / len(old) + 1 / len(new)))
+        chance = 2 * np.exp(-2 * distance**2 / (effects[0] / len(old) + effects[1] / len(new)))
         middle, width = new[len(new) // 2], old[-1] - old[0]
         is_far = width > 0 and max(middle - old[-1], old[0] - middle) > _FAR * width
         if is_far or (distance >= _MIN_MOVED and chance < self._alpha):
             yield _moved(old, new)
-        if outside >= _MIN_OUTSIDE * len(new) and self._differ(2, len(old), outside, len(new)):
+        if outside >= _MIN_OUTSIDE * len(new) and self._differ(
+            round(2 * effects[0]), len(old), outside, len(new), effects
+        ):
             ends = f"{_text(old[0])} to {_text(old[-1])}"
             yield f"is outside the training range, {ends}, in {outside / len(new):.0%} of the rows"
 

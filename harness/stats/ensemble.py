@@ -55,6 +55,12 @@ class Selection:
         return [(self.candidates[n], float(mean[n] / mean[kept].sum())) for n in kept]
 
 
+def weighted(trials: Sequence[Trial], weights: dict[str, float], resamples: Resamples) -> Selection:
+    """Return the selection that has these weights, by trial key, in every resample."""
+    own = np.array([weights[trial.key] for trial in trials])
+    return Selection(list(trials), np.tile(own / own.sum(), (len(resamples.in_bag), 1)))
+
+
 def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     """Greedy selection, which needs only the Gram matrix of the trials' residuals."""
     truth, in_bag = resamples.truth, resamples.in_bag

@@ -9,9 +9,9 @@ import scipy
 from harness.base.arrays import Array
 from harness.model.blending import blend
 from harness.question.metrics import Truth
-from harness.stats.levels import is_category, levels_of, rank_matrix
 from harness.stats.ranking import Standing
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
+from harness.tables.levels import is_category, levels_of, rank_matrix
 
 _STANDS_IN = 0.8  # The association from which one column can stand in for another.
 _MAX_GROUPS, _MAX_CROSSED = 5, 40  # Of such columns; and the columns that categories are compared with.

@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,13 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
+from harness.model.ranges import Ranges, SizeModel
 from harness.question.losses import Deviance
 from harness.question.rows import Rows
-from harness.stats.levels import as_numbers, is_category
 
 _PARTS = 4
-_MAX_FITTED_ROWS, _MAX_COLUMNS = 6_000, 20  # These bound the cost of the model of sizes.
-_POWERS = np.linspace(0, 1.3, 14)  # Of its sizes. At 0 every row gets the same width.
+_POWERS = np.linspace(0, 1.3, 14)  # Of the predicted sizes. At 0 every row gets the same width.
 _REPORTED_LEVELS = (0.5, 0.8, 0.9, 0.95)
 
 
@@ -36,48 +34,6 @@ class Coverage:
     widths: tuple[float, float, float]  # The 10th, 50th and 90th percentiles.
 
 
-class _SizeModel:
-    def __init__(self, table: pd.DataFrame, predictions: Array, sizes: Array) -> None:
-        from sklearn.ensemble import HistGradientBoostingRegressor  # Loaded late, since a report needs none.
-
-        step = math.ceil(len(sizes) / _MAX_FITTED_ROWS)
-        table, predictions, sizes = table.iloc[::step], predictions[::step], sizes[::step]
-        self._means = {}  # A category stands for its rows' mean size, shrunk towards that of all.
-        for name in (name for name, values in table.items() if is_category(values)):
-            grouped = pd.Series(sizes - sizes.mean()).groupby(table[name].to_numpy(object))
-            self._means[name] = (grouped.sum() / (grouped.size() + 20))[grouped.size() >= 10]
-        self._names = list(table)
-        if len(self._names) > _MAX_COLUMNS:
-            ranks = (
-                pd.DataFrame(self._matrix(table, predictions)[:, 1:]).rank(pct=True).fillna(0.5).to_numpy()
-            )
-            centred = pd.Series(sizes).rank(pct=True).to_numpy() - 0.5
-            links = np.abs(centred @ ranks) + 2 * np.abs(centred @ np.abs(ranks - 0.5))
-            self._names = [self._names[n] for n in np.argsort(-links, kind="stable")[:_MAX_COLUMNS]]
-        self._model: Any = HistGradientBoostingRegressor(
-            loss="gamma",
-            learning_rate=0.2,
-            max_iter=int(np.clip(len(sizes) ** 0.5, 10, 40)),
-            max_depth=2 if len(sizes) < 2_000 else 3,
-            min_samples_leaf=max(15, len(sizes) // 60),
-            l2_regularization=10,
-            max_bins=32,
-            early_stopping=False,
-            random_state=0,
-        ).fit(self._matrix(table, predictions), sizes)
-
-    def _matrix(self, table: pd.DataFrame, predictions: Array) -> Array:
-        def column(name: Any) -> Array:
-            if name in self._means:
-                return np.asarray(self._means[name].reindex(table[name].to_numpy(object), fill_value=0.0))
-            return np.nan_to_num(as_numbers(table[name]), nan=-1e30)  # An empty column would stop the fit.
-
-        return np.column_stack([predictions, *map(column, self._names)])
-
-    def predict(self, table: pd.DataFrame, predictions: Array) -> Array:
-        return np.asarray(self._model.predict(self._matrix(table, predictions)))
-
-
 class Intervals:
     def __init__(self, rows: Rows, positions: Array, table: pd.DataFrame, predictions: Array) -> None:
         """`table` has the features at these `positions` of the out-of-fold `predictions`."""
@@ -86,7 +42,6 @@ class Intervals:
         self._predictions = predictions[positions].ravel()  # A single quantile is (rows, 1).
         self._in_time = rows.metadata.times is not None
         self._floor = 0 if truth.y.min() >= 0 else -np.inf
-        # A count's range has whole ends, or one that starts at 0.01 would leave out every 0.
         self._is_whole = isinstance(truth.objective, Deviance) and truth.objective.is_count
         self._residuals = truth.y - self._predictions
         sizes = np.abs(self._residuals)
@@ -110,14 +65,12 @@ class Intervals:
                 f"has {units:,}. Choose a level of up to {highest:g}."
             )
 
-    def around(self, table: pd.DataFrame, predictions: Array, level: float) -> Array:
-        """Return each new row's low and high end, (rows, 2)."""
+    def at(self, level: float) -> Ranges:
         self.check(level)
-        predictions = predictions.ravel()
         with threadpool_limits(1):
             power = self._cross_fitted[1]
-            scales = self._final.predict(table, predictions) ** power if power else np.ones(len(table))
-        return self._ends(predictions, scales, self._quantiles(level, slice(None)))
+            sizes = self._final if power else None
+        return Ranges(self._quantiles(level, slice(None)), self._floor, self._is_whole, sizes, power)
 
     def coverage(self) -> list[Coverage]:
         """Return it for each usual level that the rows support."""
@@ -155,7 +108,7 @@ class Intervals:
             for part in np.unique(self._part):
                 others, own = self._others(part), self._part == part
                 if others.sum() >= 30:
-                    model = _SizeModel(table[others], predictions[others], self._sizes[others])
+                    model = SizeModel(table[others], predictions[others], self._sizes[others])
                     fitted[own] = model.predict(table[own], predictions[own])
         deviances = [np.log(np.mean(self._sizes / fitted**p)) + p * np.log(fitted).mean() for p in _POWERS]
         return fitted, float(_POWERS[np.argmin(deviances)])
@@ -165,8 +118,8 @@ class Intervals:
         return np.asarray(np.power(*self._cross_fitted))
 
     @cached_property
-    def _final(self) -> _SizeModel:
-        return _SizeModel(self._table, self._predictions, self._sizes)
+    def _final(self) -> SizeModel:
+        return SizeModel(self._table, self._predictions, self._sizes)
 
     def _quantiles(self, level: float, among: Array | slice) -> Array:
         """Return the scaled residuals at the two ends, (2,). They are never both on one side of 0."""
@@ -190,16 +143,7 @@ class Intervals:
         return at(level)
 
     def _ends(self, predictions: Array, scales: Array, quantiles: Array) -> Array:
-        floors = np.minimum(self._floor, predictions)[:, None]
-        ends = np.maximum(predictions[:, None] + scales[:, None] * quantiles, floors)
-        if self._is_whole:
-            return np.column_stack(
-                [
-                    np.minimum(ends[:, 0].round(), np.floor(predictions)),
-                    np.maximum(ends[:, 1].round(), np.ceil(predictions)),
-                ]
-            )
-        return np.asarray(ends)
+        return Ranges(quantiles, self._floor, self._is_whole).ends(predictions, scales)
 
 
 def _units_needed(level: float) -> int:

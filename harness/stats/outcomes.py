@@ -1,10 +1,23 @@
-"""How one model's out-of-fold predictions compare with what happened."""
+"""How one model's predictions compare with what happened."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
 from harness.question.metrics import Truth
+from harness.question.rows import Rows
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One model's predictions for rows that it was not fitted on, and whose true values are known."""
+
+    rows: Rows
+    values: Array
+    threshold: float | None
+    features: pd.DataFrame  # Of some or none of the rows, indexed by their position in `values`.
 
 
 def confusion(truth: Truth, labels: Array, weights: Array | None = None) -> Array:

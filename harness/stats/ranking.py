@@ -62,21 +62,38 @@ class Ranking:
     out_of_bag: list[float]  # The headline's score in each resample, for pairing with another run.
 
 
-def rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str] = ()) -> Ranking | None:
+@dataclass(frozen=True)
+class Given:
+    """A blend that was chosen before, on a table that had some of these rows."""
+
+    weights: dict[str, float]  # By trial key.
+    optimism: dict[str, float]  # By row of the leaderboard, how much too good that makes its score.
+
+
+def rank(
+    trials: Mapping[str, Sequence[Trial]],
+    rows: Rows,
+    unblended: Container[str] = (),
+    given: Given | None = None,
+) -> Ranking | None:
     """Return None if there are no `trials`, which are the successful ones, by family.
 
     The ensemble does without the trials whose keys are `unblended`.
     """
     with threadpool_limits(1):  # So that sums are the same on any number of cores.
-        return _rank(trials, rows, unblended) if any(trials.values()) else None
+        return _rank(trials, rows, unblended, given) if any(trials.values()) else None
 
 
-def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str]) -> Ranking:
+def _rank(
+    trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str], given: Given | None
+) -> Ranking:
     truth, sign, resamples = rows.truth, rows.goal.metric.sign, Resamples(rows.truth)
     scores: dict[str, BootstrapScores] = {}
     standings: dict[str, Standing] = {}
 
     def add(name: str, chosen: ensemble.Blend, result: BootstrapScores) -> None:
+        if given:
+            result = replace(result, out_of_bag=result.out_of_bag - sign * given.optimism.get(name, 0))
         scores[name], corrected = result, estimate(result, truth, rows.effective_size)
         members, power, deviation, shifts = chosen
         standings[name] = Standing(
@@ -97,14 +114,19 @@ def _rank(trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Containe
         )
         add(name, ensemble.Blend({trials[name][best].key: 1.0}), result)
     pool = [trial for name in families for trial in trials[name] if trial.key not in unblended]
-    if len(pool) > 1:
-        selection = ensemble.select(pool, resamples)
+    pool = [trial for trial in pool if not given or trial.key in given.weights]
+    if len(pool) > (0 if given else 1):
+        selection = (
+            ensemble.weighted(pool, given.weights, resamples) if given else ensemble.select(pool, resamples)
+        )
         add("ensemble", *(found := ensemble.evaluate(selection, resamples)))
         if len(selection.members) == 1:  # Temperature scaling is then a gain for that member's own row.
             family = selection.members[0][0].family
             scaled, plain = (comparable(standings[name].estimate, sign) for name in ("ensemble", family))
             if scaled > plain:
                 add(family, *found)
+            if given:
+                del standings["ensemble"]
 
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
     first, rule = _recommended(scores, families, blends, sign)

@@ -93,14 +93,22 @@ def estimate(
         )
     # Some scores of a constant prediction, such as its ROC AUC of 0.5, are the same on any rows.
     is_certain = metric.by_class and high - low < 1e-12 and value <= 0.5 + 1e-12
-    if metric.low > -np.inf and metric.high == 1 and not is_certain:
-        # Near a perfect score every resample agrees, so the interval is at least Wilson's.
-        share, z = np.clip(value, 0, 1), 1.96**2 / units
-        half = np.sqrt(z * share * (1 - share) + z**2 / 4)
-        ends = (share + z / 2 + np.array([-half, half])) / (1 + z)
-        low, high = min(low, ends[0]), max(high, ends[1])
+    if not is_certain:
+        low, high = at_least_wilson(metric, value, low, high, units)
     value, low, high = np.clip([value, min(low, value), max(high, value)], metric.low, metric.high).tolist()
     return value, low, high
+
+
+def at_least_wilson(
+    metric: Metric, value: float, low: float, high: float, units: float
+) -> tuple[float, float]:
+    """Near a perfect score every resample agrees, so a bounded metric's interval is at least Wilson's."""
+    if metric.low == -np.inf or metric.high != 1:
+        return low, high
+    share, z = np.clip(value, 0, 1), 1.96**2 / units
+    half = np.sqrt(z * share * (1 - share) + z**2 / 4)
+    ends = (share + z / 2 + np.array([-half, half])) / (1 + z)
+    return min(low, ends[0]), max(high, ends[1])
 
 
 def difference(first: Array, second: Array) -> tuple[float, float, float]:
@@ -125,7 +133,7 @@ def beats(first: Array, second: Array, sign: int) -> bool:
     return differs(first, second) and bool(sign * np.mean(first - second) > 0)
 
 
-def test_range_factor(rows: int, test_rows: int) -> float:
+def test_range_factor(rows: int, test_rows: float) -> float:
     """Return how much wider than the estimate's interval is the range of a score on so many new rows."""
     return float(np.sqrt(1 + rows / (_EXTRA_VARIANCE * test_rows)))
 
@@ -154,7 +162,7 @@ def t_value(blocks: int, tail: float = 0.025) -> float:
 
 
 def expected_range(
-    figures: tuple[float, float, float], metric: Metric, rows: int, new_rows: int
+    figures: tuple[float, float, float], metric: Metric, rows: int, new_rows: float
 ) -> tuple[float, ...]:
     """Return where a score on so many new rows should fall, from an estimate and its interval."""
     estimate, *ends = figures

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.stats.levels import as_numbers, is_category, levels_of
 from harness.tables.files.cells import TEXT, as_category
+from harness.tables.levels import as_numbers, is_category, levels_of
 
 MAX_COLUMNS = 1_000
 _PREDICTIONS, _MIN_BACKGROUND, _MAX_BACKGROUND = 1_500, 8, 128  # About so many are made to explain a row.

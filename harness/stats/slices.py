@@ -7,10 +7,11 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.question.metrics import Truth
-from harness.stats.levels import levels_of
+from harness.stats.outcomes import Predicted
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
+from harness.tables.levels import is_category, levels_of
 
-_RANGES = 5
+_RANGES, _COMPARED_LEVELS = 5, 20
 _FALSE_ALARMS = 0.025  # For each of the two tests, over all slices together.
 _MIN_ROWS, _MIN_OF_CLASS, _MIN_BLOCKS = 20, 5, 5  # A smaller slice is scored, but not tested.
 # On many rows any difference is beyond chance, so a flag needs one of this size too.
@@ -53,6 +54,18 @@ class Slices:
         """Those that cost the most come first."""
         flagged = (each for each in self.found if each.flagged)
         return sorted(flagged, key=lambda s: -s.rows * (self.rows - s.rows) * abs(s.score - s.others))
+
+
+@dataclass(frozen=True)
+class Worsened:
+    """A slice of new rows that is predicted worse than the same slice of the training rows was."""
+
+    column: str
+    value: str
+    rows: int
+    score: float
+    before: float
+    bias: float | None  # As in `Slice`, if that is what changed.
 
 
 @dataclass(frozen=True)
@@ -154,3 +167,41 @@ def _slice(
     is_biased &= np.sign(bias) * (bias - others[1]) > t * gap_errors[1]  # An overall bias is named once.
     flags = (bool(part.is_testable and each) for each in (is_worse, is_biased))
     return Slice(column, value, rows, score, low, high, float(others[0]), bias, *flags)
+
+
+def worsened_slices(old: Predicted, new: Predicted) -> list[Worsened]:
+    """Return them, the largest first. A level that is new is compared with all the old rows."""
+    if not (len(old.features) and len(new.features)):
+        return []
+    before, now = (
+        _Judge(
+            each.rows.truth.take(rows := each.features.index.to_numpy()), each.values[rows], each.threshold
+        )
+        for each in (old, new)
+    )
+    pairs = []
+    for name, values in new.features.items():
+        both = pd.concat([old.features[name], values], ignore_index=True)
+        levels = levels_of(
+            both.astype("category") if is_category(values) else both, _COMPARED_LEVELS, _RANGES
+        )
+        old_codes, new_codes = np.split(levels.codes, [len(old.features)])
+        for code, value in enumerate(levels.names):
+            old_rows, new_rows = np.flatnonzero(old_codes == code), np.flatnonzero(new_codes == code)
+            if len(new_rows) >= _MIN_ROWS and (part := now.figures(new_rows)).is_testable:
+                earlier = before.figures(old_rows) if len(old_rows) else before.whole
+                pairs += [(str(name), value, len(new_rows), earlier, part)] if earlier.is_testable else []
+    found, sign = [], old.rows.goal.metric.sign
+    for column, value, size, earlier, part in pairs:
+        errors = np.hypot(before.at_least_pooled(earlier), now.at_least_pooled(part))
+        limits = t_value(min(earlier.blocks, part.blocks), _FALSE_ALARMS / 2 / len(pairs)) * errors
+        (old_score, old_bias), (score, bias) = earlier.values.tolist(), part.values.tolist()
+        is_worse = sign * (old_score - score) > max(
+            limits[0], _MIN_EXTRA_ERROR * abs(before.perfect - old_score)
+        )
+        # A bias that all rows share is named once, and not for each slice.
+        own_bias = min(np.sign(bias) * (bias - usual) for usual in (0, old_bias + now.whole.values[1]))
+        is_biased = own_bias > max(limits[1], _MIN_BIAS * before.spread)
+        if is_worse or is_biased:
+            found.append(Worsened(column, value, size, score, old_score, bias if is_biased else None))
+    return sorted(found, key=lambda each: -each.rows * abs(each.score - each.before))

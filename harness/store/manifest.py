@@ -17,7 +17,9 @@ from harness.question.output import OutputFormat
 from harness.question.rows import RowMetadata, Rows
 from harness.question.scorers import Scorer
 from harness.spaces.syntax import Dimension
+from harness.stats.ranking import Given
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.store.inheritance import Inheritance
 from harness.store.targets import load_targets
 from harness.tables.dataset.roles import Role
 from harness.tables.files.rules import FORMAT, Rules
@@ -74,6 +76,11 @@ class Manifest(BaseModel):
         None  # How the test rows differ from the training rows, if that was checked.
     )
     rules: Rules  # A run keeps the reading of its tables that it began with.
+    inheritance: Inheritance | None = None  # Only a refit has one.
+
+    @property
+    def given(self) -> Given | None:
+        return Given(self.inheritance.weights, self.inheritance.optimism) if self.inheritance else None
 
     def save(self, folder: Folder) -> None:
         write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)

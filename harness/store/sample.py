@@ -11,12 +11,14 @@ import pyarrow.parquet as pq
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.question.rows import Rows
+from harness.stats.clusters import Clusters
 from harness.stats.drift import Reference
 from harness.store.folder import DAMAGE, Folder
 from harness.store.manifest import Manifest
 from harness.tables.files.cells import find_name
 
 _RANDOM_ROWS, _PREDICTED_ROWS = 5_000, 50_000
+NEW_ROWS = 20_000  # Of labelled new rows, so many are sliced.
 _CELLS, _MIN_ROWS = 2_000_000, 500  # A wide table keeps fewer rows.
 
 
@@ -34,13 +36,21 @@ class Sample:
             features.iloc[pd.unique(np.r_[random, predicted[: min(most, _PREDICTED_ROWS)]])], len(random)
         )
 
+    @classmethod
+    def of_test_rows(cls, features: pd.DataFrame) -> "Sample":
+        size = min(NEW_ROWS, max(_MIN_ROWS, _CELLS // features.shape[1]))
+        kept = np.sort(np.random.default_rng(0).permutation(len(features))[:size])
+        return cls(features.iloc[kept], len(kept))
+
     @property
     def random(self) -> pd.DataFrame:
         return self.table.iloc[: self.size]
 
-    def reference(self, features: list[str], time_column: str | None) -> Reference:
-        """Return what new rows are compared with."""
-        return Reference(self.random[features], [find_name(time_column or "", features)])
+    def reference(self, features: list[str], time_column: str | None, groups: Array | None) -> Reference:
+        """Return what new rows are compared with. `groups` are those of all training rows."""
+        table = self.random[features]
+        clusters = None if groups is None else Clusters(table, groups)
+        return Reference(table, [find_name(time_column or "", features)], clusters)
 
     def positions(self, rows: Rows) -> Array:
         """Return those of the out-of-fold predictions, in the first repeat, whose rows are here."""
@@ -56,11 +66,11 @@ class Sample:
         return folder.keep(stream.getvalue(), "sample.parquet")
 
 
-def load_sample(folder: Folder, manifest: Manifest, only_random: bool) -> Sample | None:
-    """Return None for a run of format 1."""
-    if "sample" not in manifest.copies:
+def load_sample(folder: Folder, manifest: Manifest, only_random: bool, name: str = "sample") -> Sample | None:
+    """Return None if the run has none. Format 1 has no "sample", and format 2 no "test_sample"."""
+    if name not in manifest.copies:
         return None
-    path = folder.path / manifest.copies["sample"]
+    path = folder.path / manifest.copies[name]
     try:
         with path.open("rb") as stream, pq.ParquetFile(stream) as file:
             table = file.read_row_group(0) if only_random else file.read()

@@ -4,9 +4,6 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
-from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.fitting.results import Timings, Trial
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
@@ -41,26 +38,28 @@ def trial_files(folder: Folder, record: FamilyRecord) -> list[Path]:
     return sorted((family_folder(folder, record) / "trials").glob("[0-9]*.npz")) if record.folder else []
 
 
+def _read(file: Path) -> Trial:
+    facts = unpack(file)
+    timings = facts.pop("timings", None) or facts.pop("costs", ())  # Format 2 called them costs.
+    trial = Trial(timings=Timings(*timings), **facts)
+    if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
+        raise ValueError
+    return trial
+
+
 def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]) -> dict[int, Trial]:
     trials = {}
     for file in trial_files(folder, record):
         try:
-            facts = unpack(file)
-            timings = facts.pop("timings", None) or facts.pop("costs", ())  # Format 2 called them costs.
-            trial = Trial(timings=Timings(*timings), **facts)
-            if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
-                raise ValueError
-            trials[trial.number] = trial
+            trials[int(file.stem)] = _read(file)
         except DAMAGE:
             say(f"The trial file {file} is damaged. It is left out, and a search runs it again.")
     return trials
 
 
-def load_predictions(folder: Folder, records: dict[str, FamilyRecord], key: str) -> Array:
-    """Return one trial's out-of-fold predictions."""
-    family, _, number = key.rpartition("#")
-    file = family_folder(folder, records[family]) / "trials" / f"{int(number):05}.npz"
+def load_trial(folder: Folder, record: FamilyRecord, number: int) -> Trial:
+    file = family_folder(folder, record) / "trials" / f"{number:05}.npz"
     try:
-        return np.asarray(unpack(file)["values"])
+        return _read(file)
     except DAMAGE:
         raise InputError(f"{file} is damaged or gone. Run: harness search --out {folder.path}") from None

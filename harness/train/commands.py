@@ -1,99 +1,121 @@
-"""The commands `search` and `all`, as their steps in order."""
+"""The commands `search`, `all` and `refit`, as their steps in order."""
 
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pyarrow
 
-from harness.base.errors import NoModelError, count
+from harness.base.errors import InputError, NoModelError, count
 from harness.executors.calls import Executor
 from harness.prepare.families import Plan, plan_families
 from harness.prepare.identity import refuse_change
 from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags
 from harness.prepare.request import Request, resolve_request
-from harness.prepare.targets import read_each, resolve_several
+from harness.prepare.targets import Several, read_each, resolve_several, sample_header, with_targets
 from harness.report import listings, overview
 from harness.report.pages import pages
 from harness.report.summary import Summary
 from harness.report.text import plain, say
 from harness.results.collecting import collect
 from harness.results.stored import StoredRun
+from harness.store.folder import Folder
 from harness.store.manifest import load_manifest
-from harness.store.targets import Targets
+from harness.store.targets import Targets, load_targets
+from harness.train.inheriting import prepare_refit
 from harness.train.searching import train
 from harness.train.storing import StoredInputs, store
 
 
 @dataclass(frozen=True)
-class _Steps:
+class Job:
+    """What a command has, besides its flags."""
+
+    executor: Executor
+    started: float  # On the monotonic clock.
     fresh: bool
     then_report: bool
-    prints_verdict: bool
-    is_last: bool  # No search follows, so the workers can end.
+    prints_verdict: bool = False  # The warnings are shown there, and so not before the search too.
 
 
-def fit_run(
-    flags: Flags,
-    executor: Executor,
-    started: float,
-    fresh: bool,
-    then_report: bool,
-    prints_verdict: bool = False,
-) -> tuple[StoredRun, Summary]:
-    """Do the command `search`; with `then_report`, the command `all`.
-
-    A caller that `prints_verdict` shows the warnings there, so they are not printed before the search too.
-    """
-    request = resolve_request(flags, resume=not (fresh or then_report), continues=not fresh)
-    return _search(request, None, executor, started, _Steps(fresh, then_report, prints_verdict, True))
+@dataclass(frozen=True)
+class Fitted:
+    runs: list[tuple[StoredRun, Summary]]  # One for each target.
+    targets: Targets | None = None  # If there are several.
 
 
-def fit_several(
-    flags: Flags,
-    executor: Executor,
-    started: float,
-    fresh: bool,
-    then_report: bool,
-    prints_verdict: bool = False,
-) -> tuple[Targets, list[tuple[StoredRun, Summary]]]:
-    """Do the same for each target in turn. Each gets an equal part of the time that is left."""
-    several = resolve_several(flags, resume=not (fresh or then_report), continues=not fresh)
-    waiting = list(zip(several.requests, read_each(several, executor.slots), strict=True))
-    for request, inputs in waiting:
-        _planned(request, inputs, fresh)
+def search(flags: Flags, job: Job) -> Fitted:
+    """Do the command `search`; with `job.then_report`, the command `all`."""
+    flags, resume = with_targets(flags), not (job.fresh or job.then_report)
+    if not isinstance(flags["target"], list):
+        return Fitted([_search(resolve_request(flags, resume, continues=not job.fresh), None, job)])
+    several = resolve_several(flags, resume, continues=not job.fresh)
+    return _search_each(several, read_each(several, job.executor.slots), job)
+
+
+def refit(
+    earlier: list[StoredRun], model: str | None, flags: Flags, to: Path, command: str, job: Job
+) -> Fitted:
+    """Train the models that the `earlier` runs recommend on the table that the flags name."""
+    folder, names = Folder(to), [run.manifest.target for run in earlier]
+    if any(
+        run.home.path.resolve() == to.resolve() or run.owns(to) or folder.owns(run.folder.path)
+        for run in earlier
+    ):
+        raise InputError(f"{to} holds the earlier run, or is a part of it. Name a new folder for the refit.")
+    there = load_targets(folder)
+    if (there and set(there.names) != set(names)) or (folder.manifest.exists() and len(names) > 1):
+        raise InputError(f"{to} holds a run of other targets. Name a new folder for the refit.")
+    targets = Targets(names=names, command=command)
+    folders = targets.folders(folder).values() if len(names) > 1 else [folder]
+    prepared = [
+        prepare_refit(run, model, flags, own, command, job.executor.slots)
+        for run, own in zip(earlier, folders, strict=True)
+    ]
+    if len(names) == 1:
+        return Fitted([_search(*prepared.pop(), job)])
+    requests = [request for request, _ in prepared]
+    targets.sample_header = sample_header(requests[0].settings)
+    return _search_each(Several(folder, targets, requests, None), [inputs for _, inputs in prepared], job)
+
+
+def _search_each(several: Several, inputs: list[Inputs], job: Job) -> Fitted:
+    """Each target gets an equal part of the time that is left. Its inputs are taken out of the list."""
+    for request, own in zip(several.requests, inputs, strict=True):
+        _planned(request, own, job.fresh)
+    del own
     results = []
     with several.folder.locked():
         several.targets.save(several.folder)
-        while waiting:
+        for request in several.requests:
             began = time.monotonic()
             if several.seconds:  # A search ends at its start plus its own share.
-                began += (started + several.seconds - began) / len(waiting) - several.seconds / len(
-                    several.requests
-                )
-            steps = _Steps(fresh, then_report, prints_verdict, is_last=len(waiting) == 1)
-            results.append(_search(*waiting.pop(0), executor, began, steps))
+                share = (job.started + several.seconds - began) / len(inputs)
+                began += share - several.seconds / len(several.requests)
+            results.append(_search(request, inputs.pop(0), replace(job, started=began), is_last=not inputs))
         summaries = [summary for _, summary in results]
         several.folder.publish(
-            overview.pages(several.targets, several.folder, summaries) if then_report else {}
+            overview.pages(several.targets, several.folder, summaries) if job.then_report else {}
         )
-    return several.targets, results
+    return Fitted(results, several.targets)
 
 
 def _search(
-    request: Request, inputs: Inputs | None, executor: Executor, started: float, steps: _Steps
+    request: Request, inputs: Inputs | None, job: Job, is_last: bool = True
 ) -> tuple[StoredRun, Summary]:
-    folder = request.folder
+    """With `is_last`, no search follows, so the workers can end."""
+    folder, executor = request.folder, job.executor
     with ExitStack() as lock:
-        stored, plan = _begin(request, inputs or read_inputs(request, executor.slots), executor, steps, lock)
+        stored, plan = _begin(request, inputs or read_inputs(request, executor.slots), job, lock)
         del inputs
         pyarrow.default_memory_pool().release_unused()  # Workers can use the memory of the tables.
-        train(request, stored, plan, executor, started)
-        if steps.is_last:
+        train(request, stored, plan, executor, job.started)
+        if is_last:
             executor.close()
         summary = collect(run := StoredRun(folder))
-        if steps.then_report:
+        if job.then_report:
             folder.publish(pages(summary))
     if not summary.has_model:
         causes = [plain(f"  {e.name} ({e.status}): {e.reason}") for e in summary.entries if e.reason]
@@ -103,27 +125,37 @@ def _search(
 
 def _planned(request: Request, inputs: Inputs, fresh: bool) -> Plan:
     earlier = load_manifest(request.folder) if request.folder.manifest.exists() and not fresh else None
+    if earlier and earlier.inheritance != request.inheritance:
+        holds = (
+            "another refit"
+            if earlier.inheritance and request.inheritance
+            else "a refit"
+            if earlier.inheritance
+            else "a search"
+        )
+        raise InputError(
+            f"{request.folder.path} holds {holds}, which this command would replace. Pass --fresh to start "
+            "over there, or name another folder to keep both."
+        )
     if earlier:
         refuse_change(earlier.identity, inputs.identity, request.folder)
     return plan_families(request, inputs, earlier)
 
 
-def _begin(
-    request: Request, inputs: Inputs, executor: Executor, steps: _Steps, lock: ExitStack
-) -> tuple[StoredInputs, Plan]:
+def _begin(request: Request, inputs: Inputs, job: Job, lock: ExitStack) -> tuple[StoredInputs, Plan]:
     """Take the folder's lock for the life of `lock`, and store the inputs."""
-    folder, fresh = request.folder, steps.fresh
+    folder, fresh = request.folder, job.fresh
     # Bad input leaves no folder behind; and a folder that exists is read only under its lock.
     plan = None if folder.manifest.exists() else _planned(request, inputs, fresh)
     lock.enter_context(folder.locked())
     plan = _planned(request, inputs, fresh) if plan is None or folder.manifest.exists() else plan
-    say(listings.opening(inputs.data, inputs.rows))
+    say(listings.opening(inputs.data, inputs.rows, request.settings.gap))
     warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
-    if warnings and steps.prints_verdict:
+    if warnings and job.prints_verdict:
         warnings = [
             f"The result will have {count(len(warnings), 'warning')} about the inputs. `harness validate` "
             "shows them at once."
         ]
     for message in [*inputs.notes, *warnings, *plan.notes, *plan.restarts]:
         say(message)
-    return store(request, inputs, plan, executor, fresh), plan
+    return store(request, inputs, plan, job.executor, fresh), plan

@@ -25,6 +25,7 @@ from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.storing import StoredInputs
 
 _IMPORTANCE_SHARE = 0.6  # Of the time that the required final models leave.
+_REFIT_IMPORTANCE_SHARE = 0.04  # In a refit, of the time that the search had.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class Refitter:
         while True:
             usable = {name: family for name, family in successes.items() if name not in conclusion.failures}
             unchanged = None if searched else self._earlier_ranking(usable)
-            conclusion.ranking = unchanged or rank(usable, self.stored.rows, unblended)
+            conclusion.ranking = unchanged or rank(
+                usable, self.stored.rows, unblended, self.stored.manifest.given
+            )
             failed = len(conclusion.failures)
             standings = conclusion.ranking.standings if conclusion.ranking else []
             wanted = {key: trials[key] for standing in standings for key in standing.members}
@@ -105,7 +108,11 @@ class Refitter:
         if not conclusion.importance and first.name != "baseline":
             left = self._seconds_left(reported) * self.executor.slots - sum(map(self._own_seconds, jobs))
             plan = diagnosing.plan_importance(
-                self.stored, first, wanted, self.final_cost, _IMPORTANCE_SHARE * left
+                self.stored,
+                first,
+                wanted,
+                self.final_cost,
+                min(_IMPORTANCE_SHARE * left, self._refit_importance_seconds),
             )
             jobs += [_Job(trial, "importance", True, fold) for trial in plan.members for fold in plan.folds]
         jobs += [_Job(trial, "refit") for trial in missing if trial.key not in required]
@@ -131,6 +138,11 @@ class Refitter:
             }
             found = importance.measure(first, joined, plan.shuffling)
             conclusion.importance = found and replace(found, is_timed=self.deadline < float("inf"))
+
+    @property
+    def _refit_importance_seconds(self) -> float:
+        inheritance = self.stored.manifest.inheritance
+        return _REFIT_IMPORTANCE_SHARE * ((inheritance and inheritance.search_seconds) or float("inf"))
 
     def _is_saved(self, key: str) -> bool:
         try:

@@ -53,14 +53,22 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
 
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, rows, plan, name, limit) for name in plan.families]
-    final_cost = FinalFitCost(rows, stored.test_rows, train_rows(stored.shape, settings), kept)
+    final_cost = FinalFitCost(rows, stored.test_rows, train_rows(stored.shape, request.pace), kept)
     start_up = time.monotonic() - started
     timed = ByTime(deadline, final_cost, stored.shape, start_up=start_up) if settings.time else None
     fixed_seconds = start_up + final_cost.report_seconds(len(families))
     stored_trials = sum(len(each.trials) for each in families)
-    if not timed:
+    if not (timed or request.inheritance):
         _announce(expected_seconds(families, rows.fits_per_trial, stored.shape) / executor.slots)
-    run_trials(families, rows, timed or ByCount(), executor, limit, save)
+    run_trials(
+        families,
+        rows,
+        timed or ByCount(),
+        executor,
+        limit,
+        save,
+        "Training" if request.inheritance else "Searching",
+    )
     stopped_early = bool(timed and timed.stopped_early(families))
 
     say("Ranking, and refitting the chosen models.")

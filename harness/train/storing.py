@@ -52,7 +52,7 @@ def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fres
     elif plan.restarts:
         folder.publish({})
     manifest = _store_inputs(request, inputs, plan, sample := sample_of(inputs))
-    share_problem(inputs, plan, executor, folder.scratch)
+    share_problem(inputs, plan, executor, folder.scratch, request.pace)
     test_rows = len(inputs.test.features) if inputs.test else 0
     return StoredInputs(
         manifest,
@@ -71,8 +71,10 @@ def sample_of(inputs: Inputs) -> Sample:
     return Sample.of(features.join(slices[slices.columns.difference(features.columns)]), inputs.rows)
 
 
-def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path) -> Problem:
-    """Return the problem, once it is saved where workers will find it."""
+def share_problem(
+    inputs: Inputs, plan: Plan, executor: Executor, scratch: Path, pace: float | None = None
+) -> Problem:
+    """Return the problem, once it is saved where workers will find it. `pace` is as in `Request`."""
     data, test = inputs.data, inputs.test.features if inputs.test else None
     problem = Problem(
         data.features,
@@ -81,8 +83,8 @@ def share_problem(inputs: Inputs, plan: Plan, executor: Executor, scratch: Path)
         inputs.settings.seed,
         plan.families,
         test,
-        KEEP_FROM * (inputs.settings.time or float("inf")),
-        train_rows(inputs.shape, inputs.settings),
+        KEEP_FROM * (pace or float("inf")),
+        train_rows(inputs.shape, pace),
         data.own_types,
     )
     with writing(scratch):
@@ -103,11 +105,15 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
     copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers)))
     copies["sample"], shifts = sample.keep(folder), None
     if test:
-        shifts = sample.reference(list(data.parser.roles), request.settings.time_column).shifts(test.features)
+        reference = sample.reference(
+            list(data.parser.roles), request.settings.time_column, data.metadata.groups
+        )
+        shifts = reference.shifts(test.features, groups=test.groups)
         copies["test_rows"] = keep_arrays(
             folder, "test_rows", vars(test.rows) | {"hash": digest(test.features)}
         )
-    if inputs.labels:
+    if test and inputs.labels:
+        copies["test_sample"] = Sample.of_test_rows(test.features).keep(folder)
         copies["labels"] = keep_arrays(folder, "labels", vars(inputs.labels))
     versions = {"harness": VERSION, "Python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in ("scikit-learn", "pandas", "numpy", "optuna")}
@@ -131,6 +137,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
         fold_plan=inputs.fold_plan,
         test_shifts=shifts,
         rules=request.rules,
+        inheritance=request.inheritance,
     )
     for name, family in plan.families.items():
         trials.keep_space(folder, plan.records[name], family.space.files)

@@ -28,7 +28,7 @@ def test_intervals_cover_and_follow_noise_that_varies_twentyfold():
     table, new = features(random, 2_000), features(random, 5_000)
     y, actual = ((0.1 * 20**each.b * random.normal(size=len(each))).to_numpy() for each in (table, new))
     intervals = around_zero(table, y)
-    low, high = intervals.around(new, np.zeros(len(new)), 0.9).T
+    low, high = intervals.at(0.9).around(new, np.zeros(len(new))).T
     hits = (low <= actual) & (actual <= high)
     assert 0.87 <= hits.mean() <= 0.93 and hits[new.b > 0.75].mean() >= 0.85
     assert np.corrcoef(high - low, 20**new.b)[0, 1] > 0.9
@@ -38,7 +38,7 @@ def test_intervals_cover_and_follow_noise_that_varies_twentyfold():
 def test_skewed_errors_give_a_lopsided_interval():
     random = np.random.default_rng(0)
     table = features(random, 1_000)
-    low, high = around_zero(table, random.lognormal(size=1_000) - 1).around(table, np.zeros(1_000), 0.9).T
+    low, high = around_zero(table, random.lognormal(size=1_000) - 1).at(0.9).around(table, np.zeros(1_000)).T
     assert (high > -3 * low).all() and (low < 0).all()
 
 
@@ -47,7 +47,7 @@ def test_a_group_is_not_sized_by_its_own_errors():
     groups = np.repeat(np.arange(40), 25)
     table, new = features(random, 40).iloc[groups], features(random, 4_000)
     intervals = around_zero(table, random.normal(size=40)[groups], groups)
-    low, high = intervals.around(new, np.zeros(4_000), 0.9).T
+    low, high = intervals.at(0.9).around(new, np.zeros(4_000)).T
     actual = random.normal(size=4_000)
     assert ((low <= actual) & (actual <= high)).mean() >= 0.85
     with pytest.raises(InputError, match="at least 199 held-out groups, and this run has 40"):

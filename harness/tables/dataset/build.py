@@ -224,7 +224,7 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> li
     """What is parsed: not the target, and no dropped column unless something else needs it."""
     declared = _declared(cells, settings, list(cells.frame.columns), None)
     needed = [cells.find(name) for name in (settings.time_column, settings.weight, settings.exposure) if name]
-    sliced = [cells.find(name) for name in _named(settings.slices, list(cells.frame.columns))]
+    sliced = [cells.find(name) for name in named(settings.slices, list(cells.frame.columns))]
     columns, plain = [], plain_number_columns(cells.frame)
     for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
         role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
@@ -276,7 +276,7 @@ def _checked(cells: Cells, checks: Code, settings: Settings, warnings: list[str]
             f"{Path(checks.path).name} only checks the table: its parsers and defaults change no cell, and "
             "no row is dropped. Make such changes in a features file."
         )
-    named = [
+    mentioned = [
         settings.target,
         settings.id,
         settings.group,
@@ -285,9 +285,9 @@ def _checked(cells: Cells, checks: Code, settings: Settings, warnings: list[str]
         settings.exposure,
         *settings.drop,
         *settings.other_targets,
-        *_named(settings.slices, list(cells.frame.columns)),
+        *named(settings.slices, list(cells.frame.columns)),
     ]
-    kept = {cells.find(name) for name in [*named, *settings.columns] if name}
+    kept = {cells.find(name) for name in [*mentioned, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
     extra = extra if written.strict == "filter" or not cells.rules.applies_whole_schema else []
     if extra:
@@ -330,7 +330,7 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
     return fixed
 
 
-def _named(items: list[str], names: list[str]) -> list[str]:
+def named(items: list[str], names: list[str]) -> list[str]:
     """A comma separates names, unless the whole is a column's name."""
     parts = (part for item in items for part in ([item] if find_name(item, names) else item.split(",")))
     return [part for part in parts if part.strip()]
@@ -340,7 +340,7 @@ def _slices(
     cells: Cells, table: pd.DataFrame, features: pd.DataFrame, settings: DataSettings, target: str
 ) -> pd.DataFrame:
     columns, names = {}, [*map(str, table), target]
-    for stated in _named(settings.slices, names):
+    for stated in named(settings.slices, names):
         if (name := require_name(stated, names, "a column for --slices", cells.source)) == target:
             raise InputError(
                 f"--slices names the target {name!r}, whose levels always look biased. Name another."
@@ -366,7 +366,7 @@ def _declared(
     }
     for name, setting in [
         *settings.columns.items(),
-        *((name, None) for name in _named(settings.drop, names)),
+        *((name, None) for name in named(settings.drop, names)),
     ]:
         purpose = "a column in the dataset file" if setting else "a column to drop"
         found = require_name(name, names, purpose, source) if source else find_name(name, names)

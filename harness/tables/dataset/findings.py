@@ -11,7 +11,9 @@ from harness.base.errors import count, listing
 from harness.tables.dataset.build import Dataset
 from harness.tables.dataset.codes import code_findings
 from harness.tables.dataset.roles import named_like_id
+from harness.tables.dataset.trends import trend_findings
 from harness.tables.files.cells import GAP_WORDS, as_text
+from harness.tables.levels import ExplainedVariance
 
 _SAMPLE = 20_000  # Rows on which leaks are looked for.
 _RARE_CLASS_ROWS = 50
@@ -20,6 +22,7 @@ _RARE_CLASS_ROWS = 50
 def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     yield from _leaks(data)
     yield from code_findings(data)
+    yield from trend_findings(data)
     yield from _rare_classes(data, folds)
     if repeats := _repeated_rows(data):
         yield (
@@ -137,7 +140,7 @@ def _leaks(data: Dataset) -> Iterator[str]:
     objective, y = data.target.goal.objective, data.y[rows]
     ranks = pd.Series(y).rank().to_numpy()
     outcome, enough = (objective.perfect(y), 0.85) if objective.labels else (ranks[:, None], 0.97)
-    explained = _ExplainedVariance(outcome[:, :1] if len(objective.labels) == 2 else outcome)
+    explained = ExplainedVariance(outcome[:, :1] if len(objective.labels) == 2 else outcome)
     advice = (
         "If its value is not yet known when you need a prediction, the scores are far too good: pass the "
         "column to --drop, and run again."
@@ -168,24 +171,6 @@ def _levels_and_ranks(values: Array) -> tuple[Array, Array]:
     bins = min(64, len(values) / 8)
     levels[filled] = 1 + (codes if len(sizes) <= 64 else ranks[filled] / len(codes) * bins)
     return levels, ranks
-
-
-class _ExplainedVariance:
-    """The share of an outcome's variance that the other rows of each row's level explain."""
-
-    def __init__(self, outcome: Array) -> None:
-        self._centred = np.ascontiguousarray((outcome - outcome.mean(axis=0)).T)  # (outputs, rows)
-        self._squares = (self._centred**2).sum(axis=0)
-        self._total = max(self._squares.sum(), 1e-12)
-
-    def __call__(self, levels: Array) -> float:
-        sizes, squares = np.bincount(levels).clip(1), np.bincount(levels, self._squares)
-        within = squares.copy()
-        for part in self._centred:
-            within -= np.bincount(levels, part) ** 2 / sizes
-        # Leaving a row out stretches its distance from its level's mean. A lone row gets the overall mean.
-        errors = np.where(sizes > 1, within * (sizes / np.maximum(sizes - 1, 1)) ** 2, squares)
-        return float(1 - errors.sum() / self._total)
 
 
 def _orders_target(order: Array, y: Array, ranks: Array, classes: int) -> bool:

@@ -55,7 +55,7 @@ class FinalFitCost:
         per_model = len(self.rows.predicted) * _PAGES_PER_VALUE + self.test_rows * _SUBMISSION_PER_VALUE
         return (
             _PAGES
-            + _DIAGNOSIS
+            + _DIAGNOSIS * (2 if self.test_rows else 1)
             + _COVERAGE * self.rows.objective.has_intervals
             + models * (per_model * self._outputs + _PAGE_SCORES * self._scorer_seconds)
         )

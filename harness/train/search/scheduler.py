@@ -108,6 +108,7 @@ def run_trials(
     executor: Executor,
     limit: float,
     save: Callable[[Trial, Outcome, FoldModel | None], None],
+    title: str = "Searching",
 ) -> None:
     """Run trials until the policy picks no more. `limit` is the seconds for one trial."""
     trials: list[_RunningTrial] = []
@@ -127,7 +128,7 @@ def run_trials(
 
     total = sum(each.remaining for each in families) if isinstance(policy, ByCount) else None
     # With one thread, sums here are the same as in a worker.
-    with progress_bar("Searching", " trials", total) as bar, threadpool_limits(1):
+    with progress_bar(title, " trials", total) as bar, threadpool_limits(1):
         while True:
             slots = executor.slots
             while len(calls) < slots * policy.queued and (running := next_trial(slots)):

@@ -1,12 +1,12 @@
-"""The Python interface: `compare`, `load`, the run that they return, and `diff`."""
+"""A finished run, as Python sees it: using it, opening it, and comparing it with another."""
 
 import copy
 import os
 import tempfile
-import time as clock
+import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,9 @@ from harness import executors
 from harness.base.errors import InputError, NoModelError, nearest
 from harness.model.predictor import Predictor
 from harness.prepare.objects import as_files
-from harness.prepare.targets import with_targets
 from harness.question.output import OutputFormat
 from harness.report import overview
+from harness.report.check import content
 from harness.report.content import quoted
 from harness.report.diff import Difference
 from harness.report.html import inline
@@ -31,18 +31,20 @@ from harness.report.summary import Summary
 from harness.report.text import say
 from harness.report.verdict import facts, headline, terms
 from harness.report.warnings import warnings_of
-from harness.results import reporting
+from harness.results import checking, exporting, reporting
 from harness.results.collecting import collect
 from harness.results.explaining import reasons, reasons_by_target
 from harness.results.new_rows import NewRows
+from harness.results.packing import Packed, packed, unpacked
 from harness.results.predicting import check_threshold
 from harness.results.stored import StoredRun, runs_in
 from harness.store.folder import Folder
 from harness.store.log import LOG_FILE
 from harness.store.targets import Targets, load_targets
 from harness.tables.files.cells import find_name
-from harness.tables.files.frames import FRAME, as_frame
+from harness.tables.files.frames import as_frame
 from harness.train import commands
+from harness.train.inheriting import refit_command
 
 File = str | os.PathLike[str]
 Table = pd.DataFrame | File  # Or a Polars or Arrow table.
@@ -55,6 +57,7 @@ class Run:
         self._stored, self._summary, self._has_files = stored, summary, has_files
         names = [entry.name for entry, _ in summary.ranked]
         stored.hold(names[:1] if has_files else names, detach=not has_files)
+        self._packed = None if has_files else packed(stored)
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -151,10 +154,8 @@ class Run:
         Returns:
             A row for each new row, with the low and the high end.
         """
-        intervals, predictor = self._stored.intervals(self._name(model), level), self._predictor(model)
-        return self._apply(
-            predictor, rows, lambda part: intervals.around(part, predictor.values(part), level)
-        )
+        ranges, predictor = self._stored.ranges(self._name(model), level), self._predictor(model)
+        return self._apply(predictor, rows, lambda part: ranges.around(part, predictor.values(part)))
 
     def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
         """Say how much each column adds to each row's prediction, by Shapley values.
@@ -168,19 +169,106 @@ class Run:
         """
         return pd.concat(reasons(self._stored, self._name(model), _source(rows)), ignore_index=True)
 
+    def check(
+        self, rows: Table, against: "Run | File | None" = None, model: str | None = None
+    ) -> dict[str, Any]:
+        """Say whether the model still holds on new rows.
+
+        Args:
+            rows: New rows. If they have the target, the model is scored on them. If not, only their columns
+                are compared with the training rows.
+            against: Another run, or its folder, whose model is compared with this one on the same rows.
+            model: The name of a row of the leaderboard. By default, the first row.
+
+        Returns:
+            The content of check.json, with `holds`, `advice`, `reasons` and the figures behind them.
+        """
+        other = against if isinstance(against, Run | None) else load(against)
+        own, rivals = ([each._stored for each in run._each] if run else [] for run in (self, other))
+        found = content(checking.check(own, model, source := _source(rows), rivals))
+        _warn(found["warnings"], source, stacklevel=2)
+        return found
+
+    def refit(
+        self,
+        train: Table,
+        out: File | None = None,
+        *,
+        test: Table | None = None,
+        test_labels: Table | None = None,
+        drop: str | Sequence[str] | None = None,
+        model: str | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        fresh: bool = False,
+    ) -> "Run":
+        """Train the recommended model on a new or longer table, with no search. This run stays as it is.
+
+        Args:
+            train: The table to learn from, with the same columns as this run's.
+            out: The new run's folder. Without it, no files are left.
+            test: As for `compare`.
+            test_labels: As for `compare`.
+            drop: More columns to leave out, such as one that the table no longer has.
+            model: The name of a row of the leaderboard. By default, the first row.
+            jobs: As for `compare`.
+            scheduler: As for `compare`.
+            fresh: Whether to start over if `out` holds another run.
+
+        Returns:
+            A run of its own, with a new estimate, threshold and report.
+        """
+
+        def command(flags: dict[str, Any], job: commands.Job) -> commands.Fitted:
+            to, _ = Path(flags.pop("out")), flags.pop("from_objects")
+            with self._on_disk() as earlier:
+                return commands.refit(earlier, model, flags, to, refit_command(flags, None, to, model), job)
+
+        flags = {"train": train, "test": test, "test_labels": test_labels, "drop": drop, "out": out}
+        return fitted_run(flags, jobs, scheduler, fresh, command)
+
+    def export(self, to: File, model: str | None = None, *, interval: float | None = None) -> Path:
+        """Write the model as an MLflow model folder, which serves without harness.
+
+        Args:
+            to: A new or empty folder, or an earlier export.
+            model: The name of a row of the leaderboard. By default, the first row.
+            interval: For a regression, a level such as 0.9. The served model then gives each row's range too.
+
+        Returns:
+            The folder.
+        """
+        with self._on_disk() as runs:
+            exporting.export(runs, model, Path(to), interval)
+        return Path(to)
+
+    @property
+    def _each(self) -> list["Run"]:
+        """The run of each target."""
+        return [self]
+
+    @contextmanager
+    def _on_disk(self) -> Iterator[list[StoredRun]]:
+        """Yield each target's run with its folder. A run that has none gets one for the block."""
+        with ExitStack() as stack:
+            for run in (each for each in self._each if not each._packed):
+                run._stored.require_unchanged()
+            yield [
+                stack.enter_context(unpacked(run._packed)) if run._packed else run._stored
+                for run in self._each
+            ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._packed or packed(self._stored),)
+
     def _apply(
         self, predictor: Predictor, rows: Table, function: Callable[[pd.DataFrame], NDArray[Any]]
     ) -> NDArray[Any]:
         """Return the function of each batch's features, joined, and warn of what reading them found."""
         batches = NewRows(self._stored, predictor.parser, source := _source(rows))
-        if not (parts := [function(batch.features) for batch in batches]):
-            name = source if isinstance(source, Path) else FRAME
-            raise InputError(f"{name} has a header but no rows. Give a table with data in it.")
-        for warning in batches.warnings():
-            if isinstance(source, Path):
-                say(f"Warning: {warning}")
-            else:
-                warnings.warn(warning, stacklevel=3)
+        parts = [function(batch.features) for batch in batches]
+        batches.require_rows()
+        _warn(batches.warnings(), source, stacklevel=3)
         return np.concatenate(parts)
 
     def _predictor(self, model: str | None) -> Predictor:
@@ -238,6 +326,13 @@ class _Runs(Run):
         return self._runs[self._targets.names.index(name)]
 
     @property
+    def _each(self) -> list[Run]:
+        return self._runs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored_several, (self._targets.model_dump_json(), self._runs)
+
+    @property
     def leaderboard(self) -> pd.DataFrame:
         return overview.leaderboard_table(self._targets, self._summaries)
 
@@ -268,121 +363,28 @@ def _source(rows: Table) -> Path | pd.DataFrame:
     return Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
 
 
-def compare(
-    train: Table | None = None,
-    target: str | Sequence[str] | None = None,
-    *,
-    test: Table | None = None,
-    test_labels: Table | None = None,
-    sample_submission: Table | None = None,
-    dataset: File | None = None,
-    features: File | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
-    id: str | None = None,
-    drop: str | Sequence[str] | None = None,
-    slices: str | Sequence[str] | None = None,
-    weight: str | None = None,
-    group: str | None = None,
-    time_column: str | None = None,
-    task: str | None = None,
-    metric: File | Callable[..., float] | None = None,
-    cost: str | Mapping[Any, Any] | None = None,
-    exposure: str | None = None,
-    power: float | None = None,
-    quantiles: float | str | Sequence[float] | None = None,
-    order: str | Sequence[object] | None = None,
-    positive: object = None,
-    folds: int | None = None,
-    repeats: int | None = None,
-    columns: Mapping[str, Any] | None = None,
-    missing: Sequence[str] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    models: str | Sequence[str] | None = None,
-    estimators: Mapping[str, Any] | None = None,
-    spaces: File | None = None,
-    trials: int | None = None,
-    time: float | None = None,
-    trial_timeout: float | None = None,
-    seed: int | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    out: File | None = None,
-    fresh: bool = False,
+def _warn(texts: Iterable[str], source: Path | pd.DataFrame, stacklevel: int) -> None:
+    for text in texts:
+        if isinstance(source, Path):
+            say(f"Warning: {text}")
+        else:
+            warnings.warn(text, stacklevel=stacklevel + 1)
+
+
+def fitted_run(
+    flags: dict[str, Any],
+    jobs: int | None,
+    scheduler: str | None,
+    fresh: bool,
+    command: Callable[[dict[str, Any], commands.Job], commands.Fitted],
 ) -> Run:
-    """Compare model families on a table, and estimate what the best choice will score on new rows.
-
-    This does what the command `harness all` does. A table is a path, or a pandas, Polars or Arrow table.
-
-    Args:
-        train: The table to learn from. By default, the built-in Titanic data.
-        target: The name of the column to predict, or a list of several. Each of several gets a model of its
-            own, and `run[NAME]` is its run.
-        test: A table of rows to predict. If it has the target column, those rows are scored too.
-        test_labels: A table with the id and the target of the test rows. It is used for scoring only.
-        sample_submission: A competition's sample file, whose columns and row order the submission follows.
-        dataset: A dataset file, as `harness init` writes it. The other arguments override its keys.
-        features: A function that takes a DataFrame and returns it with more columns, or a Python file that
-            defines such a function as `derive`. It must work row by row.
-        id: The column that identifies rows. By default it is inferred.
-        drop: Columns to leave out.
-        slices: Columns whose values are scored separately. By default, the 50 most important features.
-        weight: A column of row weights, for fits and scores. Rows of weight 0 are left out.
-        group: A column, such as a patient's id, whose rows are never parted between training and scoring.
-        time_column: A column of dates or numbers. Each model is then scored only on rows later than those
-            it was trained on.
-        task: "binary", "multiclass" or "regression". By default it is inferred.
-        metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that
-            defines `SCORER`. By default, accuracy for classes and RMSE for numbers. Models are fitted to the
-            loss of a built-in metric for numbers; any other scorer only chooses among them.
-        cost: What mistakes cost: "fn=10,fp=1" for a miss and a false alarm, or a dict by true and then by
-            predicted class. The metric is then the mean cost of a row.
-        exposure: A column with the time or volume over which the target was counted. A prediction is then
-            proportional to it, and the default metric is the Poisson or the Tweedie deviance.
-        power: The power of the metric "tweedie_deviance", from 1 to 3. By default 1.5.
-        quantiles: One or more quantiles to predict, such as `[0.1, 0.5, 0.9]`. The metric is then "pinball".
-        order: The classes from lowest to highest. The default metric is then "quadratic_kappa".
-        positive: For two classes, the one to detect. By default 1, true or yes, or else the rarer class.
-        folds: The number of cross-validation folds. By default 5, of which a large table scores only some.
-        repeats: How many times the folds are drawn. By default, once.
-        columns: Roles by column name, such as `{"zip": "categorical"}`, where the inferred one is wrong.
-        missing: Cells that mean "no value", such as `["-999"]`.
-        sheet: The sheet of a workbook. By default, the first visible one that holds a table.
-        encoding: The encoding of text files. By default it is detected.
-        separator: The character between the cells of text files. By default it is detected.
-        decimal: The decimal mark, "." or ",". By default it is detected.
-        models: The model families to search. By default, all that `harness models` lists.
-        estimators: Your own scikit-learn estimators by name, to compare with the search.
-        spaces: One more folder of search-space files.
-        trials: How many settings to try for each family. By default this follows from the table's size.
-        time: The seconds that the whole call may take.
-        trial_timeout: The seconds that one trial may take. By default 600, and more past 100,000 rows.
-        seed: The seed of the folds and the search. By default 0.
-        jobs: The number of worker processes. By default, one for each core.
-        scheduler: The address of a Dask scheduler on whose workers the trials run.
-        out: The folder for the report and the models. Without it, no files are left.
-        fresh: Whether to start over if `out` holds a run. By default that run is resumed.
-
-    Returns:
-        The finished run. Print it for the verdict and the leaderboard.
-
-    Raises:
-        InputError: If an input cannot be used. The message names the cause and the remedy.
-        NoModelError: If no model could be fitted.
-    """
-    flags = {name: value for name, value in locals().items() if name not in ("jobs", "scheduler", "fresh")}
-    started = clock.monotonic()
+    """Run a command on files that stand for the objects among the flags. Without `out`, it leaves none."""
+    started, out = time.monotonic(), flags["out"]
     # The workers end first, since Windows cannot remove a file that they have mapped.
     with tempfile.TemporaryDirectory() as scratch, closing(executors.start(jobs, scheduler)) as executor:
         flags, titles = as_files(flags | {"out": out or Path(scratch, "run")}, Path(scratch))
         try:
-            arguments = (flags := with_targets(flags), executor, started, fresh, out is not None)
-            if isinstance(flags["target"], list):
-                targets, results = commands.fit_several(*arguments)
-                runs = [Run(*each, has_files=out is not None) for each in results]
-                return _Runs(targets, runs, Folder(Path(out)) if out else None)
-            stored, summary = commands.fit_run(*arguments)
+            fitted = command(flags, commands.Job(executor, started, fresh, then_report=out is not None))
         except (InputError, NoModelError) as error:
             message = str(error) + (
                 "" if out or LOG_FILE not in str(error) else "\nPass out= to keep that log."
@@ -390,7 +392,19 @@ def compare(
             for path, title in titles.items():
                 message = message.replace(str(path), title)
             raise type(error)(message) from None
-        return Run(stored, summary, has_files=out is not None)
+        runs = [Run(*each, has_files=out is not None) for each in fitted.runs]
+    return _Runs(fitted.targets, runs, Folder(Path(out)) if out else None) if fitted.targets else runs[0]
+
+
+def _restored(files: Packed) -> Run:
+    """Pickles name this function, so it must stay here."""
+    with unpacked(files) as stored:
+        return Run(stored, collect(stored), has_files=False)
+
+
+def _restored_several(targets: str, runs: list[Run]) -> Run:
+    """Pickles name this one too."""
+    return _Runs(Targets.model_validate_json(targets), runs, None)
 
 
 def load(folder: File) -> Run:

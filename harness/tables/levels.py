@@ -74,3 +74,21 @@ def rank_matrix(table: pd.DataFrame) -> Array:
     ranks = pd.DataFrame(np.column_stack([as_numbers(values) for _, values in table.items()])).rank()
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
     return np.asarray(centred / np.linalg.norm(centred, axis=0).clip(1e-9))
+
+
+class ExplainedVariance:
+    """The share of an outcome's variance that the other rows of each row's level explain."""
+
+    def __init__(self, outcome: Array) -> None:
+        self._centred = np.ascontiguousarray((outcome - outcome.mean(axis=0)).T)  # (outputs, rows)
+        self._squares = (self._centred**2).sum(axis=0)
+        self._total = max(self._squares.sum(), 1e-12)
+
+    def __call__(self, levels: Array) -> float:
+        sizes, squares = np.bincount(levels).clip(1), np.bincount(levels, self._squares)
+        within = squares.copy()
+        for part in self._centred:
+            within -= np.bincount(levels, part) ** 2 / sizes
+        # Leaving a row out stretches its distance from its level's mean. A lone row gets the overall mean.
+        errors = np.where(sizes > 1, within * (sizes / np.maximum(sizes - 1, 1)) ** 2, squares)
+        return float(1 - errors.sum() / self._total)

@@ -1,0 +1,7 @@
+"""The Python interface."""
+
+from harness.api.comparing import compare
+from harness.api.estimators import Classifier, Regressor
+from harness.api.run import Run, diff, load
+
+__all__ = ["Classifier", "Regressor", "Run", "compare", "diff", "load"]

@@ -1,0 +1,159 @@
+"""Judges a model on new, labelled rows: against what was expected of it, and against another model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.question.metrics import Truth
+from harness.question.rows import RowMetadata, Rows
+from harness.stats.outcomes import Predicted
+from harness.stats.resampling import (
+    at_least_wilson,
+    expected_range,
+    for_jackknife,
+    leaving_out_each,
+    standard_error,
+    t_value,
+)
+from harness.stats.slices import Worsened, worsened_slices
+
+# On many rows any change is beyond chance, so an alarm needs one of this size too.
+MIN_EXTRA_ERROR = 0.05  # As a share of the expected error.
+_MIN_BIAS = 0.32  # In standard deviations of the residuals. It adds as much to their root mean square.
+_MIN_RELATIVE_BIAS = 0.15  # Of a rate or an amount, if that is less.
+_BIAS_FALSE_ALARMS = 0.015  # The expected range adds at most 0.025.
+_MIN_BLOCKS = 10  # With fewer groups or periods, the rows are taken as independent.
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A mean prediction beside what happened. Its name is as in `Objective.predicted_and_observed`."""
+
+    name: str
+    predicted: float
+    observed: float
+    is_off: bool
+
+
+@dataclass(frozen=True)
+class Validation:
+    rows: int
+    score: float  # This and its 95% interval are NaN where the metric is undefined.
+    low: float
+    high: float
+    estimate: float
+    expected: tuple[float, ...]  # Where the score on so many rows should fall.
+    is_worse: bool  # Than that, and by enough to matter.
+    agreements: list[Agreement]
+    slices: list[Worsened] | None  # None if the rows' features are not at hand.
+    known: Predicted  # The rows but for those of a class that the model lacks.
+
+    @property
+    def is_inside(self) -> bool:
+        return self.expected[0] - 1e-9 <= self.score <= self.expected[1] + 1e-9
+
+    @property
+    def biased(self) -> list[Agreement]:
+        return [each for each in self.agreements if each.is_off]
+
+
+def validate(old: Predicted, estimate: tuple[float, float, float], new: Predicted) -> Validation:
+    """`old` are the out-of-fold predictions, and `estimate` is the run's, with its interval."""
+    metric, truth = old.rows.goal.metric, _blocked(new.rows)
+    score, without_each = _scores(truth, new)
+    half = t_value(len(without_each)) * standard_error(without_each)
+    ends = at_least_wilson(metric, score, score - half, score + half, new.rows.effective_size)
+    low, high = np.clip(ends, metric.low, metric.high).tolist()
+
+    trained = len(np.unique(old.rows.predicted))
+    relative_size = _relative_size(old.rows, new.rows)
+    expected = expected_range(estimate, metric, trained, trained * relative_size)
+    shortfall, limit = (
+        metric.sign * (estimate[0] - score),
+        max(metric.sign * (estimate[0] - end) for end in expected),
+    )
+    error = abs(old.rows.truth.score(old.rows.objective.perfect(old.rows.truth.y)) - estimate[0])
+    is_worse = bool(shortfall > max(limit + 1e-9, MIN_EXTRA_ERROR * np.nan_to_num(error)))
+
+    known = _of_known_classes(new, old.rows)
+    slices = worsened_slices(old, known) if len(new.features.columns) else None
+    agreements = _agreements(old, known, relative_size)
+    return Validation(
+        len(new.values), score, low, high, estimate[0], expected, is_worse, agreements, slices, known
+    )
+
+
+def paired_difference(first: Predicted, second: Predicted) -> tuple[float, float, float]:
+    """Return the first's score less the second's, on the same rows, and its 95% interval."""
+    truth = _blocked(first.rows)
+    (one, without_each), (other, others_without) = _scores(truth, first), _scores(truth, second)
+    half = t_value(len(without_each)) * standard_error(without_each - others_without)
+    return one - other, one - other - half, one - other + half
+
+
+def _blocked(rows: Rows) -> Truth:
+    if rows.truth.blocks >= _MIN_BLOCKS:
+        return rows.truth
+    return replace(rows, metadata=RowMetadata(rows.metadata.weights)).truth
+
+
+def _scores(truth: Truth, predicted: Predicted) -> tuple[float, Array]:
+    """Return the score, and the score without each block."""
+    truth = for_jackknife(truth)
+    return leaving_out_each(truth, truth.tally(predicted.values, predicted.threshold))
+
+
+def _relative_size(old: Rows, new: Rows) -> float:
+    """Return how much the new rows can tell, as a multiple of what the old ones did."""
+    rows = np.unique(old.predicted)
+    ratio = len(new.y) / len(rows)
+    if old.metadata.groups is None or new.metadata.groups is None:
+        return ratio
+    return min(ratio, len(np.unique(new.metadata.groups)) / len(np.unique(old.metadata.groups[rows])))
+
+
+def _of_known_classes(new: Predicted, old: Rows) -> Predicted:
+    kept = np.flatnonzero(new.rows.y < (len(old.objective.labels) or np.inf))
+    if len(kept) == len(new.values):
+        return new
+    goal = replace(new.rows.goal, objective=old.objective)
+    rows = Rows(goal, new.rows.y[kept], new.rows.folds[:, kept], new.rows.metadata.take(kept))
+    features = new.features[new.features.index.isin(kept)]
+    return Predicted(
+        rows,
+        new.values[kept],
+        new.threshold,
+        features.set_axis(np.searchsorted(kept, features.index).tolist()),
+    )
+
+
+def _agreements(old: Predicted, new: Predicted, relative_size: float) -> list[Agreement]:
+    objective, before, now = old.rows.objective, _blocked(old.rows), _blocked(new.rows)
+    old_pairs, found = objective.predicted_and_observed(old.values, before.y), []
+    t = t_value(min(before.blocks, now.blocks), _BIAS_FALSE_ALARMS / 2 / len(old_pairs))
+    for name, (predicted, observed) in objective.predicted_and_observed(new.values, now.y).items():
+        old_predicted, old_observed = old_pairs[name]
+        usual, old_error = _mean_and_error(before, old_observed - old_predicted)
+        bias, error = _mean_and_error(now, observed - predicted)
+        # A few rows can agree by chance, so their error is at least what the old rows imply for so many.
+        error = np.hypot(old_error, np.fmax(error, old_error / np.sqrt(relative_size)))
+        # A median, for one, lies below the mean on any rows. Only more than the usual bias counts.
+        excess = min(np.sign(bias) * (bias - each) for each in (0, usual))
+        is_off = excess > max(t * error, _least_bias(old_predicted, old_observed, before.weights))
+        means = (float(np.average(each, weights=now.weights)) for each in (predicted, observed))
+        found.append(Agreement(name, next(means), next(means), bool(is_off)))
+    return found
+
+
+def _least_bias(predicted: Array, observed: Array, weights: Array) -> float:
+    mean = np.average(observed, weights=weights)
+    level = min(mean, 1 - mean) if observed.dtype == bool else mean if observed.min() >= 0 else np.inf
+    return float(min(_MIN_BIAS * np.std(observed - predicted), _MIN_RELATIVE_BIAS * level))
+
+
+def _mean_and_error(truth: Truth, values: Array) -> tuple[float, float]:
+    sums, weights = truth.sums(values, 1).T
+    with np.errstate(all="ignore"):
+        without_each = (sums.sum() - sums) / (weights.sum() - weights)
+    return float(sums.sum() / weights.sum()), standard_error(without_each[weights > 0])

@@ -1,0 +1,217 @@
+"""Prepares a refit: the earlier run's question and models, on a new table."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import InputError, listing
+from harness.base.settings import FEATURE_ROLES, Settings, as_arguments, with_one_metric
+from harness.base.toml_files import checked
+from harness.prepare.inputs import Inputs, read_inputs
+from harness.prepare.location import Flags
+from harness.prepare.request import Request, is_unset, question_keys
+from harness.question.ordered import OrderedClasses
+from harness.results.stored import StoredRun
+from harness.stats.overlap import row_hashes
+from harness.store.folder import Folder
+from harness.store.inheritance import Inheritance, Member
+from harness.store.manifest import Manifest, load_manifest
+from harness.tables.dataset.build import named
+from harness.tables.dataset.roles import CONSTANT, EMPTY
+from harness.tables.dataset.target import label_key
+from harness.tables.files.cells import Cells, Expected, as_text, find_name, name_key
+from harness.tables.files.formats import read_table
+
+# A refit aims at this part of its search's time. Of that, so many seconds go to starting up and the report.
+_TIME_SHARE, _FIXED_SECONDS = 0.3, 9.0
+_FINAL_FIT = 1.5  # Its time, over that of one fold.
+_KINDS = {"continuous": "numbers", "discrete": "numbers", "date": "dates", "text": "free text"}
+
+
+def refit_command(flags: Flags, earlier: Path | None, to: Path, model: str | None) -> str:
+    """`earlier` is None if the earlier run, or the new table, has no file that will last."""
+    if earlier is None:
+        return shlex.join(["harness", "search", "--out", str(to)])
+    given = {key: value for key, value in flags.items() if not is_unset(value)}
+    words = as_arguments(checked(Settings, with_one_metric(given), "Bad setting"), list(given))
+    words += ["--model", model] if model else []
+    return shlex.join(["harness", "refit", *words, "--to", str(to), "--out", str(earlier)])
+
+
+def prepare_refit(
+    earlier: StoredRun, model: str | None, flags: Flags, folder: Folder, command: str, cores: int
+) -> tuple[Request, Inputs]:
+    """`flags` name the new tables, and any setting that changes."""
+    flags, manifest = {key: value for key, value in flags.items() if not is_unset(value)}, earlier.manifest
+    dropped = list(checked(Settings, {"drop": flags.pop("drop", [])}, "Bad setting").drop)
+    keys = question_keys(earlier.folder, manifest, flags)
+    settings = checked(Settings, with_one_metric(_inferred(manifest, keys) | keys | flags), "Bad setting")
+    assert settings.train
+    cells = read_table(settings.train, settings.dialect, Expected([manifest.target]))
+    settings, unused = _same_columns(earlier, settings, cells, dropped)
+
+    inheritance = _inheritance(earlier, model, len(cells.frame), cores)
+    request = Request(settings, folder, command, inheritance=inheritance, origin=earlier.folder)
+    if folder.manifest.exists() and (there := load_manifest(folder)).inheritance:  # It was interrupted.
+        request = replace(
+            request, fold_plan=there.fold_plan if there.inheritance.rows == inheritance.rows else None
+        )
+    inputs = read_inputs(request, cores, replace(cells, notes=list(cells.notes)))
+    positives = [each.objective.positive_label for each in (manifest.goal, inputs.rows.goal)]
+    # The rarer class may be another one now.
+    if (
+        positives[0]
+        and positives[1]
+        and positives[0] != positives[1]
+        and not _changed_classes(manifest, inputs)
+    ):
+        request = replace(request, settings=settings.model_copy(update={"positive": positives[0]}))
+        inputs = read_inputs(request, cores, cells)
+    inputs.warnings[:0] = [*_changed_classes(manifest, inputs), *_changed_columns(manifest, inputs, unused)]
+
+    shared = _shared_rows(earlier, inputs)
+    optimism = {name: shared * each for name, each in _optimism(earlier, inheritance).items()}
+    inheritance = inheritance.model_copy(update={"shared": shared, "optimism": optimism})
+    return replace(request, inheritance=inheritance), inputs
+
+
+def _inferred(manifest: Manifest, stated: Flags) -> dict[str, Any]:
+    """Return what the earlier run inferred, and a new table could make it infer otherwise."""
+    objective = manifest.goal.objective
+    # "multiclass" takes two classes too, and so leaves room for a new one.
+    keys: dict[str, Any] = {"task": "multiclass" if objective.labels else "regression"}
+    keys |= {} if stated.get("cost") else {"metric": manifest.goal.metric_name}
+    return keys | ({"order": list(objective.labels)} if isinstance(objective, OrderedClasses) else {})
+
+
+def _same_columns(
+    earlier: StoredRun, settings: Settings, cells: Cells, dropped: list[str]
+) -> tuple[Settings, list[str]]:
+    """Return the settings under which the same columns are features, and the new columns, which are not."""
+    roles, header = earlier.manifest.roles, earlier.manifest.identity["columns"]
+    dropped = named(dropped, [*roles, *cells.frame.columns])
+    gone = [name for name in header if not cells.find(name)]
+    if needed := [
+        repr(name)
+        for name in gone
+        if name in earlier.columns and name_key(name) not in map(name_key, dropped)
+    ]:
+        raise InputError(
+            f"{cells.source} lacks the column {listing(needed)}, which the models use. Add it or, to refit "
+            f"without it, name it with --drop. The header has {listing(cells.frame.columns, 20)}."
+        )
+    known = {cells.find(name) for name in [*header, *settings.other_targets, *settings.columns, *dropped]}
+    new = [name for name in cells.frame.columns if name not in known and name not in cells.nameless]
+    ignored = [name for name in header if roles[name].name == "drop" and roles[name] not in (CONSTANT, EMPTY)]
+
+    def kept(names: list[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if not find_name(name, gone)]
+
+    changes = {
+        "drop": kept([*named(settings.drop, list(roles)), *dropped, *ignored, *new]),
+        "slices": kept(named(settings.slices, list(roles))),
+        "columns": {name: settings.columns[name] for name in kept(list(settings.columns))},
+        "id": next(iter(kept([name for name, role in roles.items() if role.name == "id"])), None),
+    }
+    return settings.model_copy(update=changes), new
+
+
+def _changed_classes(manifest: Manifest, inputs: Inputs) -> list[str]:
+    old, new = (
+        {label_key(label): repr(label) for label in each.objective.labels}
+        for each in (manifest.goal, inputs.rows.goal)
+    )
+    found = []
+    if added := [label for key, label in new.items() if key not in old]:
+        found.append(
+            f"The table has a new class: {listing(added)}. The models now learn it too, but their settings "
+            "were chosen without it, so a new search may do better."
+        )
+    if lost := [label for key, label in old.items() if key not in new]:
+        found.append(
+            f"The table has no row of the class {listing(lost)}, so the new models never predict it."
+        )
+    return found
+
+
+def _changed_columns(manifest: Manifest, inputs: Inputs, new: list[str]) -> Iterator[str]:
+    if new:
+        yield (
+            f"The table has a new column: {listing(map(repr, new))}. It is not used, since the models were "
+            "chosen without it. To use it, search again with `harness all`."
+        )
+    before = {name_key(name): _kind(role.name) for name, role in manifest.roles.items()}
+    for name, role in inputs.data.roles.items():
+        if (then := before.get(name_key(name), _kind("drop"))) != _kind(role.name) and not role.is_declared:
+            yield (
+                f"The column {name!r} has changed: it was {then}, and is now {_kind(role.name)} "
+                f"({role.reason}). If you did not mean that, correct its cells, and refit again."
+            )
+
+
+def _kind(role: str) -> str:
+    return f"used as {_KINDS.get(role, 'categories')}" if role in FEATURE_ROLES else "no feature"
+
+
+def _inheritance(earlier: StoredRun, model: str | None, rows: int, cores: int) -> Inheritance:
+    standing, manifest = earlier.standing(model), earlier.manifest
+    if standing.name == "baseline":
+        raise InputError(
+            f"For {manifest.target!r}, nothing beat the baseline, so there is no model to refit. Search the "
+            "new table with `harness all`, or name a model with --model."
+        )
+    own = (
+        each
+        for each in earlier.standings
+        if each.name in manifest.families and manifest.families[each.name].is_own
+    )
+    weights = {key: 0.0 for each in own for key in each.members} | standing.members
+    members, fold_seconds = dict[str, list[Member]](), 0.0
+    for key, weight in weights.items():
+        trial = earlier.trial(key)
+        members.setdefault(trial.family, []).append(
+            Member(config=trial.config, rounds=trial.rounds, weight=weight)
+        )
+        fold_seconds += trial.seconds / earlier.rows.fits_per_trial + trial.timings.recipe / 2
+    seconds = manifest.inheritance.search_seconds if manifest.inheritance else manifest.settings.get("time")
+    fold_seconds *= max(1, rows / len(earlier.rows.y))
+    folds = None
+    if seconds:
+        folds = max(1, int((_TIME_SHARE * seconds - _FIXED_SECONDS) * cores / fold_seconds - _FINAL_FIT))
+    return Inheritance(
+        model=standing.name, members=members, rows=len(earlier.rows.y), search_seconds=seconds, folds=folds
+    )
+
+
+def _optimism(earlier: StoredRun, inheritance: Inheritance) -> dict[str, float]:
+    """Return how much each row's `cv` flattered it, on the table on which it was chosen."""
+    sign = earlier.manifest.goal.metric.sign
+    found = {
+        each.name: max(0.0, sign * (each.cv - earlier.expected(each.name)[0]))
+        for each in earlier.standings
+        if each.name in (*inheritance.members, inheritance.model)
+    }
+    return {"ensemble": found[inheritance.model]} | found
+
+
+def _shared_rows(earlier: StoredRun, inputs: Inputs) -> float:
+    """Return the share of the new table's rows that the earlier one had, by their features or their ids."""
+    sample, data = earlier.sample.table, inputs.data
+    new_names = {name: find_name(name, data.features.columns) for name in earlier.columns}
+    alike = {
+        old: new
+        for old, new in new_names.items()
+        if new and _kind(earlier.manifest.roles[old].name) == _kind(data.roles[new].name)
+    }
+    recurring = 0.0
+    if alike:
+        hashes = row_hashes(data.features[list(alike.values())])
+        recurring = pd.Index(row_hashes(sample[list(alike)])).isin(hashes).mean()
+    if (ids := earlier.rows_and_names[1].ids) is not None and data.parser.id in data.raw:
+        recurring = max(recurring, pd.Index(ids).isin(as_text(data.raw[data.parser.id])).mean())
+    return float(np.minimum(1, recurring * len(earlier.rows.y) / len(data.y)))
