@@ -157,7 +157,7 @@ def _findings(check: Check) -> Iterator[str]:
         yield f"With under {_ENOUGH_LABELS} labelled rows, only a large change in the score can show."
     if found and found.slices:
         names = listing((f"{each.column}: {each.value}" for each in found.slices), 3, "; ")
-        yield f"Some slices of the rows are predicted worse than in training ({quoted(names)})."
+        yield f"Some slices of the rows got worse than the rest ({quoted(names)})."
     for each in _by_reliance(check)[:3]:
         yield f"The column {quoted(each.column)} {quoted(each.change)}."
     if not check.shifts:

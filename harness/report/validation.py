@@ -91,7 +91,7 @@ def _slices(manifest: Manifest, found: Validation) -> Iterator[Block]:
     yield (
         f"A slice is the rows that share a value, or a range of values, in one column. In the {columns}, "
         f"{count(len(slices), 'slice') if slices else 'no slice'} {'are' if len(slices) > 1 else 'is'} "
-        "predicted clearly worse than in training."
+        "predicted clearly worse than in training, beyond any change that all rows share."
         + (f" These are the {_LISTED_SLICES} that cost the most." if len(slices) > _LISTED_SLICES else "")
     )
     yield Bullets(

@@ -196,10 +196,11 @@ def worsened_slices(old: Predicted, new: Predicted) -> list[Worsened]:
         errors = np.hypot(before.at_least_pooled(earlier), now.at_least_pooled(part))
         limits = t_value(min(earlier.blocks, part.blocks), _FALSE_ALARMS / 2 / len(pairs)) * errors
         (old_score, old_bias), (score, bias) = earlier.values.tolist(), part.values.tolist()
-        is_worse = sign * (old_score - score) > max(
-            limits[0], _MIN_EXTRA_ERROR * abs(before.perfect - old_score)
+        # A loss or a bias that all rows share is named once, and not for each slice.
+        loss, shared = sign * (old_score - score), sign * (before.whole.values[0] - now.whole.values[0])
+        is_worse = loss - np.fmax(shared, 0) > limits[0] and loss > _MIN_EXTRA_ERROR * abs(
+            before.perfect - old_score
         )
-        # A bias that all rows share is named once, and not for each slice.
         own_bias = min(np.sign(bias) * (bias - usual) for usual in (0, old_bias + now.whole.values[1]))
         is_biased = own_bias > max(limits[1], _MIN_BIAS * before.spread)
         if is_worse or is_biased:
