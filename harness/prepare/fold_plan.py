@@ -31,7 +31,7 @@ def plan_folds(
 ) -> FoldPlan:
     """`affordable` is how many folds there is time for, if that is known."""
     folds, size = settings.folds or FoldPlan.folds, shape.rows
-    if settings.folds or settings.repeats > 1 or size <= ALWAYS_ALL_FOLDS:
+    if settings.folds or settings.repeats > 1 or (size <= ALWAYS_ALL_FOLDS and affordable is None):
         return FoldPlan(folds, folds)
     wanted = math.ceil(folds * _ENOUGH_ROWS / size)
     fits = (settings.time or math.inf) * cores / _typical_fit_seconds(shape)

@@ -6,6 +6,7 @@ from harness.spaces.syntax import Config
 
 
 class Member(BaseModel):
+    number: int  # Of its trial in the earlier run.
     config: Config
     rounds: int | None  # Where early stopping ended.
     weight: float  # In the recommended model. It is 0 for a user's own model that only stands beside it.

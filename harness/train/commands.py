@@ -24,7 +24,7 @@ from harness.results.stored import StoredRun
 from harness.store.folder import Folder
 from harness.store.manifest import load_manifest
 from harness.store.targets import Targets, load_targets
-from harness.train.inheriting import prepare_refit
+from harness.train.inheriting import prepare_refit, take_over_trials
 from harness.train.searching import train
 from harness.train.storing import StoredInputs, store
 
@@ -158,4 +158,6 @@ def _begin(request: Request, inputs: Inputs, job: Job, lock: ExitStack) -> tuple
         ]
     for message in [*inputs.notes, *warnings, *plan.notes, *plan.restarts]:
         say(message)
-    return store(request, inputs, plan, job.executor, fresh), plan
+    stored = store(request, inputs, plan, job.executor, fresh)
+    take_over_trials(request, plan)
+    return stored, plan

@@ -12,15 +12,17 @@ import pandas as pd
 from harness.base.errors import InputError, listing
 from harness.base.settings import FEATURE_ROLES, Settings, as_arguments, with_one_metric
 from harness.base.toml_files import checked
+from harness.prepare.families import Plan
 from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags
 from harness.prepare.request import Request, is_unset, question_keys
 from harness.question.ordered import OrderedClasses
 from harness.results.stored import StoredRun
 from harness.stats.overlap import row_hashes
-from harness.store.folder import Folder
+from harness.store.folder import Folder, holds_input
 from harness.store.inheritance import Inheritance, Member
 from harness.store.manifest import Manifest, load_manifest
+from harness.store.trials import load_trial, save_trial
 from harness.tables.dataset.build import named
 from harness.tables.dataset.roles import CONSTANT, EMPTY
 from harness.tables.dataset.target import label_key
@@ -57,10 +59,8 @@ def prepare_refit(
 
     inheritance = _inheritance(earlier, model, len(cells.frame), cores)
     request = Request(settings, folder, command, inheritance=inheritance, origin=earlier.folder)
-    if folder.manifest.exists() and (there := load_manifest(folder)).inheritance:  # It was interrupted.
-        request = replace(
-            request, fold_plan=there.fold_plan if there.inheritance.rows == inheritance.rows else None
-        )
+    if holds_input(settings.train, manifest.copies["train"]) and "folds" not in flags:
+        request = replace(request, fold_plan=manifest.fold_plan)  # So that its trials can be taken over.
     inputs = read_inputs(request, cores, replace(cells, notes=list(cells.notes)))
     positives = [each.objective.positive_label for each in (manifest.goal, inputs.rows.goal)]
     # The rarer class may be another one now.
@@ -78,6 +78,23 @@ def prepare_refit(
     optimism = {name: shared * each for name, each in _optimism(earlier, inheritance).items()}
     inheritance = inheritance.model_copy(update={"shared": shared, "optimism": optimism})
     return replace(request, inheritance=inheritance), inputs
+
+
+def take_over_trials(request: Request, plan: Plan) -> None:
+    """Copy the members' stored trials, if their table, folds, files and libraries are all the same."""
+    if not (request.origin and request.inheritance):
+        return
+    manifest = load_manifest(request.origin)
+    earlier, same_question = manifest.families, manifest.identity == load_manifest(request.folder).identity
+    for name, members in request.inheritance.members.items():
+        if name in plan.families and earlier[name].parts == plan.records[name].parts and same_question:
+            for number, (member, config) in enumerate(zip(members, plan.families[name].starts, strict=True)):
+                trial = load_trial(request.origin, earlier[name], member.number)
+                save_trial(
+                    request.folder,
+                    plan.records[name],
+                    replace(trial, number=number, config=config, rounds=None),
+                )
 
 
 def _inferred(manifest: Manifest, stated: Flags) -> dict[str, Any]:
@@ -175,7 +192,7 @@ def _inheritance(earlier: StoredRun, model: str | None, rows: int, cores: int) -
     for key, weight in weights.items():
         trial = earlier.trial(key)
         members.setdefault(trial.family, []).append(
-            Member(config=trial.config, rounds=trial.rounds, weight=weight)
+            Member(number=trial.number, config=trial.config, rounds=trial.rounds, weight=weight)
         )
         fold_seconds += trial.seconds / earlier.rows.fits_per_trial + trial.timings.recipe / 2
     seconds = manifest.inheritance.search_seconds if manifest.inheritance else manifest.settings.get("time")

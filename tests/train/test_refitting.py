@@ -84,6 +84,19 @@ def test_shared_rows_do_not_flatter_a_model_that_was_chosen_by_luck(inline):
         run.refit(noise)
 
 
+def test_only_the_same_table_and_question_take_over_the_trials(cli):
+    own_model("mine", f"open({str(Path('fits').resolve())!r}, 'a').write('.')", "C = { choices = [1.0] }")
+    save("old.csv", table := make_table(200))
+    save("new.csv", table[:190])
+    cli("all --train old.csv --target y --spaces spaces --models mine --folds 3 --out old")
+    fits = []
+    for number, flags in enumerate(["old.csv", "old.csv --cost fn=2,fp=1", "new.csv"]):
+        save("fits", "")
+        cli(f"refit --train {flags} --to new{number} --out old")
+        fits.append(len(Path("fits").read_text()))
+    assert fits[0] + 3 == fits[1] == fits[2]
+
+
 def test_changed_columns_and_classes_are_handled_or_named(inline):
     table = make_table(240)
     run = harness.compare(table, **QUICK)
