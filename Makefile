@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PACKAGES = --no-deps --requirement requirements.lock --editable .
 
 .PHONY: run test test-browser lint docs docs-output
 
@@ -31,8 +32,10 @@ docs-output: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --no-compile --requirement requirements.lock
-	.venv/bin/python -m pip install --quiet --no-deps --editable .
+	.venv/bin/python -m pip install --quiet uv
+# uv is many times quicker, but it does not read pip's settings, such as a private index.
+	.venv/bin/uv pip install --quiet --python .venv $(PACKAGES) \
+		|| .venv/bin/python -m pip install --quiet --no-compile $(PACKAGES)
 # On all cores, and without the libraries' own tests, this is much quicker than pip's compiling.
 	-.venv/bin/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib harness
 	touch $@

@@ -22,6 +22,7 @@ nav:
       - cases/claims.md
       - cases/stock.md
       - cases/credit.md
+      - cases/lender.md
   - How-to:
       - how-to/own-table.md
       - how-to/features.md
@@ -29,6 +30,7 @@ nav:
       - how-to/metric.md
       - how-to/kinds-of-target.md
       - how-to/threshold.md
+      - how-to/constraints.md
       - how-to/own-model.md
       - how-to/predict.md
       - how-to/deploy.md

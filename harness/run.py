@@ -20,6 +20,7 @@ from harness.base.errors import InputError, NoModelError
 from harness.base.resources import VERSION
 
 if TYPE_CHECKING:
+    from harness.base.settings import Flag
     from harness.results.stored import StoredRun
     from harness.train.commands import Fitted, Job
 
@@ -33,6 +34,7 @@ _PATH = click.Path(path_type=Path)
 
 
 _TYPES = {"FILE": _PATH, "DIR": _PATH, "N": int, "SECONDS": float, "P": float, "LEVEL": float}
+_TYPES |= {"MB": float, "MS": float}
 
 
 def _option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Function], Function]:
@@ -42,6 +44,14 @@ def _option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Fu
 def _targets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
     distinct = list(dict.fromkeys(names))
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
+
+
+def _flag(name: str, flag: "Flag") -> click.Option:
+    if name == "--target":
+        return click.Option([name], callback=_targets, multiple=True, metavar=flag.metavar, help=flag.help)
+    if not flag.metavar:
+        return click.Option([name], is_flag=True, callback=lambda _, __, given: given or None, help=flag.help)
+    return click.Option([name], type=_TYPES.get(flag.metavar, str), **vars(flag))
 
 
 class _Command(click.Command):
@@ -64,14 +74,8 @@ class _Command(click.Command):
             "dialect": Dialect.model_fields,
         }
         keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
-        flags = [(key, FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)]
         return [
-            click.Option([flag_name(key)], type=_TYPES.get(flag.metavar, str), **vars(flag))
-            if key != "target"
-            else click.Option(
-                ["--target"], callback=_targets, multiple=True, metavar=flag.metavar, help=flag.help
-            )
-            for key, flag in flags
+            _flag(flag_name(key), FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)
         ]
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
@@ -372,6 +376,19 @@ def refit(to: Path, model: str | None, out: Path | None, dataset: Path | None, *
         command = inheriting.refit_command(flags, home.path, to, model)
         fitted = commands.refit(earlier, model, flags, to, command, job)
     _print_verdict(fitted, has_pages=True)
+
+
+@cli.command(keys=_FINDING)
+@_fitting
+def curve(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
+    """Say whether more rows would help, by training the model on growing parts of its table.
+
+    Example: harness curve --out reports/mine
+    """
+    with closing(executors.start(jobs, scheduler)) as executor:
+        from harness.train import learning_curve
+
+        stdout.write(learning_curve.add_curves(_stored(flags), executor))
 
 
 @cli.command()

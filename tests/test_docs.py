@@ -13,6 +13,7 @@ MODELS = "|".join(file.stem for file in bundled("search_spaces").glob("*.toml"))
 def wording(text):
     """Figures, and the order of models that are nearly level, can differ from one machine to the next."""
     text = re.sub(r"<g .*?</g>|<line class=.grid.*?</text>", "", text, flags=re.DOTALL)
+    text = re.sub(r"- \S+ is tied and far .*?--model\.", "", text, flags=re.DOTALL)  # It depends on timings.
     return re.sub(rf"\b({MODELS}|ensemble)\b|[-+]?\d[\d.,]*(e-?\d+)?|-{{3,}}", "_", text).split()
 
 

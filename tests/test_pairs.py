@@ -21,11 +21,17 @@ from tests.support import make_table, results, save
 FEATURES = {
     "task": ["binary", "multiclass", "regression"],
     "metric": ["default", "costs", "scorer"],
+    "constraint": [False, "monotone", "readable", "limits"],
     **{name: [False, True] for name in ("weights", "groups", "time", "own", "features")},
 }
 COSTS = {
     "binary": {"no": {"yes": 1.0}, "yes": {"no": 4.0}},
     "multiclass": {"low": {"mid": 1, "top": 5}, "mid": {"low": 1, "top": 1}, "top": {"low": 9, "mid": 2}},
+}
+CONSTRAINTS = {
+    "monotone": {"monotone": {"a": 1}, "models": "additive"},
+    "readable": {"readable": True, "protected": "colour"},
+    "limits": {"max_columns": 2, "max_size": 50},
 }
 SCORER = """\
 import numpy as np
@@ -48,6 +54,7 @@ def covering_cases():
     """Picks, again and again, the combination that adds the most pairs."""
     cases = [dict(zip(FEATURES, values, strict=True)) for values in product(*FEATURES.values())]
     cases = [case for case in cases if (case["task"], case["metric"]) != ("regression", "costs")]
+    cases = [case for case in cases if (case["task"], case["constraint"]) != ("multiclass", "monotone")]
     cases = [cases[place] for place in np.random.default_rng(0).permutation(len(cases))]
     left = {pair for case in cases for pair in combinations(case.items(), 2)}
     while left:
@@ -70,6 +77,7 @@ def keywords(case):
     found |= {"features": save("features.py", DERIVE)} if case["features"] else {}
     found |= {"cost": COSTS[case["task"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
+    found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
         tree = DecisionTreeRegressor if case["task"] == "regression" else DecisionTreeClassifier
         numbers = make_column_transformer(("passthrough", ["a", "b"]))
@@ -98,7 +106,10 @@ def test_features_in_pairs(case, cli, monkeypatch):
         train["shop"] = train.day
     run = harness.compare(save("train.csv", train), test=save("test.csv", test), out="run", **keywords(case))
     predicted, model = run.predict(test), run.summary["model"]
-    assert model != "baseline" and (not case["own"] or run.leaderboard.status.eq("ok").all())
+    statuses, family = run.leaderboard.set_index("model").status, keywords(case)["models"]
+    assert model != "baseline" and statuses.get("mine") == (
+        (case["own"] and ("unconstrained" if case["constraint"] else "ok")) or None
+    )
 
     # Every way to predict agrees, and none needs the features file's data.
     Path("factor.txt").unlink()
@@ -117,10 +128,10 @@ def test_features_in_pairs(case, cli, monkeypatch):
     expected = plain_score(case, test.y.repeat(times).to_numpy(), predicted.repeat(times))
     assert run.summary["test"] == pytest.approx(expected)
     assert float(re.search(r" is ([\d.]+):", said)[1]) == pytest.approx(expected, abs=1e-3)
-    held_out = run.oof("ridge")
+    held_out = run.oof(family)
     held_out = held_out.loc[held_out.index.repeat(train.w[held_out.row] if case["weights"] else 1)]
     cv = plain_score(case, held_out.actual.to_numpy(), held_out.prediction.to_numpy())
-    assert run.leaderboard.set_index("model").cv["ridge"] == pytest.approx(cv)
+    assert run.leaderboard.set_index("model").cv[family] == pytest.approx(cv)
 
     assert run.check(test, against=run)["score"] == pytest.approx(expected)
 
@@ -128,7 +139,7 @@ def test_features_in_pairs(case, cli, monkeypatch):
     save("factor.txt", "2")
     refitted = run.refit("train.csv")
     assert list(refitted.predict(test)) == pytest.approx(list(predicted))
-    assert ("mine" in refitted.leaderboard.model.tolist()) == case["own"]
+    assert ("mine" in refitted.leaderboard.model.tolist()) == (statuses.get("mine") == "ok")
 
     # The printed command repeats the run.
     before = results("run")
@@ -136,6 +147,9 @@ def test_features_in_pairs(case, cli, monkeypatch):
     again = "run" if "--out" in command else "again"
     cli([*command, "--out", again])
     assert results(again) == before
+
+    if case["constraint"]:
+        assert "rows" in cli("curve --out run").out
 
     # A row of weight 0 changes nothing.
     if case["weights"]:

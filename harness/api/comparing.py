@@ -34,6 +34,12 @@ def compare(
     quantiles: float | str | Sequence[float] | None = None,
     order: str | Sequence[object] | None = None,
     positive: object = None,
+    monotone: str | Mapping[str, int | str] | None = None,
+    readable: bool | None = None,
+    max_columns: int | None = None,
+    max_size: float | None = None,
+    max_latency: float | None = None,
+    protected: str | Sequence[str] | None = None,
     folds: int | None = None,
     repeats: int | None = None,
     columns: Mapping[str, Any] | None = None,
@@ -89,6 +95,13 @@ def compare(
         quantiles: One or more quantiles to predict, such as `[0.1, 0.5, 0.9]`. The metric is then "pinball".
         order: The classes from lowest to highest. The default metric is then "quadratic_kappa".
         positive: For two classes, the one to detect. By default 1, true or yes, or else the rarer class.
+        monotone: By column, 1 if the prediction may only rise with it, or -1 if it may only fall, as in
+            `{"income": -1}`. For two classes, that is the positive one's probability.
+        readable: Whether to allow only models that can be printed whole. `model_table.csv` then has it.
+        max_columns: The most columns that the model may read. They are chosen inside the folds.
+        max_size: The most megabytes that the pickled model may take.
+        max_latency: The most milliseconds that predicting one row may take.
+        protected: Columns that are never features, and by whose groups the results are reported.
         folds: The number of cross-validation folds. By default 5, of which a large table scores only some.
         repeats: How many times the folds are drawn. By default, once.
         columns: Roles by column name, such as `{"zip": "categorical"}`, where the inferred one is wrong.

@@ -43,6 +43,12 @@ class _Search(BaseEstimator):  # type: ignore[misc]
     group: str | None = None
     time_column: str | None = None
     gap: str | float | timedelta | None = None
+    monotone: str | Mapping[str, int | str] | None = None
+    readable: bool | None = None
+    max_columns: int | None = None
+    max_size: float | None = None
+    max_latency: float | None = None
+    protected: str | Sequence[str] | None = None
     folds: int | None = None
     repeats: int | None = None
     trial_timeout: float | None = None

@@ -20,6 +20,7 @@ INPUT_ROLES = (*FEATURE_ROLES, "exposure")  # The columns that a model reads.
 TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
+_SIGNS = dict.fromkeys(("+", "1", "+1", "increasing"), "+") | dict.fromkeys(("-", "-1", "decreasing"), "-")
 _METRIC_HELP = (
     "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse. "
     "A scorer that equals none of these only chooses among models, and does not change how they are fitted."
@@ -31,7 +32,7 @@ _COST_HELP = (
 
 @dataclass(frozen=True)
 class Flag:
-    """How a setting is given on the command line. The metavar implies its type."""
+    """How a setting is given on the command line. The metavar implies its type; a switch has none."""
 
     metavar: str
     help: str
@@ -107,6 +108,23 @@ def _span(value: Any) -> Any:
     return text
 
 
+def _signs(value: Any) -> Any:
+    """Read `income:-,debt:+`, or a table of signs."""
+    value = _json(value)
+    items = value.split(",") if isinstance(value, str) else value
+    if isinstance(items, list | tuple):
+        pairs = [(name.strip(), sign) for name, _, sign in (str(item).rpartition(":") for item in items)]
+    else:
+        pairs = list(items.items()) if isinstance(items, Mapping) else [("", "")]
+    signs = {str(name): _SIGNS.get(str(sign).strip().lower().removesuffix(".0")) for name, sign in pairs}
+    if "" in signs or None in signs.values() or len(signs) < len(pairs):
+        raise ValueError(
+            f"cannot read {value!r}. Name each column once, with + if the prediction may only rise with it, "
+            "or - if it may only fall: income:-,debt:+"
+        )
+    return signs
+
+
 def _rising(levels: list[float] | None) -> list[float] | None:
     return levels and sorted(set(levels))
 
@@ -127,6 +145,8 @@ Levels = Annotated[
 ]
 Order = Annotated[Annotated[list[Text], Field(min_length=2)] | None, BeforeValidator(_parted)]
 Span = Annotated[str | None, BeforeValidator(_span)]
+Signs = Annotated[dict[str, str], BeforeValidator(_signs)]
+Limit = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
 Folds = Annotated[int | None, Field(ge=2, le=100)]
 Trials = Annotated[int | None, Field(ge=1)]
 Seconds = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
@@ -209,6 +229,18 @@ class DataSettings(Dialect):
         None
     )
     positive: Annotated[Name, Flag("LABEL", "The positive class. Default: inferred.")] = None
+    monotone: Annotated[
+        Signs, Flag("C:+,C:-", "The prediction may only rise (+) or fall (-) with these.")
+    ] = {}
+    readable: Annotated[bool, Flag("", "Allow only models that can be printed whole.")] = False
+    max_columns: Annotated[int | None, Field(ge=1), Flag("N", "The model reads at most so many columns.")] = (
+        None
+    )
+    max_size: Annotated[Limit, Flag("MB", "The most that the pickled model may take.")] = None
+    max_latency: Annotated[Limit, Flag("MS", "The most that predicting one row may take.")] = None
+    protected: Annotated[
+        Texts, Flag("C,C", "Never features. Results are reported by their groups.", True)
+    ] = []
     folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None
     repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
     seed: Annotated[int, Field(ge=0, lt=2**31), Flag("N", "Default: 0.")] = 0
@@ -250,6 +282,9 @@ def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
     values["metric"] = values.get("scorer") or values.get("metric")
     for key in (key for key in keys if key in FLAGS):
         value = values.get(key, getattr(settings, key))
+        if not FLAGS[key].metavar:
+            words += [flag_name(key)] if value else []
+            continue
         for item in value if FLAGS[key].multiple else [value]:
             has_commas = key == "order" and any("," in label for label in item)
             words += [flag_name(key), json.dumps(item, ensure_ascii=False) if has_commas else _as_word(item)]
@@ -257,6 +292,12 @@ def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
 
 
 def _as_word(value: Any) -> str:
+    if (
+        value
+        and isinstance(value, dict)
+        and all(value[key] in ("+", "-") and "," not in key for key in value)
+    ):
+        return ",".join(f"{name}:{sign}" for name, sign in value.items())
     if isinstance(value, dict) and not all(key.isalpha() and isinstance(value[key], float) for key in value):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict):

@@ -10,14 +10,17 @@ from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
 from harness.base.errors import describe
+from harness.fitting.footprints import footprint_of
 from harness.fitting.results import FoldModel, Refit, Trial
 from harness.fitting.workspace import Workspace, pickled
 from harness.model.deadline import Deadline
 from harness.model.learners import Learner
+from harness.model.printing import coefficients, model_table
 from harness.model.rates import RatePipeline
+from harness.tables.dataset.restricting import Sweep
 
 MORE_ROUNDS = 1.2  # A refit has more rows than early stopping had, and so needs more rounds.
-_PREDICTED_AT_ONCE = 50_000
+_PREDICTED_AT_ONCE, _VERIFIED_ROWS = 50_000, 300
 _SHUFFLED_CELLS = 10_000_000  # Bounds the memory of a wide table's copies.
 
 
@@ -26,12 +29,13 @@ def _joined(steps: Pipeline, learner: Learner) -> Pipeline:
 
 
 def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadline | None = None) -> Pipeline:
-    problem, recipe, train = workspace.problem, workspace.recipe(trial), workspace.training_rows(trial, fold)
+    problem, train = workspace.problem, workspace.training_rows(trial, fold)
+    workspace.recipe(trial)  # Its imports count against no time limit.
     workspace.start_clock()
-    steps, matrix = workspace.fit_recipe(recipe, train)
+    steps, matrix = workspace.fit_steps(trial, fold, train)
     workspace.start_clock()
     workspace.reseed()
-    learner = problem.learner(trial, train)
+    learner = workspace.learner(trial, fold, train)
     learner.rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
     learner.calibration = trial.calibration
     problem.fit(learner, matrix, train, deadline)
@@ -75,6 +79,15 @@ def _finished(
     workspace: Workspace, trial: Trial, model: Pipeline, start: float, shortcut: str
 ) -> tuple[Refit, bytes]:
     problem, weights = workspace.problem, getattr(model[-1].estimator_, "coef_", None)
+    family, row = problem.families[trial.family], problem.features.iloc[:1]
+    for sweep in problem.limits.sweeps:
+        _refuse_step_against(sweep, model)
+    lines, is_whole = [], bool(family.constraints and family.constraints.readable)
+    if is_whole:
+        lines = model_table(model, problem.features.iloc[problem.rows.train_sample(_VERIFIED_ROWS)])
+    elif weights is not None and not family.is_own and not hasattr(model[-1].estimator_, "terms_"):
+        lines = coefficients(model, weights)
+    content = pickled(family.space.code.values(), model)
     try:
         test, failure = None if problem.test is None else _predict(model, problem.test), ""
     except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
@@ -88,8 +101,18 @@ def _finished(
         time.monotonic() - start,
         failure,
         shortcut,
+        footprint_of(content, lambda: model.predict(row)),
+        lines,
+        is_whole,
     )
-    return refit, pickled(problem.families[trial.family].space.code.values(), model)
+    return refit, content
+
+
+def _refuse_step_against(sweep: Sweep, model: Pipeline) -> None:
+    values = _predict(model, sweep.features).reshape(len(sweep.features) // sweep.steps, sweep.steps, -1)
+    values = values[..., model[-1].objective.scored_classes or slice(None)]
+    if (sweep.sign * np.diff(values, axis=1)).min() < -1e-7 * np.abs(values).max():
+        raise ValueError(f"a sweep of {sweep.column!r} moves its prediction against --monotone")
 
 
 def permuted_predictions(

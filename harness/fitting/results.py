@@ -1,9 +1,11 @@
 """What is asked of workers, and what they send back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.base.arrays import Array
+from harness.question.constraints import Footprint
 from harness.question.metrics import Tallied
 from harness.spaces.syntax import Config
 
@@ -51,6 +53,8 @@ class Trial(Proposal):
     # Under a scorer, what `Truth.tallies` gave, since it is too slow to compute for every ranking.
     thresholds: list[float | None] = field(default_factory=list)
     tallies: Array | None = None
+    is_allowed: bool = True  # Under the run's constraints.
+    footprint: Footprint | None = None  # Expected of its final model. Measured only under a limit.
 
     @property
     def tallied(self) -> Tallied | None:
@@ -82,6 +86,8 @@ class FoldResult:
     seconds: float
     timings: Timings
     model: FoldModel | None
+    is_allowed: bool = True
+    footprint: Footprint | None = None
 
 
 def given_up_at(trials: dict[int, Trial]) -> int | None:
@@ -113,3 +119,7 @@ class Refit:
     seconds: float
     test_failure: str = ""
     shortcut: str = ""  # For lack of time: "fold" if it is the last fold's model, "cut" if it lacks rounds.
+    # Formats 1 and 2 lack the rest.
+    footprint: Sequence[float] | None = None  # A `Footprint`.
+    lines: Sequence[Sequence[Any]] = ()  # Each a `Line`: the whole model, or a linear one's coefficients.
+    is_whole: bool = False

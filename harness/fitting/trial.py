@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.base.errors import describe
+from harness.fitting.footprints import footprint_of
 from harness.fitting.results import FoldModel, FoldResult, Proposal, Timings, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
 from harness.model.adjusting import cross_adjusted
@@ -53,7 +54,7 @@ def fit_fold(
 ) -> FoldResult:
     problem, train, start = workspace.problem, workspace.training_rows(proposal, fold), time.monotonic()
     workspace.reseed()
-    learner = problem.learner(proposal, train)
+    learner = workspace.learner(proposal, fold, train)
     problem.fit(learner, prepared.train, train, deadline)
     fitted = time.monotonic()
     values = learner.raw(prepared.predicted)
@@ -64,6 +65,13 @@ def fit_fold(
     if prepared.steps and end - start + timings.recipe + timings.shared_recipe > problem.keep_from:
         kept = try_pickle(learner.family.space.code.values(), learner)
         model = FoldModel(prepared.steps, kept) if kept else None
+    footprint = None
+    if prepared.footprint:
+        own = footprint_of(
+            try_pickle(learner.family.space.code.values(), learner),
+            lambda: learner.raw(prepared.predicted[:1]),
+        )
+        footprint = prepared.footprint.plus(own)
     return FoldResult(
         fold,
         values,
@@ -73,6 +81,8 @@ def fit_fold(
         end - start,
         timings,
         model,
+        not learner.family.why_not_allowed and (footprint is None or footprint.fits_in(problem.limits.room)),
+        footprint,
     )
 
 
@@ -101,6 +111,8 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
         rounds=round(float(np.mean(rounds))) if rounds else None,
         calibration=calibration,
         values=values,
+        is_allowed=all(each.is_allowed for each in results),
+        footprint=results[-1].footprint,
         cut=any(each.cut for each in results),
         timings=Timings(*np.median([each.timings for each in results], axis=0).tolist()),
     )

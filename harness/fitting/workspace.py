@@ -4,7 +4,7 @@ import json
 import pickle
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,18 +18,32 @@ from harness.base.arrays import Array
 from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
+from harness.fitting.choosing import Sources, choose_columns
+from harness.fitting.footprints import footprint_of
 from harness.fitting.results import Proposal, Timings
 from harness.model.deadline import Deadline
 from harness.model.learners import Learner, learner_class
 from harness.model.rates import as_rates, recipe_target
+from harness.question.constraints import Footprint
 from harness.question.folds import InnerFolds
 from harness.question.rows import Rows
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
 from harness.tables.dataset.own_types import OwnTypes
+from harness.tables.dataset.restricting import Sweep
 
 PROBLEM_FILE = "problem.bin"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What workers need to keep the run's constraints."""
+
+    sources: Sources = field(default_factory=dict)
+    final_columns: list[str] = field(default_factory=list)  # The features chosen on all rows.
+    sweeps: list[Sweep] = field(default_factory=list)
+    room: Footprint | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,8 @@ class Problem:
     keep_from: float  # From so many seconds, a trial's last fold sends back its model.
     train_rows: int  # How many rows a final model's `train` score is measured on.
     own_types: OwnTypes
+    limits: Limits = field(default_factory=Limits)
+    samples_are_tables: bool = False  # A proposal's sample then stands for a smaller table, of whole groups.
 
     def save(self, folder: Path) -> None:
         mapped.save(self, folder / PROBLEM_FILE)
@@ -69,6 +85,7 @@ class PreparedFold:
     predicted: Any
     timings: Timings = field(default_factory=Timings)
     steps: bytes | None = None
+    footprint: Footprint | None = None  # Of the fitted steps.
 
 
 class Workspace:
@@ -95,28 +112,70 @@ class Workspace:
         """Return the rows of the fold, or without one all rows, that the proposal is fitted on."""
         rows = self.problem.rows
         available = np.arange(len(rows.y)) if fold is None else self.splits[fold][0]
-        return rows.sample(available, proposal.sample, self.problem.seed)
+        sample = rows.smaller_table if self.problem.samples_are_tables else rows.sample
+        return sample(available, proposal.sample, self.problem.seed)
+
+    def columns(self, proposal: Proposal, fold: int | None) -> list[str]:
+        """Return the features that the proposal may read. Within a fold, all allowed models read the same."""
+        problem, constraints = self.problem, self.problem.families[proposal.family].constraints
+        if not (most := constraints and constraints.max_columns):
+            return list(problem.roles)
+        if fold is None:
+            return problem.limits.final_columns
+        train = self.training_rows(proposal, fold) if problem.samples_are_tables else self.splits[fold][0]
+        arguments = problem.features, problem.rows, train, problem.limits.sources, most, problem.seed
+        return list(cached(self.folder, ("columns", fold, len(train)), lambda: choose_columns(*arguments)))
+
+    def signs(self, proposal: Proposal, fold: int | None) -> dict[str, int]:
+        """Return those of its monotone features."""
+        constraints = self.problem.families[proposal.family].constraints
+        signs = constraints.signs if constraints else {}
+        return {name: signs[name] for name in self.columns(proposal, fold) if name in signs} if signs else {}
+
+    def learner(self, proposal: Proposal, fold: int | None, train: Array) -> Learner:
+        learner = self.problem.learner(proposal, train)
+        learner.signs = list(self.signs(proposal, fold).values())
+        return learner
 
     def prepared(self, proposal: Proposal, fold: int) -> PreparedFold:
         """Return the fold as the proposal's recipe makes it."""
         recipe = self.recipe(proposal)
+        self.start_clock()
+        code = [code.source for code in recipe.modules.values()]
         key = json.dumps(
-            [recipe.text, [code.source for code in recipe.modules.values()], proposal.sample, fold]
+            [
+                recipe.text,
+                code,
+                proposal.sample,
+                fold,
+                self.columns(proposal, fold),
+                self.signs(proposal, fold),
+            ]
         )
         self.start_clock()
         prepared: PreparedFold = cached(self.folder, key, lambda: self._preprocess(proposal, fold))
         return prepared
 
-    def fit_recipe(self, recipe: Recipe, train: Array) -> tuple[Pipeline, Any]:
-        """Return the steps fitted on these rows, and the rows' matrix."""
+    def fit_steps(self, proposal: Proposal, fold: int | None, train: Array) -> tuple[Pipeline, Any]:
+        return self.fit_recipe(
+            self.recipe(proposal), train, self.columns(proposal, fold), list(self.signs(proposal, fold))
+        )
+
+    def fit_recipe(
+        self, recipe: Recipe, train: Array, columns: list[str] | None = None, monotone: Sequence[str] = ()
+    ) -> tuple[Pipeline, Any]:
+        """Return the steps fitted on these rows, and the rows' matrix. By default they read every feature."""
         problem, inner = self.problem, self.problem.inner(train)
         self.reseed()
         target_type = problem.rows.objective.target_type
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
         offered |= {"time_ordered": problem.rows.metadata.times is not None, "shared_cache": self.step_cache}
-        steps = recipe.compile(problem.roles, offered | {"own_types": problem.own_types})
+        allowed = set(columns or problem.roles)
+        roles = {name: role for name, role in problem.roles.items() if name in allowed}
+        steps = recipe.compile(roles, offered | {"own_types": problem.own_types}, monotone)
+        table = problem.features if len(roles) == len(problem.roles) else problem.features[list(roles)]
         matrix = steps.fit_transform(
-            problem.features.iloc[train],
+            table.iloc[train],
             recipe_target(problem.rows.y[train], problem.rows.metadata.take(train).exposures),
         )
         inner.forget_rows()
@@ -126,13 +185,20 @@ class Workspace:
         recipe = self.recipe(proposal)
         predicted = self.splits[fold][1]
         train = self.training_rows(proposal, fold)
-        (steps, matrix), seconds, shared = self._timed(lambda: self.fit_recipe(recipe, train))
+        (steps, matrix), seconds, shared = self._timed(lambda: self.fit_steps(proposal, fold, train))
         held_out, *row_seconds = self._timed(lambda: steps.transform(self.problem.features.iloc[predicted]))
         own_row, shared_row = (each / len(predicted) for each in row_seconds)
         is_kept = fold == len(self.splits) - 1 and self.problem.keep_from < float("inf")
         kept = try_pickle(recipe.modules.values(), steps) if is_kept else None
         timings = Timings(seconds, own_row, shared, shared_row)
-        return PreparedFold(matrix, _as_declared(recipe, held_out), timings, kept)
+        footprint, row = None, self.problem.features.iloc[:1]
+        if self.measures(fold):
+            footprint = footprint_of(try_pickle((), steps), lambda: steps.transform(row))
+        return PreparedFold(matrix, _as_declared(recipe, held_out), timings, kept, footprint)
+
+    def measures(self, fold: int) -> bool:
+        """Whether this fold's models are measured, for a limit on size or time."""
+        return self.problem.limits.room is not None and fold == len(self.splits) - 1
 
     def _timed(self, function: Callable[[], Any]) -> tuple[Any, float, float]:
         """Return the result, the seconds of its own work, and those of the work that recipes share."""

@@ -26,6 +26,7 @@ from harness.recipes.objects import parameters
 from harness.spaces.family import Family, new_estimator
 from harness.spaces.syntax import Config, filled
 
+Operation = tuple[str, float | None]  # As a line of model_table.csv has it.
 _LOG_MARGIN = 0.05  # How far past the training range, as a share of it, a log-scale prediction may lie.
 # The least prediction under a deviance, as a share of the target's mean. A plain fit can be far below 0.
 _TINY_MEAN, _PLAIN_FLOOR = 1e-6, 0.05
@@ -39,6 +40,10 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     A subclass codes the target for its kind of estimator, and decodes what that predicts.
     """
 
+    # Models of earlier releases lack these, and get the defaults.
+    signs: Sequence[int] = ()  # Of the matrix's first columns, which are monotone.
+    names_: list[str] | None = None
+
     def __init__(
         self,
         family: Family,
@@ -47,6 +52,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         inner: InnerFolds,
         rounds: int | None = None,
         calibration: Sequence[float] | None = None,
+        signs: Sequence[int] = (),
     ) -> None:
         self.family = family
         self.config = config
@@ -54,6 +60,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         self.inner = inner
         self.rounds = rounds
         self.calibration = calibration
+        self.signs = signs
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"Learner({self.family.name}, {self.config})"
@@ -69,11 +76,12 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
     ) -> Self:
         sample_weight = self.objective.fit_weights(np.asarray(y), sample_weight)
+        self.names_ = self.family.space.column_names(X.columns) if isinstance(X, pd.DataFrame) else None
         X, y = self._matrix(X), self._encode(np.asarray(y))
         self.rounds_: int | None = None
         stopping = self.family.stopping if self.rounds is None else None
         validation = self._validation_mask(y, sample_weight) if stopping and stopping.watch else None
-        self.estimator_: Any = self._estimator(validates=validation is not None)
+        self.estimator_: Any = self._estimator(X.shape[1], validates=validation is not None)
         arguments: dict[str, Any] = {}
         if self.family.space.declared.categories and isinstance(X, pd.DataFrame):
             arguments[self.family.space.declared.categories] = list(X.select_dtypes("category"))
@@ -97,10 +105,17 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             self.rounds_ = deadline.rounds
         return self
 
-    def _estimator(self, validates: bool) -> Any:
+    def _estimator(self, columns: int, validates: bool) -> Any:
         given = (
             self.family.fixed | self.config | filled(self.family.loss_of(self.config), self._loss_parameters)
         )
+        if self.signs and (monotone := self.family.space.declared.monotone):
+            # An estimator's constraint is on the second class's probability.
+            way = -1 if self.objective.scored_classes == [0] else 1
+            signs = [way * sign for sign in self.signs] + [0] * (columns - len(self.signs))
+            given |= monotone.set | {
+                monotone.parameter: dict(enumerate(signs)) if monotone.as_dict else signs
+            }
         if (stopping := self.family.stopping) and validates:
             given |= stopping.set
             if (slowness := stopping.slowness(given)) > 1 and stopping.rounds in given:
@@ -133,8 +148,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             return X
         if self.family.space.recipes[self.config["preprocess"]].declared.output != "frame":
             return X.to_numpy()
-        # Boosters refuse punctuation in column names.
-        return X.set_axis([f"x{number}" for number in range(X.shape[1])], axis=1)
+        return X.set_axis(self.names_ or [f"x{number}" for number in range(X.shape[1])], axis=1)
 
     def _encode(self, y: Array) -> Array:
         raise NotImplementedError
@@ -200,6 +214,21 @@ class NumberLearner(Learner):
         # A user's own estimator is judged as it stands.
         return numbers if self._is_raw else self.objective.within_range(numbers)
 
+    def decoding(self) -> list[Operation]:
+        """Return what `_decoded_output` does to the estimator's prediction, for a printed model."""
+        scaler, inverse = self.target_[-1], self.target_[0].inverse_func
+        scale, mean = (float(scaler.scale_[0]), float(scaler.mean_[0])) if scaler.with_std else (1.0, 0.0)
+        steps: list[Operation] = [("multiply by", scale), ("add", mean)]
+        if self.bounds_:
+            low, high = (float(end * scale + mean) for end in self.bounds_)
+            steps += [("at least", low), ("at most", high), ("exp", None)]
+            steps += [("add", -1), ("at least", 0)] if inverse is np.expm1 else []
+        return [*steps, *self.floor()]
+
+    def floor(self) -> list[Operation]:
+        least = float(self.objective.within_range(np.array([-np.inf]))[0])
+        return [("at least", least)] if least > -np.inf else []
+
 
 class ClassLearner(Learner):
     def fit(
@@ -264,6 +293,18 @@ class MeanLearner(NumberLearner):
             return np.asarray(means.clip(_TINY_MEAN * self.mean_, self.ceiling_))
         return np.asarray(super()._decoded_output(X).clip(_PLAIN_FLOOR * self.mean_))
 
+    def decoding(self) -> list[Operation]:
+        if self._has_loss:
+            return [
+                ("multiply by", self.unit_),
+                ("at least", _TINY_MEAN * self.mean_),
+                ("at most", self.ceiling_),
+            ]
+        return [*super().decoding(), ("at least", _PLAIN_FLOOR * self.mean_)]
+
+    def floor(self) -> list[Operation]:
+        return []
+
 
 class RankLearner(NumberLearner):
     """A regression on ordered classes' ranks. Its adjustment gives the classes' probabilities."""
@@ -321,6 +362,9 @@ class QuantileLearner(NumberLearner):
             )
         values = np.broadcast_to(values, (len(values), wanted))
         return np.sort(values) if self._is_raw else self.objective.within_range(values)
+
+    def decoding(self) -> list[Operation]:
+        return self.parts_[0].decoding()
 
 
 LEARNERS: dict[str, type[Learner]] = {"classification": ClassLearner, "regression": NumberLearner}

@@ -41,11 +41,11 @@ class ReadRows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def feature_names_in_(self) -> Array:
         """The table's columns that it reads. It finds them by name, so others may be there too."""
-        return np.array(self.parser.names, dtype=object)
+        return np.array(self.parser.needed, dtype=object)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.parser.names)
+        return len(self.parser.needed)
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         return self

@@ -11,16 +11,19 @@ from harness.prepare.identity import digest, family_parts, stored_parts, table_p
 from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.sources import Source, family_sources
+from harness.question.constraints import Constraints
 from harness.question.rows import Rows
-from harness.spaces.family import Family, baseline_space, make_family
-from harness.spaces.space import OtherTask, Unavailable
+from harness.spaces.family import Family, baseline_space, make_family, unmet
+from harness.spaces.space import OtherTask, Space, Unavailable
 from harness.spaces.syntax import BUILT_IN_ROWS
 from harness.store.inheritance import Inheritance
 from harness.store.manifest import FamilyRecord, Manifest
 from harness.store.trials import trial_files
 
 # A run of an earlier format gets these bundled families only if --models names them, so resuming adds none.
-_FIRST_FORMAT = {"lasso": 2, "gaussian_process": 2, "glm": 3}
+_FIRST_FORMAT = {"lasso": 2, "gaussian_process": 2, "glm": 3, "additive": 3}
+RIVAL_SHARE = 0.3  # Of its usual time or trials, what a family gets that breaks a constraint.
+_TWINS, _TWIN, _TWIN_REASON = 3, "_unconstrained", "it is fitted without the constraints"
 
 
 @dataclass
@@ -49,12 +52,31 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     given = list(request.settings.estimators)
     inheritance = request.inheritance
     chosen = list(inheritance.members) if inheritance else _searched(request, list(sources), stored)
-    shared = table_parts(inputs.data, rows)
-    for name in dict.fromkeys(["baseline", *chosen, *(name for name in stored if stored[name].folder)]):
+    shared, constraints = table_parts(inputs.data, rows), inputs.data.constraints
+
+    def add(family: Family, source: Source, is_extended: bool) -> None:
+        name, before = family.name, stored.get(family.name)
+        if inheritance and name in inheritance.members:
+            family = _with_members(family, inheritance, rows)
+            plan.not_extended[name] = len(family.starts)
+        elif before and (request.refit_only or not is_extended):
+            plan.not_extended[name] = len(trial_files(request.folder, before))
+        plan.families[name] = family
+        record = plan.records[name] = _record(family, shared | family_parts(family), source)
+        plan.notes += [source.note] if source.note and source.note not in plan.notes else []
+        parts = stored_parts(request.folder, name, before) if before and before.folder else None
+        if before and parts == record.parts:
+            record.folder = before.folder
+        elif parts is not None:
+            changed = [part for part in record.parts if parts.get(part) != record.parts[part]]
+            plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
+
+    resumed = [name for name in stored if stored[name].folder and not stored[name].is_twin]
+    for name in dict.fromkeys(["baseline", *chosen, *resumed]):
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
         try:
             space = baseline_space(rows.objective) if name == "baseline" else source.load(name)
-            family = make_family(space, rows, inputs.shape)
+            family = _under(constraints, space, inputs)
         except (Unavailable, InputError) as error:
             if name in given:
                 raise InputError(
@@ -65,20 +87,24 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
             if before or request.settings.models or not isinstance(error, OtherTask):
                 plan.leave_out(name, error, before or FamilyRecord())
             continue
-        if inheritance and name in inheritance.members:
-            family = _with_members(family, inheritance, rows)
-            plan.not_extended[name] = len(family.starts)
-        elif before and (name not in chosen or request.refit_only):
-            plan.not_extended[name] = len(trial_files(request.folder, before))
-        plan.families[name] = family
-        record = plan.records[name] = _record(family, shared | family_parts(family), source)
-        plan.notes += [source.note] if source.note else []
-        parts = stored_parts(request.folder, name, before) if before and before.folder else None
-        if before and parts == record.parts:
-            record.folder = before.folder
-        elif parts is not None:
-            changed = [part for part in record.parts if parts.get(part) != record.parts[part]]
-            plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
+        if (
+            not space.declared.needs_constraint
+            or constraints
+            or before
+            or inheritance
+            or request.settings.models
+        ):
+            add(family, source, name in chosen)
+    for name in _twinned(plan, stored) if constraints.change_fits and not inheritance else ():
+        space = replace(plan.families[name].space, name=name + _TWIN)
+        add(_as_rival(make_family(space, rows, inputs.shape), _TWIN_REASON), sources[name], name in chosen)
+        plan.records[space.name].is_twin = True
+    if constraints.readable and (
+        texts := [name for name, role in inputs.data.parser.roles.items() if role == "text"]
+    ):
+        plan.warnings.append(
+            f"Free text cannot be printed, so no readable model uses {listing(map(repr, texts))}."
+        )
     unweighted = [name for name, family in plan.families.items() if not family.takes_weights]
     if unweighted and rows.goal.weighted:
         plan.warnings.append(
@@ -88,6 +114,32 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     if chosen and set(chosen) <= plan.broken.keys():
         raise InputError("\n".join(str(plan.broken[name]) for name in chosen))
     return plan
+
+
+def _under(constraints: Constraints, space: Space, inputs: Inputs) -> Family:
+    """Return the family under the constraints or, if it cannot meet them, as an unconstrained rival."""
+    if space.name == "baseline":
+        return make_family(space, inputs.rows, inputs.shape, Constraints(max_columns=constraints.max_columns))
+    if why := unmet(space, constraints):
+        return _as_rival(make_family(space, inputs.rows, inputs.shape), why)
+    return make_family(space, inputs.rows, inputs.shape, constraints)
+
+
+def _as_rival(family: Family, why: str) -> Family:
+    return replace(family, why_not_allowed=why, promise=RIVAL_SHARE * family.promise)
+
+
+def _twinned(plan: Plan, stored: dict[str, FamilyRecord]) -> list[str]:
+    """Return the allowed families that are also fitted without the constraints: the most promising."""
+    allowed = [each for each in plan.families.values() if each.constraints and each.name != "baseline"]
+    # Printing an additive model changes nothing in it.
+    changed = [
+        each
+        for each in allowed
+        if each.constraints != Constraints(readable=True) or not each.space.declared.needs_constraint
+    ]
+    names = [each.name for each in sorted(changed, key=lambda each: -each.promise)]
+    return [name for name in names if name in names[:_TWINS] or name + _TWIN in stored]
 
 
 def _searched(request: Request, known: list[str], stored: dict[str, FamilyRecord]) -> list[str]:
@@ -147,4 +199,5 @@ def _record(family: Family, parts: dict[str, str], source: Source) -> FamilyReco
         fixed=family.fixed | (family.loss or {}),
         dimensions=family.dimensions,
         is_own=family.is_own,
+        why_not_allowed=family.why_not_allowed,
     )

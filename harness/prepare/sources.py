@@ -42,7 +42,7 @@ def family_sources(request: Request, resumed: dict[str, FamilyRecord]) -> dict[s
     sources = dict.fromkeys(space_files(folders), Source(folders, list(map(str, folders)), VERSION))
     # A run that supplies the table supplies its files too, even with --fresh.
     for name, record in (request.stored.families if request.stored else resumed).items():
-        if name == "baseline" or not record.folder:
+        if name == "baseline" or not record.folder or record.is_twin:
             continue
         copy, origin = space_copy(request.folder, record), (record.looked_in, record.version)
         if request.stored and not set(map(Path, record.looked_in)) <= set(folders):  # The run has moved.

@@ -106,6 +106,12 @@ class Quantiles(Median):
         pairs = zip(self.quantiles, predictions.T, strict=True)
         return {f"{level:g}": (np.full(len(y), level), y <= column) for level, column in pairs}
 
+    def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
+        under = {
+            f"under_q{name}": pair[1] for name, pair in self.predicted_and_observed(predictions, y).items()
+        }
+        return {"mean_observed": y, "error": self.row_losses(predictions, y), **under}
+
     @property
     def _middle(self) -> int:
         return int(np.abs(np.array(self.quantiles) - 0.5).argmin())

@@ -119,6 +119,10 @@ class Objective(ABC):
         """Return, by name, pairs of (rows,) whose means should agree. An observed event is true or false."""
         return {"": (predictions, y)}
 
+    @abstractmethod
+    def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
+        """Return, by name, the values whose mean is reported for each group. A row of NaN has no say."""
+
     def explained_outputs(self, predictions: Array) -> Array:
         """Return the column of each row's prediction that its reasons explain, (rows,)."""
         return np.zeros(len(predictions), int)
@@ -176,6 +180,10 @@ class Mean(Objective):
 
     def residuals(self, predictions: Array, y: Array) -> Array:
         return np.asarray(self.to_blend_scale(y) - self.to_blend_scale(predictions))
+
+    def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
+        errors = predictions - y
+        return {"mean_predicted": predictions, "mean_observed": y, "bias": errors, "error": np.abs(errors)}
 
 
 class Median(Mean):
@@ -270,6 +278,9 @@ class Classes(Objective):
     def predicted_and_observed(self, predictions: Array, y: Array) -> dict[str, tuple[Array, Array]]:
         return {self.labels[n]: (predictions[:, n], y == n) for n in self.scored_classes}
 
+    def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
+        return {"error_rate": self.decide(predictions, threshold) != y}
+
     def explained_outputs(self, predictions: Array) -> Array:
         return self.decide(predictions)
 
@@ -318,6 +329,16 @@ class TwoClasses(Classes):
 
     def residuals(self, predictions: Array, y: Array) -> Array:
         return np.asarray((y == self.positive) - predictions[:, self.positive])
+
+    def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
+        flagged, happened = self.decide(predictions, threshold) == self.positive, y == self.positive
+        return {
+            "selection_rate": flagged,
+            "false_positive_rate": np.where(happened, np.nan, flagged),
+            "false_negative_rate": np.where(happened, ~flagged, np.nan),
+            "mean_predicted": predictions[:, self.positive],
+            "mean_observed": happened,
+        }
 
     def explained_outputs(self, predictions: Array) -> Array:
         return np.full(len(predictions), self.positive)

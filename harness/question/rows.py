@@ -125,6 +125,13 @@ class Rows:
             place[is_member] = np.linspace(0, 1, is_member.sum(), endpoint=False)
         return np.sort(shuffled[np.argsort(place, kind="stable")[:size]])
 
+    def smaller_table(self, rows: Array, size: int | None, seed: int) -> Array:
+        """As `sample`, but a group is taken whole before the next is begun."""
+        if self.metadata.groups is None:
+            return self.sample(rows, size, seed)
+        place = np.random.default_rng(seed).permutation(self.metadata.groups.max() + 1)
+        return np.sort(rows[np.argsort(place[self.metadata.groups[rows]], kind="stable")[:size]])
+
     def train_sample(self, size: int) -> Array:
         """Return the rows that a `train` score is measured on. A smaller sample is part of a larger one."""
         return self.sample(np.arange(len(self.y)), size, 0)

@@ -1,5 +1,6 @@
 """Reads a recipe file, and compiles it to scikit-learn steps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from harness.base.errors import InputError, nearest
 from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 from harness.base.usercode import Code
+from harness.recipes.monotone import MonotoneFirst
 from harness.recipes.objects import build, check_uses, local_modules, used_names
 from harness.recipes.steps import DateParts, DenseColumns, FrameColumns, RawColumns, SparseColumns
 
@@ -57,8 +59,19 @@ class Recipe:
     def is_raw(self) -> bool:
         return self.declared.output == "raw"
 
-    def compile(self, roles: dict[str, str], offered: dict[str, Any]) -> Pipeline:
-        """An unfitted ColumnTransformer, followed by the `then` steps."""
+    def compile(
+        self, roles: dict[str, str], offered: dict[str, Any], monotone: Sequence[str] = ()
+    ) -> Pipeline:
+        """An unfitted ColumnTransformer, and then the `then` steps. The `monotone` columns go past both."""
+        if monotone:
+            others = {name: role for name, role in roles.items() if name not in monotone}
+            is_used = any(
+                role in FEATURE_ROLES and getattr(self.declared, role) != "drop" for role in others.values()
+            )
+            rest = self.compile(others, offered) if is_used else None
+            return Pipeline(
+                [("columns", MonotoneFirst(list(monotone), rest, self.declared.output == "frame"))]
+            )
         if self.is_raw:
             return Pipeline([("columns", RawColumns(offered["own_types"]))])
         parts: list[tuple[str, Any, Any]] = []

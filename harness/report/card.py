@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterable, Iterator
 
 from harness.base.errors import listing
+from harness.report import fairness
 from harness.report.content import Block, Bullets, Code, Heading, quoted
 from harness.report.diagnosis import weaknesses
 from harness.report.leaderboard import composition
@@ -44,6 +45,10 @@ def model_card(
     if name == "ensemble":
         facts.append(composition(summary))
     facts += data_facts(summary)
+    if flags := summary.manifest.constraints.flags:
+        facts.append(f"It was chosen under these constraints: {quoted('; '.join(flags))}.")
+    if entry is first and summary.groups is not None:
+        facts += fairness.facts(summary.groups)
     if summary.baseline is not None:
         facts.append(
             f"The baseline, a guess that ignores every column, scores {score(goal, summary.baseline)}."

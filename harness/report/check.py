@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from harness.base.errors import count, listing
-from harness.report import validation
+from harness.report import fairness, validation
 from harness.report.content import Block, Box, Bullets, Heading, Table, as_plain, quoted
 from harness.report.markdown import terminal
 from harness.report.phrases import called, interval, score
@@ -53,6 +54,7 @@ class Check:
     baseline: float | None
     rival: Rival | None
     warnings: list[str]
+    groups: pd.DataFrame | None  # The content of groups.csv.
 
     @property
     def labels_decide(self) -> bool:
@@ -164,6 +166,8 @@ def _findings(check: Check) -> Iterator[str]:
         yield "No column has clearly moved since training."
     elif check.holds and not check.labels_decide:
         yield "The model hardly relies on what moved."
+    if check.groups is not None:
+        yield from fairness.facts(check.groups)
     if check.rival:
         yield _against(check, check.rival)
 
@@ -215,6 +219,8 @@ def page(check: Check) -> Iterator[Block]:
     yield Bullets(list(_findings(check)))
     if check.validation:
         yield from validation.sections(check.manifest, check.validation, level=2)
+    if check.groups is not None:
+        yield from fairness.sections(check.groups, "the new rows", None)
     if check.shifts:
         yield Heading("Columns that moved")
         yield (
@@ -278,6 +284,8 @@ def _content(check: Check) -> dict[str, Any]:
             means = {each.name: getattr(each, side) for each in found.agreements}
             keys[f"mean_{side}"] = means if len(means) > 1 else next(iter(means.values()))
         keys["worse_slices"] = [vars(each) for each in found.slices or ()]
+    if check.groups is not None:
+        keys["groups"] = check.groups.astype(object).where(check.groups.notna(), None).to_dict("records")
     if rival := check.rival:
         figures = _defined(("difference", "low", "high"), (rival.difference, rival.low, rival.high))
         keys["against"] = figures | {"better": check.better, "model": rival.model}

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.base.errors import listing
+from harness.report.constraints import size_text, time_text
 from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
 from harness.report.phrases import direction, interval, score, weighting
 from harness.report.plots import Axis, Bar, Plot, Series, axis, bars
-from harness.report.summary import Entry, Summary
+from harness.report.summary import NOT_ALLOWED, Entry, Summary
 from harness.report.text import number, plain, shortened, text_width
 
 RANKING = ["#", "model", "estimate", "95% interval", "tied", "cv"]
@@ -36,6 +37,8 @@ def ranking_table(summary: Summary, header: list[str], entries: list[Entry], dra
             "recall": number(entry.cv_recall),
             "train precision": number(entry.train_precision),
             "train recall": number(entry.train_recall),
+            "size": size_text(entry.footprint.megabytes) if entry.footprint else "",
+            "one row": time_text(entry.footprint.seconds) if entry.footprint else "",
             "kaggle": "" if entry.kaggle is None else f"{entry.kaggle:g}",
         }
         lines.append([cells[name] for name in header])
@@ -95,8 +98,9 @@ def composition(summary: Summary) -> str:
 
 def missing_models(summary: Summary) -> Iterator[str]:
     needed = summary.conclusion.time_needed
-    waiting = sorted((e.name for e in summary.entries if e.name in needed), key=needed.__getitem__)
-    for entry in summary.entries:
+    entries = [entry for entry in summary.entries if entry.status != NOT_ALLOWED]
+    waiting = sorted((e.name for e in entries if e.name in needed), key=needed.__getitem__)
+    for entry in entries:
         if entry.reason and entry.name not in waiting:
             yield f"{quoted(entry.name)} ({entry.status}): {quoted(entry.reason)}"
     if waiting:
@@ -129,6 +133,12 @@ def every_model(summary: Summary) -> Iterator[Block]:
         notes.append(
             "`kaggle` is blank until you upload a submission and run `harness record MODEL SCORE`. It shows "
             "while that file is unchanged."
+        )
+    if summary.manifest.overhead:
+        header += ["size", "one row"]
+        notes.append(
+            "`size` is that of the pickled model, and `one row` the time that `run.predict` takes for a "
+            "single row on this machine."
         )
     yield Heading("Every model: train, test and Kaggle" if "kaggle" in header else "Every model")
     yield ranking_table(summary, header, summary.entries)

@@ -14,6 +14,7 @@ from harness.report.content import Block, Bullets, Code, Heading, Table, link, q
 from harness.report.diagnosis import importance
 from harness.report.kinds import wording_of
 from harness.report.phrases import direction, interval, parameters, score, weighting
+from harness.report.printed import coefficients
 from harness.report.summary import Entry, Summary
 from harness.report.text import number
 from harness.spaces.syntax import Dimension
@@ -40,6 +41,7 @@ def model_page(summary: Summary, entry: Entry) -> Iterator[Block]:
             positive = quoted(goal.objective.positive_label)
             yield f"This model predicts {positive} when its probability is at least {standing.threshold:.4g}."
         yield from _members(summary, entry) if entry.name == "ensemble" else _settings(summary, entry)
+        yield from coefficients(summary, entry)
         if entry is summary.entries[0]:
             yield from importance(summary, _LISTED_COLUMNS)
         elif entry.name != "baseline":

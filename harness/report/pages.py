@@ -1,26 +1,26 @@
 """Every file of the report, by its place in the run's folder."""
 
 import json
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.report import sections
+from harness.report import fairness, learning, printed, sections
 from harness.report.content import link
 from harness.report.html import html, svg
 from harness.report.markdown import markdown, pictures
 from harness.report.model_page import model_page
 from harness.report.phrases import parameters
 from harness.report.summary import Entry, Summary
-from harness.report.text import spreadsheet_safe
+from harness.report.text import spreadsheet_safe, spreadsheet_safe_level
 from harness.report.warnings import warnings_of
 
 
 def verdict(summary: Summary) -> dict[str, Any]:
     """Return the content of summary.json."""
     ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
+    free = summary.conclusion.unconstrained
     return {
         "model": ranking and first.name,
         "metric": goal.metric_name,
@@ -39,6 +39,9 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "task": goal.objective.task,
         "positive": goal.objective.positive_label,
         "rows": len(summary.rows.y),
+        "columns": summary.manifest.columns or summary.features,
+        "constraints": summary.manifest.constraints.flags,
+        "constraint_cost": free and dict(zip(("cost", "low", "high"), free.cost, strict=True)),
         "weighted": goal.weighted,
         "precision": first.cv_precision,
         "recall": first.cv_recall,
@@ -58,6 +61,10 @@ def leaderboard_table(summary: Summary) -> pd.DataFrame:
     table = pd.DataFrame(lines)
     types: dict[str, Any] = dict.fromkeys(table.loc[:, "train":"seconds"].columns, float)
     table["weighted"] = summary.goal.weighted
+    footprints = np.array([entry.footprint or (np.nan, np.nan) for entry in summary.entries])
+    table["megabytes"], table["predict_seconds"] = (
+        [float(f"{each:.2g}") for each in part] for part in footprints.T
+    )
     if summary.goal.tunes_cut_points:
         table["threshold"] = None
     types |= {"cv_precision": float, "cv_recall": float}
@@ -66,10 +73,10 @@ def leaderboard_table(summary: Summary) -> pd.DataFrame:
 
 
 def _line(place: int, entry: Entry, metric: str) -> dict[str, Any]:
-    standing, is_blend = entry.standing, entry.name == "ensemble"
+    standing, is_blend = entry.standing or entry.rival, entry.name == "ensemble"
     config = entry.members[0].config if entry.members and not is_blend else {}
     return {
-        "rank": standing and place,
+        "rank": entry.standing and place,
         "model": entry.name,
         "status": entry.status,
         "metric": metric,
@@ -80,7 +87,7 @@ def _line(place: int, entry: Entry, metric: str) -> dict[str, Any]:
         "estimate": standing and standing.estimate,
         "estimate_low": standing and standing.low,
         "estimate_high": standing and standing.high,
-        "tied_with_best": standing and standing.tied,
+        "tied_with_best": entry.standing and entry.standing.tied,
         "test": entry.test,
         "kaggle": entry.kaggle,
         "trials": None if is_blend else len(entry.trials),
@@ -109,7 +116,7 @@ def _slices_table(summary: Summary) -> pd.DataFrame:
     lines = [
         (
             spreadsheet_safe(s.column),
-            s.value if re.fullmatch(r"-[\d.e+-]+( to [\d.e+-]+)?", s.value) else spreadsheet_safe(s.value),
+            spreadsheet_safe_level(s.value),
             *(s.rows, s.score, s.low, s.high, s.flagged, s.others, s.bias, s.why_flagged),
         )
         for s in (summary.conclusion.slices.found if summary.conclusion.slices else [])
@@ -139,6 +146,12 @@ def pages(summary: Summary) -> dict[str, bytes]:
         "slices": _slices_table(summary),
     }
     tables |= {} if summary.operating_points is None else {"thresholds": summary.operating_points}
+    if entry := printed.printed_entry(summary):
+        tables["model_table"] = printed.csv_table(entry)
+    if curve := summary.conclusion.curve:
+        tables["learning_curve"] = learning.csv_table(curve)
+    if summary.groups is not None:
+        texts["groups.csv"] = fairness.csv_text(summary.groups)
     texts |= {f"{name}.csv": each.to_csv(index=False, lineterminator="\n") for name, each in tables.items()}
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     files |= {f"submissions/{each.name}.csv": each.submission for each in summary.entries if each.submission}

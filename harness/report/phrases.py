@@ -72,6 +72,12 @@ def task_line(goal: Goal, target: str) -> str:
     return line
 
 
+def prediction_name(goal: Goal, target: str) -> str:
+    if (positive := goal.objective.positive_label) is not None:
+        return f"probability of {quoted(target)} = {quoted(positive)}"
+    return "probability of each class" if goal.objective.labels else f"predicted {quoted(target)}"
+
+
 def roles_table(roles: Mapping[str, Role]) -> Table:
     lines = [[quoted(name), role.name, role.reason] for name, role in roles.items()]
     return Table(["column", "role", "why"], lines, (0, 1, 2))

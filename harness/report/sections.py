@@ -3,11 +3,20 @@
 from collections.abc import Iterator
 
 from harness.base.errors import count, listing
-from harness.report import diagnosis, leaderboard, validation, verdict
+from harness.report import (
+    constraints,
+    diagnosis,
+    fairness,
+    leaderboard,
+    learning,
+    printed,
+    validation,
+    verdict,
+)
 from harness.report.content import Block, Box, Bullets, Code, Heading, link, quoted
 from harness.report.kinds import wording_of
 from harness.report.markdown import terminal
-from harness.report.phrases import called, direction, folds_line, roles_table, task_line
+from harness.report.phrases import called, direction, folds_line, roles_table, task_line, weighting
 from harness.report.summary import Summary
 from harness.report.text import plain
 from harness.report.warnings import warnings_of
@@ -29,7 +38,14 @@ def report(summary: Summary) -> Iterator[Block]:
         yield "**About this result**"  # Or Markdown would join the two lists.
     yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
     yield from leaderboard.leaders(summary)
+    if entry := printed.printed_entry(summary):
+        yield from printed.whole_model(summary, entry, is_drawn=True)
+    if summary.has_model and summary.groups is not None:
+        yield from fairness.sections(
+            summary.groups, f"held-out rows{weighting(summary.goal)}", summary.conclusion.proxies
+        )
     if summary.has_model:
+        yield from learning.sections(summary)
         yield from wording_of(summary.goal.objective).sections(summary)
         yield Heading(f"Errors of {called(summary.entries[0].name)}")
         yield (
@@ -45,6 +61,7 @@ def report(summary: Summary) -> Iterator[Block]:
             yield from validation.sections(summary.manifest, summary.validation, level=3)
     if summary.ranked:
         yield from leaderboard.every_model(summary)
+    yield from constraints.sections(summary)
     yield from leaderboard.model_links(summary)
     yield from _reading(summary)
     yield Heading("To repeat this run")

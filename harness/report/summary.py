@@ -9,6 +9,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.settings import FEATURE_ROLES
 from harness.fitting.results import Refit, Trial
+from harness.question.constraints import Footprint
 from harness.question.metrics import Goal
 from harness.question.objective import TwoClasses
 from harness.question.rows import Rows
@@ -20,6 +21,8 @@ from harness.stats.validation import Validation
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, RowNames
+
+NOT_ALLOWED = "unconstrained"  # The status of a row that breaks a constraint.
 
 
 @dataclass(eq=False)
@@ -43,6 +46,8 @@ class Entry:
     test_failure: str = ""
     kaggle: float | None = None
     submission: bytes | None = None
+    footprint: Footprint | None = None
+    rival: Standing | None = None  # In place of `standing`, if it breaks a constraint.
 
     @property
     def seconds(self) -> float:
@@ -68,6 +73,7 @@ class Summary:
     test_is_weighted: bool
     is_competition: bool
     validation: Validation | None = None  # Of the first row, on labelled test rows.
+    groups: pd.DataFrame | None = None  # The content of groups.csv.
 
     @property
     def goal(self) -> Goal:

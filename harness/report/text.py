@@ -51,6 +51,11 @@ def spreadsheet_safe(cell: object) -> object:
     return "'" + cell if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
 
 
+def spreadsheet_safe_level(level: str) -> object:
+    """A negative number, or a range that starts with one, is no formula."""
+    return level if re.fullmatch(r"-[\d.e+-]+( to [\d.e+-]+)?", level) else spreadsheet_safe(level)
+
+
 def number(value: float | None, unbounded: bool = False) -> str:
     """Three decimals; or, for a score in the target's own unit, four significant digits."""
     if value is None or not math.isfinite(value):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from harness.base.errors import count, listing
+from harness.report import constraints, fairness
 from harness.report.content import quoted
 from harness.report.kinds import wording_of
 from harness.report.phrases import called, capitalised, expectation, interval, score
@@ -13,7 +14,11 @@ from harness.stats.ranking import Standing
 def headline(summary: Summary) -> str:
     ranking, goal, first = summary.ranking, summary.goal, summary.entries[0]
     if not ranking or not summary.has_model:
-        return "**No model could be fitted.** The reasons are below."
+        first_line, *rest = constraints.unmet(summary) or [
+            "No model could be fitted.",
+            "The reasons are below.",
+        ]
+        return " ".join([f"**{first_line}**", *rest])
     entry, standing = summary.advised
     figures = ranking if entry is first else standing
     expected = expectation(goal, figures.estimate, figures.low, figures.high)
@@ -66,8 +71,13 @@ def facts(summary: Summary) -> Iterator[str]:
             f"{capitalised(called(first.name))} clearly beats that in cross-validation."
         )
     yield from wording_of(summary.goal.objective).facts(summary)
+    yield from constraints.facts(summary)
+    if summary.groups is not None:
+        yield from fairness.facts(summary.groups)
+        yield from fairness.proxy_facts(summary.conclusion.proxies or [])
     if advised is first:
         yield from _rivals(summary)
+        yield from constraints.lighter_tie(summary)
     yield from _on_test_rows(summary)
     if summary.rows.folds.min() < 0 and summary.rows.metadata.times is None:
         yield f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows."

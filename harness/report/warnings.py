@@ -8,7 +8,7 @@ from harness.base.errors import count, listing
 from harness.base.settings import FEATURE_ROLES
 from harness.report.content import as_plain
 from harness.report.phrases import called, interval, score
-from harness.report.summary import Summary
+from harness.report.summary import NOT_ALLOWED, Summary
 from harness.report.text import number
 from harness.report.validation import agreement_lines
 from harness.store.log import LOG_FILE
@@ -159,12 +159,22 @@ def _of_errors(summary: Summary) -> Iterator[str]:
 
 def _of_missing_results(summary: Summary) -> Iterator[str]:
     entries = summary.entries
-    if broken := [f"{each.name} ({each.status})" for each in entries if each.status not in ("ok", "skipped")]:
+    if broken := [
+        f"{each.name} ({each.status})"
+        for each in entries
+        if each.status not in ("ok", "skipped", NOT_ALLOWED)
+    ]:
         yield (
             f"No result for {count(len(broken), 'model')}: {listing(broken)}. The other models' scores "
             f"still hold. The reasons are below the leaderboard, and in {LOG_FILE}."
         )
     for entry in (each for each in entries if summary.is_own(each) and not each.standing):
+        if entry.status == NOT_ALLOWED:
+            yield (
+                f"Your model, {entry.name}, is not allowed, since {entry.reason}. It is scored for "
+                "comparison only."
+            )
+            continue
         roles = summary.manifest.roles.items()
         withheld = [
             repr(name) for name, role in roles if role.name not in (*FEATURE_ROLES, "target", "exposure")

@@ -10,21 +10,25 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.question.objective import Objective
+from harness.question.rows import Rows
 from harness.report.check import Check, Rival, Shift, content, page, question
+from harness.report.fairness import csv_text
 from harness.report.html import html
 from harness.results.monitoring import Labelled, Monitor
 from harness.results.new_rows import NewRows, RandomRows
 from harness.results.stored import StoredRun
 from harness.stats.drift import Reference
+from harness.stats.fairness import WITHOUT_LABELS, group_rates
 from harness.stats.outcomes import Predicted
 from harness.stats.overlap import Overlap
 from harness.stats.validation import paired_difference
 from harness.store.folder import write
+from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.target import label_key
 from harness.tables.files.cells import name_key
 
 Source = Path | pd.DataFrame
-_COMPARED_PREDICTIONS = 5_000
+_COMPARED_PREDICTIONS, _GROUPED_ROWS = 5_000, 250_000
 
 
 def check(runs: list[StoredRun], model: str | None, source: Source, rivals: list[StoredRun]) -> list[Check]:
@@ -44,15 +48,21 @@ def check(runs: list[StoredRun], model: str | None, source: Source, rivals: list
 def refuse_overwriting(runs: list[StoredRun], source: Path, to: Path) -> None:
     if to.is_file():
         raise InputError(f"--to {to} is a file. Name a folder.")
-    if any(run.owns(to) for run in runs):
+    has_groups = any("protected" in run.manifest.copies for run in runs)  # Its groups.csv would be replaced.
+    if any(run.owns(to) or (has_groups and run.owns(to / "groups.csv")) for run in runs):
         raise InputError(f"--to {to} is a part of the run. Name another folder.")
-    if source.resolve() in (to.resolve() / name for name in ("check.json", "check.html")):
+    if source.resolve() in (to.resolve() / name for name in ("check.json", "check.html", "groups.csv")):
         raise InputError(f"--to {to} would overwrite {source}. Name another folder.")
 
 
 def save(checks: list[Check], to: Path) -> None:
     blocks = [block for each in checks for block in page(each)]
     write(to / "check.html", html(blocks, question(checks[0])).encode(errors="replace"))
+    if groups := [
+        each.groups.assign(target=each.manifest.target) for each in checks if each.groups is not None
+    ]:
+        table = pd.concat(groups).drop(columns="target" if len(checks) == 1 else [])
+        write(to / "groups.csv", csv_text(table).encode(errors="replace"))
     text = json.dumps(content(checks), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
     write(to / "check.json", text.encode(errors="replace"))
 
@@ -61,8 +71,10 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
     predictor, standing = run.predictor(model), run.standing(model)
     batches, monitor = NewRows(run, predictor.parser, source), Monitor(run, model, run.sliced_columns)
     overlap, predictions = Overlap(run.sample.table[run.columns]), RandomRows(_COMPARED_PREDICTIONS)
+    protected = _Protected(run, standing.threshold)
     for rows in batches:
         values = predictor.values(rows.features)
+        protected.add(protected_columns(predictor.parser, rows.cells, rows.derived), values)
         monitor.add(rows, values)
         overlap.add(rows.features)
         predictions.add(pd.DataFrame(values))
@@ -77,6 +89,12 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
     wild = batches.changes(with_wild_values=True).items()
     warnings += [f"{name!r} {change}." for name, change in wild if name not in moved]
     warnings += labelled.warnings if labelled else []
+    if absent := [
+        repr(each.name) for each in predictor.parser.protected if each.name not in protected.columns
+    ]:
+        warnings.append(
+            f"The rows lack the protected column {listing(absent)}, so there are no results by its groups."
+        )
     old = pd.DataFrame(run.held_out(standing, []).values)
     return Check(
         run.manifest,
@@ -92,7 +110,30 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
         next((each.estimate for each in run.standings if each.name == "baseline"), None),
         _compared(labelled, run.rows.objective, rival, source, warnings) if rival and labelled else None,
         warnings,
+        monitor.group_rates(labelled) if labelled else protected.rates(),
     )
+
+
+class _Protected:
+    """A sample of the rows' protected columns and predictions, for the rates that need no true values."""
+
+    def __init__(self, run: StoredRun, threshold: float | None) -> None:
+        self._goal, self._threshold, self.columns = run.manifest.goal, threshold, list[str]()
+        self._groups, self._values = RandomRows(_GROUPED_ROWS), RandomRows(_GROUPED_ROWS)
+
+    def add(self, groups: pd.DataFrame, values: Array) -> None:
+        self.columns, self._shape = list(groups.columns), values.shape[1:]
+        if self.columns:
+            self._groups.add(groups)
+            self._values.add(pd.DataFrame(values))
+
+    def rates(self) -> pd.DataFrame | None:
+        if not self.columns:
+            return None
+        values = self._values.table().to_numpy().reshape(-1, *self._shape)
+        rows = Rows(self._goal, np.zeros(len(values), int), np.zeros((1, len(values)), int))
+        found = group_rates(self._groups.table(), Predicted(rows, values, self._threshold, pd.DataFrame()))
+        return found.filter(regex=f"^(column|value|rows|{'|'.join(WITHOUT_LABELS)})")
 
 
 def _reliance(run: StoredRun, model: str | None, column: str) -> float | None:

@@ -11,11 +11,14 @@ from harness.base.errors import InputError, count
 from harness.fitting.results import Refit, Trial, counted, given_up_at
 from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
+from harness.question.constraints import Footprint
 from harness.question.metrics import Truth
-from harness.report.summary import Entry, Summary
+from harness.report.constraints import past_limit
+from harness.report.summary import NOT_ALLOWED, Entry, Summary
 from harness.report.text import spreadsheet_safe
 from harness.results.stored import StoredRun
-from harness.stats.ranking import Standing, rank
+from harness.stats.fairness import group_rates
+from harness.stats.ranking import Standing
 from harness.stats.resampling import expected_range
 from harness.stats.validation import Validation, validate
 from harness.store.conclusion import Conclusion
@@ -24,6 +27,7 @@ from harness.store.log import Log
 from harness.store.manifest import load_arrays
 from harness.store.models import load_refit
 from harness.store.sample import load_sample
+from harness.store.verdicts import rank_allowed
 
 
 def collect(run: StoredRun) -> Summary:
@@ -45,7 +49,12 @@ class _Collector:
         ranking = conclusion.ranking
         entries = [self._ranked(standing) for standing in ranking.standings] if ranking else []
         unranked = sorted(self.trials.keys() - {entry.name for entry in entries})
-        entries += [self._unranked(name, conclusion) for name in unranked]
+        others = [
+            self._not_allowed(name, conclusion) or self._unranked(name, conclusion) for name in unranked
+        ]
+        entries += sorted(
+            others, key=lambda each: -metric.sign * each.rival.estimate if each.rival else np.inf
+        )
         test_rows, test_range, validation = len(self.test["ids"]) if self.test else 0, None, None
         scored_rows = len(self.labels.rows) if self.labels else test_rows
         if ranking and test_rows:
@@ -69,6 +78,39 @@ class _Collector:
             bool(self.labels and self.labels.weights is not None),
             self._is_competition(),
             validation,
+            self._groups(ranking.standings[0]) if ranking else None,
+        )
+
+    def _groups(self, first: Standing) -> pd.DataFrame | None:
+        protected = load_sample(self.folder, self.manifest, only_random=False, name="protected")
+        return group_rates(protected.table, self.run.held_out(first, [])) if protected else None
+
+    def _not_allowed(self, name: str, conclusion: Conclusion) -> Entry | None:
+        record, trials, free = (
+            self.manifest.families[name],
+            counted(self.trials[name]),
+            conclusion.unconstrained,
+        )
+        rival = next((each for each in free.standings if each.name == name), None) if free else None
+        sizes = [trial.footprint for trial in trials if trial.footprint]
+        if record.why_not_allowed:
+            return Entry(name, NOT_ALLOWED, record.why_not_allowed, trials, rival=rival)
+        if not sizes or name in conclusion.failures or not (room := self.manifest.room):
+            return None
+        closest = min(
+            sizes,
+            key=lambda each: max(
+                np.subtract(each, room) / np.add(room, self.manifest.overhead or 0).clip(max=1e9)
+            ),
+        )
+        footprint = self.manifest.overhead and self.manifest.overhead.plus(closest)
+        return Entry(
+            name,
+            NOT_ALLOWED,
+            past_limit(self.manifest.constraints, footprint),
+            trials,
+            rival=rival,
+            footprint=footprint,
         )
 
     def _validation(self, first: Standing, figures: tuple[float, float, float]) -> Validation | None:
@@ -103,7 +145,7 @@ class _Collector:
         for trial in self.successes.values():
             if trial.family not in stored.failures and self.manifest.families[trial.family].status == "ok":
                 usable.setdefault(trial.family, []).append(trial)
-        return Conclusion(ranking=rank(usable, self.rows, (), self.manifest.given), failures=stored.failures)
+        return Conclusion(ranking=rank_allowed(usable, self.rows, self.manifest), failures=stored.failures)
 
     def _ranked(self, standing: Standing) -> Entry:
         goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
@@ -122,6 +164,10 @@ class _Collector:
         if len(refits) < len(members):
             return entry
         entry.refit = refits[members[0].key]
+        if self.manifest.overhead and all(each.footprint for each in refits.values()):
+            entry.footprint = self.manifest.overhead.plus(
+                *(Footprint(*each.footprint or ()) for each in refits.values())
+            )
         entry.shortcuts = frozenset(each.shortcut for each in refits.values())
         truth, train = self._on_training_rows(standing, refits)
         entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None

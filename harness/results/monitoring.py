@@ -8,10 +8,12 @@ from harness.base.arrays import Array
 from harness.prepare.labels import labels_among
 from harness.results.new_rows import RandomRows
 from harness.results.stored import StoredRun
+from harness.stats.fairness import group_rates
 from harness.stats.outcomes import Predicted
 from harness.stats.validation import Validation, validate
 from harness.store.sample import NEW_ROWS
 from harness.tables.dataset.metadata import units_of, weights_of
+from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.table_parser import ParsedRows
 from harness.tables.files.cells import Cells
 
@@ -35,7 +37,7 @@ class Monitor:
         size = min(_SCORED_ROWS, _SCORED_VALUES // run.manifest.goal.objective.outputs)
         # With one seed, these keep the same rows, and a smaller one some of them.
         self._labels, self._weights, self._units, self._predictions = (RandomRows(size) for _ in range(4))
-        self._features = RandomRows(min(size, NEW_ROWS))
+        self._protected, self._features = RandomRows(size), RandomRows(min(size, NEW_ROWS))
         self._cells: Cells | None = None
         self._rows, self._is_weighted, self._row_shape = 0, False, tuple[int, ...]()
 
@@ -50,10 +52,16 @@ class Monitor:
         self._predictions.add(pd.DataFrame(predictions[filled]))
         self._units.add(units_of(settings.get("group"), settings.get("time_column"), rows)[filled])
         self._features.add(rows.features[self._sliced].set_axis(frame.index)[filled])
+        self._protected.add(protected_columns(self._parser, rows.cells, rows.derived)[filled])
         weights = weights_of(settings.get("weight"), self._parser, rows.cells, rows.derived)
         if weights is not None:
             self._is_weighted = True
             self._weights.add(weights.to_frame()[filled])
+
+    def group_rates(self, labelled: Labelled) -> pd.DataFrame | None:
+        """Return the content of groups.csv, if the rows have a protected column."""
+        protected = self._protected.table().loc[labelled.lines]
+        return group_rates(protected, labelled.predicted) if len(protected.columns) else None
 
     def labelled(self) -> Labelled | None:
         """Return None if no row has a label. Rows are scored at the run's own threshold."""

@@ -10,6 +10,7 @@ from typing import Any
 from harness.base.errors import InputError, describe
 from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import parse_toml
+from harness.question.constraints import Constraints
 from harness.question.losses import Quantiles
 from harness.question.objective import Objective
 from harness.question.rows import Rows
@@ -39,6 +40,8 @@ class Family:
     sample: int | None  # The most rows that it is fitted on, if the table has more.
     # The parameters that ask for the objective's loss. A default on the class serves older pickles too.
     loss: Config | None = None
+    constraints: Constraints | None = None  # Those that it is fitted under.
+    why_not_allowed: str = ""  # If it runs only to show what the run's constraints cost.
 
     def estimator_of(self, config: Config) -> str:
         return (
@@ -118,10 +121,22 @@ def _takes_weights(space: Space, name: str, config: Config) -> bool:
     return not hasattr(made, "fit") or bool(own_weight_argument(made, caller_config(made)))
 
 
-def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
-    """Return the space's family for this table, or raises Unavailable with the reason."""
+def unmet(space: Space, constraints: Constraints) -> str:
+    """Return the constraint that no model of the space can meet, in words, or nothing."""
+    is_raw = any(recipe.is_raw for recipe in space.recipes.values())
+    if constraints.readable and not space.declared.readable:
+        return "it cannot be printed, as --readable asks"
+    if constraints.monotone and (is_raw or not space.declared.monotone):
+        return "it cannot be held to --monotone"
+    return "it takes every column, whatever --max-columns says" if constraints.max_columns and is_raw else ""
+
+
+def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints | None = None) -> Family:
+    """Return the space's family for this table, or raise Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
     loss = next((declared.loss[name] for name in goal.objective.losses if name in declared.loss), None)
+    if constraints and constraints.monotone and goal.objective.blend_loss == "absolute":
+        loss = None  # Under such a loss a booster sets its leaves afterwards, which breaks their order.
     if declared.needs_loss and loss is None:
         raise OtherTask(
             f"it is only for the losses {', '.join(declared.loss)}, and not for {goal.metric_name}"
@@ -138,10 +153,16 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
     taken = (stopping.set if stopping else {}) | (loss or {})
     suited = [each for each in section.start if _suits(each, shape)]
     recipes = section.model_copy(update={"start": suited}).recipe_names
+    if printed := declared.readable if constraints and constraints.readable else None:
+        recipes, suited = [printed], [each | {"preprocess": printed} for each in suited]
     dimensions = {"preprocess": Dimension(choices=recipes)}
     is_raw = all(space.recipes[name].is_raw for name in recipes)
     # The same settings must serve a regression on ordered classes' ranks.
-    takes_ranks = declared.estimator.regression and section == declared.for_task("regression") and not is_raw
+    takes_ranks = (
+        declared.estimator.regression
+        and section == declared.for_task("regression")
+        and not (is_raw or printed)
+    )
     ranks = ["ranks"] if takes_ranks and goal.objective.labels and space.name != "baseline" else []
     if forms := goal.objective.target_forms(rows.y, [*declared.target, *ranks], is_raw):
         dimensions["target"] = Dimension(choices=forms)
@@ -174,6 +195,7 @@ def make_family(space: Space, rows: Rows, shape: Shape) -> Family:
         promise * fitted.rows / size,
         sample,
         loss,
+        constraints,
     )
 
 

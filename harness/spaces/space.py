@@ -2,6 +2,8 @@
 
 import importlib
 import inspect
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -45,6 +47,16 @@ class Space:
         of_recipes = {name: code for recipe in self.recipes.values() for name, code in recipe.modules.items()}
         return of_recipes | self.modules
 
+    def column_names(self, made: Iterable[object]) -> list[str] | None:
+        """Return the table's names for a recipe's columns, or None if the files call them x0 and so on."""
+        text = "\n".join([self.text, *(code.source for code in self.modules.values())])
+        names = [str(name).partition("__")[2] or str(name) for name in made]
+        if {*re.findall(r"\bx[\d{]+", text)} - {*names}:
+            return None
+        # Boosters refuse punctuation in a name, so only one that the files spell out keeps it.
+        names = [name if f'"{name}"' in text else re.sub(r"\W", "_", name) for name in names]
+        return names if len(set(names)) == len(names) else None
+
     @property
     def files(self) -> dict[str, str]:
         """Everything that defines the family, laid out as a folder of spaces."""
@@ -78,7 +90,7 @@ def load_space(path: Path, folders: list[Path]) -> Space:
         if path.stem in BUILT_IN_ROWS:
             raise InputError(f"{path.stem!r} is a row of the leaderboard. Give the file another name.")
         names = dict.fromkeys(name for task in TASKS for name in declared.for_task(task).recipe_names)
-        recipes = {name: load_recipe(name, folders) for name in names}
+        recipes = {name: load_recipe(name, folders) for name in [*names, *filter(None, [declared.readable])]}
         modules = objects.local_modules([*estimators, *objects.used_names(keys)], path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -107,6 +119,8 @@ def check_space(space: Space, task: str) -> Any:
         )
         objects.check_parameters(name, [*section.fixed, *section.search, *for_stopping], valid)
         objects.check_parameters(name, chain(*declared.loss.values()) if task == "regression" else [], valid)
+        if monotone := declared.monotone:
+            objects.check_parameters(name, [monotone.parameter, *monotone.set], valid)
         objects.check_parameters(name, chain(*section.start), [*valid, *START_KEYS])
         choices = [dimension.choices for dimension in section.search.values()]
         objects.check_uses([section.fixed, section.start, choices], space.modules)

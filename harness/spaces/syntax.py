@@ -136,6 +136,12 @@ class EarlyStopping(Declared):
         return float(next((usual / config[name] for name, usual in rates.items() if config.get(name)), 1))
 
 
+class Monotone(Declared):
+    parameter: str  # It takes a sign for each column.
+    as_dict: bool = False  # By the column's place. Otherwise it gets a tuple.
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
 class Cost(Declared):
     seconds: float = Field(default=0.2, gt=0)
     growth: float = 1.0
@@ -154,6 +160,9 @@ class SpaceFile(Section):
     target: Annotated[TargetForms, BeforeValidator(_listed), Field(min_length=1)] = ("plain",)
     loss: dict[Loss, dict[str, Any]] = Field(default_factory=dict)  # The parameters that ask for each.
     needs_loss: bool = False  # The family is searched only under one of those.
+    monotone: Monotone | None = None
+    readable: str | None = None  # The recipe under which it can be printed.
+    needs_constraint: bool = False  # The family is searched only under one, or if it is named.
     scale_target: bool = False
     max_rows: int | None = None
     sample_rows: int | None = Field(default=None, ge=10)

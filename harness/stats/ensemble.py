@@ -10,6 +10,7 @@ from harness.base.arrays import Array
 from harness.fitting.results import Trial
 from harness.model.blending import blend
 from harness.model.calibration import fit_temperature, temperature_scaled
+from harness.question.constraints import Footprint
 from harness.question.losses import Quantiles
 from harness.question.metrics import Truth
 from harness.stats.resampling import BootstrapScores, Resamples
@@ -45,6 +46,7 @@ class Blend(NamedTuple):
 class Selection:
     candidates: list[Trial]
     weights: Array  # (resamples, candidates)
+    room: Footprint | None = None  # For all members together.
 
     @property
     def members(self) -> list[tuple[Trial, float]]:
@@ -52,16 +54,29 @@ class Selection:
         mean = self.weights.mean(axis=0)
         order = np.argsort(-mean, kind="stable")[:_MAX_MEMBERS]
         kept = order[mean[order] >= min(_MIN_WEIGHT, mean.max() / 4)]
+        shares, used, fitting = _shares_of_room(self.candidates, self.room), np.zeros(2), list[int]()
+        for n in kept:
+            if not fitting or (used + shares[n] <= 1).all():
+                used += shares[n]
+                fitting.append(n)
+        kept = np.array(fitting)
         return [(self.candidates[n], float(mean[n] / mean[kept].sum())) for n in kept]
 
 
-def weighted(trials: Sequence[Trial], weights: dict[str, float], resamples: Resamples) -> Selection:
+def _shares_of_room(trials: Sequence[Trial], room: Footprint | None) -> Array:
+    """Return (trials, 2): of the size, and of the time."""
+    return np.array([np.divide(trial.footprint or (0, 0), room or 1) for trial in trials])
+
+
+def weighted(
+    trials: Sequence[Trial], weights: dict[str, float], resamples: Resamples, room: Footprint | None
+) -> Selection:
     """Return the selection that has these weights, by trial key, in every resample."""
     own = np.array([weights[trial.key] for trial in trials])
-    return Selection(list(trials), np.tile(own / own.sum(), (len(resamples.in_bag), 1)))
+    return Selection(list(trials), np.tile(own / own.sum(), (len(resamples.in_bag), 1)), room)
 
 
-def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
+def select(trials: Sequence[Trial], resamples: Resamples, room: Footprint | None = None) -> Selection:
     """Greedy selection, which needs only the Gram matrix of the trials' residuals."""
     truth, in_bag = resamples.truth, resamples.in_bag
     is_absolute, smoothing = truth.objective.blend_loss == "absolute", 0.0
@@ -97,16 +112,17 @@ def select(trials: Sequence[Trial], resamples: Resamples) -> Selection:
     if truth.objective.blend_loss == "brier":
         trust = max(_MIN_TRUST, rows / (rows + _TRUSTED_ROWS))
     penalty = np.full(allowed.shape, _PENALTY / np.sqrt(rows))
-    first = _greedy(gram, allowed, trust, penalty, late[kept])
+    shares = _shares_of_room(candidates, room)
+    first = _greedy(gram, allowed, trust, penalty, late[kept], shares)
     # The further a trial is from the blend, the more its weight depends on chance, and the more it is shrunk.
     overlap = np.einsum("bij,bj->bi", gram, first.astype(np.float32))
     distances = np.einsum("bii->bi", gram) - 2 * overlap + (first * overlap).sum(axis=1, keepdims=True)
     distances = distances.clip(1e-6)
     penalty *= distances / (first * distances).sum(axis=1, keepdims=True)
-    return Selection(candidates, _greedy(gram, allowed, trust, penalty, late[kept]))
+    return Selection(candidates, _greedy(gram, allowed, trust, penalty, late[kept], shares), room)
 
 
-def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array, late: Array) -> Array:
+def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array, late: Array, shares: Array) -> Array:
     """Return weights, (resamples, candidates), picked one step at a time with replacement.
 
     A blend's squared error is its members' mean error less what cancels, of which the share `trust` counts.
@@ -115,6 +131,9 @@ def _greedy(gram: Array, allowed: Array, trust: float, penalty: Array, late: Arr
     picks, overlap = np.zeros((2, *alone.shape))
     for step in range(1, _STEPS + 1):
         added = trust * (alone + 2 * overlap) + (1 - trust) * step * alone + penalty * (2 * picks + 1)
+        if shares.any():  # A new member needs room beside those that the resample has.
+            used = (picks > 0) @ shares
+            added = np.where((picks > 0) | (used[:, None] + shares <= 1).all(axis=2), added, np.inf)
         pick = np.argmin(added + 2 * step * late, axis=1)
         picks[each, pick] += 1
         overlap += gram[each, pick]

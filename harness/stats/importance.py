@@ -87,7 +87,7 @@ def stand_ins(table: pd.DataFrame) -> list[list[str]]:
     codes = {n: levels_of(table.iloc[:, n], _DRAWN_LEVELS, _DRAWN_LEVELS).codes for n in crossed}
     for one in (n for n in crossed if categories[n]):
         for other in crossed:
-            links[one, other] = _cramers_v(codes[one], codes[other])
+            links[one, other] = cramers_v(codes[one], codes[other])
     group = scipy.sparse.csgraph.connected_components(links >= _STANDS_IN, directed=False)[1]
     largest = [
         n for n in np.argsort(-np.bincount(group), kind="stable")[:_MAX_GROUPS] if (group == n).sum() > 1
@@ -95,7 +95,7 @@ def stand_ins(table: pd.DataFrame) -> list[list[str]]:
     return [list(map(str, table.columns[group == n])) for n in largest]
 
 
-def _cramers_v(first: Array, second: Array) -> float:
+def cramers_v(first: Array, second: Array) -> float:
     """With Bergsma's correction, without which many levels on few rows would look related."""
     counts = np.zeros((first.max() + 1, second.max() + 1))
     np.add.at(counts, (first, second), 1)

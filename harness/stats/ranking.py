@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from harness.base.arrays import Array
 from harness.fitting.results import Trial
 from harness.model.blending import blend
+from harness.question.constraints import Footprint
 from harness.question.objective import Objective
 from harness.question.rows import Rows
 from harness.stats import ensemble
@@ -75,17 +76,22 @@ def rank(
     rows: Rows,
     unblended: Container[str] = (),
     given: Given | None = None,
+    room: Footprint | None = None,
 ) -> Ranking | None:
     """Return None if there are no `trials`, which are the successful ones, by family.
 
-    The ensemble does without the trials whose keys are `unblended`.
+    The ensemble does without the trials whose keys are `unblended`, and its members fit in the `room`.
     """
     with threadpool_limits(1):  # So that sums are the same on any number of cores.
-        return _rank(trials, rows, unblended, given) if any(trials.values()) else None
+        return _rank(trials, rows, unblended, given, room) if any(trials.values()) else None
 
 
 def _rank(
-    trials: Mapping[str, Sequence[Trial]], rows: Rows, unblended: Container[str], given: Given | None
+    trials: Mapping[str, Sequence[Trial]],
+    rows: Rows,
+    unblended: Container[str],
+    given: Given | None,
+    room: Footprint | None,
 ) -> Ranking:
     truth, sign, resamples = rows.truth, rows.goal.metric.sign, Resamples(rows.truth)
     scores: dict[str, BootstrapScores] = {}
@@ -117,7 +123,9 @@ def _rank(
     pool = [trial for trial in pool if not given or trial.key in given.weights]
     if len(pool) > (0 if given else 1):
         selection = (
-            ensemble.weighted(pool, given.weights, resamples) if given else ensemble.select(pool, resamples)
+            ensemble.weighted(pool, given.weights, resamples, room)
+            if given
+            else ensemble.select(pool, resamples, room)
         )
         add("ensemble", *(found := ensemble.evaluate(selection, resamples)))
         if len(selection.members) == 1:  # Temperature scaling is then a gain for that member's own row.

@@ -105,10 +105,15 @@ def at_least_wilson(
     """Near a perfect score every resample agrees, so a bounded metric's interval is at least Wilson's."""
     if metric.low == -np.inf or metric.high != 1:
         return low, high
-    share, z = np.clip(value, 0, 1), 1.96**2 / units
-    half = np.sqrt(z * share * (1 - share) + z**2 / 4)
-    ends = (share + z / 2 + np.array([-half, half])) / (1 + z)
+    ends = wilson(value, units)
     return min(low, ends[0]), max(high, ends[1])
+
+
+def wilson(value: float, units: float) -> tuple[float, float]:
+    """Return the 95% interval of a share among so many independent units."""
+    share, z = float(np.clip(value, 0, 1)), 1.96**2 / units
+    half = float(np.sqrt(z * share * (1 - share) + z**2 / 4))
+    return min(share, (share + z / 2 - half) / (1 + z)), max(share, (share + z / 2 + half) / (1 + z))
 
 
 def difference(first: Array, second: Array) -> tuple[float, float, float]:

@@ -60,12 +60,7 @@ class Validation:
 
 def validate(old: Predicted, estimate: tuple[float, float, float], new: Predicted) -> Validation:
     """`old` are the out-of-fold predictions, and `estimate` is the run's, with its interval."""
-    metric, truth = old.rows.goal.metric, _blocked(new.rows)
-    score, without_each = _scores(truth, new)
-    half = t_value(len(without_each)) * standard_error(without_each)
-    ends = at_least_wilson(metric, score, score - half, score + half, new.rows.effective_size)
-    low, high = np.clip(ends, metric.low, metric.high).tolist()
-
+    metric, (score, low, high) = old.rows.goal.metric, score_with_interval(new)
     trained = len(np.unique(old.rows.predicted))
     relative_size = _relative_size(old.rows, new.rows)
     expected = expected_range(estimate, metric, trained, trained * relative_size)
@@ -82,6 +77,14 @@ def validate(old: Predicted, estimate: tuple[float, float, float], new: Predicte
     return Validation(
         len(new.values), score, low, high, estimate[0], expected, is_worse, agreements, slices, known
     )
+
+
+def score_with_interval(found: Predicted) -> tuple[float, float, float]:
+    metric, (score, without_each) = found.rows.goal.metric, _scores(_blocked(found.rows), found)
+    half = t_value(len(without_each)) * standard_error(without_each)
+    ends = at_least_wilson(metric, score, score - half, score + half, found.rows.effective_size)
+    low, high = np.clip(ends, metric.low, metric.high).tolist()
+    return score, low, high
 
 
 def paired_difference(first: Predicted, second: Predicted) -> tuple[float, float, float]:

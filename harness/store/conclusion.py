@@ -5,12 +5,15 @@ import json
 from pydantic import BaseModel, ConfigDict, Field
 
 from harness.model.compat import updated_conclusion
+from harness.stats.fairness import Proxy
 from harness.stats.importance import Importance
 from harness.stats.intervals import Coverage
+from harness.stats.learning import LearningCurve
 from harness.stats.offsets import Offset
 from harness.stats.ranking import Ranking
 from harness.stats.slices import Slices
 from harness.store.folder import DAMAGE, Folder, write
+from harness.store.verdicts import Unconstrained
 
 
 class Conclusion(BaseModel):
@@ -25,6 +28,9 @@ class Conclusion(BaseModel):
     offset: Offset | None = None  # A shift or a scale that a user's scorer would clearly prefer.
     time_needed: dict[str, int] = Field(default_factory=dict)  # The --time at which a skipped family runs.
     stopped_early: bool = False  # Under --time, since more trials added nothing.
+    unconstrained: Unconstrained | None = None
+    proxies: list[Proxy] | None = None  # Of protected columns.
+    curve: LearningCurve | None = None
 
     def save(self, folder: Folder) -> None:
         write(folder.conclusion, self.model_dump_json().encode())

@@ -22,6 +22,7 @@ from harness.store.log import LOG_FILE, Log
 
 _PAGE_FOLDERS = ("submissions", "models", "pictures")
 _PAGES_AFTER_FORMAT_1 = {"report.html", "thresholds.csv", "importance.csv", "slices.csv"}
+_PAGES_AFTER_FORMAT_1 |= {"model_table.csv", "groups.csv", "learning_curve.csv"}
 _PAGES = (
     "leaderboard.md",
     "leaderboard.csv",

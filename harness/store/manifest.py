@@ -11,6 +11,7 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.model.compat import updated_manifest
 from harness.question import losses, objective, ordered
+from harness.question.constraints import Constraints, Footprint
 from harness.question.folds import FoldPlan
 from harness.question.metrics import Goal
 from harness.question.output import OutputFormat
@@ -35,6 +36,8 @@ class FamilyRecord(BaseModel):
     fixed: dict[str, Any] = Field(default_factory=dict)
     dimensions: dict[str, Dimension] = Field(default_factory=dict)
     is_own: bool = False  # As `Family.is_own`.
+    why_not_allowed: str = ""  # As in `Family`.
+    is_twin: bool = False  # It is another family of the run, without the constraints.
     status: str = "ok"  # Or "skipped", or "failed" for a broken file.
     reason: str = ""
 
@@ -77,6 +80,13 @@ class Manifest(BaseModel):
     )
     rules: Rules  # A run keeps the reading of its tables that it began with.
     inheritance: Inheritance | None = None  # Only a refit has one.
+    constraints: Constraints = Constraints()
+    columns: list[str] | None = None  # Of the table, those that the models read. Formats 1 and 2 lack it.
+    overhead: Footprint | None = None  # Of reading rows, which every model adds to.
+
+    @property
+    def room(self) -> Footprint | None:
+        return self.overhead and self.constraints.room(self.overhead)
 
     @property
     def given(self) -> Given | None:

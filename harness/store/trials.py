@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.base.errors import InputError
 from harness.fitting.results import Timings, Trial
+from harness.question.constraints import Footprint
 from harness.store.folder import DAMAGE, Folder, pack, unpack, write
 from harness.store.manifest import FamilyRecord
 
@@ -41,7 +42,8 @@ def trial_files(folder: Folder, record: FamilyRecord) -> list[Path]:
 def _read(file: Path) -> Trial:
     facts = unpack(file)
     timings = facts.pop("timings", None) or facts.pop("costs", ())  # Format 2 called them costs.
-    trial = Trial(timings=Timings(*timings), **facts)
+    footprint = facts.pop("footprint", None)
+    trial = Trial(timings=Timings(*timings), footprint=footprint and Footprint(*footprint), **facts)
     if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
         raise ValueError
     return trial

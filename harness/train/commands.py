@@ -16,6 +16,8 @@ from harness.prepare.location import Flags
 from harness.prepare.request import Request, resolve_request
 from harness.prepare.targets import Several, read_each, resolve_several, sample_header, with_targets
 from harness.report import listings, overview
+from harness.report.constraints import unmet
+from harness.report.content import as_plain
 from harness.report.pages import pages
 from harness.report.summary import Summary
 from harness.report.text import plain, say
@@ -117,6 +119,8 @@ def _search(
         summary = collect(run := StoredRun(folder))
         if job.then_report:
             folder.publish(pages(summary))
+    if not summary.has_model and (lines := unmet(summary)):
+        raise NoModelError(as_plain(" ".join(lines)))
     if not summary.has_model:
         causes = [plain(f"  {e.name} ({e.status}): {e.reason}") for e in summary.entries if e.reason]
         raise NoModelError("\n".join(["No model could be fitted.", *(causes or ["  None suits this task."])]))

@@ -12,14 +12,17 @@ from harness.base.errors import InputError
 from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.refit import adopt_fold_model, permuted_predictions, refit_on_all_rows
 from harness.fitting.results import Trial
+from harness.question.constraints import Footprint
 from harness.stats import importance
+from harness.stats.fairness import proxies
 from harness.stats.offsets import better_offset
-from harness.stats.ranking import Ranking, Standing, rank
+from harness.stats.ranking import Ranking, Standing
 from harness.store import models
 from harness.store.conclusion import Conclusion
 from harness.store.fold_models import FoldModels
 from harness.store.folder import Folder
 from harness.store.log import Log
+from harness.store.verdicts import rank_allowed, rank_unconstrained
 from harness.train import diagnosing
 from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.storing import StoredInputs
@@ -53,24 +56,53 @@ class Refitter:
         `searched` says whether this command added a trial.
         """
         trials = {trial.key: trial for family in successes.values() for trial in family}
-        conclusion, earlier = Conclusion(), self.stored.earlier and self.stored.earlier.importance
+        stored, conclusion = self.stored, Conclusion()
+        earlier = stored.earlier or Conclusion()
         while True:
-            usable = {name: family for name, family in successes.items() if name not in conclusion.failures}
+            usable = {
+                name: [trials[each.key] for each in family]
+                for name, family in successes.items()
+                if name not in conclusion.failures
+            }
             unchanged = None if searched else self._earlier_ranking(usable)
-            conclusion.ranking = unchanged or rank(
-                usable, self.stored.rows, unblended, self.stored.manifest.given
-            )
+            conclusion.ranking = unchanged or rank_allowed(usable, stored.rows, stored.manifest, unblended)
             failed = len(conclusion.failures)
             standings = conclusion.ranking.standings if conclusion.ranking else []
             wanted = {key: trials[key] for standing in standings for key in standing.members}
             if standings:
-                conclusion.importance = (
-                    earlier if earlier and self._still_holds(earlier, standings[0]) else None
-                )
+                holds = earlier.importance and self._still_holds(earlier.importance, standings[0])
+                conclusion.importance = earlier.importance if holds else None
                 self._fit(conclusion, standings[0], wanted)
-            if len(conclusion.failures) == failed:
-                models.drop_models_except(self.folder, self.stored.manifest, set(wanted))
-                return self._diagnosed(conclusion, standings[0], wanted) if standings else conclusion
+            if measured := self._past_a_limit(standings, wanted):
+                trials, searched = trials | measured, True
+            elif len(conclusion.failures) == failed:
+                break
+        models.drop_models_except(self.folder, stored.manifest, set(wanted))
+        conclusion.curve = earlier.curve if unchanged else None
+        conclusion.unconstrained = (
+            earlier.unconstrained
+            if unchanged
+            else rank_unconstrained(usable, stored.rows, stored.manifest, conclusion.ranking)
+        )
+        return self._diagnosed(conclusion, standings[0], wanted) if standings else conclusion
+
+    def _past_a_limit(self, standings: list[Standing], trials: dict[str, Trial]) -> dict[str, Trial]:
+        """Return the members of the rows whose final models are too large or slow, as they were measured."""
+        room, found = self.stored.manifest.room, dict[str, Trial]()
+        for standing in (each for each in standings if room and each.name != "baseline"):
+            refits = {
+                key: models.load_refit(self.folder, self.stored.manifest, key) for key in standing.members
+            }
+            sizes = {
+                key: Footprint(*each.footprint) for key, each in refits.items() if each and each.footprint
+            }
+            if not Footprint(0, 0).plus(*sizes.values()).fits_in(room):
+                found |= {
+                    key: replace(trials[key], footprint=size, is_allowed=size.fits_in(room))
+                    for key, size in sizes.items()
+                    if size != trials[key].footprint
+                }
+        return found
 
     def _still_holds(self, earlier: importance.Importance, first: Standing) -> bool:
         """One that a time budget may have cut short is measured again when there is none."""
@@ -84,6 +116,9 @@ class Refitter:
         conclusion.slices = diagnosing.weak_slices(self.stored, first, predictions, ranked)
         if self.stored.rows.goal.scorer and not objective.labels:
             conclusion.offset = better_offset(self.stored.rows.truth, predictions)
+        if len(self.stored.protected.columns):
+            sample = self.stored.sample.random[self.stored.columns]
+            conclusion.proxies = proxies(self.stored.protected.loc[sample.index], sample)
         if objective.has_intervals:
             conclusion.coverage = diagnosing.interval_coverage(self.stored, predictions)
         return conclusion
@@ -93,7 +128,9 @@ class Refitter:
         ranking = self.stored.earlier and self.stored.earlier.ranking
         if not ranking:
             return None
-        names = {name for name in usable if usable[name]}
+        names = {
+            name for name in usable if any(trial.is_allowed or name == "baseline" for trial in usable[name])
+        }
         keys = {trial.key for name in names for trial in usable[name]}
         is_same = {each.name for each in ranking.standings} - {"ensemble"} == names
         return ranking if is_same and all(each.members.keys() <= keys for each in ranking.standings) else None

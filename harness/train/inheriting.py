@@ -24,7 +24,7 @@ from harness.store.inheritance import Inheritance, Member
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.trials import load_trial, save_trial
 from harness.tables.dataset.build import named
-from harness.tables.dataset.roles import CONSTANT, EMPTY
+from harness.tables.dataset.roles import AGAINST_SIGN, CONSTANT, EMPTY, NOT_CHOSEN
 from harness.tables.dataset.target import label_key
 from harness.tables.files.cells import Cells, Expected, as_text, find_name, name_key
 from harness.tables.files.formats import read_table
@@ -52,14 +52,16 @@ def prepare_refit(
     flags, manifest = {key: value for key, value in flags.items() if not is_unset(value)}, earlier.manifest
     dropped = list(checked(Settings, {"drop": flags.pop("drop", [])}, "Bad setting").drop)
     keys = question_keys(earlier.folder, manifest, flags)
-    settings = checked(Settings, with_one_metric(_inferred(manifest, keys) | keys | flags), "Bad setting")
+    settings = checked(
+        Settings, with_one_metric(_inferred(manifest, keys | flags) | keys | flags), "Bad setting"
+    )
     assert settings.train
     cells = read_table(settings.train, settings.dialect, Expected([manifest.target]))
     settings, unused = _same_columns(earlier, settings, cells, dropped)
 
     inheritance = _inheritance(earlier, model, len(cells.frame), cores)
     request = Request(settings, folder, command, inheritance=inheritance, origin=earlier.folder)
-    if holds_input(settings.train, manifest.copies["train"]) and "folds" not in flags:
+    if holds_input(Path(flags["train"]), manifest.copies["train"]) and "folds" not in flags:
         request = replace(request, fold_plan=manifest.fold_plan)  # So that its trials can be taken over.
     inputs = read_inputs(request, cores, replace(cells, notes=list(cells.notes)))
     positives = [each.objective.positive_label for each in (manifest.goal, inputs.rows.goal)]
@@ -124,13 +126,19 @@ def _same_columns(
         )
     known = {cells.find(name) for name in [*header, *settings.other_targets, *settings.columns, *dropped]}
     new = [name for name in cells.frame.columns if name not in known and name not in cells.nameless]
-    ignored = [name for name in header if roles[name].name == "drop" and roles[name] not in (CONSTANT, EMPTY)]
+    ignored = [
+        name
+        for name in header
+        if roles[name].name == "drop" and roles[name] not in (CONSTANT, EMPTY, NOT_CHOSEN, AGAINST_SIGN)
+    ]
 
     def kept(names: list[str]) -> list[str]:
         return [name for name in dict.fromkeys(names) if not find_name(name, gone)]
 
     changes = {
         "drop": kept([*named(settings.drop, list(roles)), *dropped, *ignored, *new]),
+        "protected": kept(named(settings.protected, list(roles))),
+        "monotone": {name: settings.monotone[name] for name in kept(list(settings.monotone))},
         "slices": kept(named(settings.slices, list(roles))),
         "columns": {name: settings.columns[name] for name in kept(list(settings.columns))},
         "id": next(iter(kept([name for name, role in roles.items() if role.name == "id"])), None),
@@ -162,7 +170,14 @@ def _changed_columns(manifest: Manifest, inputs: Inputs, new: list[str]) -> Iter
             f"The table has a new column: {listing(map(repr, new))}. It is not used, since the models were "
             "chosen without it. To use it, search again with `harness all`."
         )
-    before = {name_key(name): _kind(role.name) for name, role in manifest.roles.items()}
+    if any(
+        role == NOT_CHOSEN and not find_name(name, inputs.data.roles) for name, role in manifest.roles.items()
+    ):
+        yield (
+            "The table lacks some of the columns that --max-columns chose among, so that choice is not made "
+            "again. On rows that the earlier table had too, the estimate is then too good."
+        )
+    before = {name_key(name): _kind(role) for name, role in manifest.identity["roles"].items()}
     for name, role in inputs.data.roles.items():
         if (then := before.get(name_key(name), _kind("drop"))) != _kind(role.name) and not role.is_declared:
             yield (

@@ -8,7 +8,7 @@ from harness.base.errors import count
 from harness.base.settings import Settings
 from harness.executors.calls import Executor, Outcome
 from harness.fitting.results import FoldModel, Trial
-from harness.prepare.families import Plan
+from harness.prepare.families import RIVAL_SHARE, Plan
 from harness.prepare.fold_plan import train_rows
 from harness.prepare.request import Request
 from harness.question.rows import Rows
@@ -53,7 +53,13 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
 
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, rows, plan, name, limit) for name in plan.families]
-    final_cost = FinalFitCost(rows, stored.test_rows, train_rows(stored.shape, request.pace), kept)
+    final_cost = FinalFitCost(
+        rows,
+        stored.test_rows,
+        train_rows(stored.shape, request.pace),
+        kept,
+        2 if stored.manifest.constraints else 1,
+    )
     start_up = time.monotonic() - started
     timed = ByTime(deadline, final_cost, stored.shape, start_up=start_up) if settings.time else None
     fixed_seconds = start_up + final_cost.report_seconds(len(families))
@@ -116,6 +122,8 @@ def _progress(request: Request, rows: Rows, plan: Plan, name: str, limit: float)
         if trial.status != "crashed" and (trial.limit is None or trial.limit >= limit)
     }
     asked = settings.trials or (None if settings.time else default_trials(family, len(rows.y)))
+    if asked and family.why_not_allowed:
+        asked = math.ceil(RIVAL_SHARE * asked)
     quota = 1 if name == "baseline" else plan.not_extended.get(name, asked)
     # A gap below a stored trial is filled, whatever the count asked for.
     quota = None if quota is None else max(quota, max(stored, default=-1) + 1)

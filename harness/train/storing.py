@@ -3,28 +3,32 @@
 import pickle
 import platform
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
+
+import pandas as pd
 
 from harness.base.resources import VERSION
 from harness.base.settings import FILE_KEYS
 from harness.executors.calls import Executor
-from harness.fitting.workspace import Problem
+from harness.fitting.workspace import Limits, Problem
 from harness.prepare.families import Plan
 from harness.prepare.fold_plan import train_rows
 from harness.prepare.identity import digest
 from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.titanic import labels_origin
+from harness.question.constraints import Footprint
 from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.store import models, trials
 from harness.store.conclusion import Conclusion, load_conclusion
 from harness.store.folder import writing
-from harness.store.manifest import Manifest, RowNames, keep_arrays, row_arrays
+from harness.store.manifest import Manifest, RowNames, keep_arrays, load_manifest, row_arrays
 from harness.store.sample import Sample
 from harness.tables.files.cells import as_text
+from harness.train.limiting import Reading, final_reading, overhead_of
 from harness.train.search.time_policy import KEEP_FROM
 
 
@@ -40,29 +44,35 @@ class StoredInputs:
     sliced: list[str]  # The columns that --slices names.
     test_rows: int
     earlier: Conclusion | None  # Of the same trials, if the run had finished before.
+    protected: pd.DataFrame
 
 
 def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fresh: bool) -> StoredInputs:
     """The caller holds the folder's lock."""
     folder = request.folder
     earlier = None if fresh or plan.restarts else load_conclusion(folder)
+    overhead = load_manifest(folder).overhead if earlier else None  # So that a finished run stays the same.
     folder.conclusion.unlink(missing_ok=True)
     if fresh:
         folder.start_over()
     elif plan.restarts:
         folder.publish({})
-    manifest = _store_inputs(request, inputs, plan, sample := sample_of(inputs))
-    share_problem(inputs, plan, executor, folder.scratch, request.pace)
+    reading = final_reading(inputs)
+    manifest = _store_inputs(request, inputs, plan, sample := sample_of(inputs), reading, overhead)
+    share_problem(
+        inputs, plan, executor, folder.scratch, request.pace, replace(reading.limits, room=manifest.room)
+    )
     test_rows = len(inputs.test.features) if inputs.test else 0
     return StoredInputs(
         manifest,
         inputs.rows,
         inputs.shape,
-        list(inputs.data.parser.roles),
+        list(reading.parser.roles),
         sample,
         list(inputs.data.slices.columns),
         test_rows,
         earlier,
+        inputs.data.protected,
     )
 
 
@@ -72,7 +82,13 @@ def sample_of(inputs: Inputs) -> Sample:
 
 
 def share_problem(
-    inputs: Inputs, plan: Plan, executor: Executor, scratch: Path, pace: float | None = None
+    inputs: Inputs,
+    plan: Plan,
+    executor: Executor,
+    scratch: Path,
+    pace: float | None = None,
+    limits: Limits | None = None,
+    samples_are_tables: bool = False,
 ) -> Problem:
     """Return the problem, once it is saved where workers will find it. `pace` is as in `Request`."""
     data, test = inputs.data, inputs.test.features if inputs.test else None
@@ -83,9 +99,12 @@ def share_problem(
         inputs.settings.seed,
         plan.families,
         test,
-        KEEP_FROM * (pace or float("inf")),
+        # A fold's model reads that fold's choice of columns, and so cannot stand in for a final one.
+        KEEP_FROM * pace if pace and not data.constraints.max_columns else float("inf"),
         train_rows(inputs.shape, pace),
         data.own_types,
+        limits or Limits(),
+        samples_are_tables,
     )
     with writing(scratch):
         shutil.rmtree(scratch, ignore_errors=True)
@@ -95,7 +114,9 @@ def share_problem(
     return problem
 
 
-def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) -> Manifest:
+def _store_inputs(
+    request: Request, inputs: Inputs, plan: Plan, sample: Sample, reading: Reading, overhead: Footprint | None
+) -> Manifest:
     folder, data, test = request.folder, inputs.data, inputs.test
     files = {key: path for key in FILE_KEYS if (path := getattr(request.settings, key))}
     copies = {key: folder.keep(path, path.name) for key, path in files.items()}
@@ -104,11 +125,12 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
     )
     copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers)))
     copies["sample"], shifts = sample.keep(folder), None
+    used = list(reading.parser.roles)
+    reference = sample.reference(used, request.settings.time_column, data.metadata.groups)
+    if len(data.protected.columns):
+        copies["protected"] = Sample(data.protected, len(data.protected)).keep(folder)
     if test:
-        reference = sample.reference(
-            list(data.parser.roles), request.settings.time_column, data.metadata.groups
-        )
-        shifts = reference.shifts(test.features, groups=test.groups)
+        shifts = reference.shifts(test.features[used], groups=test.groups)
         copies["test_rows"] = keep_arrays(
             folder, "test_rows", vars(test.rows) | {"hash": digest(test.features)}
         )
@@ -127,7 +149,7 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
         data_hash=digest([inputs.identity["values"], inputs.identity["target values"]]),
         goal=inputs.rows.goal,
         target=data.parser.target,
-        roles=data.roles,
+        roles=reading.roles,
         form=test.format if test else None,
         warnings=[*inputs.warnings, *plan.warnings],
         labels_origin=labels_origin(request.settings.test_labels) if inputs.labels else "",
@@ -138,10 +160,13 @@ def _store_inputs(request: Request, inputs: Inputs, plan: Plan, sample: Sample) 
         test_shifts=shifts,
         rules=request.rules,
         inheritance=request.inheritance,
+        constraints=data.constraints,
+        columns=reading.columns,
+        overhead=overhead or overhead_of(data, reading.parser, reference),
     )
     for name, family in plan.families.items():
         trials.keep_space(folder, plan.records[name], family.space.files)
     manifest.save(folder)
     trials.drop_families_except(folder, list(plan.records.values()))
-    models.save_model(folder, manifest, models.PARSER, pickle.dumps(data.parser))
+    models.save_model(folder, manifest, models.PARSER, pickle.dumps(reading.parser))
     return manifest

@@ -30,11 +30,13 @@ def workspace(tmp_path_factory):
     @cache
     def make(task):
         if task == "titanic":
-            return workspace_for(folder=tmp_path_factory.mktemp(task), folds=2)
+            return workspace_for(folder=tmp_path_factory.mktemp(task), folds=2, models=list(SPACES))
         awkward = {"a": "a:b[0]", "b": "x<5", "colour": "a|b 颜色"}
         table = make_table(200, task).rename(columns=awkward).assign(w=np.arange(200) % 3 + 1)
         metric = "r2" if task == "regression" else "accuracy"
-        return workspace_for(table, tmp_path_factory.mktemp(task), folds=2, weight="w", metric=metric)
+        return workspace_for(
+            table, tmp_path_factory.mktemp(task), folds=2, weight="w", metric=metric, models=list(SPACES)
+        )
 
     return make
 

@@ -34,7 +34,7 @@ def _example(cells: Cells, names: list[str], parser: TableParser) -> dict[str, A
     best, example = int(rows.count(axis=1).argmax()), dict[str, Any]()
     columns = {column.name: column for column in parser.columns}
     for name in names:
-        is_read = name in columns or name == parser.id or parser.checks
+        is_read = ((name in columns or parser.checks) and name not in parser.optional) or name == parser.id
         if name == parser.target or not is_read or not (found := cells.find(name)):
             continue
         cell: Any = as_text(rows[found]).iloc[best]

@@ -11,6 +11,7 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import INPUT_ROLES, ColumnSetting, DataSettings, Settings
 from harness.base.usercode import Code
+from harness.question.constraints import Constraints
 from harness.question.metrics import COST
 from harness.question.objective import Classes, Mean
 from harness.question.rows import RowMetadata
@@ -20,6 +21,7 @@ from harness.tables.dataset.costs import with_costs
 from harness.tables.dataset.derive import check_row_by_row, first_derive
 from harness.tables.dataset.metadata import read_metadata, weights_of
 from harness.tables.dataset.own_types import OwnTypes, own_types
+from harness.tables.dataset.restricting import constrained, protected_columns, without_protected
 from harness.tables.dataset.roles import (
     DECLARED,
     MAX_CATEGORIES,
@@ -56,6 +58,8 @@ from harness.tables.files.rules import Rules
 from harness.tables.typed.columns import Column, converted_column, infer_column
 from harness.tables.typed.number_cells import holds_numbers, plain_number_columns
 
+_PROTECTED = Role("protected", "named by --protected")
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -70,6 +74,9 @@ class Dataset:
     notes: list[str]
     own_types: OwnTypes
     slices: pd.DataFrame  # The columns that --slices names, features or not.
+    protected: pd.DataFrame
+    constraints: Constraints
+    first_cells: pd.DataFrame  # One row as it was written.
     numbers: Array | None = None  # Each row's place among those with a target, if some of those weigh 0.
 
     @property
@@ -143,6 +150,11 @@ def load_dataset(
                 f"The scorer gives the same values as {goal.metric_name}, and is computed as that."
             )
     check_pairing(goal, settings)
+    if settings.monotone and len(goal.objective.labels) > 2:
+        raise InputError(
+            f"--monotone is for a number or two classes, and {name!r} has {len(goal.objective.labels)} "
+            "classes. Merge them into two or, if they are grades, pass --task regression."
+        )
     check_values(goal, target.values, cells, name)
     numbers = np.arange(len(data.y)) + weightless.searchsorted(cells.frame.index) if len(weightless) else None
     parser = replace(data.parser, other_targets=tuple(others))
@@ -190,6 +202,9 @@ def _dataset(
     """Give each column its role, and select the features."""
     parser, table = _converted(parsed.parser, parsed.derived, cells, settings, parsed.fixed, warnings)
     roles = _all_roles(cells, table, parser, settings, parsed.fixed)
+    parser = _with_protected(parser, roles)
+    roles = without_protected(parser, parsed.raw, roles, warnings)
+    parser, roles, constraints = constrained(parser, parsed.raw, roles, settings, cells.source, warnings)
     used = {name: roles[name].name for name in sorted(roles, key=name_key) if roles[name].name in INPUT_ROLES}
     if set(used.values()) <= {"exposure"}:
         reasons = listing(f"{name} ({role.reason})" for name, role in roles.items() if name != parser.target)
@@ -215,8 +230,16 @@ def _dataset(
     metadata = read_metadata(cells, table, settings)
     slices = _slices(cells, table, features, settings, parser.target)
     header = [name for name in cells.frame.columns if name not in cells.nameless]
-    return Dataset(
-        parser, target, header, parsed.raw, features, roles, metadata, warnings, cells.notes, own, slices
+    protected = protected_columns(parser, cells, table).reset_index(drop=True)
+    parts = metadata, warnings, cells.notes, own, slices, protected, constraints, cells.frame.iloc[:1].copy()
+    return Dataset(parser, target, header, parsed.raw, features, roles, *parts)
+
+
+def _with_protected(parser: TableParser, roles: dict[str, Role]) -> TableParser:
+    columns = {column.name: column for column in parser.columns}
+    names = tuple(name for name, role in roles.items() if role.name == "protected")
+    return replace(
+        parser, protected=tuple(columns.get(name, Column(name, "text")) for name in names), optional=names
     )
 
 
@@ -285,7 +308,7 @@ def _checked(cells: Cells, checks: Code, settings: Settings, warnings: list[str]
         settings.exposure,
         *settings.drop,
         *settings.other_targets,
-        *named(settings.slices, list(cells.frame.columns)),
+        *named([*settings.slices, *settings.protected], list(cells.frame.columns)),
     ]
     kept = {cells.find(name) for name in [*mentioned, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
@@ -312,6 +335,8 @@ def _fixed_roles(cells: Cells, settings: DataSettings, target: str, id_hints: li
         fixed[name] = SAVED_INDEX if name == names[number] else NAMELESS
     if group := settings.group and cells.find(settings.group):
         fixed.setdefault(group, Role("group", "named by --group"))
+    for name in filter(None, map(cells.find, named(settings.protected, names))):
+        fixed.setdefault(name, _PROTECTED)
     taken = {
         cells.find(name)
         for name in (settings.weight, settings.time_column, settings.exposure, *settings.columns)
@@ -391,6 +416,10 @@ def _all_roles(
                 )
             if flag != "time_column":
                 fixed.setdefault(name, Role(flag, f"named by --{flag}"))
+    for stated in named(settings.protected, names):
+        if (name := require_name(stated, names, "a protected column", cells.source)) == parser.target:
+            raise InputError(f"The target {name!r} cannot also be protected. Name another column.")
+        fixed[name] = _PROTECTED
     booleans = {column.name for column in parser.columns if column.kind == "boolean"}
     converted = {column.name: column.kind for column in parser.converted}
     roles = {}

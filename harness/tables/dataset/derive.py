@@ -96,7 +96,7 @@ def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> No
                 raise
             continue
         differing = [
-            name for name in whole if name not in part or not _same(part[name], whole[name].iloc[rows])
+            name for name in whole if name not in part or not same_values(part[name], whole[name].iloc[rows])
         ]
         if differing and (len(rows) >= size or all(name in part for name in differing)):
             raise InputError(
@@ -106,7 +106,7 @@ def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> No
             )
 
 
-def _same(left: pd.Series, right: pd.Series) -> bool:
+def same_values(left: pd.Series, right: pd.Series) -> bool:
     if left.dtype == right.dtype == float:
         return bool(np.allclose(left, right, rtol=1e-9, atol=0, equal_nan=True))
     return bool(as_text(left).fillna("").eq(as_text(right).fillna("")).all())

@@ -10,7 +10,7 @@ from harness.base.arrays import Array
 from harness.base.errors import count, listing
 from harness.tables.dataset.build import Dataset
 from harness.tables.dataset.codes import code_findings
-from harness.tables.dataset.roles import named_like_id
+from harness.tables.dataset.roles import AGAINST_SIGN, named_like_id
 from harness.tables.dataset.trends import trend_findings
 from harness.tables.files.cells import GAP_WORDS, as_text
 from harness.tables.levels import ExplainedVariance
@@ -44,7 +44,7 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     dropped = [
         f"{name!r} ({role.reason})"
         for name, role in data.roles.items()
-        if role.name == "drop" and not role.is_declared
+        if role.name == "drop" and not role.is_declared and role != AGAINST_SIGN
     ]
     if dropped:
         yield (

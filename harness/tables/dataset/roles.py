@@ -24,7 +24,7 @@ _ID_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Role:
-    name: str  # A feature role, or "drop", "target", "id", "weight" or "group".
+    name: str  # A feature role, or "drop", "target", "id", "weight", "group" or "protected".
     reason: str
 
     @property
@@ -35,6 +35,8 @@ class Role:
 DECLARED = "declared"
 NAMELESS, SAVED_INDEX = Role("drop", "no header"), Role("drop", "no header: a saved row index")
 EMPTY, CONSTANT = Role("drop", "empty in the training table"), Role("drop", "the same on every row")
+AGAINST_SIGN = Role("drop", "it could break --monotone")
+NOT_CHOSEN = Role("drop", "not chosen under --max-columns")
 
 
 def named_like_id(name: str) -> bool:

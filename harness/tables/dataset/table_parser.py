@@ -59,6 +59,10 @@ class TableParser:
     target_column: Column | None = None  # Reads a regression's true values, where new rows have them.
     weight_column: Column | None = None  # The same for weights.
     other_targets: tuple[str, ...] = ()
+    protected: tuple[Column, ...] = ()  # Read only to report by their groups.
+    optional: tuple[str, ...] = ()  # No feature depends on them, though `derive` or the schema may name them.
+    # `derive` gets these columns within their training range, where what it makes of them is monotone.
+    bounds: tuple[tuple[str, float, float], ...] = ()
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
@@ -66,6 +70,11 @@ class TableParser:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that new rows may need."""
+        return [name for name in self.names if name not in self.optional]
 
     @property
     def expected(self) -> Expected:
@@ -99,13 +108,18 @@ class TableParser:
         values, warnings = self._each(Column.read, present, cells)
         by_name = {column.name: each for column, each in zip(present, values, strict=True)}
         raw = self._with_id(table_of(by_name, cells.frame.index))
-        table = self._derived(raw, cells) if self.features else raw.copy(deep=False)
-        values, more = self._each(Column.read, self.converted, replace(cells, frame=table))
-        for column, each in zip(self.converted, values, strict=True):
-            table[column.name] = each
+        table, more = self.derived(raw, cells)
         self.check_exposure(table, cells)
         whole = [ColumnWarning(None, text) for text in cells.warnings]
         return ParsedRows(cells, raw, table, self.select(table), [*whole, *warnings, *more])
+
+    def derived(self, raw: pd.DataFrame, cells: Cells) -> tuple[pd.DataFrame, list[ColumnWarning]]:
+        """Return the typed columns after the features file, with times and ordered categories as numbers."""
+        table = self._derived(raw, cells) if self.features else raw.copy(deep=False)
+        values, warnings = self._each(Column.read, self.converted, replace(cells, frame=table))
+        for column, each in zip(self.converted, values, strict=True):
+            table[column.name] = each
+        return table, warnings
 
     def check_exposure(self, table: pd.DataFrame, cells: Cells) -> None:
         for name in (name for name, role in self.roles.items() if role == "exposure"):
@@ -132,7 +146,7 @@ class TableParser:
         if self.checks:
             unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
             written = schema.written_schema(self.checks)
-            optional = [self.target, self.id or "", *self.other_targets]
+            optional = [self.target, self.id or "", *self.other_targets, *self.optional]
             schema.check_written(unlabelled, written, self.dialect.decimal, optional, self.columns)
         schema.require_columns(cells, [name for name in self.names if name in self.roles])
 
@@ -160,13 +174,26 @@ class TableParser:
 
     def _derived(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         assert self.features and self.example_rows is not None
+        filled = {
+            name: self.example_rows[name].iloc[0]
+            for name in self.optional
+            if name in self.example_rows and name not in table
+        }
+        clipped = {name: table[name].clip(low, high) for name, low, high in self.bounds if name in table}
+        given = table.assign(**filled, **clipped) if filled or clipped else table
         try:
-            result = derive(self.features, pd.concat([table, self.example_rows[table.columns]])).iloc[
-                : len(table)
-            ]
+            result = derive(self.features, pd.concat([given, self.example_rows[given.columns]]))
         except InputError:
-            schema.require_columns(cells, self.names)
+            schema.require_columns(cells, self.needed)
             raise
+        result = result.iloc[: len(table)]
+        if filled or clipped:  # What `derive` only handed on is as it was given again.
+            kept = {
+                name: result[name].mask(result[name] == clipped[name], table[name])
+                for name in clipped
+                if name in result
+            }
+            result = result.assign(**kept).drop(columns=list(filled), errors="ignore")
         absent = [repr(name) for name in self.roles if name not in result]
         if absent:
             raise InputError(

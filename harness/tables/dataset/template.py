@@ -8,7 +8,7 @@ import tomli_w
 
 from harness.base.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
 from harness.tables.dataset.build import Dataset
-from harness.tables.dataset.roles import NAMELESS, SAVED_INDEX
+from harness.tables.dataset.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX
 
 _HEADING = """\
 # How harness reads this table. Edit it, then run: harness all --dataset {name}
@@ -39,7 +39,7 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
     stated = {name.casefold(): setting for name, setting in settings.columns.items()}
     columns = []
     for name, role in data.roles.items():
-        if role.name in (*FEATURE_ROLES, "drop") and role not in (NAMELESS, SAVED_INDEX):
+        if role.name in (*FEATURE_ROLES, "drop") and role not in (NAMELESS, SAVED_INDEX, AGAINST_SIGN):
             setting = stated.get(name.casefold())
             details = setting.model_dump(exclude_defaults=True) if setting else {}
             value = {**details, "role": role.name} if details.keys() - {"role"} else role.name

@@ -24,6 +24,7 @@ class FinalFitCost:
     test_rows: int
     train_rows: int  # Of the `train` scores.
     kept: Container[Trial]  # The trials whose last fold's model can stand in for a refit.
+    rankings: int = 1  # Under constraints, the trials are ranked without them too.
 
     @property
     def final_rows(self) -> int:
@@ -44,7 +45,7 @@ class FinalFitCost:
 
     def ranking_seconds(self, trials: int) -> float:
         values = len(self.rows.predicted) * max(2, self._outputs)
-        return (
+        return self.rankings * (
             _RANKING
             + _RANKING_SCORES * self._scorer_seconds
             + trials * (_RANKING_PER_TRIAL + values * _RANKING_PER_VALUE)

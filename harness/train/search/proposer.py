@@ -77,8 +77,9 @@ class Proposer:
             if name in trial.config and dimension.holds(value := trial.config[name]):
                 params[name] = dimension.choices.index(value) if dimension.choices else value
                 distributions[name] = _distribution(dimension)
-        # A failure counts as the worst score there is, so that the sampler steers away from it.
-        score = self._sign * trial.cv if np.isfinite(trial.cv) else -np.inf
+        # A failure, or a model past a limit, counts as the worst there is, so that the sampler steers away.
+        is_usable = np.isfinite(trial.cv) and (trial.is_allowed or self._family.why_not_allowed)
+        score = self._sign * trial.cv if is_usable else -np.inf
         self._study.add_trial(optuna.create_trial(params=params, distributions=distributions, value=score))
 
 

@@ -86,7 +86,9 @@ class ByTime:
             # The user's own model is what the others are judged against, so it goes first.
             if each.family.is_own and not (each.trials or each.running or each.over_budget):
                 return Pick(each, proposal, max(room, _MIN_OWN_SECONDS))
-        searched = [each for each in models if not each.family.is_own] or models
+        searched = [
+            each for each in models if not (each.family.is_own or each.family.why_not_allowed)
+        ] or models
         if not any(each.running or each.successes for each in searched):
             proposals = {each: proposals[each] for each in searched if each in proposals}
             return self._first_model(proposals, room, slots) or self._last_resort(proposals)
@@ -242,4 +244,4 @@ def _models(families: list[FamilyProgress]) -> list[FamilyProgress]:
 
 
 def _pool(families: list[FamilyProgress]) -> list[Trial]:
-    return [trial for each in _models(families) for trial in each.successes]
+    return [trial for each in _models(families) for trial in each.successes if trial.is_allowed]

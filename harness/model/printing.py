@@ -1,0 +1,179 @@
+"""Writes a fitted model as the lines of a table, and works a prediction out from those lines alone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+from sklearn.pipeline import Pipeline
+
+from harness.base.arrays import Array
+from harness.model.learners import ClassLearner, NumberLearner
+from harness.recipes.terms import Line, LinearTerms, Term, is_number
+
+_LISTED_COEFFICIENTS = 60
+
+
+def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
+    """Return the whole model, once its lines are seen to give its own predictions for these rows."""
+    learner, table = model[-1], model[0].transform(features)
+    names = [str(name).partition("__")[2] for name in table.columns]
+    estimator = learner.estimator_
+    terms = (model[-2] if isinstance(model[-2], LinearTerms) else estimator).terms_
+    # (outputs, 1 + the terms' widths), with the intercept first.
+    points = np.c_[np.ravel(estimator.intercept_), np.atleast_2d(estimator.coef_)]
+    outputs, points, steps = (_of_classes if isinstance(learner, ClassLearner) else _of_number)(
+        learner, points
+    )
+    lines = [
+        line._replace(output=name)
+        for name, own in zip(outputs, points, strict=True)
+        for line in _lines(terms, names, own)
+    ]
+    lines += steps
+
+    table = table.set_axis(names, axis=1)
+    if exposure := learner.objective.exposure:
+        lines.append(Line("then", exposure, "multiply by the column"))
+        table[exposure] = features[exposure].to_numpy()
+    predicted = model.predict(features).reshape(len(features), -1)
+    if isinstance(learner, ClassLearner):
+        predicted = predicted[:, learner.objective.scored_classes]
+    if not np.allclose(worked_out(lines, table), predicted, 1e-6, 1e-9 * np.abs(predicted).max()):
+        raise ValueError("its printed table does not give its predictions")
+    return lines
+
+
+def _lines(terms: list[Term], names: list[str], points: Array) -> list[Line]:
+    intercept, *parts = np.split(points, np.cumsum([1, *(term.width for term in terms)])[:-1])
+    lines = [
+        line for term, own in zip(terms, parts, strict=True) if own.any() for line in term.lines(names, own)
+    ]
+    total = intercept[0] + sum(line.points or 0 for line in lines if line.term == "intercept")
+    lines = [Line("intercept", points=total), *(line for line in lines if line.term != "intercept")]
+    return [line._replace(points=float(line.points or 0) + 0.0) for line in lines]
+
+
+def _then(operation: str, number: float | None = None, output: str = "") -> Line:
+    return Line("then", value=operation, points=None if number is None else float(number), output=output)
+
+
+def _of_classes(learner: ClassLearner, points: Array) -> tuple[list[str], Array, list[Line]]:
+    objective = learner.objective
+    if learner.kind_ == "decision" and learner.calibration:
+        points, offsets = points * learner.calibration[0], np.array(learner.calibration[1:])
+        points[:, 0] += offsets if len(points) > 1 else np.diff(offsets)
+    if len(points) > 1:
+        return list(objective.labels), points, [_then("softmax")]
+    return [""], points if objective.scored_classes == [1] else -points, [_then("logistic")]
+
+
+def _of_number(learner: NumberLearner, points: Array) -> tuple[list[str], Array, list[Line]]:
+    is_log = getattr(learner.estimator_, "link", "") == "log"
+    steps = [*([("exp", None)] if is_log else []), *learner.decoding()]
+    if steps and steps[0][0] == "multiply by" and not is_log:  # So that the points are in the target's unit.
+        (_, scale), (_, shift), *steps = steps
+        points = points * (scale or 1)
+        points[:, 0] += shift or 0
+    lines = [_then(*step) for step in steps if step not in (("multiply by", 1), ("add", 0))]
+    return [""], points, [*lines, *_adjustment(learner)]
+
+
+def _adjustment(learner: NumberLearner) -> Iterator[Line]:
+    objective, numbers = learner.objective, learner.calibration
+    if learner.kind_ != "unadjusted" or not numbers:
+        return
+    if objective.adjustment == "scale":
+        yield _then("multiply by", numbers[0])
+        return
+    names = list(objective.columns("")) if objective.outputs > 1 else [""]
+    for name, (intercept, slope) in zip(names, np.reshape(numbers, (-1, 2)), strict=True):
+        yield from (_then("multiply by", slope, name.lstrip("_")), _then("add", intercept, name.lstrip("_")))
+    yield from [_then("sort")] if objective.outputs > 1 else []
+    yield from (_then(*step) for step in learner.floor())
+
+
+def worked_out(lines: list[Line], table: pd.DataFrame) -> Array:
+    """Return the predictions, (rows, outputs), as a person with the table would find them."""
+    outputs = list(dict.fromkeys(line.output for line in lines if line.output)) or [""]
+    sums = [
+        _total([line for line in lines if line.term != "then" and line.output in ("", name)], table)
+        for name in outputs
+    ]
+    values = np.column_stack(sums)
+    for line in (line for line in lines if line.term == "then"):
+        own = [outputs.index(line.output)] if line.output else list(range(len(outputs)))
+        number = table[line.column].to_numpy()[:, None] if line.column else line.points
+        values[:, own] = _OPERATIONS[line.value](values[:, own], number)
+    return values
+
+
+_OPERATIONS: dict[str, Any] = {
+    "add": np.add,
+    "multiply by": np.multiply,
+    "multiply by the column": np.multiply,
+    "at least": np.maximum,
+    "at most": np.minimum,
+    "exp": lambda values, _: np.exp(values),
+    "logistic": lambda values, _: scipy.special.expit(values),
+    "softmax": lambda values, _: scipy.special.softmax(values, axis=1),
+    "sort": lambda values, _: np.sort(values),
+}
+
+
+def _total(lines: list[Line], table: pd.DataFrame) -> Array:
+    total = np.zeros(len(table))
+    for name in {line.column for line in lines if line.term == "curve"}:
+        knots = [
+            (float(line.value), line.points) for line in lines if (line.term, line.column) == ("curve", name)
+        ]
+        total += np.nan_to_num(np.interp(table[name], *np.array(knots).T))
+    for line in (line for line in lines if line.term != "curve"):
+        total += (line.points or 0) * np.asarray(_amount(line, lines, table), float)
+    return total
+
+
+def _amount(line: Line, lines: list[Line], table: pd.DataFrame) -> Any:
+    """Return how often each row gets the line's points."""
+    if line.term == "intercept":
+        return 1
+    values = table[line.column]
+    if line.term == "other":
+        listed = [each.value for each in lines if (each.term, each.column) == ("category", line.column)]
+        return values.notna() & ~values.isin(listed)
+    if line.term in ("slope", "missing"):
+        return values.fillna(0) if line.term == "slope" else values.isna()
+    return _is_in(values, line.value) & (
+        line.term != "pair" or _is_in(table[line.second_column], line.second_value)
+    )
+
+
+def _is_in(values: pd.Series, level: str) -> Array:
+    if not is_number(values):
+        return values.isin([level]).to_numpy()
+    low, high = map(float, level[1:-1].split(","))
+    return values.between(low, high, "left").to_numpy()
+
+
+def coefficients(model: Pipeline, weights: Array) -> list[Line]:
+    """Return a linear model's largest, for the columns as its recipe made them."""
+    weights, names = np.atleast_2d(weights), list[str]()
+    with suppress(Exception):  # A step need not name its output.
+        names = [str(name).partition("__")[2] or str(name) for name in model[:-1].get_feature_names_out()]
+    labels = model[-1].objective.labels
+    if len(labels) == 2 and model[-1].objective.scored_classes == [0]:
+        weights = -weights
+    largest = np.argsort(-np.abs(weights), None, "stable")[
+        : min(_LISTED_COEFFICIENTS, np.count_nonzero(weights))
+    ]
+    return [
+        Line(
+            "slope",
+            names[column] if len(names) == weights.shape[1] else f"column {column + 1} of the recipe",
+            points=float(weights[output, column]),
+            output=labels[output] if len(weights) == len(labels) else "",
+        )
+        for output, column in zip(*np.unravel_index(largest, weights.shape), strict=True)
+    ]

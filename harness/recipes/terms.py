@@ -1,0 +1,196 @@
+"""The terms of a model that can be printed. Each turns one column, or two, into a few indicator-like ones."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from harness.base.arrays import Array
+from harness.recipes.steps import Step
+
+MAX_LEVELS = 150
+
+
+class Line(NamedTuple):
+    """A line of model_table.csv."""
+
+    term: str
+    column: str = ""
+    value: str = ""
+    second_column: str = ""
+    second_value: str = ""
+    points: float | None = None
+    output: str = ""  # The class or the quantile, if the line is for one only.
+
+
+def exactly(number: float) -> str:
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def is_number(values: pd.Series) -> bool:
+    return values.dtype.kind in "fiu"
+
+
+def _indicators(places: Array, width: int) -> Any:
+    """A place of -1 gives a row of zeros."""
+    rows = np.flatnonzero(places >= 0)
+    return sparse.csr_matrix((np.ones(len(rows)), (rows, places[rows])), (len(places), width))
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A straight line. Its design is the standardised number, and whether it is missing."""
+
+    place: int  # Of its column.
+    mean: float
+    scale: float
+    width = 2
+
+    @classmethod
+    def of(cls, place: int, values: pd.Series) -> "Slope":
+        return cls(place, *np.nan_to_num([values.mean(), values.std() or 1], nan=1).tolist())
+
+    def design(self, table: pd.DataFrame) -> Any:
+        scaled = (table.iloc[:, self.place].to_numpy(float) - self.mean) / self.scale
+        return sparse.csr_matrix(np.column_stack([np.nan_to_num(scaled), np.isnan(scaled)]))
+
+    def lines(self, names: list[str], points: Array) -> list[Line]:
+        name, slope = names[self.place], points[0] / self.scale
+        return [
+            Line("intercept", points=-slope * self.mean),
+            Line("slope", name, points=slope),
+            Line("missing", name, points=slope * self.mean + points[1]),
+        ]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Straight pieces between knots, and level past the ends. Its design is the knots, and then a gap."""
+
+    place: int
+    knots: Array
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) + 1
+
+    def design(self, table: pd.DataFrame) -> Any:
+        values, last = table.iloc[:, self.place].to_numpy(float), len(self.knots) - 1
+        between = np.nan_to_num(np.interp(values, self.knots, np.arange(last + 1.0)))
+        left = np.minimum(between.astype(int), last - 1)
+        share, left = between - left, np.where(np.isnan(values), last + 1, left)
+        places, shares = np.c_[left, np.minimum(left + 1, last + 1)], np.c_[1 - share, share]
+        starts = np.arange(0, places.size + 1, 2)
+        return sparse.csr_matrix((shares.ravel(), places.ravel(), starts), (len(values), self.width))
+
+    def lines(self, names: list[str], points: Array) -> list[Line]:
+        name, pairs = names[self.place], zip(self.knots, points[:-1], strict=True)
+        return [
+            *(Line("curve", name, exactly(x), points=y) for x, y in pairs),
+            Line("missing", name, points=points[-1]),
+        ]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Its design is the commonest levels, then any other, and then a gap."""
+
+    place: int
+    levels: list[str]
+
+    @classmethod
+    def of(cls, place: int, values: pd.Series, most: int = MAX_LEVELS) -> "Categories":
+        counts = values.value_counts()
+        return cls(place, sorted(counts[counts > 0].index[:most]))
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + 2
+
+    def codes(self, table: pd.DataFrame) -> Array:
+        """Return each row's level, or -1."""
+        return np.asarray(
+            pd.Index(self.levels, dtype=object).get_indexer(
+                pd.Index(table.iloc[:, self.place].to_numpy(object), dtype=object)
+            )
+        )
+
+    def design(self, table: pd.DataFrame) -> Any:
+        codes = self.codes(table)
+        return _indicators(
+            np.where(codes < 0, len(self.levels) + table.iloc[:, self.place].isna(), codes), self.width
+        )
+
+    def lines(self, names: list[str], points: Array) -> list[Line]:
+        name = names[self.place]
+        found = [
+            Line("category", name, level, points=each)
+            for level, each in zip(self.levels, points[:-2], strict=True)
+        ]
+        return [*found, Line("other", name, points=points[-2]), Line("missing", name, points=points[-1])]
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A number's ranges, for a pair."""
+
+    place: int
+    cuts: Array  # Each begins a range.
+
+    @property
+    def levels(self) -> list[str]:
+        ends = ["-inf", *map(exactly, self.cuts), "inf"]
+        return [f"[{ends[n]}, {ends[n + 1]})" for n in range(len(ends) - 1)]
+
+    def codes(self, table: pd.DataFrame) -> Array:
+        values = table.iloc[:, self.place].to_numpy(float)
+        return np.where(np.isnan(values), -1, np.searchsorted(self.cuts, values, "right"))
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A grid over two columns. A row outside it, or with a gap, gets nothing."""
+
+    first: Bins | Categories
+    second: Bins | Categories
+
+    @property
+    def width(self) -> int:
+        return len(self.first.levels) * len(self.second.levels)
+
+    def design(self, table: pd.DataFrame) -> Any:
+        one, other = self.first.codes(table), self.second.codes(table)
+        return _indicators(
+            np.where((one < 0) | (other < 0), -1, one * len(self.second.levels) + other), self.width
+        )
+
+    def lines(self, names: list[str], points: Array) -> list[Line]:
+        cells = ((one, other) for one in self.first.levels for other in self.second.levels)
+        return [
+            Line("pair", names[self.first.place], one, names[self.second.place], other, each)
+            for (one, other), each in zip(cells, points, strict=True)
+        ]
+
+
+Term = Slope | Curve | Categories | Pair
+
+
+def design_of(terms: list[Term], table: pd.DataFrame) -> Any:
+    """Return a sparse matrix, (rows, the terms' widths)."""
+    return sparse.hstack([sparse.csr_matrix((len(table), 0)), *(term.design(table) for term in terms)], "csr")
+
+
+class LinearTerms(Step):
+    """A slope for each number and an indicator for each category, for any linear estimator to fit."""
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.terms_: list[Term] = [
+            (Slope if is_number(values) else Categories).of(place, values)
+            for place, (_, values) in enumerate(X.items())
+        ]
+        return self
+
+    def transform(self, X: pd.DataFrame) -> Array:
+        return np.asarray(design_of(self.terms_, X).toarray())

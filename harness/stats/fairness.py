@@ -1,0 +1,88 @@
+"""A model's rates for each group of a protected column, and the features that stand in for that column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.base.arrays import Array
+from harness.stats.importance import cramers_v
+from harness.stats.outcomes import Predicted
+from harness.stats.resampling import t_value, wilson
+from harness.tables.levels import Levels, levels_of
+
+WITHOUT_LABELS = ("selection_rate", "mean_predicted")  # The figures that need no true values.
+_MAX_GROUPS, _MAX_CODES = 100, 20  # A column of more numbers than the second is cut into fifths.
+_MIN_ASSOCIATION, _PROXIES, _LEVELS = 0.3, 8, 10
+
+
+@dataclass(frozen=True)
+class Proxy:
+    protected: str
+    feature: str
+    association: float  # Cramér's V.
+
+
+def _groups(values: pd.Series) -> Levels:
+    return levels_of(values, _MAX_GROUPS, _MAX_CODES // 2 if values.nunique() <= _MAX_CODES else 5)
+
+
+def group_rates(protected: pd.DataFrame, found: Predicted) -> pd.DataFrame:
+    """Return groups.csv. `protected` has a row for each of `found.rows`."""
+    rows, truth, lines = found.rows, found.rows.truth, []
+    measures = rows.objective.by_group(found.values, truth.y, found.threshold)
+    # Rows of one patient, and the repeats of one row, count as one draw.
+    units = rows.predicted if rows.metadata.groups is None else rows.metadata.groups[rows.predicted]
+    for name, values in protected.items():
+        levels = _groups(values)
+        codes = levels.codes[rows.predicted]
+        for code in np.unique(codes):
+            own = codes == code
+            line = {"column": name, "value": levels.names[code], "rows": int(own.sum()) // len(rows.folds)}
+            for measure, each in measures.items():
+                figures = _mean_with_interval(
+                    each[own].astype(float), truth.weights[own], units[own], _is_rate(each)
+                )
+                line |= dict(zip((measure, f"{measure}_low", f"{measure}_high"), figures, strict=True))
+            lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def _is_rate(values: Array) -> bool:
+    return bool(((values == 0) | (values == 1) | (values != values)).all())
+
+
+def _mean_with_interval(values: Array, weights: Array, units: Array, is_rate: bool) -> tuple[float, ...]:
+    """A rate gets Wilson's interval, on as many rows as its spread between units implies."""
+    counted = ~np.isnan(values) & (weights > 0)
+    if not counted.any():
+        return np.nan, np.nan, np.nan
+    values, weights, units = (
+        values[counted],
+        weights[counted] / weights[counted].sum(),
+        np.unique(units[counted], return_inverse=True)[1],
+    )
+    mean, number = float(weights @ values), int(units.max()) + 1
+    variance = float((np.bincount(units, weights * (values - mean)) ** 2).sum())
+    if is_rate:
+        kish = 1 / (np.bincount(units, weights) ** 2).sum()
+        size = mean * (1 - mean) / variance if variance > 1e-15 and number >= _MAX_CODES else kish
+        return mean, *wilson(mean, size)
+    half = t_value(number) * np.sqrt(variance * number / (number - 1)) if number > 1 else np.nan
+    return mean, mean - half, mean + half
+
+
+def proxies(protected: pd.DataFrame, features: pd.DataFrame) -> list[Proxy]:
+    """Return the features that say most about each protected column, if they say much."""
+    codes, found = (
+        {str(name): levels_of(values, 4 * _LEVELS, _LEVELS).codes for name, values in features.items()},
+        [],
+    )
+    for name, values in protected.items():
+        own = _groups(values).codes
+        every = sorted(
+            (Proxy(str(name), each, cramers_v(own, codes[each])) for each in codes),
+            key=lambda each: -each.association,
+        )
+        found += [each for each in every[:_PROXIES] if each.association >= _MIN_ASSOCIATION]
+    return found

@@ -1,0 +1,34 @@
+"""A learning curve: one model's score as its training rows grow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.stats.outcomes import Predicted
+from harness.stats.validation import paired_difference, score_with_interval
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    model: str
+    points: list[tuple[int, float, float, float]]  # The rows, the score and its 95% interval.
+    gain: tuple[
+        float, float, float
+    ]  # How much better the last point is than the one before, and its interval.
+    error: float  # How far the last point is from a perfect score.
+
+
+def learning_curve(model: str, by_size: dict[int, Predicted], estimate: float) -> LearningCurve:
+    """The model was chosen on these rows. So the curve is moved until it ends at the run's `estimate`."""
+    *_, before, last = by_size.values()
+    truth, metric = last.rows.truth, last.rows.goal.metric
+    scores = np.array([score_with_interval(each) for each in by_size.values()])
+    scores = (scores + estimate - scores[-1, 0]).clip(metric.low, metric.high)
+    gain = paired_difference(*((last, before) if metric.sign > 0 else (before, last)))
+    error = abs(truth.score(truth.objective.perfect(truth.y)) - estimate)
+    return LearningCurve(
+        model,
+        [(size, score, low, high) for size, (score, low, high) in zip(by_size, scores.tolist(), strict=True)],
+        gain,
+        error,
+    )

@@ -1,0 +1,84 @@
+"""Prepares a run's constraints: the columns that its final models read, and what workers check them by."""
+
+import pickle
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.fitting.choosing import choose_columns
+from harness.fitting.footprints import footprint_of
+from harness.fitting.workspace import Limits
+from harness.model.pipeline_steps import ReadRows
+from harness.prepare.inputs import Inputs
+from harness.question.constraints import Footprint
+from harness.stats.drift import Reference
+from harness.tables.dataset.build import Dataset
+from harness.tables.dataset.restricting import narrowed, sources_of, sweeps
+from harness.tables.dataset.roles import NOT_CHOSEN, Role
+from harness.tables.dataset.table_parser import TableParser
+
+_WRAPPING = 0.002  # Megabytes for the pipeline around the parser and the members.
+_TIMED_COLUMNS = 300  # A wider table's time is scaled from so many, since one call can take a second.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the final models read."""
+
+    parser: TableParser
+    roles: dict[str, Role]
+    limits: Limits
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's own columns, in its order."""
+        if not self.parser.features:
+            return self.parser.needed
+        return [name for name in self.parser.needed if self.roles[name].name != "id" or self.limits.sources]
+
+
+def final_reading(inputs: Inputs) -> Reading:
+    data, most = inputs.data, inputs.data.constraints.max_columns
+    limits = Limits(sweeps=sweeps(data.parser, data.raw, data.features, data.constraints.monotone))
+    if not most:
+        return Reading(data.parser, data.roles, limits)
+    sources = sources_of(data.parser, data.raw)
+    chosen = choose_columns(
+        data.features, inputs.rows, np.arange(len(data.y)), sources, most, inputs.settings.seed
+    )
+    if chosen in ([], [inputs.rows.objective.exposure]):
+        raise InputError(
+            f"--max-columns {most} leaves no feature, since each needs more columns than that. Raise it."
+        )
+    roles = data.roles | {name: NOT_CHOSEN for name in data.parser.roles if name not in chosen}
+    parser = narrowed(data.parser, chosen, sources)
+    others = [name for name in data.header if name not in parser.needed and name not in parser.optional]
+    parser = replace(parser, optional=(*parser.optional, *others))
+    return Reading(parser, roles, replace(limits, sources=sources, final_columns=chosen))
+
+
+def overhead_of(data: Dataset, parser: TableParser, reference: Reference) -> Footprint:
+    """Return the footprint of reading one row and comparing it with the training rows, as `predict` does."""
+    size, share = pickle.dumps(parser), 1.0
+    if len(parser.roles) > _TIMED_COLUMNS and not (parser.features or parser.checks):
+        share = _TIMED_COLUMNS / len(parser.roles)
+        parser = narrowed(
+            parser, list(parser.roles)[:_TIMED_COLUMNS], {name: frozenset([name]) for name in parser.roles}
+        )
+    plain = {
+        each.name
+        for each in parser.columns
+        if each.kind == "number" and each.written and each.written.units <= {""}
+    }
+    names = [name for name in data.first_cells if name != parser.target] if parser.checks else parser.names
+    row = pd.DataFrame(
+        {name: (data.raw if name in plain else data.first_cells)[name].iloc[:1] for name in names}
+    )
+    with warnings.catch_warnings(action="ignore"), suppress(InputError):
+        found = footprint_of(size, lambda: reference.shifts(ReadRows(parser, ()).transform(row)))
+        return Footprint(found.megabytes + _WRAPPING, found.seconds / share)
+    return Footprint(len(size) / 1e6 + _WRAPPING, 0.0)  # The row alone is refused, as a lone stray word is.

@@ -1,0 +1,125 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+
+import harness
+from harness.model.additive import AdditiveRegressor
+from harness.recipes.terms import Pair
+from tests.support import make_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+QUICK = {"target": "y", "trials": 1, "folds": 2, "readable": True, "out": "run"}
+STEPS = {"add": np.add, "multiply by": np.multiply, "at least": np.maximum, "at most": np.minimum}
+FUNCTIONS = {"exp": np.exp, "logistic": expit, "softmax": softmax, "sort": np.sort}
+
+
+def matches(cell, value):
+    if isinstance(cell, str):
+        return cell == value
+    return value.startswith("[") and float(value[1:].split(",")[0]) <= cell < float(value[:-1].split(",")[1])
+
+
+def points(lines, row):
+    """Follows docs/how-to/constraints.md for one column, or one pair."""
+    first = lines.iloc[0]
+    if first.term == "intercept":
+        return first.points
+    cell, by_term = row[first.column], dict(zip(lines.term, lines.points, strict=True))
+    if first.term == "pair":
+        return sum(
+            each.points
+            for each in lines.itertuples()
+            if matches(cell, each.value) and matches(row[each.second_column], each.second_value)
+        )
+    if pd.isna(cell):
+        return by_term["missing"]
+    if first.term == "slope":
+        return first.points * cell
+    if first.term == "curve":
+        return np.interp(cell, lines.value[:-1].astype(float), lines.points[:-1])
+    return dict(zip(lines.value, lines.points, strict=True)).get(cell, by_term["other"])
+
+
+def by_hand(table, row):
+    outputs = [name for name in table.output.unique() if name] or [""]
+    terms = table[table.term != "then"]
+    own = (terms[terms.output.isin(["", name])].groupby(["column", "second_column"]) for name in outputs)
+    values = np.array([sum(points(lines, row) for _, lines in each) for each in own])
+    for step in table[table.term == "then"].itertuples():
+        if step.value in FUNCTIONS:
+            values = FUNCTIONS[step.value](values)
+        elif step.column:
+            values = values * row[step.column]
+        else:
+            values = np.where(
+                [step.output in ("", name) for name in outputs],
+                STEPS[step.value](values, step.points),
+                values,
+            )
+    return values
+
+
+def table_of(task, rows, seed):
+    table = make_table(rows, "regression", seed).assign(years=np.resize([0.5, 1, 2], rows))
+    y = np.exp((table.y - 20 + 3 * (table.a > 0) * (table.b > 0) + np.cos(2 * table.b)) / 3)
+    labels = {
+        "binary": np.where(y > 1.5, "yes", "no"),
+        "multiclass": np.array(["low", "mid", "top"])[np.searchsorted([1, 3], y)],
+    }
+    return table.assign(y=labels.get(task, y.round(2)), b=table.b.mask(table.index % 13 == 0))
+
+
+@pytest.mark.parametrize(
+    ("task", "model", "asked"),
+    [
+        ("binary", "additive", {"monotone": "a:-", "positive": "no", "max_columns": 3}),
+        ("binary", "ridge", {"metric": "log_loss"}),
+        ("multiclass", "additive", {}),
+        ("multiclass", "logistic_regression", {"order": "low,mid,top"}),
+        ("regression", "additive", {}),
+        ("regression", "additive", {"quantiles": [0.2, 0.9]}),
+        ("regression", "lasso", {"metric": "rmsle"}),
+        ("regression", "ridge", {"metric": "mae"}),
+        ("regression", "glm", {"exposure": "years"}),
+    ],
+    ids=str,
+)
+def test_a_prediction_worked_out_from_the_table_is_the_models_own(inline, task, model, asked):
+    run = harness.compare(table_of(task, 400, 0), models=model, **QUICK, **asked)
+    rows = table_of(task, 14, 1).drop(columns="y")
+    rows.loc[1:3, "colour"], rows.loc[3:5, "a"] = ["mauve", None, "red"], [-40, 40, np.nan]
+    table = pd.read_csv("run/model_table.csv", dtype=str).fillna("")
+    table["points"] = pd.to_numeric(table.points)
+    expected = run.predict(rows) if task == "regression" else run.predict_proba(rows)
+    if task == "binary":
+        expected = expected[:, ["no", "yes"].index(run.summary["positive"])]
+    found = np.array([by_hand(table, row) for _, row in rows.iterrows()])
+    assert run.summary["model"] == model and found == pytest.approx(expected.reshape(found.shape), rel=1e-9)
+    assert "The whole model" in Path("run/report.html").read_text()
+
+
+def test_other_models_are_marked_and_nothing_is_blended(inline):
+    run = harness.compare(table_of("binary", 300, 0), models="additive,logistic_regression,knn", **QUICK)
+    board = run.leaderboard.set_index("model")
+    assert "ensemble" not in board.index and "--readable" in board.reason["knn"]
+    assert "The constraints cost" in Path("run/leaderboard.md").read_text()
+
+
+def test_a_linear_models_page_has_its_coefficients(inline):
+    run = harness.compare(make_table(), models="logistic_regression", **QUICK | {"readable": None})
+    largest = np.abs(run.pipeline()[-1].members_[0].estimator_.coef_).max()
+    page = Path("run/models/logistic_regression.md").read_text().partition("## Coefficients")[2]
+    assert re.search(r"^\| a +\| +(\S+)", page, re.M)[1] == f"{largest:.5g}"
+
+
+def test_the_additive_model_finds_a_curve_and_a_pair_and_lets_noise_fade():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(3_000, 8)))
+    truth = np.sin(2 * X[0]) + X[1] + 2 * (X[2] > 0) * (X[3] > 0)
+    model = AdditiveRegressor(pairs=2).fit(X[:1_500], (truth + random.normal(size=3_000))[:1_500].to_numpy())
+    pairs = [(term.first.place, term.second.place) for term in model.terms_ if isinstance(term, Pair)]
+    assert pairs == [(2, 3)] and np.std(model.predict(X[1_500:]) - truth[1_500:]) < 0.3
