@@ -128,10 +128,14 @@ def board(folder="run"):
     return pd.read_csv(Path(folder, "leaderboard.csv"), index_col="model")
 
 
+# A pickle's size varies by a few bytes with which equal objects are shared.
+MEASURED = ["seconds", "predict_seconds", "megabytes"]
+
+
 def results(folder):
     """Everything that must be the same between two runs."""
     files = {file.name: file.read_bytes() for file in Path(folder).glob("submissions/*")}
-    return board(folder).drop(columns="seconds").to_csv(), files
+    return board(folder).drop(columns=MEASURED).to_csv(), files
 
 
 def process(*arguments, **options):

@@ -348,14 +348,13 @@ class QuantileLearner(NumberLearner):
             if deadline and share:
                 deadline.passed |= share.passed
         rounds = [part.rounds_ for part in self.parts_ if part.rounds_]
-        self.estimator_, self.rounds_ = (
-            self.parts_[0].estimator_,
-            round(float(np.mean(rounds))) if rounds else None,
-        )
+        self.estimator_, self.names_ = self.parts_[0].estimator_, self.parts_[0].names_
+        self.rounds_ = round(float(np.mean(rounds))) if rounds else None
         return self
 
     def _decoded_output(self, X: Any) -> Array:
-        values, wanted = np.hstack([part._decoded_output(X) for part in self.parts_]), self.objective.outputs
+        values = np.hstack([part._decoded_output(X) for part in self.parts_])
+        wanted = self.objective.outputs
         if self._is_raw and values.shape[1] != wanted:
             raise ValueError(
                 f"it predicts {values.shape[1]} values for a row, and there are {wanted} quantiles"

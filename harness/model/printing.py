@@ -10,8 +10,9 @@ import scipy
 from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
+from harness.base.model_table import Line
 from harness.model.learners import ClassLearner, NumberLearner
-from harness.recipes.terms import Line, LinearTerms, Term, is_number
+from harness.recipes.terms import LinearTerms, Term, is_number
 
 _LISTED_COEFFICIENTS = 60
 

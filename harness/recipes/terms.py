@@ -1,28 +1,17 @@
 """The terms of a model that can be printed. Each turns one column, or two, into a few indicator-like ones."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from harness.base.arrays import Array
+from harness.base.model_table import Line
 from harness.recipes.steps import Step
 
 MAX_LEVELS = 150
-
-
-class Line(NamedTuple):
-    """A line of model_table.csv."""
-
-    term: str
-    column: str = ""
-    value: str = ""
-    second_column: str = ""
-    second_value: str = ""
-    points: float | None = None
-    output: str = ""  # The class or the quantile, if the line is for one only.
 
 
 def exactly(number: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harness.recipes.terms import Line
+from harness.base.model_table import Line
 from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
 from harness.report.phrases import prediction_name
 from harness.report.plots import Plot, Series, axis

@@ -115,5 +115,5 @@ def test_a_low_learning_rate_gets_more_rounds_and_is_expected_to_cost_more():
     family = problem.families["lightgbm"]
     configs = [family.starts[0] | {"learning_rate": rate} for rate in (0.16, 0.08, 0.02)]
     learners = [problem.learner(Proposal("lightgbm", 0, each), np.arange(100)) for each in configs]
-    assert [each._estimator(validates=True).n_estimators for each in learners] == [2_000, 2_000, 8_000]
+    assert [each._estimator(3, validates=True).n_estimators for each in learners] == [2_000, 2_000, 8_000]
     assert list(map(family.relative_cost, configs)) == pytest.approx([0.57, 1, 3.03], abs=0.01)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import harness
-from tests.support import TITANIC, board, inputs_of, make_table, results, save
+from tests.support import MEASURED, TITANIC, board, inputs_of, make_table, results, save
 
 
 def test_flipping_the_test_labels_changes_the_test_column_and_nothing_else(cli):
@@ -15,7 +15,7 @@ def test_flipping_the_test_labels_changes_the_test_column_and_nothing_else(cli):
     cli("all --models ridge,knn --trials 2 --folds 2 --out flipped --test-labels flipped.csv")
     true, flipped = board("true"), board("flipped")
     pd.testing.assert_frame_equal(
-        true.drop(columns=["test", "seconds"]), flipped.drop(columns=["test", "seconds"])
+        true.drop(columns=["test", *MEASURED]), flipped.drop(columns=["test", *MEASURED])
     )
     assert (true.test + flipped.test).tolist() == pytest.approx([1] * 4)
     assert results("true")[1] == results("flipped")[1]

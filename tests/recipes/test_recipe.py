@@ -31,7 +31,10 @@ def every_role(seed):
     return table.mask((n % 11 == 0)[:, None] & ~table.columns.isin(["id", "y"]))
 
 
-@pytest.mark.parametrize("recipe", [*sorted({*BUNDLED} - {"raw"}), "dense", "sparse", "frame"])
+WITHOUT_TEXT = {"raw", "printable", "printable_linear"}
+
+
+@pytest.mark.parametrize("recipe", [*sorted({*BUNDLED} - WITHOUT_TEXT), "dense", "sparse", "frame"])
 def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(recipe):
     if recipe not in BUNDLED:
         save(f"s/recipes/{recipe}.toml", EXAMPLE.format(recipe))

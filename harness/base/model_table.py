@@ -1,0 +1,15 @@
+"""The layout of model_table.csv, which models write and reports read."""
+
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    """A line of model_table.csv."""
+
+    term: str
+    column: str = ""
+    value: str = ""
+    second_column: str = ""
+    second_value: str = ""
+    points: float | None = None
+    output: str = ""  # The class or the quantile, if the line is for one only.
