@@ -11,12 +11,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.isotonic import isotonic_regression
 
 from harness.base.arrays import Array
-from harness.model.smoothing import Prior, newton_step
-from harness.recipes.terms import Bins, Categories, Curve, Pair, Slope, Term, design_of, is_number
+from harness.model.smoothing import Prior, gram_matrix, newton_step
+from harness.recipes.terms import (
+    Bins,
+    Categories,
+    Curve,
+    ExactValues,
+    Pair,
+    Slope,
+    Term,
+    design_of,
+    is_number,
+)
 
 _MAX_COLUMNS, _MAX_KNOTS = 100, 600  # For all curves together. These bound the cost, and the table's length.
 _PAIRED_COLUMNS, _PAIR_SIGNIFICANCE = 20, 2.5  # The second is in standard deviations of a pair's gain.
+_EXACT_COLUMNS, _MAX_EXACT, _MIN_REPEATS, _EXACT_SIGNIFICANCE = 3, 250, 3, 3.0
 _STEPS, _LATER_STEPS = 8, 4  # Newton's: at first, and after a change of the terms.
+_UPDATES = 2  # Of the variances, in each step.
 _MAX_MOVE = 2.5  # Of nearly all scores in one step, under a link.
 _NEGLIGIBLE = 0.003  # A term is left out if its spread is less than this share of the whole score's.
 
@@ -52,8 +64,11 @@ class _Additive(BaseEstimator):  # type: ignore[misc]
         fit.add(
             _main_terms(table, fit.residuals(), self.knots), _STEPS if len(start) == 1 else 3 * _STEPS // 2
         )
+        leading = fit.by_spread()
+        curves = [term for term in leading if isinstance(term, Curve) and not signs.get(term.place)]
+        fit.add(_exact_values(table, curves, *fit.residuals()), _LATER_STEPS)
         if self.pairs:
-            free = [term for term in fit.by_spread()[:_PAIRED_COLUMNS] if not signs.get(term.place)]
+            free = [term for term in leading[:_PAIRED_COLUMNS] if not signs.get(term.place)]
             fit.add(
                 _best_pairs(table, [term.place for term in free], *fit.residuals(), self.pairs), _LATER_STEPS
             )
@@ -157,17 +172,16 @@ class _Fit:
             [n - 1 not in held for n in range(1 + len(self._terms))], [1, *(t.width for t in self._terms)]
         )
         design, plain = self._design[:, is_free], None
+        updates = _UPDATES if len(self._points) == 1 else 1  # Several classes take more steps instead.
         for _ in range(steps):
             for output, points in enumerate(self._points):
                 slope, curvature = self._derivatives(output)
                 if plain is None or self._model.link != "identity":  # Otherwise only its scale changes.
-                    plain = (
-                        design.T @ design.multiply(curvature[:, None] / curvature.sum()).tocsr()
-                    ).toarray()
+                    plain = gram_matrix(design, curvature) / curvature.sum()
                 gram = plain * curvature.sum()
                 priors = [prior for n, prior in enumerate(self._priors[output]) if n - 1 not in held]
                 new, self._freedom = newton_step(
-                    gram, gram @ points[is_free] + design.T @ slope, priors, pooling, self._unit
+                    gram, gram @ points[is_free] + design.T @ slope, priors, pooling, self._unit, updates
                 )
                 move = design @ (step := new - points[is_free])
                 share = (
@@ -190,7 +204,7 @@ class _Fit:
 
     def by_spread(self) -> list[Slope | Curve | Categories]:
         terms = (self._terms[n] for n in np.argsort(-np.array(self._spreads()), kind="stable"))
-        return [term for term in terms if not isinstance(term, Pair)]
+        return [term for term in terms if isinstance(term, Slope | Curve | Categories)]
 
     def hold_monotone(self, signs: dict[int, int]) -> None:
         """Replace each such term by the nearest monotone one, and fit the other terms again."""
@@ -275,15 +289,31 @@ def _axis(table: pd.DataFrame, place: int, size: int) -> Bins | Categories:
     return Bins(place, _rounded((cuts + distinct[np.searchsorted(distinct, cuts) - 1]) / 2))
 
 
-def _gain(cells: Array, slopes: Array, curvatures: Array) -> float:
-    """Return the score test of giving each cell a point of its own, in standard deviations."""
+def _gain(cells: Array, slopes: Array, curvatures: Array, unspent: float = 0.7) -> float:
+    """Return the score test of giving each cell a point of its own, in standard deviations.
+
+    `unspent` is the share of the cells' degrees of freedom that the terms so far have left.
+    """
     found = freedom = 0.0
     for slope, curvature in zip(slopes.T, curvatures.T, strict=True):
         information = np.bincount(cells, curvature)
         shrunk = information + 3 * curvature.mean()
         found += (np.bincount(cells, slope) ** 2 / shrunk).sum()
         freedom += (information / shrunk).sum()
-    return float((found - 0.7 * freedom) / np.sqrt(2 * freedom))  # The main terms have taken some freedom.
+    return float((found - unspent * freedom) / np.sqrt(2 * freedom))
+
+
+def _exact_values(table: pd.DataFrame, curves: list[Curve], slopes: Array, curvatures: Array) -> list[Term]:
+    """Return a term for the few numbers whose repeated values differ in ways that their curves miss."""
+    gains: list[tuple[float, Term]] = []
+    for curve in curves:
+        counts = table.iloc[:, curve.place].astype(float).value_counts()
+        repeated = np.sort(counts[counts >= _MIN_REPEATS].index[:_MAX_EXACT])
+        if len(counts) > len(curve.knots) and len(repeated):
+            term = ExactValues(curve.place, repeated)
+            gains.append((_gain(term.codes(table) + 1, slopes, curvatures, 1.0), term))
+    best = sorted(gains, key=lambda each: -each[0])[:_EXACT_COLUMNS]
+    return [term for gain, term in best if gain >= _EXACT_SIGNIFICANCE]
 
 
 def _best_pairs(
@@ -318,6 +348,8 @@ def _kernels(term: Term) -> dict[str, Array]:
         return {"straight": np.diag([1.0, 0]), "gap": np.diag([0, 1.0])}
     if isinstance(term, Categories):
         return {"levels": np.eye(term.width)}
+    if isinstance(term, ExactValues):
+        return {"values": np.eye(term.width)}
     if isinstance(term, Pair):
         return {
             "cells": np.eye(term.width),

@@ -144,6 +144,8 @@ def _amount(line: Line, lines: list[Line], table: pd.DataFrame) -> Any:
     if line.term == "other":
         listed = [each.value for each in lines if (each.term, each.column) == ("category", line.column)]
         return values.notna() & ~values.isin(listed)
+    if line.term == "exact":
+        return values == float(line.value)
     if line.term in ("slope", "missing"):
         return values.fillna(0) if line.term == "slope" else values.isna()
     return _is_in(values, line.value) & (

@@ -122,6 +122,29 @@ class Categories:
 
 
 @dataclass(frozen=True)
+class ExactValues:
+    """Points for single values of a number, beside its curve: a district's code, or a round price."""
+
+    place: int
+    values: Array
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def codes(self, table: pd.DataFrame) -> Array:
+        """Return each row's place among the values, or -1."""
+        return np.asarray(pd.Index(self.values).get_indexer(pd.Index(table.iloc[:, self.place], dtype=float)))
+
+    def design(self, table: pd.DataFrame) -> Any:
+        return _indicators(self.codes(table), self.width)
+
+    def lines(self, names: list[str], points: Array) -> list[Line]:
+        pairs = zip(self.values, points, strict=True)
+        return [Line("exact", names[self.place], exactly(value), points=each) for value, each in pairs]
+
+
+@dataclass(frozen=True)
 class Bins:
     """A number's ranges, for a pair."""
 
@@ -163,7 +186,7 @@ class Pair:
         ]
 
 
-Term = Slope | Curve | Categories | Pair
+Term = Slope | Curve | Categories | ExactValues | Pair
 
 
 def design_of(terms: list[Term], table: pd.DataFrame) -> Any:

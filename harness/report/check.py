@@ -181,9 +181,11 @@ def _against(check: Check, rival: Rival) -> str:
         "other": "The other run's model is better than this run's.",
         None: "Neither run's model is clearly better.",
     }[check.better]
+    sign, side = (1, "higher") if rival.difference >= 0 else (-1, "lower")
+    span = interval(goal, *sorted([sign * rival.low, sign * rival.high]))
     return (
-        f"**{verdict}** On the same rows, this run's {goal.metric.title} less the other's is "
-        f"{score(goal, rival.difference)} (95% interval {interval(goal, rival.low, rival.high)})."
+        f"**{verdict}** On the same rows, this run's {goal.metric.title} is "
+        f"{score(goal, abs(rival.difference))} {side} than the other's (95% interval {span})."
     )
 
 

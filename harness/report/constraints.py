@@ -30,7 +30,7 @@ def facts(summary: Summary) -> Iterator[str]:
     for sign, verb in ((1, "falls"), (-1, "rises")):
         if columns := [column for column, own in constraints.monotone.items() if own == sign]:
             which = " or ".join(map(quoted, columns))
-            yield (f"The {predicted} never {verb} when {which} rises and the other columns stay the same.")
+            yield f"The {predicted} never {verb} when {which} rises and the other columns stay the same."
     if constraints.readable:
         yield (
             f"{capitalised(name)} can be worked out by hand from "
@@ -137,11 +137,12 @@ def sections(summary: Summary) -> Iterator[Block]:
     yield (
         "These models only show what the constraints cost. They are never recommended or blended, and cannot "
         f"predict.{best} They get a shorter search, so the true cost can be a little higher."
+        + ("" if all(each.rival for each in rivals) else " One with no result failed, or got no time.")
     )
     lines = [
         [
             quoted(entry.name),
-            score(goal, entry.rival.estimate) if entry.rival else "not scored",
+            score(goal, entry.rival.estimate) if entry.rival else "no result",
             interval(goal, entry.rival.low, entry.rival.high) if entry.rival else "",
             quoted(entry.reason),
         ]

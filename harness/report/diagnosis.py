@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from harness.base.errors import count, listing
-from harness.question.metrics import Goal
 from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
-from harness.report.phrases import NOT_MEASURED, bias_phrase, interval, score, title
+from harness.report.phrases import NOT_MEASURED, bias_phrase, course, interval, score, title
 from harness.report.plots import Axis, Bar, Bars, Plot, Series, axis, bars
 from harness.report.summary import Summary
 from harness.report.text import number, plain, span
@@ -117,25 +117,13 @@ def _curves(summary: Summary, effect: Effect, means: list[float]) -> Plot:
     moving = sorted(lines, key=lambda label: -np.ptp(lines[label]))[:_DRAWN_CLASSES]
     series = [Series(plain(label), x, lines[label], "line points") for label in lines if label in moving]
     places = [_level(summary, effect.column, place) for place in places]
-    caption = _course(lines[moving[0]], places, summary.goal)
+    shown = partial(number, unbounded=not summary.goal.objective.labels)
+    caption = course("The mean", lines[moving[0]], places, shown)
     if len(lines) > 1:
         classes, means = len(summary.goal.objective.labels), [0, *np.ravel([each.y for each in series])]
         which = "each class" if len(series) == classes else f"only {len(series)} of the {classes} classes"
         caption = f"There is a line for {which}. The line of “{quoted(moving[0])}” moves most. {caption}"
     return Plot(name, caption, across, axis(means, "mean"), series)
-
-
-def _course(means: list[float], places: list[str], goal: Goal) -> str:
-    """Describe a curve by its ends, and by a peak or a dip between them."""
-
-    def point(n: int) -> str:
-        return f"{number(means[n], not goal.objective.labels)} (at {places[n]})"
-
-    margin, ends = np.ptp(means) / 5, (means[0], means[-1])
-    turns = {int(np.argmax(means)): "rises"} if max(means) > max(ends) + margin else {}
-    turns |= {int(np.argmin(means)): "falls"} if min(means) < min(ends) - margin else {}
-    steps = "".join(f", {turns[n]} to {point(n)}" for n in sorted(turns))
-    return f"The mean starts from {point(0)}{steps}, and ends at {point(-1)}."
 
 
 def weak_slices(summary: Summary) -> Iterator[Block]:

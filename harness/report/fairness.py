@@ -54,10 +54,12 @@ def facts(groups: pd.DataFrame) -> Iterator[str]:
             )
             if top[f"{measure}_low"] > bottom[f"{measure}_high"]:
                 high, low = (
-                    f"{_text(groups, measure, each[measure])} for “{quoted(each['value'])}”"
+                    f"{_text(groups, measure, each[measure])} where {quoted(column)} is "
+                    f"“{quoted(each['value'])}”"
                     for each in (top, bottom)
                 )
-                gaps.append(f"the {_MEASURES[measure][0]} is {high} and {low}")
+                meaning = " (the share predicted as positive)" if measure == "selection_rate" else ""
+                gaps.append(f"the {_MEASURES[measure][0]}{meaning} is {high}, and {low}")
         if gaps:
             yield f"**The results differ by {quoted(column)}:** {'; '.join(gaps)}."
         else:

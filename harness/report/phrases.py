@@ -1,6 +1,6 @@
 """The phrases that several pages share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -105,3 +105,19 @@ def bias_phrase(goal: Goal, mean: float) -> str:
     scale = " on the log scale" if goal.objective.log_scale else ""
     size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
     return f"the {quoted(goal.objective.drawn_name)} is {size} on average{scale}"
+
+
+def course(
+    subject: str, values: Sequence[float], places: Sequence[str], shown: Callable[[float], str]
+) -> str:
+    """Describe a curve by its ends, and by a peak or a dip between them."""
+
+    def point(n: int) -> str:
+        return f"{shown(values[n])} (at {places[n]})"
+
+    top, bottom, ends = max(values), min(values), (values[0], values[-1])
+    margin = (top - bottom) / 5
+    turns = {values.index(top): "rises"} if top > max(ends) + margin else {}
+    turns |= {values.index(bottom): "falls"} if bottom < min(ends) - margin else {}
+    steps = "".join(f", {turns[n]} to {point(n)}" for n in sorted(turns))
+    return f"{subject} starts from {point(0)}{steps}, and ends at {point(-1)}."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.base.model_table import Line
 from harness.report.content import Block, Bullets, Gallery, Heading, Table, link, quoted
-from harness.report.phrases import prediction_name
+from harness.report.phrases import course, prediction_name
 from harness.report.plots import Plot, Series, axis
 from harness.report.summary import Entry, Summary
 from harness.report.text import plain, spreadsheet_safe, spreadsheet_safe_level
@@ -23,6 +23,10 @@ _STEPS = {
     "logistic": "Turn the sum into a probability: 1 / (1 + exp(-sum)).",
     "softmax": "Take exp(sum) for each class, and divide by their total. That gives the probabilities.",
     "sort": "Put the quantiles in rising order.",
+}
+_HOW_TO_READ = {
+    "curve": "Between two values, interpolate. Past the ends, take the end's points.",
+    "exact": "Add these points too if the number is exactly one of these values. Do not interpolate.",
 }
 
 
@@ -88,7 +92,7 @@ def _curves(lines: list[Line], output: str) -> Iterator[Plot]:
     every = [points for knots in curves.values() for _, points in knots]
     for name in sorted(curves, key=lambda name: -np.array(curves[name])[:, 1].std())[:_DRAWN_CURVES]:
         x, y = np.array(curves[name]).T
-        caption = f"The points run from {_points(y[0])} at the low end to {_points(y[-1])} at the high end."
+        caption = course("The curve of points", y.tolist(), [f"{each:,.6g}" for each in x], _points)
         yield Plot(
             plain(name),
             caption,
@@ -99,12 +103,12 @@ def _curves(lines: list[Line], output: str) -> Iterator[Plot]:
 
 
 def _tables(lines: list[Line], outputs: list[str]) -> Iterator[Table]:
-    terms: dict[tuple[str, str], dict[tuple[str, str, str], dict[str, str]]] = {}
+    terms: dict[tuple[str, str, bool], dict[tuple[str, str, str], dict[str, str]]] = {}
     for line in lines:
-        rows = terms.setdefault((line.column, line.second_column), {})
+        rows = terms.setdefault((line.column, line.second_column, line.term == "exact"), {})
         rows.setdefault((line.term, line.value, line.second_value), {})[line.output] = _points(line.points)
     headers = [quoted(name) or "points" for name in outputs]
-    for (column, second), rows in terms.items():
+    for (column, second, is_exact), rows in terms.items():
         cells = [[points.get(name, "0") for name in outputs] for points in rows.values()]
         if second:
             yield from _grids(column, second, rows, outputs)
@@ -114,11 +118,8 @@ def _tables(lines: list[Line], outputs: list[str]) -> Iterator[Table]:
                 [names.get(term) or quoted(value), *own]
                 for (term, value, _), own in zip(rows, cells, strict=True)
             ]
-            is_curve = next(iter(rows))[0] == "curve"
-            caption = (
-                "Between two values, interpolate. Past the ends, take the end's points." if is_curve else ""
-            )
-            yield Table(["value", *headers], table, (0,), quoted(column), caption)
+            title = quoted(column) + (", exact values" if is_exact else "")
+            yield Table(["value", *headers], table, (0,), title, _HOW_TO_READ.get(next(iter(rows))[0], ""))
         elif len(outputs) > 1:
             yield Table(headers, cells, (), "start")
 

@@ -110,7 +110,8 @@ def _rivals(summary: Summary) -> Iterator[str]:
     others = [row for row in summary.ranked[1:] if row[0].name != "ensemble" or len(row[0].members) > 1]
     ties = [entry.name for entry, standing in others if standing.tied]
     if first.name != "baseline" and not ties:
-        yield f"No other model is close enough to be statistically tied with {name}."
+        kind = "allowed model" if summary.manifest.constraints else "model"
+        yield f"No other {kind} is close enough to be statistically tied with {name}."
     elif first.name != "baseline":
         line = (
             f"{_named(ties)} {'is' if len(ties) == 1 else 'are'} statistically tied with {name}: "
@@ -154,9 +155,9 @@ def _on_test_rows(summary: Summary) -> Iterator[str]:
         if "fold" not in entry.shortcuts and entry.name != "baseline":
             trained = round(summary.rows.fold_rows)
             cause = (
-                f"The estimate comes from models that were trained on about {trained:,} rows. The final "
-                f"model had all {len(summary.rows.y):,}, which can make it better. Or the test rows are "
-                "easier than most."
+                f"There are two possible reasons. The final model had all {len(summary.rows.y):,} rows, "
+                f"while the estimate comes from models that were trained on about {trained:,} rows. Or the "
+                "test rows are easier than most."
             )
         yield (
             f"{scored}. That is better than the range to expect on so many rows, "

@@ -12,9 +12,7 @@ from harness.stats.validation import paired_difference, score_with_interval
 class LearningCurve:
     model: str
     points: list[tuple[int, float, float, float]]  # The rows, the score and its 95% interval.
-    gain: tuple[
-        float, float, float
-    ]  # How much better the last point is than the one before, and its interval.
+    gain: tuple[float, float, float]  # Of the last point over the one before, and its interval.
     error: float  # How far the last point is from a perfect score.
 
 

@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit, softmax
 
 import harness
 from harness.model.additive import AdditiveRegressor
+from harness.model.smoothing import gram_matrix
 from harness.recipes.terms import Pair
 from tests.support import make_table
 
@@ -40,7 +42,9 @@ def points(lines, row):
     if first.term == "slope":
         return first.points * cell
     if first.term == "curve":
-        return np.interp(cell, lines.value[:-1].astype(float), lines.points[:-1])
+        curve, exact = (lines[lines.term == term] for term in ("curve", "exact"))
+        extra = exact.points[exact.value.astype(float) == cell].sum()
+        return np.interp(cell, curve.value.astype(float), curve.points) + extra
     return dict(zip(lines.value, lines.points, strict=True)).get(cell, by_term["other"])
 
 
@@ -61,6 +65,11 @@ def by_hand(table, row):
                 values,
             )
     return values
+
+
+def model_table():
+    table = pd.read_csv("run/model_table.csv", dtype=str).fillna("")
+    return table.assign(points=pd.to_numeric(table.points))
 
 
 def table_of(task, rows, seed):
@@ -92,14 +101,30 @@ def test_a_prediction_worked_out_from_the_table_is_the_models_own(inline, task, 
     run = harness.compare(table_of(task, 400, 0), models=model, **QUICK, **asked)
     rows = table_of(task, 14, 1).drop(columns="y")
     rows.loc[1:3, "colour"], rows.loc[3:5, "a"] = ["mauve", None, "red"], [-40, 40, np.nan]
-    table = pd.read_csv("run/model_table.csv", dtype=str).fillna("")
-    table["points"] = pd.to_numeric(table.points)
+    table = model_table()
     expected = run.predict(rows) if task == "regression" else run.predict_proba(rows)
     if task == "binary":
         expected = expected[:, ["no", "yes"].index(run.summary["positive"])]
     found = np.array([by_hand(table, row) for _, row in rows.iterrows()])
     assert run.summary["model"] == model and found == pytest.approx(expected.reshape(found.shape), rel=1e-9)
     assert "The whole model" in Path("run/report.html").read_text()
+
+
+def test_a_number_that_acts_as_a_code_gets_points_for_its_exact_values(inline):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"district": random.integers(60, size=900), "a": random.normal(size=900).round(1)})
+    table["y"] = 9 + random.normal(size=60)[table.district] + table.a + 0.2 * random.normal(size=900)
+    run = harness.compare(table, models="additive", **QUICK)
+    lines, rows = model_table(), pd.DataFrame({"district": [3, 17, 99, np.nan], "a": 0.5})
+    assert set(lines.column[lines.term == "exact"]) == {"district"} and run.summary["estimate"] < 0.4
+    assert [by_hand(lines, row)[0] for _, row in rows.iterrows()] == pytest.approx(run.predict(rows))
+    assert "district, exact values" in Path("run/leaderboard.md").read_text()
+
+
+@pytest.mark.parametrize("density", [0.01, 0.3])
+def test_the_gram_matrix_is_the_same_sparse_or_in_dense_blocks(density):
+    design, weights = sparse.random(9_000, 20, density, "csr", random_state=0), np.linspace(0, 2, 9_000)
+    assert gram_matrix(design, weights) == pytest.approx(design.T @ (design.toarray() * weights[:, None]))
 
 
 def test_other_models_are_marked_and_nothing_is_blended(inline):
