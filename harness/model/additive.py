@@ -25,6 +25,7 @@ from harness.recipes.terms import (
 )
 
 _MAX_COLUMNS, _MAX_KNOTS = 100, 600  # For all curves together. These bound the cost, and the table's length.
+_MAX_CLASS_KNOTS = 3_600  # For all classes together, since each has curves of its own.
 _PAIRED_COLUMNS, _PAIR_SIGNIFICANCE = 20, 2.5  # The second is in standard deviations of a pair's gain.
 _EXACT_COLUMNS, _MAX_EXACT, _MIN_REPEATS, _EXACT_SIGNIFICANCE = 3, 250, 3, 3.0
 _STEPS, _LATER_STEPS = 8, 4  # Newton's: at first, and after a change of the terms.
@@ -258,7 +259,8 @@ def _main_terms(table: pd.DataFrame, residuals: tuple[Array, Array], knots: int)
         ]
         places = sorted(np.array(places)[np.argsort(gains)[-_MAX_COLUMNS:]].tolist())
     terms: list[Term] = []
-    even = np.linspace(0, 1, min(knots, max(4, _MAX_KNOTS // max(1, len(places)))))
+    most = min(_MAX_KNOTS, _MAX_CLASS_KNOTS // residuals[0].shape[1])
+    even = np.linspace(0, 1, min(knots, max(4, most // max(1, len(places)))))
     shares = (even + (1 - np.cos(np.pi * even)) / 2) / 2  # Closer in the tails, where values lie far apart.
     for place in places:
         if not is_number(values := table.iloc[:, place]):
