@@ -137,7 +137,7 @@ def monotone(folder):
     show(lines)
 
 
-def noise(tables=10):
+def noise(tables=50):
     lines = []
     for seed in range(tables):
         random = np.random.default_rng(seed)
@@ -148,9 +148,8 @@ def noise(tables=10):
             table, "y", metric="roc_auc", max_columns=5, models="logistic_regression,lightgbm", trials=2
         )
         board = run.leaderboard.set_index("model")
-        lines.append(
-            {"headline": run.summary["estimate"], **board.estimate[["logistic_regression", "lightgbm"]]}
-        )
+        found = {"headline": run.summary["estimate"], **board.estimate[["logistic_regression", "lightgbm"]]}
+        lines.append(found | {"beat the baseline": float(run.summary["model"] != "baseline")})
     print(pd.DataFrame(lines).agg(["mean", "sem"]).to_markdown(floatfmt=".3f"))
 
 

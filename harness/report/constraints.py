@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.base.errors import count, listing
 from harness.question.constraints import Constraints, Footprint
+from harness.question.metrics import Goal
 from harness.report.content import Block, Heading, Table, link, quoted
 from harness.report.phrases import called, capitalised, interval, prediction_name, score
 from harness.report.summary import NOT_ALLOWED, Entry, Summary
@@ -45,20 +46,20 @@ def facts(summary: Summary) -> Iterator[str]:
             "row: within your limits."
         )
     if free := summary.conclusion.unconstrained:
-        cost, low, high = free.cost
-        meaning = (
-            "That is more than chance."
-            if low > 0
-            else "They help here."
-            if high < 0
-            else "That could be chance."
-        )
-        yield (
-            f"**The constraints cost {score(goal, cost)} {goal.metric.title}** (95% interval "
-            f"{interval(goal, low, high)}), against the best that this run found without them. {meaning}"
-        )
+        yield _cost(goal, *free.cost)
     elif constraints and not summary.manifest.inheritance:
         yield "What the constraints cost is not known, since no unconstrained model has a result."
+
+
+def _cost(goal: Goal, cost: float, low: float, high: float) -> str:
+    lead = f"**The constraints cost {score(goal, cost)} {goal.metric.title}**"
+    if low == high == 0:
+        return f"{lead}: no model that breaks them improved on this result."
+    meaning = "That is more than chance." if low > 0 else "That could be chance."
+    return (
+        f"{lead} (95% interval {interval(goal, low, high)}), against the best that this run found without "
+        f"them. {'They help here.' if high < 0 else meaning}"
+    )
 
 
 def lighter_tie(summary: Summary) -> Iterator[str]:
