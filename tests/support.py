@@ -135,7 +135,7 @@ MEASURED = ["seconds", "predict_seconds", "megabytes"]
 def results(folder):
     """Everything that must be the same between two runs."""
     files = {file.name: file.read_bytes() for file in Path(folder).glob("submissions/*")}
-    return board(folder).drop(columns=MEASURED).to_csv(), files
+    return board(folder).drop(columns=MEASURED, errors="ignore").to_csv(), files
 
 
 def process(*arguments, **options):

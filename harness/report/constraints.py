@@ -53,8 +53,8 @@ def facts(summary: Summary) -> Iterator[str]:
 
 def _cost(goal: Goal, cost: float, low: float, high: float) -> str:
     lead = f"**The constraints cost {score(goal, cost)} {goal.metric.title}**"
-    if low == high == 0:
-        return f"{lead}: no model that breaks them improved on this result."
+    if interval(goal, low, high) == score(goal, 0):
+        return f"{lead}: no model that breaks them did measurably better."
     meaning = "That is more than chance." if low > 0 else "That could be chance."
     return (
         f"{lead} (95% interval {interval(goal, low, high)}), against the best that this run found without "
