@@ -119,6 +119,8 @@ def test_a_number_that_acts_as_a_code_gets_points_for_its_exact_values(inline):
     assert set(lines.column[lines.term == "exact"]) == {"district"} and run.summary["estimate"] < 0.4
     assert [by_hand(lines, row)[0] for _, row in rows.iterrows()] == pytest.approx(run.predict(rows))
     assert "district, exact values" in Path("run/leaderboard.md").read_text()
+    rising = AdditiveRegressor(monotone=[1, 0]).fit(table[["district", "a"]], table.y.to_numpy())
+    assert np.diff(rising.predict(pd.DataFrame({"district": range(60), "a": 0.5}))).min() > -1e-12
 
 
 @pytest.mark.parametrize("density", [0.01, 0.3])
