@@ -46,9 +46,13 @@ def _targets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> s
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
 
 
+def _joined(_: click.Context, __: click.Parameter, parts: tuple[str, ...]) -> str | None:
+    return ",".join(parts) or None
+
+
 def _flag(name: str, flag: "Flag") -> click.Option:
-    if name == "--target":
-        return click.Option([name], callback=_targets, multiple=True, metavar=flag.metavar, help=flag.help)
+    if repeated := {"--target": _targets, "--monotone": _joined}.get(name):
+        return click.Option([name], callback=repeated, multiple=True, metavar=flag.metavar, help=flag.help)
     if not flag.metavar:
         return click.Option([name], is_flag=True, callback=lambda _, __, given: given or None, help=flag.help)
     return click.Option([name], type=_TYPES.get(flag.metavar, str), **vars(flag))

@@ -15,7 +15,7 @@ from harness.fitting.results import FoldModel, Refit, Trial
 from harness.fitting.workspace import Workspace, pickled
 from harness.model.deadline import Deadline
 from harness.model.learners import Learner
-from harness.model.printing import coefficients, model_table
+from harness.model.printing import coefficients, model_table, with_named_levels
 from harness.model.rates import RatePipeline
 from harness.tables.dataset.restricting import Sweep
 
@@ -85,6 +85,7 @@ def _finished(
     lines, is_whole = [], bool(family.constraints and family.constraints.readable)
     if is_whole:
         lines = model_table(model, problem.features.iloc[problem.rows.train_sample(_VERIFIED_ROWS)])
+        lines = with_named_levels(lines, problem.limits.ordered)
     elif weights is not None and not family.is_own and not hasattr(model[-1].estimator_, "terms_"):
         lines = coefficients(model, weights)
     content = pickled(family.space.code.values(), model)

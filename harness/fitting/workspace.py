@@ -44,6 +44,7 @@ class Limits:
     final_columns: list[str] = field(default_factory=list)  # The features chosen on all rows.
     sweeps: list[Sweep] = field(default_factory=list)
     room: Footprint | None = None
+    ordered: dict[str, list[str]] = field(default_factory=dict)  # The levels that a feature counts, to print.
 
 
 @dataclass(frozen=True)

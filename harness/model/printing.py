@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,37 @@ def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
     if not np.allclose(worked_out(lines, table), predicted, 1e-6, 1e-9 * np.abs(predicted).max()):
         raise ValueError("its printed table does not give its predictions")
     return lines
+
+
+def with_named_levels(lines: list[Line], ordered: dict[str, list[str]]) -> list[Line]:
+    """The model sees an ordered category as 0, 1, 2 and so on. Return its lines by the levels' own names."""
+
+    def covered(column: str, span: str) -> list[str]:
+        if column not in ordered:
+            return [span]
+        return list(compress(ordered[column], _is_in(pd.Series(range(len(ordered[column]))), span)))
+
+    found = []
+    for line in lines:
+        if line.term == "pair":
+            cells = product(covered(line.column, line.value), covered(line.second_column, line.second_value))
+            found += [line._replace(value=one, second_value=other) for one, other in cells]
+        elif line.column not in ordered:
+            found.append(line)
+        elif line.term == "missing":  # Each column has one. An unknown level is read as missing.
+            own = [
+                each
+                for each in lines
+                if each.term != "pair" and (each.column, each.output) == (line.column, line.output)
+            ]
+            levels = ordered[line.column]
+            points = _total(own, pd.DataFrame({line.column: range(len(levels))})).tolist()
+            found += [
+                line._replace(term="category", value=level, points=each)
+                for level, each in zip(levels, points, strict=True)
+            ]
+            found += [line._replace(term="other"), line]
+    return found
 
 
 def _lines(terms: list[Term], names: list[str], points: Array) -> list[Line]:

@@ -7,6 +7,7 @@ from harness.question.constraints import Constraints, Footprint
 from harness.question.metrics import Goal
 from harness.report.content import Block, Heading, Table, link, quoted
 from harness.report.phrases import called, capitalised, interval, prediction_name, score
+from harness.report.printed import printed_entry
 from harness.report.summary import NOT_ALLOWED, Entry, Summary
 
 # A tied model is named if it takes so many times less, and saves so much.
@@ -32,11 +33,9 @@ def facts(summary: Summary) -> Iterator[str]:
         if columns := [column for column, own in constraints.monotone.items() if own == sign]:
             which = " or ".join(map(quoted, columns))
             yield f"The {predicted} never {verb} when {which} rises and the other columns stay the same."
-    if constraints.readable:
-        yield (
-            f"{capitalised(name)} can be worked out by hand from "
-            f"{link('model_table.csv', 'model_table.csv')}."
-        )
+    if printed := printed_entry(summary):
+        table = link("model_table.csv", "model_table.csv")
+        yield f"{called(printed.name)} can be worked out by hand from {table}."
     if constraints.max_columns:
         columns = summary.manifest.columns or []
         yield f"New rows need only {count(len(columns), 'column')}: {quoted(listing(columns, 30))}."
@@ -55,10 +54,11 @@ def _cost(goal: Goal, cost: float, low: float, high: float) -> str:
     lead = f"**The constraints cost {score(goal, cost)} {goal.metric.title}**"
     if interval(goal, low, high) == score(goal, 0):
         return f"{lead}: no model that breaks them did measurably better."
-    meaning = "That is more than chance." if low > 0 else "That could be chance."
+    meaning = "That could be chance." if low <= 0 <= high else "That is more than chance."
+    gain = "A cost below 0 is a gain. " if cost < 0 else ""
     return (
         f"{lead} (95% interval {interval(goal, low, high)}), against the best that this run found without "
-        f"them. {'They help here.' if high < 0 else meaning}"
+        f"them. {gain}{meaning}"
     )
 
 
@@ -110,7 +110,7 @@ def unmet(summary: Summary) -> list[str]:
         )
 
     if measured := [each for each in rivals if each.footprint]:
-        closest, remedy = min(measured, key=excess), "Raise that limit."
+        closest, remedy = min(measured, key=excess), "Raise that limit, and pass --fresh."
     elif any(each.status == "skipped" for each in summary.entries):
         return []
     else:

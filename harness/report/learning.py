@@ -20,20 +20,18 @@ def csv_table(curve: LearningCurve) -> pd.DataFrame:
 
 
 def _answer(summary: Summary, curve: LearningCurve) -> str:
-    goal, (gain, low, high), (before, last) = (
-        summary.goal,
-        curve.gain,
-        (each[0] for each in curve.points[-2:]),
-    )
+    goal, (gain, low, high) = summary.goal, curve.gain
+    before, last = (rows for rows, *_ in curve.points[-2:])
     answer = "It is not clear whether more rows would help"
     if low > 0 and gain >= _WORTH_HAVING * curve.error:
         answer = "More rows would probably help"
     elif low > 0 or high < 2 * _WORTH_HAVING * curve.error:
         answer = "More rows would help little"
+    change, ends = ("better", (low, high)) if gain >= 0 else ("worse", (-high, -low))
     return (
-        f"**{answer}:** going from {before:,} to {last:,} training rows improved {goal.metric.title} by "
-        f"{score(goal, gain)} (95% interval {interval(goal, low, high)}), and the next doubling usually "
-        "gains less."
+        f"**{answer}:** going from {before:,} to {last:,} training rows made the {goal.metric.title} of "
+        f"{called(curve.model)} {change} by {score(goal, abs(gain))} (95% interval {interval(goal, *ends)}). "
+        "The next doubling usually gains less."
     )
 
 
@@ -71,8 +69,13 @@ def sections(summary: Summary) -> Iterator[Block]:
     yield Gallery("learning", [plot, _table(summary, curve)])
 
 
-def for_terminal(summary: Summary, curve: LearningCurve) -> str:
+def for_terminal(summary: Summary, curve: LearningCurve, names_target: bool) -> str:
     place = quoted(summary.folder.path / "learning_curve.csv")
+    prefix = f"{quoted(summary.manifest.target)}: " if names_target else ""
     return terminal(
-        [_answer(summary, curve), _table(summary, curve), f"The curve is in {place}, and in the report."]
+        [
+            prefix + _answer(summary, curve),
+            _table(summary, curve),
+            f"The curve is in {place}, and in the report.",
+        ]
     )

@@ -42,7 +42,9 @@ def _of_verdict(summary: Summary) -> Iterator[str]:
             "A longer search is unlikely to help. Look for columns that say more about the target, or for "
             "more rows."
         )
-        if summary.goal.metric.needs == "labels":
+        if (free := summary.conclusion.unconstrained) and free.cost[1] > 0:
+            advice = "Models that break the constraints do better, so loosen those if you may."
+        elif summary.goal.metric.needs == "labels":
             advice = (
                 "The models may still tell likelier rows from less likely ones: to see, run again with "
                 f"--metric roc_auc. {advice}"

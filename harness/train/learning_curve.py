@@ -33,7 +33,7 @@ def add_curves(runs: list[StoredRun], executor: Executor) -> str:
             run.conclusion.curve = curve
             run.conclusion.save(run.folder)
             run.folder.publish(pages(summary := collect(run)))
-        texts.append(for_terminal(summary, curve))
+        texts.append(for_terminal(summary, curve, len(runs) > 1))
     return "\n".join(texts)
 
 

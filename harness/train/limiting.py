@@ -43,7 +43,8 @@ class Reading:
 
 def final_reading(inputs: Inputs) -> Reading:
     data, most = inputs.data, inputs.data.constraints.max_columns
-    limits = Limits(sweeps=sweeps(data.parser, data.raw, data.features, data.constraints.monotone))
+    swept = sweeps(data.parser, data.raw, data.features, data.constraints.monotone)
+    limits = Limits(sweeps=swept, ordered=_ordered_levels(data))
     if not most:
         return Reading(data.parser, data.roles, limits)
     sources = sources_of(data.parser, data.raw)
@@ -59,6 +60,17 @@ def final_reading(inputs: Inputs) -> Reading:
     others = [name for name in data.header if name not in parser.needed and name not in parser.optional]
     parser = replace(parser, optional=(*parser.optional, *others))
     return Reading(parser, roles, replace(limits, sources=sources, final_columns=chosen))
+
+
+def _ordered_levels(data: Dataset) -> dict[str, list[str]]:
+    """Return the levels of each ordered category, unless the features file has changed its numbers."""
+    read = (each for each in data.parser.columns if each.kind == "ordered" and each.name in data.features)
+    unchanged = [each for each in read if data.features[each.name].array.equals(data.raw[each.name].array)]
+    return {
+        each.name: list(each.levels.values())
+        for each in [*unchanged, *data.parser.converted]
+        if each.kind == "ordered" and data.parser.roles.get(each.name) in ("discrete", "continuous")
+    }
 
 
 def overhead_of(data: Dataset, parser: TableParser, reference: Reference) -> Footprint:

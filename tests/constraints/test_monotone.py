@@ -145,3 +145,8 @@ def test_a_constraint_that_cannot_be_kept_is_named(cli, flags, status, message):
     target = "" if "--target" in flags else "--target y"
     assert message in cli(f"all --train train.csv {target} --trials 1 --out run {flags}", status).err
     assert status == 2 or "No model meets" in Path("run/leaderboard.md").read_text()
+
+
+def test_a_repeated_flag_adds_up_and_a_column_that_no_model_reads_is_named(cli, mine):
+    said = cli(f"all {mine} --monotone a:+ --monotone b:- --drop b --models additive --trials 1")
+    assert "never falls when a rises" in said.out and "names 'b', which no model reads" in said.out + said.err

@@ -110,6 +110,26 @@ def test_a_prediction_worked_out_from_the_table_is_the_models_own(inline, task, 
     assert "The whole model" in Path("run/report.html").read_text()
 
 
+@pytest.mark.parametrize("model", ["additive", "ridge"])
+def test_an_ordered_category_is_printed_by_the_names_of_its_levels(inline, model):
+    levels, table = ["low", "mid", "high"], make_table(900, "regression")
+    codes = np.arange(900) % 3
+    table = table.assign(grade=np.array(levels)[codes], y=table.y + codes + 6 * (codes == 2) * (table.a > 0))
+    run = harness.compare(table, models=model, columns={"grade": {"ordered": levels}}, **QUICK)
+    lines, rows = model_table(), table[:10].assign(grade=[*levels, *levels, *levels[1:], "new", None])
+    assert lines.value[(lines.column == "grade") & (lines.term == "category")].tolist() == levels
+    assert model == "ridge" or "high" in {*lines.second_value, *lines.value[lines.term == "pair"]}
+    assert [by_hand(lines, row)[0] for _, row in rows.iterrows()] == pytest.approx(run.predict(rows))
+
+
+def test_the_verdict_says_whose_table_it_is_when_the_baseline_wins(inline):
+    table = make_table(300, "regression")
+    run = harness.compare(table.assign(y=table.a * table.b), models="ridge,knn", **QUICK)
+    page = Path("run/leaderboard.md").read_text()
+    assert run.summary["model"] == "baseline"
+    assert "ridge can be worked out by hand" in page and "loosen those" in page
+
+
 def test_a_number_that_acts_as_a_code_gets_points_for_its_exact_values(inline):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"district": random.integers(60, size=900), "a": random.normal(size=900).round(1)})

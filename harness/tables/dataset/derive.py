@@ -23,9 +23,10 @@ def derive(code: Code, table: pd.DataFrame) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore"), code.running():
             result = function(given.copy())
     except (Exception, SystemExit) as error:
+        remedy = " Add the column that it needs, or change the file." if isinstance(error, KeyError) else ""
         raise InputError(
             f"{code.path}: derive failed with {describe(error)}. It is given the columns "
-            f"{listing(table.columns, 30)}; never the target."
+            f"{listing(table.columns, 30)}; never the target.{remedy}"
         ) from None
     if (
         not isinstance(result, pd.DataFrame)

@@ -73,6 +73,8 @@ def constrained(
             bounds.append((name, float(raw[name].min()), float(raw[name].max())))
         for feature, direction in moves.items():
             wanted.setdefault(feature, set()).add(sign * direction)
+        if not any(roles[feature].name in FEATURE_ROLES for feature in moves):
+            warnings.append(f"--monotone names {name!r}, which no model reads ({roles[name].reason}).")
     signs = {}
     for feature in (name for name in roles if name in wanted and roles[name].name in FEATURE_ROLES):
         if roles[feature].name in _NUMBERS and wanted[feature] in ({1}, {-1}):
@@ -92,7 +94,7 @@ def _refuse_unordered(name: str, role: Role, raw: pd.DataFrame) -> None:
     if role.name in _NUMBERS or (role.name == "drop" and (name not in raw or raw[name].dtype.kind == "f")):
         return
     remedy = "Leave it out of --monotone."
-    if role.name in FEATURE_ROLES:
+    if role.name in FEATURE_ROLES and role.name != "date":
         remedy = (
             'If its values have an order, declare it in `columns`, as in { ordered = ["low", "high"] } or '
             '"discrete".'
