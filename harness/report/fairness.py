@@ -23,10 +23,14 @@ _MEASURES = {
         "the share of positive rows that are predicted as negative",
     ),
     "error_rate": ("error rate", "the share of rows that get a wrong class"),
-    "mean_predicted": ("mean predicted", "the mean prediction, or for two classes the mean probability"),
-    "mean_observed": ("mean observed", "the mean true value, or for two classes the share of positive rows"),
+    "mean_predicted": ("mean predicted", "the mean of the predictions"),
+    "mean_observed": ("mean observed", "the mean of the true values"),
     "bias": ("bias", "the mean of predicted less true"),
     "error": ("error", "the mean size of an error, or for quantiles the pinball loss"),
+}
+_OF_TWO_CLASSES = {
+    "mean_predicted": ("mean predicted", "the mean probability of the positive class"),
+    "mean_observed": ("mean observed", "the share of rows that really are positive"),
 }
 _COMPARED = ("selection_rate", "false_positive_rate", "false_negative_rate", "error_rate", "bias", "error")
 
@@ -104,7 +108,8 @@ def sections(groups: pd.DataFrame, rows: str, proxies: list[Proxy] | None) -> It
                 for _, line in shown.iterrows()
             ]
             yield Table([quoted(column), "rows", *titles[part]], lines, (0,), caption=caption)
-    notes = [f"The {_MEASURES[name][0]} is {_MEASURES[name][1]}." for name in measures if name in _MEASURES]
+    meanings = _MEASURES | (_OF_TWO_CLASSES if "selection_rate" in groups else {})
+    notes = [f"The {meanings[name][0]} is {meanings[name][1]}." for name in measures if name in meanings]
     if proxies == []:
         notes.append(
             "No single feature clearly stands in for a protected column. Several together still may."

@@ -92,7 +92,7 @@ def _curves(lines: list[Line], output: str) -> Iterator[Plot]:
     every = [points for knots in curves.values() for _, points in knots]
     for name in sorted(curves, key=lambda name: -np.array(curves[name])[:, 1].std())[:_DRAWN_CURVES]:
         x, y = np.array(curves[name]).T
-        caption = course("The curve of points", y.tolist(), [f"{each:,.6g}" for each in x], _points)
+        caption = course("The curve of points", y.tolist(), [f"{each:,.15g}" for each in x], _points)
         yield Plot(
             plain(name),
             caption,

@@ -70,7 +70,17 @@ def totals_too_low():
     return {"train": table.assign(w=np.where(table.a > 1, 9.0, 1.0)), "metric": "mae", "weight": "w"}
 
 
+def constrained():
+    """A printed model with a pair, groups with long names, and a rival."""
+    table = prices()["train"]
+    table["branch"] = np.resize([f"The {side} branch, by the old market" for side in ("north", "south")], 400)
+    table["kind"] = np.resize(["house", "flat", "barn"], 400)
+    table["y"] += 2e5 * (table.kind == "flat") * (table[AGE] > 40)
+    return {"train": table, "readable": True, "protected": "branch", "models": "additive,lightgbm"}
+
+
 CASES = [long_classes, numbered_classes, prices, baseline_wins, failed_models, own_model_ties, totals_too_low]
+CASES += [constrained]
 
 
 def run_of(case, out="run"):
