@@ -15,7 +15,8 @@ from harness.base.errors import nearest
 from harness.base.spans import read_span
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
-FEATURE_ROLES = ("continuous", "discrete", "categorical", "high_cardinality", "date", "text")
+NUMBER_ROLES = ("continuous", "discrete")
+FEATURE_ROLES = (*NUMBER_ROLES, "categorical", "high_cardinality", "date", "text")
 INPUT_ROLES = (*FEATURE_ROLES, "exposure")  # The columns that a model reads.
 TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")

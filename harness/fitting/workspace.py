@@ -141,7 +141,7 @@ class Workspace:
     def prepared(self, proposal: Proposal, fold: int) -> PreparedFold:
         """Return the fold as the proposal's recipe makes it."""
         recipe = self.recipe(proposal)
-        self.start_clock()
+        self.start_clock()  # Choosing the columns has a time limit of its own.
         code = [code.source for code in recipe.modules.values()]
         key = json.dumps(
             [

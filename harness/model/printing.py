@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from harness.base.arrays import Array
 from harness.base.model_table import Line
 from harness.model.learners import ClassLearner, NumberLearner
+from harness.recipes.steps import without_prefix
 from harness.recipes.terms import LinearTerms, Term, is_number
 
 _LISTED_COEFFICIENTS = 60
@@ -21,7 +22,7 @@ _LISTED_COEFFICIENTS = 60
 def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
     """Return the whole model, once its lines are seen to give its own predictions for these rows."""
     learner, table = model[-1], model[0].transform(features)
-    names = [str(name).partition("__")[2] for name in table.columns]
+    names = [without_prefix(name) for name in table.columns]
     estimator = learner.estimator_
     terms = (model[-2] if isinstance(model[-2], LinearTerms) else estimator).terms_
     # (outputs, 1 + the terms' widths), with the intercept first.
@@ -196,7 +197,7 @@ def coefficients(model: Pipeline, weights: Array) -> list[Line]:
     """Return a linear model's largest, for the columns as its recipe made them."""
     weights, names = np.atleast_2d(weights), list[str]()
     with suppress(Exception):  # A step need not name its output.
-        names = [str(name).partition("__")[2] or str(name) for name in model[:-1].get_feature_names_out()]
+        names = [without_prefix(name) for name in model[:-1].get_feature_names_out()]
     labels = model[-1].objective.labels
     if len(labels) == 2 and model[-1].objective.scored_classes == [0]:
         weights = -weights

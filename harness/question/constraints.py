@@ -45,9 +45,18 @@ class Constraints:
             *(f"--max-{name} {limit:g}" for name, limit in limits.items() if limit),
         ]
 
+    @property
+    def largest(self) -> Footprint:
+        """The largest footprint that is allowed, which is infinite where there is no limit."""
+        return Footprint(self.max_size or float("inf"), (self.max_latency or float("inf")) / 1_000)
+
+    def excess(self, footprint: Footprint) -> float:
+        """Return the footprint as a multiple of the limit that binds most."""
+        return max(own / limit for own, limit in zip(footprint, self.largest, strict=True))
+
     def room(self, overhead: Footprint) -> Footprint | None:
         """Return what the limits leave for the fitted models, once the rows are read."""
         if not (self.max_size or self.max_latency):
             return None
-        size, seconds = self.max_size or float("inf"), (self.max_latency or float("inf")) / 1_000
+        size, seconds = self.largest
         return Footprint(size - overhead.megabytes, seconds - overhead.seconds)

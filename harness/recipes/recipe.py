@@ -9,7 +9,7 @@ from pydantic import Field
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from harness.base.errors import InputError, nearest
-from harness.base.settings import FEATURE_ROLES
+from harness.base.settings import FEATURE_ROLES, NUMBER_ROLES
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 from harness.base.usercode import Code
 from harness.recipes.monotone import MonotoneFirst
@@ -30,7 +30,7 @@ _DEFAULTS: dict[str, Steps] = {
 }
 _FRAME_DEFAULTS = {
     **_DEFAULTS,
-    **{role: [{"use": "harness.recipes.steps.KeepNumbers"}] for role in ("continuous", "discrete", "date")},
+    **{role: [{"use": "harness.recipes.steps.KeepNumbers"}] for role in (*NUMBER_ROLES, "date")},
     "categorical": [{"use": "harness.recipes.steps.KeepCategories"}],
 }
 

@@ -20,6 +20,11 @@ from harness.tables.dataset.own_types import OwnTypes
 from harness.tables.files.cells import TEXT
 
 
+def without_prefix(name: object) -> str:
+    """A ColumnTransformer puts its part's name before each column's, as in `continuous__age`."""
+    return str(name).partition("__")[2] or str(name)
+
+
 class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _remember(self, table: pd.DataFrame) -> Self:
         self.feature_names_in_ = np.asarray(table.columns, dtype=object)

@@ -83,12 +83,12 @@ def lighter_tie(summary: Summary) -> Iterator[str]:
             return
 
 
-def past_limit(constraints: Constraints, footprint: Footprint | None) -> str:
+def past_limit(constraints: Constraints, footprint: Footprint) -> str:
     """Return why a family whose closest model has this footprint is not allowed."""
     found = []
-    if footprint and constraints.max_size and footprint.megabytes > constraints.max_size:
+    if constraints.max_size and footprint.megabytes > constraints.max_size:
         found.append(f"{size_text(footprint.megabytes)}, past --max-size {constraints.max_size:g}")
-    if footprint and constraints.max_latency and 1_000 * footprint.seconds > constraints.max_latency:
+    if constraints.max_latency and 1_000 * footprint.seconds > constraints.max_latency:
         found.append(f"{time_text(footprint.seconds)} a row, past --max-latency {constraints.max_latency:g}")
     if not found:
         limits = [flag for flag in constraints.flags if flag.startswith(("--max-size", "--max-latency"))]
@@ -101,16 +101,8 @@ def unmet(summary: Summary) -> list[str]:
     constraints, rivals = summary.manifest.constraints, _rivals(summary)
     if not rivals or any(each.status not in ("ok", "skipped", NOT_ALLOWED) for each in summary.entries):
         return []
-
-    def excess(entry: Entry) -> float:
-        size, seconds = entry.footprint or (0, 0)
-        return max(
-            size / (constraints.max_size or float("inf")),
-            1_000 * seconds / (constraints.max_latency or float("inf")),
-        )
-
-    if measured := [each for each in rivals if each.footprint]:
-        closest, remedy = min(measured, key=excess), "Raise that limit, and pass --fresh."
+    if excess := {each: constraints.excess(each.footprint) for each in rivals if each.footprint}:
+        closest, remedy = min(excess, key=excess.__getitem__), "Raise that limit, and pass --fresh."
     elif any(each.status == "skipped" for each in summary.entries):
         return []
     else:

@@ -86,31 +86,17 @@ class _Collector:
         return group_rates(protected.table, self.run.held_out(first, [])) if protected else None
 
     def _not_allowed(self, name: str, conclusion: Conclusion) -> Entry | None:
-        record, trials, free = (
-            self.manifest.families[name],
-            counted(self.trials[name]),
-            conclusion.unconstrained,
-        )
+        record, trials = self.manifest.families[name], counted(self.trials[name])
+        free, constraints = conclusion.unconstrained, self.manifest.constraints
         rival = next((each for each in free.standings if each.name == name), None) if free else None
-        sizes = [trial.footprint for trial in trials if trial.footprint]
         if record.why_not_allowed:
             return Entry(name, NOT_ALLOWED, record.why_not_allowed, trials, rival=rival)
-        if not sizes or name in conclusion.failures or not (room := self.manifest.room):
+        sizes, overhead = [trial.footprint for trial in trials if trial.footprint], self.manifest.overhead
+        if not (sizes and overhead and self.manifest.room) or name in conclusion.failures:
             return None
-        closest = min(
-            sizes,
-            key=lambda each: max(
-                np.subtract(each, room) / np.add(room, self.manifest.overhead or 0).clip(max=1e9)
-            ),
-        )
-        footprint = self.manifest.overhead and self.manifest.overhead.plus(closest)
+        closest = min(map(overhead.plus, sizes), key=constraints.excess)
         return Entry(
-            name,
-            NOT_ALLOWED,
-            past_limit(self.manifest.constraints, footprint),
-            trials,
-            rival=rival,
-            footprint=footprint,
+            name, NOT_ALLOWED, past_limit(constraints, closest), trials, rival=rival, footprint=closest
         )
 
     def _validation(self, first: Standing, figures: tuple[float, float, float]) -> Validation | None:

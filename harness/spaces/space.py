@@ -15,6 +15,7 @@ from harness.base.toml_files import checked, parse_toml, read_source
 from harness.base.usercode import Code
 from harness.recipes import objects
 from harness.recipes.recipe import Recipe, load_recipe
+from harness.recipes.steps import without_prefix
 from harness.spaces.syntax import BUILT_IN_ROWS, Dimension, Section, SpaceFile, TableKind
 
 TASKS = ("binary", "multiclass", "regression")
@@ -50,7 +51,7 @@ class Space:
     def column_names(self, made: Iterable[object]) -> list[str] | None:
         """Return the table's names for a recipe's columns, or None if the files call them x0 and so on."""
         text = "\n".join([self.text, *(code.source for code in self.modules.values())])
-        names = [str(name).partition("__")[2] or str(name) for name in made]
+        names = [without_prefix(name) for name in made]
         if {*re.findall(r"\bx[\d{]+", text)} - {*names}:
             return None
         # Boosters refuse punctuation in a name, so only one that the files spell out keeps it.

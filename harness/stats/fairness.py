@@ -13,6 +13,7 @@ from harness.tables.levels import Levels, levels_of
 
 WITHOUT_LABELS = ("selection_rate", "mean_predicted")  # The figures that need no true values.
 _MAX_GROUPS, _MAX_CODES = 100, 20  # A column of more numbers than the second is cut into fifths.
+_MIN_UNITS = 20  # With fewer, the spread between units is too noisy to set an interval by.
 _MIN_ASSOCIATION, _PROXIES, _LEVELS = 0.3, 8, 10
 
 
@@ -66,7 +67,7 @@ def _mean_with_interval(values: Array, weights: Array, units: Array, is_rate: bo
     variance = float((np.bincount(units, weights * (values - mean)) ** 2).sum())
     if is_rate:
         kish = 1 / (np.bincount(units, weights) ** 2).sum()
-        size = mean * (1 - mean) / variance if variance > 1e-15 and number >= _MAX_CODES else kish
+        size = mean * (1 - mean) / variance if variance > 1e-15 and number >= _MIN_UNITS else kish
         return mean, *wilson(mean, size)
     half = t_value(number) * np.sqrt(variance * number / (number - 1)) if number > 1 else np.nan
     return mean, mean - half, mean + half

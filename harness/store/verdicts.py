@@ -24,15 +24,17 @@ class Unconstrained:
     standings: list[Standing]  # Of the families that have no allowed trial.
 
 
+def allowed_trials(trials: Trials) -> Trials:
+    """The baseline is always allowed, so that there is something to compare with."""
+    return {name: [each for each in trials[name] if each.is_allowed or name == "baseline"] for name in trials}
+
+
 def rank_allowed(
     trials: Trials, rows: Rows, manifest: Manifest, unblended: Container[str] = ()
 ) -> Ranking | None:
-    allowed = {
-        name: [each for each in trials[name] if each.is_allowed or name == "baseline"] for name in trials
-    }
     if manifest.constraints.readable:  # A blend of tables is no table.
         unblended = {trial.key for family in trials.values() for trial in family}
-    return rank(allowed, rows, unblended, manifest.given, manifest.room)
+    return rank(allowed_trials(trials), rows, unblended, manifest.given, manifest.room)
 
 
 def rank_unconstrained(

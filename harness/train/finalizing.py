@@ -22,7 +22,7 @@ from harness.store.conclusion import Conclusion
 from harness.store.fold_models import FoldModels
 from harness.store.folder import Folder
 from harness.store.log import Log
-from harness.store.verdicts import rank_allowed, rank_unconstrained
+from harness.store.verdicts import allowed_trials, rank_allowed, rank_unconstrained
 from harness.train import diagnosing
 from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.storing import StoredInputs
@@ -128,9 +128,7 @@ class Refitter:
         ranking = self.stored.earlier and self.stored.earlier.ranking
         if not ranking:
             return None
-        names = {
-            name for name in usable if any(trial.is_allowed or name == "baseline" for trial in usable[name])
-        }
+        names = {name for name, allowed in allowed_trials(usable).items() if allowed}
         keys = {trial.key for name in names for trial in usable[name]}
         is_same = {each.name for each in ranking.standings} - {"ensemble"} == names
         return ranking if is_same and all(each.members.keys() <= keys for each in ranking.standings) else None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError
+from harness.base.settings import NUMBER_ROLES
 from harness.fitting.choosing import choose_columns
 from harness.fitting.footprints import footprint_of
 from harness.fitting.workspace import Limits
@@ -69,7 +70,7 @@ def _ordered_levels(data: Dataset) -> dict[str, list[str]]:
     return {
         each.name: list(each.levels.values())
         for each in [*unchanged, *data.parser.converted]
-        if each.kind == "ordered" and data.parser.roles.get(each.name) in ("discrete", "continuous")
+        if each.kind == "ordered" and data.parser.roles.get(each.name) in NUMBER_ROLES
     }
 
 

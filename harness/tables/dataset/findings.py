@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import count, listing
+from harness.base.settings import NUMBER_ROLES
 from harness.tables.dataset.build import Dataset
 from harness.tables.dataset.codes import code_findings
 from harness.tables.dataset.roles import AGAINST_SIGN, named_like_id
@@ -148,7 +149,7 @@ def _leaks(data: Dataset) -> Iterator[str]:
     for name, column in data.features.items():
         if (role := data.parser.roles[str(name)]) == "exposure":
             continue
-        ordered = role in ("continuous", "discrete", "date")
+        ordered = role in (*NUMBER_ROLES, "date")
         if ordered:
             values = column.to_numpy()[rows]
             gaps, (levels, order) = pd.isna(values), _levels_and_ranks(values)

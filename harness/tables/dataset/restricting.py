@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, listing
-from harness.base.settings import FEATURE_ROLES, DataSettings
+from harness.base.settings import FEATURE_ROLES, NUMBER_ROLES, DataSettings
 from harness.question.constraints import Constraints
 from harness.tables.dataset.lineage import dependents, directions, steps_of, swept
 from harness.tables.dataset.roles import AGAINST_SIGN, Role, cast
 from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import Cells, as_text, is_text, require_name, table_of
 
-_NUMBERS = ("continuous", "discrete")
 _CHECKED_ROWS = 25
 
 
@@ -77,7 +76,7 @@ def constrained(
             warnings.append(f"--monotone names {name!r}, which no model reads ({roles[name].reason}).")
     signs = {}
     for feature in (name for name in roles if name in wanted and roles[name].name in FEATURE_ROLES):
-        if roles[feature].name in _NUMBERS and wanted[feature] in ({1}, {-1}):
+        if roles[feature].name in NUMBER_ROLES and wanted[feature] in ({1}, {-1}):
             signs[feature] = wanted[feature].pop()
             continue
         roles[feature] = AGAINST_SIGN
@@ -91,7 +90,9 @@ def constrained(
 
 
 def _refuse_unordered(name: str, role: Role, raw: pd.DataFrame) -> None:
-    if role.name in _NUMBERS or (role.name == "drop" and (name not in raw or raw[name].dtype.kind == "f")):
+    if role.name in NUMBER_ROLES or (
+        role.name == "drop" and (name not in raw or raw[name].dtype.kind == "f")
+    ):
         return
     remedy = "Leave it out of --monotone."
     if role.name in FEATURE_ROLES and role.name != "date":

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
+from harness.base.settings import NUMBER_ROLES
 from harness.tables.dataset.build import Dataset
 from harness.tables.levels import ExplainedVariance, as_numbers
 
@@ -39,7 +40,7 @@ def _time_columns(data: Dataset) -> list[str]:
         name
         for name, role in data.parser.roles.items()
         if (role == "date" and not _BIRTH_NAME.search(name))
-        or (role in ("continuous", "discrete") and _TIME_NAME.fullmatch(name))
+        or (role in NUMBER_ROLES and _TIME_NAME.fullmatch(name))
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, count, listing
-from harness.base.settings import ColumnSetting
+from harness.base.settings import NUMBER_ROLES, ColumnSetting
 from harness.tables.files.cells import (
     ERROR_CELLS,
     GAP_WORDS,
@@ -154,7 +154,7 @@ class Column:
 
 def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
     """Return how text with an order becomes numbers. That comes after `derive`, which gets the text."""
-    if not cells.rules.keeps_types or role not in (None, "continuous", "discrete") or not is_text(values):
+    if not cells.rules.keeps_types or role not in (None, *NUMBER_ROLES) or not is_text(values):
         return None
     order = {value_key(level): level for level in cells.categories.get(name) or ()}
     if order and set(map(value_key, values.dropna().unique())) <= order.keys():
@@ -187,7 +187,7 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
     is_category = role in ("categorical", "high_cardinality") and cells.rules.keeps_types
     if is_category and pd.api.types.is_integer_dtype(values) and values.astype(float).abs().max() >= 2**53:
         return Column(name, "text")  # As floats, long codes would merge.
-    if not is_text(values) or role in ("continuous", "discrete"):
+    if not is_text(values) or role in NUMBER_ROLES:
         return Column(name, "number")
     if holds_numbers(values) and (
         role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()
