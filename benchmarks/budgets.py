@@ -18,7 +18,7 @@ from harness.base.resources import usable_cores
 from harness.results.collecting import collect
 from harness.results.stored import StoredRun
 from harness.store.folder import Folder
-from harness.store.models import load_refit
+from harness.store.models import load_final_fit
 
 BOOSTERS = ("lightgbm", "catboost", "xgboost", "hist_gradient_boosting")
 
@@ -30,9 +30,9 @@ def kept_seconds(run, summary):
     for trial in trials:
         recipes.setdefault((trial.config["preprocess"], trial.sample), trial.timings.recipe)
     keys = {key for standing in summary.conclusion.ranking.standings for key in standing.members}
-    refits = filter(None, (load_refit(run.folder, summary.manifest, key) for key in keys))
+    fits = filter(None, (load_final_fit(run.folder, summary.manifest, key) for key in keys))
     preparing = sum(recipes.values()) * summary.rows.fits_per_trial
-    return sum(each.seconds for each in [*trials, *refits]) + preparing
+    return sum(each.seconds for each in [*trials, *fits]) + preparing
 
 
 def one(files, table, seconds, out):

@@ -16,10 +16,11 @@ from simulation import draw, search
 
 import harness
 from harness.fitting.results import Trial
+from harness.kinds.classes import TwoClasses
 from harness.question.folds import FoldPlan
-from harness.question.metrics import Goal
-from harness.question.objective import Mean, TwoClasses
+from harness.question.kind import kinds_by_metric
 from harness.question.scorers import Scorer
+from harness.question.truth import Goal
 from harness.stats.ranking import rank
 
 LOG_ODDS = {
@@ -83,7 +84,9 @@ def bias(name, seed):
 
 
 def agreement(metric, seed):
-    goal = Goal(Mean(), "rmse").under(metric) if metric == "mae" else replace(CLASSES, metric_name=metric)
+    goal = (
+        Goal(kinds_by_metric()[metric](), metric) if metric == "mae" else replace(CLASSES, metric_name=metric)
+    )
     built_in, own = (
         ranked(each, "signal", 600, seed) for each in (goal, replace(goal, scorer=PAIRS[metric]))
     )

@@ -13,12 +13,14 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import harness
+from harness.kinds.classes import TwoClasses
+from harness.kinds.numbers import Mean
+from harness.kinds.numbers.intervals import Intervals
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import Goal
-from harness.question.objective import Mean, TwoClasses
-from harness.question.rows import Rows
+from harness.question.kind import kinds_by_metric
+from harness.question.rows import Predicted, Rows
+from harness.question.truth import Goal
 from harness.stats.drift import Reference
-from harness.stats.intervals import Intervals
 from harness.stats.slices import find_slices
 
 NOISE = {  # Each varies twentyfold.
@@ -45,6 +47,10 @@ def mixed(random, rows):
     )
 
 
+def held_out(rows, predictions, X):
+    return Predicted(rows, predictions, None, X.iloc[rows.predicted].reset_index(drop=True))
+
+
 def intervals():
     for name, size, seed in ((n, size, seed) for n in NOISE for size in (500, 3_000) for seed in range(5)):
         random = np.random.default_rng(seed)
@@ -52,8 +58,8 @@ def intervals():
         y, actual = ((3 * t.a + NOISE[name](t) * random.normal(size=len(t))).to_numpy() for t in (X, new))
         rows, line = rows_of(Goal(Mean(), "rmse"), y), LinearRegression()
         folds = [line.fit(X.iloc[fit, :4], y[fit]).predict(X.iloc[rest, :4]) for fit, rest in rows.splits()]
-        fitted = Intervals(rows, np.arange(size), X.iloc[rows.predicted], np.concatenate(folds))
-        low, high = fitted.at(0.9).around(new, line.fit(X.iloc[:, :4], y).predict(new.iloc[:, :4])).T
+        fitted = Intervals(held_out(rows, np.concatenate(folds), X), False)
+        low, high = fitted(0.9).around(new, line.fit(X.iloc[:, :4], y).predict(new.iloc[:, :4])).T
         hits, noise = (low <= actual) & (actual <= high), NOISE[name](new)
         yield {
             "setting": f"{name}, {size:,} rows",
@@ -73,14 +79,14 @@ def slices():
         for is_weak in (False, True):
             spoiled = (is_weak & (X.k == "z")).to_numpy()
             if metric in ("rmse", "r2"):  # `shape` is the noise's degrees of freedom, or else the log odds.
-                goal, predictions = Goal(Mean(), "rmse").under(metric), signal
+                goal, predictions = Goal(kinds_by_metric()[metric](), metric), signal
                 y = signal + random.standard_t(shape, size) * (1 + spoiled)
             else:
                 goal, p = Goal(TwoClasses(("0", "1")), metric), expit(2 * signal + shape)
                 y = (random.random(size) < np.where(spoiled, random.permutation(p), p)).astype(int)
                 predictions = np.column_stack([1 - p, p])
             rows = rows_of(goal, y)
-            result = find_slices(X.iloc[rows.predicted], rows.truth, predictions[rows.predicted], None, 40)
+            result = find_slices(held_out(rows, predictions[rows.predicted], X), 40)
             found[is_weak] = [each.value for each in result.found if each.flagged]
         heavy = ", heavy tails" * (shape == 3)
         yield {

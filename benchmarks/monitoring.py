@@ -21,12 +21,12 @@ from simulation import draw, predict_all, search
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from harness.fitting.results import Trial
+from harness.kinds.classes import TwoClasses
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import Goal, Truth
-from harness.question.objective import Mean, TwoClasses
-from harness.question.rows import Rows
+from harness.question.kind import kinds_by_metric
+from harness.question.rows import Predicted, Rows
+from harness.question.truth import Goal, Truth
 from harness.stats.drift import Reference
-from harness.stats.outcomes import Predicted
 from harness.stats.ranking import Given, rank
 from harness.stats.resampling import Resamples, estimate
 from harness.stats.validation import validate
@@ -53,7 +53,7 @@ BATCHES = {
 
 def goal_of(metric):
     is_number = metric in ("rmse", "mae")
-    return Goal(Mean(), "rmse").under(metric) if is_number else Goal(TwoClasses(("0", "1")), metric)
+    return Goal(kinds_by_metric()[metric](), metric) if is_number else Goal(TwoClasses(("0", "1")), metric)
 
 
 def one_model(kind, size, seed):

@@ -24,7 +24,7 @@ from joblib import Parallel, delayed
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from harness.fitting.refit import refit_on_all_rows
+from harness.fitting.final import fit_on_all_rows
 from harness.fitting.results import Proposal
 from harness.fitting.trial import run_trial
 from harness.fitting.workspace import Problem, Workspace
@@ -74,18 +74,8 @@ def family_of(name, start, inputs):
 
 
 def workspace_of(family, inputs, scratch):
-    data = inputs.data
-    problem = Problem(
-        data.features,
-        data.parser.roles,
-        inputs.rows,
-        seed=0,
-        families={family.name: family},
-        test=inputs.test.features,
-        keep_from=float("inf"),
-        train_rows=10,
-        own_types=data.own_types,
-    )
+    table = {key: value for key, value in vars(inputs.table).items() if key != "shape"}
+    problem = Problem(**table, seed=0, families={family.name: family}, keep_from=float("inf"), train_rows=10)
     problem.save(scratch)
     return Workspace(scratch)
 
@@ -96,7 +86,7 @@ def fit(workspace, proposal):
         workspace.prepared(proposal, fold)
     start = time.process_time()
     trial = replace(run_trial(workspace, proposal), seconds=time.process_time() - start)
-    return trial, refit_on_all_rows(workspace, trial)[0].test
+    return trial, fit_on_all_rows(workspace, trial)[0].test
 
 
 def search(family, most, inputs, scratch):

@@ -11,7 +11,7 @@ A figure is a geometric mean of ratios of test errors. Its standard error is ove
 import argparse
 import json
 import pickle
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -23,7 +23,7 @@ from joblib import Parallel, delayed
 from portfolio import candidates
 from threadpoolctl import threadpool_limits
 
-from harness.model.blending import blend
+from harness.kinds import classes, numbers
 from harness.stats import ensemble
 from harness.stats.resampling import Resamples
 
@@ -80,13 +80,16 @@ class Split:
         return ensemble.finished(ensemble.select(self.trials(keys), self.resamples), self.rows.truth)
 
     def ensemble_error(self, keys=None, **constants):
-        """`constants` replace those of harness.stats.ensemble."""
+        """`constants` replace those of the ensemble, or of a kind of question."""
         if not self.trials(keys):
             return np.nan
-        with patch.multiple(ensemble, **constants) if constants else nullcontext():
-            weights, *rest = self.blend(keys)
+        with ExitStack() as stack:
+            for name, value in constants.items():
+                owner = next(module for module in (ensemble, classes, numbers) if hasattr(module, name))
+                stack.enter_context(patch.object(owner, name, value))
+            weights, corrections = self.blend(keys)
         tests = [self.tests[key] for key in weights]
-        return self.error(blend(self.rows.objective, tests, weights.values(), *rest))
+        return self.error(self.rows.objective.blend(tests, weights.values(), corrections))
 
 
 def errors(splits, variants):
@@ -157,7 +160,7 @@ def starts(splits):
             "weight": weights.get(trial.key, 0),
         }
         for split in splits
-        for whole, weights in [(split.ensemble_error(), split.blend().members)]
+        for whole, weights in [(split.ensemble_error(), split.blend()[0])]
         for key, (trial, test) in split.results.items()
     ]
     means = pd.DataFrame(lines).groupby(["family", "start"]).mean()

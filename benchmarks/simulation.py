@@ -17,12 +17,15 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
 from harness.fitting.results import Trial
-from harness.model.adjusting import adjusted, cross_adjusted
+from harness.kinds.amounts import Deviance
+from harness.kinds.classes import TwoClasses
+from harness.kinds.numbers import Median
+from harness.kinds.ordered import OrderedClasses
+from harness.kinds.quantiles import Quantiles
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import Goal, Truth
-from harness.question.objective import Mean, TwoClasses
-from harness.question.ordered import OrderedClasses
+from harness.question.kind import kinds_by_metric
 from harness.question.rows import RowMetadata, Rows
+from harness.question.truth import Goal, Truth
 from harness.stats.ranking import rank
 from harness.stats.resampling import Resamples
 
@@ -107,10 +110,9 @@ def one_objective(metric, size, kind, plan, seed):
     """As `one`, where each configuration is a plain fit with the product's own adjustment."""
     random = np.random.default_rng(seed)
     X, latent, _ = draw(size + 10_000, kind, False, random)
-    goal, y = (
-        Goal(Mean(quantiles=(0.1, 0.9)), "rmse").under(metric if metric != "quadratic_kappa" else "rmse"),
-        latent,
-    )
+    asked = {"pinball": Quantiles(quantiles=(0.1, 0.9)), "mae": Median()}
+    goal = Goal(asked.get(metric, Deviance(power=1.0 if "poisson" in metric else 2.0)), metric)
+    y = latent
     if metric == "quadratic_kappa":
         y = np.digitize(latent, [-1, 0.3, 1.8])
         goal = Goal(OrderedClasses(tuple("abcd"), mean_rank=y[:size].mean()), metric)
@@ -131,11 +133,13 @@ def one_objective(metric, size, kind, plan, seed):
     folds, final = [fits(*split) for split in rows.splits()], fits(slice(size), slice(size, None))
     trials, fresh = {}, {}
     for key in final:
-        values, numbers = cross_adjusted(np.concatenate([fold[key] for fold in folds]), rows.truth)
+        values, numbers = goal.objective.cross_adjusted(
+            np.concatenate([fold[key] for fold in folds]), rows.truth
+        )
         family, number = key.split("#")
         trial = Trial(family, int(number), {}, values=values, cv=rows.truth.best_score(values))
         trials.setdefault(family, []).append(trial)
-        fresh[key] = adjusted(goal.objective, final[key], numbers)
+        fresh[key] = goal.objective.adjusted(final[key], numbers)
     ranking = rank(trials, rows)
     first = ranking.standings[0]
     truth = Truth.plain(goal, y[size:]).score(first.blend(goal.objective, fresh), first.threshold)
@@ -157,7 +161,11 @@ def objectives(repeats):
 
 def one(metric, size, kind, plan, seed):
     random = np.random.default_rng(seed)
-    goal = Goal(Mean(), "rmse").under(metric) if metric == "rmse" else Goal(TwoClasses(("0", "1")), metric)
+    goal = (
+        Goal(kinds_by_metric()[metric](), metric)
+        if metric == "rmse"
+        else Goal(TwoClasses(("0", "1")), metric)
+    )
     X, y, groups = draw(size, kind, bool(goal.objective.labels), random)
     start = time.process_time()
     rows, values, best = search(X, y, groups, goal, plan)

@@ -61,7 +61,7 @@ def grids(folder):
         {"spaces": folder, "models": list(GRIDS), "drop": ["Title,FamilySize,Alone,Deck,FarePerPerson,Party"]}
     )
     inputs = read_inputs(request)
-    plan = plan_families(request, inputs, None)
+    plan = plan_families(request, inputs.table, None)
     recipe, splits = plan.families["RBF SVM"].space.recipes["published"], list(inputs.rows.splits())
 
     def theirs(name):
@@ -77,7 +77,7 @@ def grids(folder):
         return np.average(scores, axis=0, weights=[len(rows) for _, rows in splits])
 
     def ours(executor, workspace):
-        share_problem(inputs, plan, executor, workspace)
+        share_problem(replace(request, folder=Folder(workspace)), inputs.table, plan, executor)
         families = []
         for name in GRIDS:
             estimator, grid = published.MODELS[name]
@@ -165,7 +165,7 @@ def jobs(folder):
 
     request = resolve_request({"models": ["rbf_svm"]})
     inputs = read_inputs(request)
-    plan, random = plan_families(request, inputs, None), np.random.default_rng(0)
+    plan, random = plan_families(request, inputs.table, None), np.random.default_rng(0)
     progress, policy = FamilyProgress(plan.families["rbf_svm"], {}, 100, 0, 1), ByCount()
     start = time.process_time()
     while picked := policy.pick([progress], 1):

@@ -15,10 +15,11 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 from scipy.stats import ttest_rel
 
+from harness.kinds.classes import TwoClasses
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import Goal
-from harness.question.objective import Mean, TwoClasses
+from harness.question.kind import kinds_by_metric
 from harness.question.rows import Rows
+from harness.question.truth import Goal
 from harness.stats.resampling import Resamples, best_of, differs
 
 ROWS, COLUMNS = 300, ([0, 1, 2, 3, 8], [4, 5, 6, 7, 8])
@@ -37,7 +38,11 @@ def predict_all(X, y, new, classify):
 
 def one(metric, signal, advantage, seed):
     random, (own, shared) = np.random.default_rng(seed), SIGNALS[signal]
-    goal = Goal(Mean(), "rmse").under(metric) if metric == "rmse" else Goal(TwoClasses(("0", "1")), metric)
+    goal = (
+        Goal(kinds_by_metric()[metric](), metric)
+        if metric == "rmse"
+        else Goal(TwoClasses(("0", "1")), metric)
+    )
     X = random.normal(size=(ROWS, 9))
     y = random.normal(size=ROWS) + (own + advantage) * X[:, 0] + own * X[:, 4] + shared * X[:, 8]
     y = (y > 0).astype(int) if bool(goal.objective.labels) else y

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.base.errors import InputError, NoModelError
 from harness.base.resources import VERSION
-from harness.model.compat import register_old_modules
+from harness.migration.pickles import register_old_modules
 
 if TYPE_CHECKING:
     from harness.api import Classifier, Regressor, Run, compare, diff, load

@@ -87,9 +87,9 @@ class _Command(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for option in (each for each in self._flags if each.name == "metric"):
-            from harness.question.metrics import METRICS
+            from harness.question.kind import kinds_by_metric
 
-            option.help = str(option.help).format(metrics=", ".join(METRICS))
+            option.help = str(option.help).format(metrics=", ".join(kinds_by_metric()))
         super().format_options(ctx, formatter)
 
 
@@ -131,13 +131,13 @@ def _job(flags: dict[str, Any], then_report: bool) -> Iterator["Job"]:
 
 
 def _print_verdict(fitted: "Fitted", has_pages: bool) -> None:
-    from harness.report import overview, sections
+    from harness.report.pages import main_page, overview
 
     summaries, folder = [summary for _, summary in fitted.runs], fitted.runs[0][0].home
     if fitted.targets:
         stdout.write(overview.for_terminal(fitted.targets, summaries, folder if has_pages else None))
     else:
-        stdout.write(sections.for_terminal(summaries[0], has_pages))
+        stdout.write(main_page.for_terminal(summaries[0], has_pages))
     if not has_pages:
         stdout.write(f"To write the pages, run: harness report --out {folder.path}\n")
 
@@ -192,14 +192,14 @@ def report(**flags: Any) -> None:
     Example: harness report --out reports/titanic
     """
     from harness.prepare.location import run_folder
-    from harness.report import overview, sections
+    from harness.report.pages import main_page, overview
     from harness.results import reporting
     from harness.store.targets import load_targets
 
     if targets := load_targets(folder := run_folder(flags)):
         stdout.write(overview.for_terminal(targets, reporting.report_several(flags, targets), folder))
     else:
-        stdout.write(sections.for_terminal(reporting.report(flags)))
+        stdout.write(main_page.for_terminal(reporting.report(flags)))
 
 
 @cli.command(keys=("spaces",))
@@ -283,7 +283,7 @@ def _stored(flags: dict[str, Any]) -> list["StoredRun"]:
 
 
 def _tell(lines: list[str], to: Path) -> None:
-    from harness.report.text import plain
+    from harness.report.render.text import plain
     from harness.store.folder import is_stream
 
     (stderr if is_stream(to) else stdout).write("".join(f"{plain(line)}\n" for line in lines))
@@ -345,7 +345,7 @@ def check(file: Path, to: Path | None, against: Path | None, model: str | None, 
 
     Example: harness check march.csv --to checks/march --out reports/mine
     """
-    from harness.report.check import for_terminal
+    from harness.report.pages.check import for_terminal
     from harness.results import checking
 
     runs, rivals = _stored(flags), _stored({"out": against}) if against else []

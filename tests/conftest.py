@@ -1,5 +1,6 @@
 import gc
 import os
+import pickle
 import signal
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from harness import executors
+from harness.results.export import environment
 from harness.run import main
 from harness.stats import resampling
 from harness.train import diagnosing
@@ -66,6 +68,17 @@ def command(capfd, monkeypatch):
 def cli(command, inline):
     """The same, with fits in this process too."""
     return command
+
+
+@pytest.fixture
+def exported(monkeypatch):
+    """Exports a run, and returns the model that a server would load."""
+    monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
+
+    def export(run, *arguments, **keywords):
+        return pickle.loads((run.export("model", *arguments, **keywords) / "model.pkl").read_bytes())
+
+    return export
 
 
 @pytest.fixture

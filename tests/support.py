@@ -8,6 +8,7 @@ import textwrap
 import traceback
 import warnings
 from concurrent.futures import Future
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -18,7 +19,7 @@ import pytest
 from harness.base.errors import describe
 from harness.base.settings import Settings
 from harness.executors.calls import Outcome
-from harness.fitting.refit import refit_on_all_rows
+from harness.fitting.final import fit_on_all_rows
 from harness.fitting.trial import run_trial
 from harness.fitting.workspace import Workspace
 from harness.prepare.families import plan_families
@@ -30,6 +31,8 @@ from harness.train.storing import share_problem
 
 ROOT = Path(__file__).resolve().parents[1]
 TITANIC = ROOT / "data" / "titanic"
+FIXTURES = ROOT / "tests" / "fixtures"
+ON_PYTHON_3_11 = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="Pickled code needs Python 3.11.")
 COMMAND = [sys.executable, "-m", "harness.run"]
 
 
@@ -93,9 +96,8 @@ def workspace_for(train=None, folder=".", **flags):
             flags |= {key: save(Path(folder, f"{key}.csv"), table), "target": "y"}
     request = resolve_request(flags)
     inputs, executor = read_inputs(request), Inline()
-    share_problem(
-        inputs, plan_families(request, inputs, None), executor, Path(folder, "scratch"), request.pace
-    )
+    request = replace(request, folder=Folder(Path(folder, "scratch")))
+    share_problem(request, inputs.table, plan_families(request, inputs.table, None), executor)
     return executor.workspace
 
 
@@ -110,14 +112,14 @@ def trials_of(workspace, name, count=1):
     return sorted(progress.successes, key=lambda trial: -sign * trial.cv)
 
 
-def refit_of(workspace, trial):
+def final_fit_of(workspace, trial):
     with warnings.catch_warnings(action="ignore"):
-        return refit_on_all_rows(workspace, trial)[0]
+        return fit_on_all_rows(workspace, trial)[0]
 
 
 def train_score(workspace, trial):
     rows = workspace.problem.rows
-    return rows.unsplit_truth.score(refit_of(workspace, trial).train)
+    return rows.unsplit_truth.score(final_fit_of(workspace, trial).train)
 
 
 def said(inputs):
@@ -180,6 +182,7 @@ def with_libraries_of(run):
 def copy_stored_run(run, to, monkeypatch):
     """Copies it, and has the libraries report the versions that it names, so that its trials still count."""
     shutil.copytree(run, to)
-    for family in json.loads((run / "run.json").read_text())["families"].values():
+    manifests = (json.loads(file.read_text()) for file in run.rglob("run.json"))
+    for family in (family for each in manifests for family in each["families"].values()):
         for library, version in family["libraries"].items():
             monkeypatch.setattr(f"{library}.__version__", version)

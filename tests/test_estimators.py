@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import harness
 from harness.api import estimators
-from harness.train.finalizing import Refitter
+from harness.train import finalizing
 from tests.support import make_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,9 +24,7 @@ EXCEPTIONS = {"check_sample_weight_equivalence_on_dense_data": "repeated rows fa
     [harness.Classifier(**QUICK), harness.Regressor(**QUICK)], expected_failed_checks=lambda _: EXCEPTIONS
 )
 def test_scikit_learns_checks(inline, monkeypatch, estimator, check):
-    monkeypatch.setattr(
-        Refitter, "_diagnosed", lambda self, conclusion, *_: conclusion
-    )  # For the report only.
+    monkeypatch.setattr(finalizing, "diagnose", lambda *_: None)  # It is for the report only.
     check(estimator)
 
 

@@ -2,6 +2,7 @@
 
 from harness.api.comparing import compare
 from harness.api.estimators import Classifier, Regressor
-from harness.api.run import Run, diff, load
+from harness.api.one_target import Run
+from harness.api.opening import diff, load
 
 __all__ = ["Classifier", "Regressor", "Run", "compare", "diff", "load"]

@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from harness.api.run import File, Run, Table, fitted_run
+from harness.api.one_target import File, Run, Table
+from harness.api.running import running
+from harness.api.several_targets import Runs
 from harness.train import commands
 
 
@@ -130,4 +132,5 @@ def compare(
         NoModelError: If no model could be fitted.
     """
     flags = {name: value for name, value in locals().items() if name not in ("jobs", "scheduler", "fresh")}
-    return fitted_run(flags, jobs, scheduler, fresh, commands.search)
+    with running(flags, jobs, scheduler, fresh, commands.search) as fitted:
+        return Runs._of(fitted, has_files=out is not None)

@@ -15,11 +15,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from harness.api.comparing import compare
-from harness.api.run import File, Run
+from harness.api.one_target import File, Run
 from harness.base.errors import InputError, listing
 from harness.question.output import free_name
-from harness.tables.dataset.target import label_key
-from harness.tables.files.cells import as_text, name_key
+from harness.tables.files.cells import as_text, label_key, name_key
 from harness.tables.files.frames import as_frame
 
 

@@ -13,3 +13,8 @@ class Line(NamedTuple):
     second_value: str = ""
     points: float | None = None
     output: str = ""  # The class or the quantile, if the line is for one only.
+
+
+def then(operation: str, number: float | None = None, output: str = "") -> Line:
+    """Return a step that follows the adding up of the points."""
+    return Line("then", value=operation, points=None if number is None else float(number), output=output)

@@ -24,12 +24,6 @@ class Declared(BaseModel):
                 raise ValueError(f"unknown key {key!r}. {nearest(key, cls.model_fields)}")
         return keys
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Give an earlier release's pickle the defaults of the keys that were added since."""
-        super().__setstate__(state)
-        for name, key in type(self).model_fields.items():
-            vars(self).setdefault(name, key.get_default(call_default_factory=True))
-
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -41,7 +41,7 @@ def main() -> None:
     faulthandler.enable()  # A crash in C code then leaves a traceback on stderr, which the coordinator logs.
 
     gc.disable()  # Collecting while modules load only costs time.
-    import harness.fitting.refit  # noqa: F401
+    import harness.fitting.final  # noqa: F401
     from harness.fitting.workspace import Workspace
 
     gc.freeze()

@@ -1,1 +1,1 @@
-"""What a worker does: one trial, or one refit."""
+"""What a worker does: one trial, or one final fit."""

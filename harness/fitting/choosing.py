@@ -5,7 +5,6 @@ import pandas as pd
 from sklearn.preprocessing import TargetEncoder
 
 from harness.base.arrays import Array
-from harness.model.rates import recipe_target
 from harness.question.rows import Rows
 from harness.recipes.steps import target_columns
 from harness.recipes.text import TextScores
@@ -28,7 +27,7 @@ def choose_columns(
     features: pd.DataFrame, rows: Rows, train: Array, sources: Sources, most: int, seed: int
 ) -> list[str]:
     """Return features that are made from at most so many columns. Only the rows `train` have a say."""
-    always = [rows.objective.exposure] if rows.objective.exposure else []
+    always = rows.objective.given_columns
 
     def columns(names: list[str]) -> int:
         return len(set[str]().union(*(sources[name] for name in [*always, *names])))
@@ -38,7 +37,7 @@ def choose_columns(
         return [*kept, *always]
     train = rows.sample(train, _ROWS, seed)
     metadata, target_type = rows.metadata.take(train), rows.objective.target_type
-    y = recipe_target(rows.y[train], metadata.exposures)
+    y = rows.recipe_target(train)
     parts = {name: _as_matrix(features[name].iloc[train], y, rows, train, seed) for name in kept}
     targets = target_columns(y, target_type, _CLASSES).clip(-6, 6)
     dropped: list[str] = []  # The least useful first.

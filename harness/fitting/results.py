@@ -30,7 +30,7 @@ class Timings(NamedTuple):
     """What a time budget needs to know of a trial, besides the `seconds` of its own fits."""
 
     recipe: float = 0.0  # Seconds to fit its recipe on one fold.
-    row: float = 1e-5  # Seconds to preprocess and predict one row. The default is for format 1.
+    row: float = 1e-5  # Seconds to preprocess and predict one row.
     shared_recipe: float = 0.0  # Seconds to fit the cached text features, which all recipes share.
     shared_row: float = 0.0  # Seconds to transform one row by those.
 
@@ -109,7 +109,7 @@ def counted(trials: dict[int, Trial]) -> list[Trial]:
 
 
 @dataclass(frozen=True)
-class Refit:
+class FinalFit:
     """What is kept of a final model, apart from the model itself."""
 
     train: Array  # Its predictions for `Rows.train_sample` of this size.
@@ -117,9 +117,8 @@ class Refit:
     weights: int | None  # How many a linear model has.
     zero_weights: int | None
     seconds: float
+    footprint: Sequence[float] | None  # A `Footprint`, if it is known.
+    lines: Sequence[Sequence[Any]]  # Each a `Line`: the whole model, or a linear one's coefficients.
+    is_whole: bool
     test_failure: str = ""
     shortcut: str = ""  # For lack of time: "fold" if it is the last fold's model, "cut" if it lacks rounds.
-    # Formats 1 and 2 lack the rest.
-    footprint: Sequence[float] | None = None  # A `Footprint`.
-    lines: Sequence[Sequence[Any]] = ()  # Each a `Line`: the whole model, or a linear one's coefficients.
-    is_whole: bool = False

@@ -9,10 +9,9 @@ from harness.base.errors import describe
 from harness.fitting.footprints import footprint_of
 from harness.fitting.results import FoldModel, FoldResult, Proposal, Timings, Trial
 from harness.fitting.workspace import PreparedFold, Workspace, try_pickle
-from harness.model.adjusting import cross_adjusted
-from harness.model.calibration import cross_calibrated
+from harness.model.base_learner import TO_ADJUST
 from harness.model.deadline import Deadline
-from harness.question.metrics import Truth
+from harness.question.truth import Truth
 
 # As shares of a model's time to fit: predicting as many rows as it was fitted on, and pickling the result.
 _PREDICTING, _RETURNING = 0.3, 0.05
@@ -57,9 +56,8 @@ def fit_fold(
     learner = workspace.learner(proposal, fold, train)
     problem.fit(learner, prepared.train, train, deadline)
     fitted = time.monotonic()
-    values = learner.raw(prepared.predicted)
-    if (exposures := problem.rows.metadata.exposures) is not None:
-        values = values * exposures[workspace.splits[fold][1]]
+    metadata = problem.rows.metadata.take(workspace.splits[fold][1])
+    values = problem.rows.objective.for_rows(learner.raw(prepared.predicted), metadata)
     end, model = time.monotonic(), None
     timings = prepared.timings._replace(row=prepared.timings.row + (end - fitted) / len(values))
     if prepared.steps and end - start + timings.recipe + timings.shared_recipe > problem.keep_from:
@@ -91,10 +89,8 @@ def assemble(proposal: Proposal, results: Sequence[FoldResult], truth: Truth) ->
     results = sorted(results, key=lambda each: each.fold)
     values, calibration = np.concatenate([each.values for each in results]), None
     kind, rounds = min(each.kind for each in results), [each.rounds for each in results if each.rounds]
-    if kind == "decision":
-        values, calibration = cross_calibrated(values, truth)
-    elif kind == "unadjusted":
-        values, calibration = cross_adjusted(values, truth)
+    if kind in TO_ADJUST:
+        values, calibration = truth.objective.cross_adjusted(values, truth)
     (thresholds, tallies), seconds = truth.tallies(values), sum(each.seconds for each in results)
     if not np.isfinite(cv := truth.best_score(values, tallies)):
         error = truth.scoring_error(values)

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,49 +19,29 @@ from harness.base.arrays import Array
 from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
-from harness.fitting.choosing import Sources, choose_columns
+from harness.fitting.choosing import choose_columns
 from harness.fitting.footprints import footprint_of
 from harness.fitting.results import Proposal, Timings
+from harness.fitting.table import TrainingTable
+from harness.model.base_learner import Learner
 from harness.model.deadline import Deadline
-from harness.model.learners import Learner, learner_class
-from harness.model.rates import as_rates, recipe_target
 from harness.question.constraints import Footprint
 from harness.question.folds import InnerFolds
-from harness.question.rows import Rows
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.spaces.family import Family
-from harness.tables.dataset.own_types import OwnTypes
-from harness.tables.dataset.restricting import Sweep
 
 PROBLEM_FILE = "problem.bin"
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What workers need to keep the run's constraints."""
+@dataclass(frozen=True, kw_only=True)
+class Problem(TrainingTable):
+    """All that is sent to workers."""
 
-    sources: Sources = field(default_factory=dict)
-    final_columns: list[str] = field(default_factory=list)  # The features chosen on all rows.
-    sweeps: list[Sweep] = field(default_factory=list)
-    room: Footprint | None = None
-    ordered: dict[str, list[str]] = field(default_factory=dict)  # The levels that a feature counts, to print.
-
-
-@dataclass(frozen=True)
-class Problem:
-    """All that is sent to workers. It holds no test labels."""
-
-    features: pd.DataFrame
-    roles: dict[str, str]
-    rows: Rows
     seed: int
     families: dict[str, Family]
-    test: pd.DataFrame | None
     keep_from: float  # From so many seconds, a trial's last fold sends back its model.
     train_rows: int  # How many rows a final model's `train` score is measured on.
-    own_types: OwnTypes
-    limits: Limits = field(default_factory=Limits)
     samples_are_tables: bool = False  # A proposal's sample then stands for a smaller table, of whole groups.
 
     def save(self, folder: Path) -> None:
@@ -72,11 +53,12 @@ class Problem:
     def learner(self, proposal: Proposal, rows: Array) -> Learner:
         """Return the proposal's unfitted learner, whose inner folds are those of these training rows."""
         objective, family = self.rows.objective, self.families[proposal.family]
-        return learner_class(objective, proposal.config)(family, proposal.config, objective, self.inner(rows))
+        made_by = resolve_name(objective.learner_of(proposal.config))
+        return cast(Learner, made_by(family, proposal.config, objective, self.inner(rows)))
 
     def fit(self, learner: Learner, matrix: Any, rows: Array, deadline: Deadline | None) -> None:
-        metadata = self.rows.metadata.take(rows)
-        learner.fit(matrix, *as_rates(self.rows.y[rows], metadata.weights, metadata.exposures), deadline)
+        y, weights = self.rows.objective.fitted_on(self.rows.y[rows], self.rows.metadata.take(rows))
+        learner.fit(matrix, y, weights, deadline)
         learner.inner.forget_rows()
 
 
@@ -175,10 +157,7 @@ class Workspace:
         roles = {name: role for name, role in problem.roles.items() if name in allowed}
         steps = recipe.compile(roles, offered | {"own_types": problem.own_types}, monotone)
         table = problem.features if len(roles) == len(problem.roles) else problem.features[list(roles)]
-        matrix = steps.fit_transform(
-            table.iloc[train],
-            recipe_target(problem.rows.y[train], problem.rows.metadata.take(train).exposures),
-        )
+        matrix = steps.fit_transform(table.iloc[train], problem.rows.recipe_target(train))
         inner.forget_rows()
         return steps, _as_declared(recipe, matrix)
 
@@ -217,7 +196,7 @@ def pickled(code: Iterable[Code], value: Any) -> bytes:
 
 
 def try_pickle(code: Iterable[Code], value: Any) -> bytes | None:
-    """Return None for what cannot be pickled, which the refit then reports."""
+    """Return None for what cannot be pickled, which the final fit then reports."""
     with suppress(Exception):
         return pickled(code, value)
     return None

@@ -63,5 +63,4 @@ class OwnEstimator:
         return {"estimator": dumps(self.estimator), "labels": self.labels.tolist(), "config": self.config}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.estimator, self.labels = pickle.loads(state["estimator"]), pd.Index(state["labels"])
-        self.config = state.get("config", {})
+        vars(self).update(state, estimator=pickle.loads(state["estimator"]), labels=pd.Index(state["labels"]))

@@ -9,10 +9,10 @@ from sklearn.pipeline import Pipeline
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
 from harness.model.ranges import Ranges
-from harness.question.objective import Objective
+from harness.question.kind import Objective
 from harness.question.output import OutputFormat, free_name, row_header, side_by_side, with_id
-from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import find_name, name_key
+from harness.tables.parsing.parser import TableParser
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Predictor:
 
     def answers(self, values: Array, threshold: float | None = None) -> Array:
         """Return the target's own labels, or numbers. `threshold` replaces the run's."""
-        return self.objective.decode(self.objective.decide(values, self._threshold(threshold)))
+        return self.objective.decode(self.objective.decide(values, self.threshold(threshold)))
 
-    def _threshold(self, given: float | None) -> float | None:
+    def threshold(self, given: float | None) -> float | None:
         return self.pipeline[-1].threshold if given is None else given
 
     def table(
@@ -64,7 +64,7 @@ class Predictor:
         """Return the columns of `predict`. With `as_written`, classes are text as the table spelt them."""
         columns = with_id(str(ids.name), self.objective.columns(self.parser.target))
         output = OutputFormat(columns, self.objective.labels if as_written else ())
-        table = output.fill(self.objective, ids.array, values, self._threshold(threshold))
+        table = output.fill(self.objective, ids.array, values, self.threshold(threshold))
         if self.ranges:
             headers = [
                 free_name(f"{self.parser.target}_{end}", table, "predicted") for end in ("low", "high")

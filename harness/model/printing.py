@@ -1,6 +1,5 @@
 """Writes a fitted model as the lines of a table, and works a prediction out from those lines alone."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import compress, product
 from typing import Any
@@ -12,7 +11,6 @@ from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
 from harness.base.model_table import Line
-from harness.model.learners import ClassLearner, NumberLearner
 from harness.recipes.steps import without_prefix
 from harness.recipes.terms import LinearTerms, Term, is_number
 
@@ -27,23 +25,17 @@ def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
     terms = (model[-2] if isinstance(model[-2], LinearTerms) else estimator).terms_
     # (outputs, 1 + the terms' widths), with the intercept first.
     points = np.c_[np.ravel(estimator.intercept_), np.atleast_2d(estimator.coef_)]
-    outputs, points, steps = (_of_classes if isinstance(learner, ClassLearner) else _of_number)(
-        learner, points
-    )
+    points, steps = learner.printed(points)
+    points, outputs = learner.signed(points)
     lines = [
         line._replace(output=name)
         for name, own in zip(outputs, points, strict=True)
         for line in _lines(terms, names, own)
     ]
     lines += steps
-
-    table = table.set_axis(names, axis=1)
-    if exposure := learner.objective.exposure:
-        lines.append(Line("then", exposure, "multiply by the column"))
-        table[exposure] = features[exposure].to_numpy()
-    predicted = model.predict(features).reshape(len(features), -1)
-    if isinstance(learner, ClassLearner):
-        predicted = predicted[:, learner.objective.scored_classes]
+    given = {name: features[name].to_numpy() for name in learner.objective.given_columns}
+    table = table.set_axis(names, axis=1).assign(**given)
+    predicted = learner.objective.leading(model.predict(features))
     if not np.allclose(worked_out(lines, table), predicted, 1e-6, 1e-9 * np.abs(predicted).max()):
         raise ValueError("its printed table does not give its predictions")
     return lines
@@ -88,45 +80,6 @@ def _lines(terms: list[Term], names: list[str], points: Array) -> list[Line]:
     total = intercept[0] + sum(line.points or 0 for line in lines if line.term == "intercept")
     lines = [Line("intercept", points=total), *(line for line in lines if line.term != "intercept")]
     return [line._replace(points=float(line.points or 0) + 0.0) for line in lines]
-
-
-def _then(operation: str, number: float | None = None, output: str = "") -> Line:
-    return Line("then", value=operation, points=None if number is None else float(number), output=output)
-
-
-def _of_classes(learner: ClassLearner, points: Array) -> tuple[list[str], Array, list[Line]]:
-    objective = learner.objective
-    if learner.kind_ == "decision" and learner.calibration:
-        points, offsets = points * learner.calibration[0], np.array(learner.calibration[1:])
-        points[:, 0] += offsets if len(points) > 1 else np.diff(offsets)
-    if len(points) > 1:
-        return list(objective.labels), points, [_then("softmax")]
-    return [""], points if objective.scored_classes == [1] else -points, [_then("logistic")]
-
-
-def _of_number(learner: NumberLearner, points: Array) -> tuple[list[str], Array, list[Line]]:
-    is_log = getattr(learner.estimator_, "link", "") == "log"
-    steps = [*([("exp", None)] if is_log else []), *learner.decoding()]
-    if steps and steps[0][0] == "multiply by" and not is_log:  # So that the points are in the target's unit.
-        (_, scale), (_, shift), *steps = steps
-        points = points * (scale or 1)
-        points[:, 0] += shift or 0
-    lines = [_then(*step) for step in steps if step not in (("multiply by", 1), ("add", 0))]
-    return [""], points, [*lines, *_adjustment(learner)]
-
-
-def _adjustment(learner: NumberLearner) -> Iterator[Line]:
-    objective, numbers = learner.objective, learner.calibration
-    if learner.kind_ != "unadjusted" or not numbers:
-        return
-    if objective.adjustment == "scale":
-        yield _then("multiply by", numbers[0])
-        return
-    names = list(objective.columns("")) if objective.outputs > 1 else [""]
-    for name, (intercept, slope) in zip(names, np.reshape(numbers, (-1, 2)), strict=True):
-        yield from (_then("multiply by", slope, name.lstrip("_")), _then("add", intercept, name.lstrip("_")))
-    yield from [_then("sort")] if objective.outputs > 1 else []
-    yield from (_then(*step) for step in learner.floor())
 
 
 def worked_out(lines: list[Line], table: pd.DataFrame) -> Array:
@@ -195,12 +148,11 @@ def _is_in(values: pd.Series, level: str) -> Array:
 
 def coefficients(model: Pipeline, weights: Array) -> list[Line]:
     """Return a linear model's largest, for the columns as its recipe made them."""
-    weights, names = np.atleast_2d(weights), list[str]()
+    weights, outputs = model[-1].signed(np.atleast_2d(weights))
+    names = []
     with suppress(Exception):  # A step need not name its output.
         names = [without_prefix(name) for name in model[:-1].get_feature_names_out()]
-    labels = model[-1].objective.labels
-    if len(labels) == 2 and model[-1].objective.scored_classes == [0]:
-        weights = -weights
+
     largest = np.argsort(-np.abs(weights), None, "stable")[
         : min(_LISTED_COEFFICIENTS, np.count_nonzero(weights))
     ]
@@ -209,7 +161,7 @@ def coefficients(model: Pipeline, weights: Array) -> list[Line]:
             "slope",
             names[column] if len(names) == weights.shape[1] else f"column {column + 1} of the recipe",
             points=float(weights[output, column]),
-            output=labels[output] if len(weights) == len(labels) else "",
+            output=outputs[output],
         )
         for output, column in zip(*np.unravel_index(largest, weights.shape), strict=True)
     ]

@@ -10,8 +10,8 @@ from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags, table_name
 from harness.prepare.request import Request, resolve_request
 from harness.prepare.targets import read_each, resolve_several, with_targets
-from harness.report import listings
-from harness.report.text import say
+from harness.report.pages import listings
+from harness.report.render.text import say
 from harness.spaces.space import availability, space_files, space_folders
 from harness.store.folder import is_stream, output
 from harness.tables.dataset.template import dataset_file
@@ -27,7 +27,7 @@ def validate(flags: Flags, jobs: int | None) -> str:
 
 def _reading(request: Request, inputs: Inputs) -> str:
     if request.settings.models or request.settings.spaces:
-        inputs.warnings.extend(plan_families(request, inputs, None).warnings)
+        inputs.warnings.extend(plan_families(request, inputs.table, None).warnings)
     test_rows = len(inputs.test.features) if inputs.test else 0
     return listings.reading(
         inputs.data,

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from harness.base.errors import InputError, listing, nearest
+from harness.base.hashing import digest
 from harness.base.resources import VERSION, library_version
-from harness.fitting.refit import MORE_ROUNDS
-from harness.prepare.identity import digest, family_parts, stored_parts, table_parts
-from harness.prepare.inputs import Inputs
+from harness.fitting.final import MORE_ROUNDS
+from harness.fitting.table import TrainingTable
+from harness.prepare.identity import family_parts
 from harness.prepare.request import Request
 from harness.prepare.sources import Source, family_sources
 from harness.question.constraints import Constraints
@@ -20,8 +21,6 @@ from harness.store.inheritance import Inheritance
 from harness.store.manifest import FamilyRecord, Manifest
 from harness.store.trials import trial_files
 
-# A run of an earlier format gets these bundled families only if --models names them, so resuming adds none.
-_FIRST_FORMAT = {"lasso": 2, "gaussian_process": 2, "glm": 3, "additive": 3}
 RIVAL_SHARE = 0.3  # Of its usual time or trials, what a family gets that breaks a constraint.
 _TWINS, _TWIN, _TWIN_REASON = 3, "_unconstrained", "it is fitted without the constraints"
 
@@ -45,26 +44,26 @@ class Plan:
         self.records[name] = record.model_copy(update={"status": status, "reason": str(error)})
 
 
-def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) -> Plan:
+def plan_families(request: Request, table: TrainingTable, earlier: Manifest | None) -> Plan:
     """Plan the chosen families and every stored one: hiding a family that lost would bring the bias back."""
-    plan, rows, stored = Plan(), inputs.rows, earlier.families if earlier else {}
+    plan, rows, stored = Plan(), table.rows, earlier.families if earlier else {}
     sources = family_sources(request, stored)
     given = list(request.settings.estimators)
     inheritance = request.inheritance
     chosen = list(inheritance.members) if inheritance else _searched(request, list(sources), stored)
-    shared, constraints = table_parts(inputs.data, rows), inputs.data.constraints
+    constraints = table.constraints
 
     def add(family: Family, source: Source, is_extended: bool) -> None:
         name, before = family.name, stored.get(family.name)
         if inheritance and name in inheritance.members:
             family = _with_members(family, inheritance, rows)
             plan.not_extended[name] = len(family.starts)
-        elif before and (request.refit_only or not is_extended):
+        elif before and (request.adds_no_trials or not is_extended):
             plan.not_extended[name] = len(trial_files(request.folder, before))
         plan.families[name] = family
-        record = plan.records[name] = _record(family, shared | family_parts(family), source)
+        record = plan.records[name] = _record(family, table.parts | family_parts(family), source)
         plan.notes += [source.note] if source.note and source.note not in plan.notes else []
-        parts = stored_parts(request.folder, name, before) if before and before.folder else None
+        parts = before.parts if before and before.folder else None
         if before and parts == record.parts:
             record.folder = before.folder
         elif parts is not None:
@@ -76,7 +75,7 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
         try:
             space = baseline_space(rows.objective) if name == "baseline" else source.load(name)
-            family = _under(constraints, space, inputs)
+            family = _under(constraints, space, table)
         except (Unavailable, InputError) as error:
             if name in given:
                 raise InputError(
@@ -97,11 +96,9 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
             add(family, source, name in chosen)
     for name in _twinned(plan, stored) if constraints.change_fits and not inheritance else ():
         space = replace(plan.families[name].space, name=name + _TWIN)
-        add(_as_rival(make_family(space, rows, inputs.shape), _TWIN_REASON), sources[name], name in chosen)
+        add(_as_rival(make_family(space, rows, table.shape), _TWIN_REASON), sources[name], name in chosen)
         plan.records[space.name].is_twin = True
-    if constraints.readable and (
-        texts := [name for name, role in inputs.data.parser.roles.items() if role == "text"]
-    ):
+    if constraints.readable and (texts := [name for name, role in table.roles.items() if role == "text"]):
         plan.warnings.append(
             f"Free text cannot be printed, so no readable model uses {listing(map(repr, texts))}."
         )
@@ -116,13 +113,13 @@ def plan_families(request: Request, inputs: Inputs, earlier: Manifest | None) ->
     return plan
 
 
-def _under(constraints: Constraints, space: Space, inputs: Inputs) -> Family:
+def _under(constraints: Constraints, space: Space, table: TrainingTable) -> Family:
     """Return the family under the constraints or, if it cannot meet them, as an unconstrained rival."""
     if space.name == "baseline":
-        return make_family(space, inputs.rows, inputs.shape, Constraints(max_columns=constraints.max_columns))
+        return make_family(space, table.rows, table.shape, Constraints(max_columns=constraints.max_columns))
     if why := unmet(space, constraints):
-        return _as_rival(make_family(space, inputs.rows, inputs.shape), why)
-    return make_family(space, inputs.rows, inputs.shape, constraints)
+        return _as_rival(make_family(space, table.rows, table.shape), why)
+    return make_family(space, table.rows, table.shape, constraints)
 
 
 def _as_rival(family: Family, why: str) -> Family:
@@ -147,7 +144,8 @@ def _searched(request: Request, known: list[str], stored: dict[str, FamilyRecord
     chosen = _chosen(request.settings.models, [*request.settings.estimators, *kept], known)
     if request.settings.models:
         return chosen
-    return [name for name in chosen if name in stored or _FIRST_FORMAT.get(name, 1) <= request.rules.format]
+    newer = request.earlier.newer_families if request.earlier else []
+    return [name for name in chosen if name in stored or name not in newer]
 
 
 def _with_members(family: Family, inheritance: Inheritance, rows: Rows) -> Family:

@@ -10,7 +10,7 @@ from harness.base.settings import Settings
 from harness.question.folds import FoldPlan, assign_folds
 from harness.question.rows import Rows
 from harness.spaces.shape import Shape
-from harness.tables.dataset.build import Dataset
+from harness.tables.dataset.dataset import Dataset
 
 ALWAYS_ALL_FOLDS = 2_500  # Rows.
 _ENOUGH_ROWS = 40_000  # Without a time budget, so many are predicted.
@@ -67,11 +67,10 @@ def _typical_fit_seconds(shape: Shape) -> float:
 
 
 def _informative_rows(data: Dataset) -> int:
-    goal, sizes = data.target.goal, [len(data.y)]
+    goal = data.target.goal
+    sizes = [len(data.y), _ROWS_PER_RARE_ROW * goal.objective.rarest(data.y, goal.metric)]
     if data.metadata.groups is not None:
         sizes.append(_ROWS_PER_GROUP * len(np.unique(data.metadata.groups)))
-    if len(goal.objective.labels) == 2 or goal.metric.by_class:
-        sizes.append(_ROWS_PER_RARE_ROW * int(np.bincount(data.y).min()))
     return min(sizes)
 
 

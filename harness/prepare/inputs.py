@@ -1,5 +1,7 @@
 """Reads and checks every input. It writes nothing and fits nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +13,11 @@ import pyarrow
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
-from harness.base.resources import collecting_paused
+from harness.base.resources import VERSION, collecting_paused
 from harness.base.settings import Settings
+from harness.fitting.table import TrainingTable
 from harness.prepare.fold_plan import plan_folds, planned_rows
-from harness.prepare.identity import run_identity
+from harness.prepare.identity import run_identity, table_parts
 from harness.prepare.labels import Labels, read_labels
 from harness.prepare.request import Request
 from harness.prepare.sample_submission import asks_for_probabilities, sample_format
@@ -24,12 +27,14 @@ from harness.question.output import OutputFormat, submission_format
 from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.store.manifest import TestRows
-from harness.tables.dataset import findings
-from harness.tables.dataset.build import Dataset, load_dataset
-from harness.tables.dataset.metadata import codes_of, units_of
-from harness.tables.dataset.table_parser import ParsedRows
+from harness.tables.dataset.build import load_dataset
+from harness.tables.dataset.dataset import Dataset
+from harness.tables.dataset.target import Hints
 from harness.tables.files.cells import TEXT, Cells, Expected, name_key
 from harness.tables.files.formats import read_table
+from harness.tables.findings import tables as findings
+from harness.tables.parsing.metadata import codes_of, units_of
+from harness.tables.parsing.parser import ParsedRows
 
 
 @dataclass(frozen=True)
@@ -57,24 +62,46 @@ class Inputs:
     def identity(self) -> dict[str, Any]:
         return run_identity(self.data, self.settings, self.fold_plan)
 
+    @cached_property
+    def table(self) -> TrainingTable:
+        data, test = self.data, self.test.features if self.test else None
+        parts = table_parts(data, self.rows)
+        return TrainingTable(
+            data.features, test, self.rows, data.parser.roles, data.own_types, data.constraints, parts
+        )
+
+
+@contextmanager
+def blaming_an_upgrade(request: Request) -> Iterator[None]:
+    """Say so if the block refuses a table that another release made this run from."""
+    try:
+        yield
+    except InputError as error:
+        if request.earlier and request.earlier.versions["harness"] != VERSION and request.repeats:
+            raise request.read_differently(f"It is refused: {error}") from None
+        raise
+
 
 @collecting_paused()
 def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) -> Inputs:
     """`train` is the training table, if it has been read already."""
-    settings, rules, stored_plan = request.settings, request.rules, request.fold_plan
+    settings = request.settings
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
             raise InputError(f"--{key.replace('_', '-')} describes a test file. Pass --test too.")
     sample = None
     if settings.sample_submission:
-        sample = read_table(settings.sample_submission, settings.dialect, Expected(rules=rules))
+        sample = read_table(settings.sample_submission, settings.dialect, Expected())
         sample = _without_other_targets(sample, settings)
-    id_hints = list(sample.frame.columns) if sample else []
-    data = load_dataset(settings, id_hints, bool(sample and asks_for_probabilities(sample)), rules, train)
-    shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, rules)
+    hints = Hints(list(sample.frame.columns), asks_for_probabilities(sample)) if sample else Hints()
+    if request.earlier and request.repeats:
+        hints = replace(hints, metric=request.earlier.goal.metric_name)
+    with blaming_an_upgrade(request):
+        data = load_dataset(settings, hints, train)
+    shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs)
     affordable = request.inheritance.folds if request.inheritance else None
     plan, rows = planned_rows(
-        data, settings, stored_plan or plan_folds(data, shape, settings, cores, affordable)
+        data, settings, request.fold_plan or plan_folds(data, shape, settings, cores, affordable)
     )
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
     notes += _made_columns_notes(data, settings)

@@ -12,61 +12,50 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import Settings
 from harness.prepare.sample_submission import match_ids
-from harness.question.metrics import Goal, Truth
-from harness.question.objective import Classes
-from harness.question.rows import RowMetadata, Rows
-from harness.stats.outcomes import Predicted
+from harness.question.rows import Predicted, RowMetadata, Rows
+from harness.question.truth import Goal, Truth
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, load_arrays
-from harness.tables.dataset.asked import check_values
-from harness.tables.dataset.metadata import checked_weights, codes_of, units_of, weights_of
-from harness.tables.dataset.target import label_cells, label_key
-from harness.tables.files.cells import Cells, Expected, as_text, map_values
+from harness.tables.dataset.target import reader_of
+from harness.tables.files.cells import Cells, Expected, as_text
 from harness.tables.files.formats import read_table
-from harness.tables.typed.columns import Column
+from harness.tables.parsing.metadata import checked_weights, codes_of, units_of, weights_of
 
 if TYPE_CHECKING:
-    from harness.tables.dataset.build import Dataset
-    from harness.tables.dataset.table_parser import ParsedRows, TableParser
+    from harness.tables.dataset.dataset import Dataset
+    from harness.tables.parsing.parser import ParsedRows, TableParser
 
 
 @dataclass(frozen=True)
 class Labels:
     rows: Array  # The test rows that have a label.
-    y: Array  # Classes that training lacks follow the known ones.
+    y: Array
     weights: Array | None
-    # Runs of formats 1 and 2 stored none of the rest.
-    groups: Array | None = None
+    new_classes: Sequence[str]  # The true values that training lacks, as they are written.
+    groups: Array | None = None  # `with_units` adds these two.
     times: Array | None = None
-    new_classes: Sequence[str] = ()  # As they are written.
 
     def score(self, goal: Goal, predictions: Array, threshold: float | None) -> float | None:
         """Return the score of predictions for every test row, or None where it is undefined."""
-        if self.rows_of_new_classes(goal) and not goal.scores_unseen_classes:
+        if self.rows_of_new_classes(goal) and not goal.metric.scores_new_classes:
             return None
         score = Truth.plain(self._goal(goal), self.y, self.weights).score(predictions[self.rows], threshold)
         return score if np.isfinite(score) else None
 
     def rows_of_new_classes(self, goal: Goal) -> int:
-        return int((self.y >= (len(goal.objective.labels) or np.inf)).sum())
+        return int((~goal.objective.is_known(self.y)).sum())
 
     def _goal(self, goal: Goal) -> Goal:
         """Return it with the new classes too, if the metric counts each class's rows."""
-        goal, objective = replace(goal, weighted=self.weights is not None), goal.objective
-        if (
-            isinstance(objective, Classes)
-            and goal.metric.needs == "labels"
-            and self.rows_of_new_classes(goal)
-        ):
-            unseen = int(self.y.max()) + 1 - len(objective.labels)
-            return replace(goal, objective=replace(objective, labels=objective.labels + ("",) * unseen))
-        return goal
+        return replace(
+            goal, objective=goal.objective.knowing(self.y, goal.metric), weighted=self.weights is not None
+        )
 
     def scored(self, goal: Goal) -> "Labels":
         """Return them without the rows of new classes, if the metric cannot score those."""
-        if goal.scores_unseen_classes or not self.rows_of_new_classes(goal):
+        if goal.metric.scores_new_classes or not self.rows_of_new_classes(goal):
             return self
-        kept = self.y < len(goal.objective.labels)
+        kept = goal.objective.is_known(self.y)
         arrays = {
             name: each for name, each in vars(self).items() if name != "new_classes" and each is not None
         }
@@ -116,7 +105,8 @@ def read_labels(
         warnings.append(
             f"Only {len(labels.rows):,} of {counted:,} test rows have a label; `test` is their score."
         )
-    if goal.objective.labels and (copied := _copied_column(test.features.iloc[labels.rows], labels.y, data)):
+    copied = _copied_column(test.features.iloc[labels.rows], goal.objective.strata(labels.y), data)
+    if copied:
         warnings.append(
             f"The test labels only copy the column {copied!r}, which the training labels do not. They look "
             "like a sample submission, not true labels, so the `test` scores mean nothing. Ignore them."
@@ -125,7 +115,7 @@ def read_labels(
         warnings.append(f"The test file has no column {settings.weight!r}, so `test` is not weighted.")
     if labels.new_classes:
         undefined = f"so {goal.metric.title} is undefined and `test` is empty"
-        effect = "which no model can predict" if goal.scores_unseen_classes else undefined
+        effect = "which no model can predict" if goal.metric.scores_new_classes else undefined
         names = listing(map(repr, labels.new_classes))
         warnings.append(f"The test labels have a class that training lacks ({names}), {effect}.")
     return labels.with_units(units_of(settings.group, settings.time_column, test))
@@ -147,37 +137,24 @@ def labels_among(
     places = pd.Series(np.arange(len(cells.frame)) if rows is None else rows, cells.frame.index)
     if weights is not None and (weights != 0).any():
         cells = replace(cells, frame=cells.frame[~places.isin(np.flatnonzero(weights == 0))])
-    if (values := _values(cells, parser, goal, warnings)) is None:
+    name = cells.find(parser.target)
+    if not name:
+        return None
+    values = reader_of(goal).true_values(cells, parser, warnings)
+    if not len(values):
         return None
     values = values[places[values.index] >= 0]
     rows = places[values.index].to_numpy()
     counted = None if weights is None else checked_weights(weights.iloc[rows], predicted or cells)
-    is_new = values >= (len(goal.objective.labels) or np.inf)
-    new_classes = as_text(cells.frame[cells.find(parser.target)].loc[values.index[is_new]]).unique().tolist()
-    return Labels(rows, values.to_numpy(), counted, new_classes=new_classes)
-
-
-def _values(cells: Cells, parser: "TableParser", goal: Goal, warnings: list[str]) -> pd.Series | None:
-    name = cells.find(parser.target)
-    if name is None or not len(label_cells(cells, name, goal.objective.labels)):
-        return None
-    if goal.objective.labels:
-        return _classes(cells, name, goal)
-    values = (
-        (parser.target_column or Column(name, "number"))
-        .read(cells, parser.dialect.decimal, warnings)
-        .dropna()
-    )
-    check_values(goal, values, cells, name)
-    return values
+    is_new = ~goal.objective.is_known(values.to_numpy())
+    new_classes = as_text(cells.frame[name].loc[values.index[is_new]]).unique().tolist()
+    return Labels(rows, values.to_numpy(), counted, new_classes)
 
 
 def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -> tuple[Cells, Array]:
     parser = data.parser
-    names = [parser.target, *([parser.id] if parser.id else [])]
-    cells = read_table(
-        path, settings.dialect, Expected(names, parser.rules, True, parser.encoding, id=parser.id)
-    )
+    names = [parser.target, *data.target.goal.objective.outcome_columns, *([parser.id] if parser.id else [])]
+    cells = read_table(path, settings.dialect, Expected(names, True, parser.encoding, id=parser.id))
     ids, test_ids = data.parser.ids(cells), data.parser.ids(test)
     if ids is not None and test_ids is not None:
         rows = match_ids(ids, test_ids)
@@ -196,20 +173,6 @@ def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -
             "to match them by. Give both an id column, and name it with --id."
         )
     return cells, np.arange(len(test.frame))
-
-
-def _classes(cells: Cells, name: str, goal: Goal) -> pd.Series:
-    labels = goal.objective.labels
-    text, keys = label_cells(cells, name, labels), [label_key(label) for label in labels]
-    unseen = sorted({label_key(label) for label in text.unique()} - set(keys))
-    codes = {key: code for code, key in enumerate(keys + unseen)}
-    values = map_values(text, lambda label: codes[label_key(label)]).astype(int)
-    if values.min() >= len(keys):
-        raise InputError(
-            f"{cells.place(text.index[0], name)}: {text.iloc[0]!r} is not a class ({listing(labels)}), "
-            "and no other label there is. Spell them as in the training table."
-        )
-    return values
 
 
 def _copied_column(features: pd.DataFrame, y: Array, data: "Dataset") -> str | None:

@@ -1,7 +1,8 @@
 """What a command asks for: its flags, laid over a dataset file, a stored run or the built-in case."""
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from harness.base.settings import (
     CODE_KEYS,
     FILE_KEYS,
     TABLE_KEYS,
+    DataSettings,
     Settings,
     as_arguments,
     read_dataset_file,
@@ -24,7 +26,10 @@ from harness.store.folder import Folder, holds_input
 from harness.store.inheritance import Inheritance
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.targets import load_targets
-from harness.tables.files.rules import Rules
+
+
+class ReadDifferently(InputError):
+    """An upgrade has changed what a stored run's table is read as."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Request:
     folder: Folder
     command: str
     stored: Manifest | None = None  # The run that supplied the table, when the command names none.
-    refit_only: bool = False  # The stored search had a time budget, and this command asks for no more trials.
-    rules: Rules = field(default_factory=Rules)  # Those of the run which goes on.
+    adds_no_trials: bool = False  # The stored search had a time budget, and no more trials are asked for.
+    earlier: Manifest | None = None  # The run which goes on.
     fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
     inheritance: Inheritance | None = None  # With one, its members are fitted, and nothing is searched.
     origin: Folder | None = None  # The run that has their space files, until this one has copies.
@@ -44,13 +49,40 @@ class Request:
         """The seconds by which optional work is sized. A refit has no deadline, and takes its search's."""
         return self.inheritance.search_seconds if self.inheritance else self.settings.time
 
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether the run which goes on was given the same training table and the same question."""
+        if not self.earlier:
+            return False
+        then, copies = Settings(**self.earlier.settings), self.earlier.copies
+        for key in DataSettings.model_fields.keys() - {"test", "test_labels"}:
+            value = getattr(self.settings, key)
+            if isinstance(value, Path) and key in copies:
+                is_same = holds_input(value, copies[key])
+            else:
+                is_same = value == getattr(then, key)
+            if not is_same:
+                return False
+        return True
+
+    def read_differently(self, how: str) -> "ReadDifferently":
+        """Return the error for a run that `repeats`, and yet differs."""
+        train = shlex.quote(str(self.settings.train))
+        return ReadDifferently(
+            f"The run in {self.folder.path} cannot go on, since its table is read differently now than when "
+            f"it was made. {how} Its results stand, and its saved models still predict. To train its "
+            f"recommended model on the table as it is read now, run: harness refit --train {train} --to "
+            f"NEW_FOLDER --out {shlex.quote(str(self.folder.path))}. To search again from the start, pass "
+            "--fresh."
+        )
+
     def settings_to_store(self) -> dict[str, Any]:
         """Return the stated settings with absolute paths: the user's own, not those of the run's copies."""
         stated, earlier = self.settings.stated(), self.stored.settings if self.stored else {}
         for key in stated.keys() & {*FILE_KEYS, "spaces"}:
             is_copy = key in earlier and Path(stated[key]).is_relative_to(self.folder.store)
             stated[key] = earlier[key] if is_copy else str(Path(stated[key]).resolve())
-        return stated | ({"time": earlier["time"]} if self.refit_only else {})
+        return stated | ({"time": earlier["time"]} if self.adds_no_trials else {})
 
 
 def resolve_request(given: Flags, resume: bool = False, continues: bool | None = None) -> Request:
@@ -81,8 +113,7 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
             keys |= {"test_labels": None, "sample_submission": None}
     continues = bool(stored) if continues is None else continues and folder.manifest.exists()
     earlier = load_manifest(folder) if continues else None
-    rules = earlier.rules if earlier else Rules()
-    if earlier and rules.format == 1:  # The bundled schema has changed since, so the run's own copy is used.
+    if earlier and earlier.keeps_bundled_code:
         for key in earlier.copies.keys() & {"features", "checks"}:
             if Path(keys.get(key) or "").parent == bundled("schemas"):
                 keys[key] = _whole_copy(folder, earlier, key)
@@ -92,7 +123,7 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
             raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
     plan = None
     if earlier and not settings.folds and earlier.settings.get("folds", FoldPlan.folds) == FoldPlan.folds:
-        plan = earlier.fold_plan or FoldPlan()
+        plan = earlier.fold_plan
     words = [*(["--dataset", str(dataset)] if dataset else []), *as_arguments(settings, list(flags))]
     if not stored:
         command = ["harness", "all", *words]
@@ -100,16 +131,16 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
             timed = as_arguments(settings, ["time"] if settings.time else [])
             verb = "all" if "train" in flags else "search"  # `all` alone means the built-in case.
             command = ["harness", verb, "--fresh", "--out", str(folder.path), *timed]
-        return Request(settings, folder, shlex.join(command), rules=rules, fold_plan=plan)
+        return Request(settings, folder, shlex.join(command), earlier=earlier, fold_plan=plan)
     added = shlex.join(words)
     repeated = stored.command if added in stored.command else f"{stored.command} {added}"
     searches = bool(flags.keys() & {"trials", "time", "models"})
     if stored.inheritance and continues and not searches:
-        return Request(settings, folder, stored.command, stored, False, rules, plan, stored.inheritance)
+        return Request(settings, folder, stored.command, stored, False, earlier, plan, stored.inheritance)
     if stored.inheritance:
         repeated = shlex.join(["harness", "all", "--fresh", "--out", str(folder.path), *words])
     return Request(
-        settings, folder, repeated, stored, "time" in stored.settings and not searches, rules, plan
+        settings, folder, repeated, stored, "time" in stored.settings and not searches, earlier, plan
     )
 
 

@@ -37,7 +37,7 @@ def family_sources(request: Request, resumed: dict[str, FamilyRecord]) -> dict[s
         return {
             name: Source([bundled, space_copy(request.origin, record)], record.looked_in, record.version)
             for name, record in records
-            if record.folder and name != "baseline"
+            if record.folder and name != "baseline" and not record.is_twin
         }
     sources = dict.fromkeys(space_files(folders), Source(folders, list(map(str, folders)), VERSION))
     # A run that supplies the table supplies its files too, even with --fresh.

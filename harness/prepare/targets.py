@@ -8,7 +8,7 @@ from typing import Any
 from harness.base.errors import InputError, listing
 from harness.base.settings import Dialect, Settings, read_dataset_file
 from harness.base.toml_files import checked
-from harness.prepare.inputs import Inputs, read_inputs
+from harness.prepare.inputs import Inputs, blaming_an_upgrade, read_inputs
 from harness.prepare.location import Flags, run_folder
 from harness.prepare.request import Request, resolve_request
 from harness.store.folder import Folder
@@ -112,13 +112,12 @@ def read_each(several: Several, cores: int) -> list[Inputs]:
     """Check every target before any is searched."""
     first = several.requests[0]
     assert first.settings.train
-    cells = read_table(
-        first.settings.train, first.settings.dialect, Expected(several.targets.names, first.rules)
-    )
+    with blaming_an_upgrade(first):
+        cells = read_table(first.settings.train, first.settings.dialect, Expected(several.targets.names))
     found = []
     for request in several.requests:
         try:
             found.append(read_inputs(request, cores, replace(cells, notes=list(cells.notes))))
         except InputError as error:
-            raise InputError(f"For the target {request.settings.target!r}: {error}") from None
+            raise type(error)(f"For the target {request.settings.target!r}: {error}") from None
     return found

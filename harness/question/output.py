@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.question.metrics import Goal
-from harness.question.objective import Objective
+from harness.question.kind import Objective
+from harness.question.truth import Goal
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def with_id(id_name: str, columns: dict[str, str]) -> dict[str, str]:
 
 def submission_format(goal: Goal, id_name: str | None, target: str) -> OutputFormat:
     """Return the format of a submission that has no sample: what the metric scores, and nothing else."""
-    columns = goal.objective.submitted_columns(target, goal.metric.needs == "probabilities")
+    columns = goal.objective.submitted_columns(target, goal.metric)
     return OutputFormat(with_id(id_name or row_header(target), columns), goal.objective.labels)
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from harness.base.arrays import Array
 from harness.question.folds import InnerFolds
-from harness.question.metrics import Goal, Truth
-from harness.question.objective import Objective
+from harness.question.kind import Objective
+from harness.question.truth import Goal, Truth
 
 
 @dataclass(frozen=True)
@@ -87,23 +88,15 @@ class Rows:
     @cached_property
     def effective_size(self) -> float:
         """How many independent rows or groups inform the metric. Uses Kish's effective sample size."""
-        rows, goal = np.unique(self.predicted), self.goal
+        rows = np.unique(self.predicted)
         unit = rows if self.metadata.groups is None else self.metadata.groups[rows]
         weights = self.unsplit_truth.weights[rows] / self.unsplit_truth.weights.max()
 
-        def size(among: Array) -> float:
+        def size_of(among: Array) -> float:
             kish = weights[among].sum() ** 2 / max((weights[among] ** 2).sum(), 1e-300)
             return float(min(kish, len(np.unique(unit[among]))))
 
-        if not goal.metric.by_class:
-            return size(np.arange(len(rows)))
-        sizes = np.array([size(self.y[rows] == label) for label in range(len(goal.objective.labels))])
-        if len(sizes) == 2:
-            return max(
-                1.0,
-                float(sizes[goal.objective.scored_classes if goal.metric.uses_positive else [0, 1]].min()),
-            )
-        return float(np.count_nonzero(sizes) ** 2 / (1 / sizes[sizes > 0]).sum())  # For a mean over classes.
+        return self.objective.effective_size(self.goal.metric, self.y[rows], size_of)
 
     @property
     def fits_per_trial(self) -> int:
@@ -120,8 +113,9 @@ class Rows:
             return rows
         shuffled = np.random.default_rng(seed).permutation(rows)
         place = np.zeros(len(rows))
-        for label in range(len(self.objective.labels)):
-            is_member = self.y[shuffled] == label
+        strata = self.objective.strata(self.y[shuffled])
+        for stratum in np.unique(strata):
+            is_member = strata == stratum
             place[is_member] = np.linspace(0, 1, is_member.sum(), endpoint=False)
         return np.sort(shuffled[np.argsort(place, kind="stable")[:size]])
 
@@ -136,6 +130,19 @@ class Rows:
         """Return the rows that a `train` score is measured on. A smaller sample is part of a larger one."""
         return self.sample(np.arange(len(self.y)), size, 0)
 
-    def inner(self, rows: Array, seed: int) -> "InnerFolds":
+    def recipe_target(self, rows: Array) -> Array:
+        return self.objective.recipe_target(self.y[rows], self.metadata.take(rows))
+
+    def inner(self, rows: Array, seed: int) -> InnerFolds:
         metadata = self.metadata.take(rows)
         return InnerFolds(self.objective.stratifies, seed, metadata.groups, metadata.times)
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One model's predictions for rows that it was not fitted on, and whose true values are known."""
+
+    rows: Rows
+    values: Array
+    threshold: float | None
+    features: pd.DataFrame  # Of some or none of the rows, indexed by their position in `values`.

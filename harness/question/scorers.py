@@ -2,16 +2,22 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.usercode import Code
-from harness.question.objective import Label
+from harness.question.metrics import Metric, Needs, mean_of_sums
 
-Needs = Literal["labels", "probabilities", "numbers"]
+if TYPE_CHECKING:
+    from harness.question.truth import Truth
+
+Label = bool | int | float | str
+# These bound the calls of a scorer: one a block or, with thresholds, five for every other one.
+_SCORER_BLOCKS = 64
 
 
 class _NoColumns:
@@ -32,7 +38,7 @@ class StoredPredictions:
         self._predictions, self._decided, self._classes = predictions, decided, np.array(classes)
         self._order = np.argsort(self._classes)
         self.classes_ = self._classes[self._order]
-        self.gave_probabilities = False
+        self.given: Needs = "labels" if classes else "numbers"  # What the scorer has asked for.
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags  # Loaded late, since a report needs it for a scorer only.
@@ -46,9 +52,9 @@ class StoredPredictions:
         return self._classes[y] if len(self._classes) else y.copy()
 
     def predict_proba(self, X: Any) -> Array:
-        if not len(self._classes):
+        if not self._classes.size:
             raise TypeError("a regression has no probabilities")
-        self.gave_probabilities = True
+        self.given = "probabilities"
         return self._predictions[:, self._order]
 
     def decision_function(self, X: Any) -> Array:
@@ -72,9 +78,13 @@ class Scorer:
     sign: int = 1  # -1 for a loss, which scikit-learn negates.
     needs: Needs = "numbers"
     tunes_threshold: bool = False
-    absolute_errors: bool = False  # It forgives a few large errors, as MAE does.
+
     non_negative: bool = False  # It is a loss, which is 0 for perfect predictions.
     takes_series: bool = False  # It fails on true values that are an array.
+
+    @property
+    def title(self) -> str:
+        return self.name if self.source else f"The scorer {self.name}"
 
     @property
     def function(self) -> Any:
@@ -99,3 +109,40 @@ class Scorer:
         except Exception as error:
             return error
         return None
+
+
+def pseudo_values(truth: "Truth", predictions: Array, threshold: float | None = None) -> Array:
+    """Split a scorer's score into a share for each row, to first order, by the jackknife.
+
+    Each block is left out in turn. At a threshold, the rows in one cell of the confusion matrix are alike,
+    so leaving out a few of each cell is enough.
+    """
+    part = truth.block if threshold is None else 2 * truth.y + truth.objective.decide(predictions, threshold)
+    whole = truth.score(predictions, threshold)
+    influence = np.zeros(len(part))
+    for number in np.unique(part[truth.weights > 0]) if np.isfinite(whole) else ():
+        rows = np.flatnonzero((part == number) & (truth.weights > 0))
+        left_out = rows if threshold is None else rows[::_SCORER_BLOCKS]
+        rest = np.delete(np.arange(len(part)), left_out)
+        weight = truth.weights[left_out].sum()
+        change = whole - truth.take(rest).score(predictions[rest], threshold)
+        influence[rows] = np.nan_to_num(change) * (truth.weights.sum() - weight) / weight
+    return truth.sums(whole + influence - np.average(influence, weights=truth.weights), 1)
+
+
+@cache
+def scorer_metric(title: str, scorer: Scorer) -> Metric:
+    return Metric(
+        title,
+        scorer.needs,
+        pseudo_values,
+        mean_of_sums,
+        scorer.sign,
+        low=0.0 if scorer.non_negative else -np.inf,
+        high=np.inf,
+        tunes_threshold=scorer.tunes_threshold,
+        by_class=bool(scorer.classes),
+        scores_new_classes=False,
+        has_unit=True,
+        max_blocks=Metric.max_blocks if scorer.tunes_threshold else _SCORER_BLOCKS,
+    )

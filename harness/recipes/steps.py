@@ -16,8 +16,8 @@ from sklearn.utils.extmath import randomized_svd
 from harness.base.arrays import Array
 from harness.recipes import few_rows
 from harness.recipes.objects import DEFAULT_CONFIG
-from harness.tables.dataset.own_types import OwnTypes
 from harness.tables.files.cells import TEXT
+from harness.tables.parsing.own_types import OwnTypes
 
 
 def without_prefix(name: object) -> str:

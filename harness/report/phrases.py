@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from harness.base.errors import listing
-from harness.question.metrics import Goal
 from harness.question.rows import Rows
-from harness.report.content import Table, quoted
-from harness.report.text import number, span
+from harness.question.truth import Goal
+from harness.report.render.content import Table, quoted
+from harness.report.render.text import number, span
 from harness.spaces.syntax import BUILT_IN_ROWS
-from harness.tables.dataset.roles import Role
+from harness.tables.parsing.roles import Role
 
 NOT_MEASURED = "This is not measured yet. To add it, run `harness search --out` with this run's folder."
 
@@ -63,21 +62,6 @@ def parameters(config: Mapping[str, Any], but: str = "") -> str:
     return ", ".join(f"{name}={value}" for name, value in config.items() if name != but)
 
 
-def task_line(goal: Goal, target: str) -> str:
-    line = f"{goal.objective.task}, predicting {quoted(target)}"
-    if goal.objective.labels:
-        line += f" ({quoted(listing(goal.objective.labels, 12))})"
-    if (positive := goal.objective.positive_label) is not None:
-        line += f"; the positive class is {quoted(positive)}"
-    return line
-
-
-def prediction_name(goal: Goal, target: str) -> str:
-    if (positive := goal.objective.positive_label) is not None:
-        return f"probability of {quoted(target)} = {quoted(positive)}"
-    return "probability of each class" if goal.objective.labels else f"predicted {quoted(target)}"
-
-
 def roles_table(roles: Mapping[str, Role]) -> Table:
     lines = [[quoted(name), role.name, role.reason] for name, role in roles.items()]
     return Table(["column", "role", "why"], lines, (0, 1, 2))
@@ -99,12 +83,6 @@ def folds_line(rows: Rows, gap: str | None) -> str:
     return (
         f"{line} Scores come from {which} rows of the {len(rows.y):,}." if predicted < len(rows.y) else line
     )
-
-
-def bias_phrase(goal: Goal, mean: float) -> str:
-    scale = " on the log scale" if goal.objective.log_scale else ""
-    size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
-    return f"the {quoted(goal.objective.drawn_name)} is {size} on average{scale}"
 
 
 def course(

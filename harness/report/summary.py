@@ -3,20 +3,17 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.settings import FEATURE_ROLES
-from harness.fitting.results import Refit, Trial
+from harness.fitting.results import FinalFit, Trial
 from harness.question.constraints import Footprint
-from harness.question.metrics import Goal
-from harness.question.objective import TwoClasses
 from harness.question.rows import Rows
-from harness.stats.outcomes import total_bias
+from harness.question.truth import Goal
+from harness.report.wording import Wording, wording_of
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
-from harness.stats.thresholds import operating_points
 from harness.stats.validation import Validation
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
@@ -35,13 +32,11 @@ class Entry:
     trials: list[Trial] = field(default_factory=list)
     standing: Standing | None = None
     members: list[Trial] = field(default_factory=list)
-    refit: Refit | None = None  # The first member's.
-    shortcuts: frozenset[str] = frozenset()  # Those of all its members' refits.
+    final_fit: FinalFit | None = None  # The first member's.
+    shortcuts: frozenset[str] = frozenset()  # Those of all its members' final fits.
     train: float | None = None
-    train_precision: float | None = None
-    train_recall: float | None = None
-    cv_precision: float | None = None
-    cv_recall: float | None = None
+    train_rates: dict[str, float] = field(default_factory=dict)  # As the objective's `rates` gives them.
+    cv_rates: dict[str, float] = field(default_factory=dict)
     test: float | None = None
     test_failure: str = ""
     kaggle: float | None = None
@@ -79,6 +74,10 @@ class Summary:
     def goal(self) -> Goal:
         return self.manifest.goal
 
+    @cached_property
+    def wording(self) -> Wording:
+        return wording_of(self.goal)
+
     @property
     def ranking(self) -> Ranking | None:
         return self.conclusion.ranking
@@ -100,15 +99,6 @@ class Summary:
         return next((standing.estimate for entry, standing in self.ranked if entry.name == "baseline"), None)
 
     @property
-    def constant_costs(self) -> dict[str, float]:
-        """Under costs, the cost of a row if every row gets one label, by that label."""
-        objective, truth = self.goal.objective, self.rows.truth
-        if not objective.costs:
-            return {}
-        means = np.average(np.array(objective.costs)[truth.y], 0, truth.weights).tolist()
-        return dict(zip(objective.labels, means, strict=True))
-
-    @property
     def own(self) -> list[tuple[Entry, Standing]]:
         """The rows of the models that the user brought."""
         return [(entry, standing) for entry, standing in self.ranked if self.is_own(entry)]
@@ -127,28 +117,6 @@ class Summary:
         is_useful = self.ranking and self.ranking.beats_baseline
         return next((row for row in self.own if is_useful and not self.beats(row[1])), self.ranked[0])
 
-    @cached_property
-    def total_bias(self) -> tuple[float, float] | None:
-        """For amounts, the share by which the first row's total is too high, and its standard error."""
-        truth = self.rows.truth
-        if not self.goal.objective.has_intervals or not self.ranked or truth.y.min() < 0 or not truth.y.any():
-            return None
-        return total_bias(truth, self.entries[0].out_of_fold(self.goal))
-
-    def likeliest_class_score(self, entry: Entry) -> float:
-        objective = self.goal.objective
-        likeliest = objective.perfect(entry.out_of_fold(self.goal).argmax(axis=1))
-        return self.rows.truth.score(likeliest)
-
-    @cached_property
-    def operating_points(self) -> pd.DataFrame | None:
-        if not (isinstance(self.goal.objective, TwoClasses) and self.ranked):
-            return None
-        entry, standing = self.ranked[0]
-        return operating_points(
-            self.rows.truth, self.goal.objective, entry.out_of_fold(self.goal), standing.threshold
-        )
-
     @property
     def passed_over(self) -> list[str]:
         """The rows with a better estimate than the recommended one."""
@@ -163,7 +131,7 @@ class Summary:
     @property
     def train_rows(self) -> int:
         """How many rows the `train` scores were measured on."""
-        return min((len(e.refit.train) for e in self.entries if e.refit), default=len(self.rows.y))
+        return min((len(e.final_fit.train) for e in self.entries if e.final_fit), default=len(self.rows.y))
 
     @property
     def test_is_in_range(self) -> bool:

@@ -9,23 +9,23 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
-from harness.question.objective import Objective
-from harness.question.rows import Rows
-from harness.report.check import Check, Rival, Shift, content, page, question
-from harness.report.fairness import csv_text
-from harness.report.html import html
+from harness.question.kind import Objective
+from harness.question.rows import Predicted, Rows
+from harness.question.truth import Goal
+from harness.report.pages.check import Check, Rival, Shift, content, page, question
+from harness.report.render.html import html
+from harness.report.sections.fairness import csv_text
 from harness.results.monitoring import Labelled, Monitor
 from harness.results.new_rows import NewRows, RandomRows
 from harness.results.stored import StoredRun
 from harness.stats.drift import Reference
 from harness.stats.fairness import WITHOUT_LABELS, group_rates
-from harness.stats.outcomes import Predicted
 from harness.stats.overlap import Overlap
 from harness.stats.validation import paired_difference
 from harness.store.folder import write
 from harness.tables.dataset.restricting import protected_columns
-from harness.tables.dataset.target import label_key
-from harness.tables.files.cells import name_key
+from harness.tables.dataset.target import reader_of
+from harness.tables.files.cells import label_key, name_key
 
 Source = Path | pd.DataFrame
 _COMPARED_PREDICTIONS, _GROUPED_ROWS = 5_000, 250_000
@@ -70,7 +70,7 @@ def save(checks: list[Check], to: Path) -> None:
 def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun | None) -> Check:
     predictor, standing = run.predictor(model), run.standing(model)
     batches, monitor = NewRows(run, predictor.parser, source), Monitor(run, model, run.sliced_columns)
-    overlap, predictions = Overlap(run.sample.table[run.columns]), RandomRows(_COMPARED_PREDICTIONS)
+    overlap, predictions = Overlap(run.sample.table[run.manifest.features]), RandomRows(_COMPARED_PREDICTIONS)
     protected = _Protected(run, standing.threshold)
     for rows in batches:
         values = predictor.values(rows.features)
@@ -108,7 +108,7 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
         labelled.new_classes if labelled else [],
         labelled.new_class_share if labelled else 0.0,
         next((each.estimate for each in run.standings if each.name == "baseline"), None),
-        _compared(labelled, run.rows.objective, rival, source, warnings) if rival and labelled else None,
+        _compared(labelled, run.manifest.goal, rival, source, warnings) if rival and labelled else None,
         warnings,
         monitor.group_rates(labelled) if labelled else protected.rates(),
     )
@@ -118,7 +118,8 @@ class _Protected:
     """A sample of the rows' protected columns and predictions, for the rates that need no true values."""
 
     def __init__(self, run: StoredRun, threshold: float | None) -> None:
-        self._goal, self._threshold, self.columns = run.manifest.goal, threshold, list[str]()
+        self._rows, self._threshold = run.rows, threshold
+        self.columns: list[str] = []
         self._groups, self._values = RandomRows(_GROUPED_ROWS), RandomRows(_GROUPED_ROWS)
 
     def add(self, groups: pd.DataFrame, values: Array) -> None:
@@ -131,7 +132,9 @@ class _Protected:
         if not self.columns:
             return None
         values = self._values.table().to_numpy().reshape(-1, *self._shape)
-        rows = Rows(self._goal, np.zeros(len(values), int), np.zeros((1, len(values)), int))
+        rows = Rows(
+            self._rows.goal, self._rows.y[:1].repeat(len(values), axis=0), np.zeros((1, len(values)), int)
+        )
         found = group_rates(self._groups.table(), Predicted(rows, values, self._threshold, pd.DataFrame()))
         return found.filter(regex=f"^(column|value|rows|{'|'.join(WITHOUT_LABELS)})")
 
@@ -161,11 +164,7 @@ def _trained_on(overlap: Overlap, whose: str) -> list[str]:
 
 
 def _refuse_other_question(this: Objective, other: Objective) -> None:
-    if (
-        bool(this.labels) != bool(other.labels)
-        or (not this.labels and list(this.columns("").values()) != list(other.columns("").values()))
-        or getattr(this, "quantiles", None) != getattr(other, "quantiles", None)
-    ):
+    if this.predicts != other.predicts:
         raise InputError(
             "The two runs predict different things: classes, a number or quantiles. Compare runs that ask "
             "the same question."
@@ -178,11 +177,9 @@ def _refuse_other_question(this: Objective, other: Objective) -> None:
         )
 
 
-def _compared(
-    labelled: Labelled, objective: Objective, rival: StoredRun, source: Source, warnings: list[str]
-) -> Rival:
+def _compared(labelled: Labelled, goal: Goal, rival: StoredRun, source: Source, warnings: list[str]) -> Rival:
     """The other model reads the rows in its own way, and is scored by this run's metric."""
-    predictor, overlap = rival.predictor(None), Overlap(rival.sample.table[rival.columns])
+    predictor, overlap = rival.predictor(None), Overlap(rival.sample.table[rival.manifest.features])
     parts = []
     for rows in NewRows(rival, predictor.parser, source):
         overlap.add(rows.features)
@@ -196,18 +193,7 @@ def _compared(
     warnings += _trained_on(overlap, "The other run's")
     ours, standing = labelled.predicted, rival.standing(None)
     values = pd.concat(parts).loc[labelled.lines].to_numpy()
-    if objective.labels:
-        values = _in_classes_of(ours, objective, predictor.objective, values, standing.threshold)
+    values = reader_of(goal).from_rival(predictor.objective, values, standing.threshold)
+
     theirs = replace(ours, values=values.reshape(ours.values.shape), threshold=None)
     return Rival(standing.name, *paired_difference(ours, theirs))
-
-
-def _in_classes_of(
-    ours: Predicted, this: Objective, other: Objective, values: Array, threshold: float | None
-) -> Array:
-    """Return the other model's probabilities or, for a metric of labels, its own decisions as certainties."""
-    if ours.rows.goal.metric.needs == "labels":
-        values = other.perfect(other.decide(values, threshold))
-    keys, mapped = list(map(label_key, this.labels)), np.zeros(ours.values.shape)
-    mapped[:, [keys.index(label_key(label)) for label in other.labels]] = values
-    return mapped

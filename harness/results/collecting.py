@@ -1,4 +1,4 @@
-"""Collects a stored run's results for the report: the ranking, the refits' scores and the submissions."""
+"""Collects a stored run's results for the report: the ranking, the test scores and the submissions."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,14 +8,14 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count
-from harness.fitting.results import Refit, Trial, counted, given_up_at
+from harness.fitting.results import FinalFit, Trial, counted, given_up_at
 from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
 from harness.question.constraints import Footprint
-from harness.question.metrics import Truth
-from harness.report.constraints import past_limit
+from harness.question.truth import Truth
+from harness.report.render.text import spreadsheet_safe
+from harness.report.sections.constraints import past_limit
 from harness.report.summary import NOT_ALLOWED, Entry, Summary
-from harness.report.text import spreadsheet_safe
 from harness.results.stored import StoredRun
 from harness.stats.fairness import group_rates
 from harness.stats.ranking import Standing
@@ -25,7 +25,7 @@ from harness.store.conclusion import Conclusion
 from harness.store.kaggle import content_key, recorded_scores
 from harness.store.log import Log
 from harness.store.manifest import load_arrays
-from harness.store.models import load_refit
+from harness.store.models import load_final_fit
 from harness.store.sample import load_sample
 from harness.store.verdicts import rank_allowed
 
@@ -137,32 +137,31 @@ class _Collector:
         goal, threshold, trials = self.rows.goal, standing.threshold, self.trials.get(standing.name, {})
         members = [self.successes[key] for key in standing.members]
         entry = Entry(standing.name, "ok", "", counted(trials), standing, members)
-        if goal.objective.labels:
-            out_of_fold = entry.out_of_fold(goal)
-            entry.cv_precision, entry.cv_recall = self.rows.truth.precision_and_recall(out_of_fold, threshold)
+        entry.cv_rates = goal.objective.rates(self.rows.truth, entry.out_of_fold(goal), threshold)
         if given_up_at(trials) is not None:
             entry.reason = self._traced(
                 f"its search ended after failures in a row: {entry.trials[-1].reason}"
             )
-        refits = {
-            key: found for key in standing.members if (found := load_refit(self.folder, self.manifest, key))
+        fits = {
+            key: found
+            for key in standing.members
+            if (found := load_final_fit(self.folder, self.manifest, key))
         }
-        if len(refits) < len(members):
+        if len(fits) < len(members):
             return entry
-        entry.refit = refits[members[0].key]
-        if self.manifest.overhead and all(each.footprint for each in refits.values()):
+        entry.final_fit = fits[members[0].key]
+        if self.manifest.overhead and all(each.footprint for each in fits.values()):
             entry.footprint = self.manifest.overhead.plus(
-                *(Footprint(*each.footprint or ()) for each in refits.values())
+                *(Footprint(*each.footprint or ()) for each in fits.values())
             )
-        entry.shortcuts = frozenset(each.shortcut for each in refits.values())
-        truth, train = self._on_training_rows(standing, refits)
+        entry.shortcuts = frozenset(each.shortcut for each in fits.values())
+        truth, train = self._on_training_rows(standing, fits)
         entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None
-        if goal.objective.labels:
-            entry.train_precision, entry.train_recall = truth.precision_and_recall(train, threshold)
-        entry.test_failure = next((each.test_failure for each in refits.values() if each.test_failure), "")
+        entry.train_rates = goal.objective.rates(truth, train, threshold)
+        entry.test_failure = next((each.test_failure for each in fits.values() if each.test_failure), "")
         if self.test and self.manifest.form and not entry.test_failure:
             test = self._test_predictions[standing.name] = standing.blend(
-                goal.objective, {key: np.asarray(refit.test) for key, refit in refits.items()}
+                goal.objective, {key: np.asarray(fit.test) for key, fit in fits.items()}
             )
             entry.test = self.labels.score(goal, test, threshold) if self.labels else None
             table = self.manifest.form.fill(
@@ -175,13 +174,13 @@ class _Collector:
             entry.kaggle = self.recorded.get(content_key(entry.submission))
         return entry
 
-    def _on_training_rows(self, standing: Standing, refits: dict[str, Refit]) -> tuple[Truth, Array]:
-        rows, size = self.rows, min(len(refit.train) for refit in refits.values())
+    def _on_training_rows(self, standing: Standing, fits: dict[str, FinalFit]) -> tuple[Truth, Array]:
+        rows, size = self.rows, min(len(fit.train) for fit in fits.values())
         sample = rows.train_sample(size)
         # Members that different commands fitted can have samples of different sizes.
         parts = {
-            key: refit.train[np.searchsorted(rows.train_sample(len(refit.train)), sample)]
-            for key, refit in refits.items()
+            key: fit.train[np.searchsorted(rows.train_sample(len(fit.train)), sample)]
+            for key, fit in fits.items()
         }
         return rows.unsplit_truth.take(sample), standing.blend(rows.objective, parts)
 

@@ -9,7 +9,8 @@ import pandas as pd
 from harness.base.console import progress_bar
 from harness.base.errors import InputError, count, listing
 from harness.question.output import free_name
-from harness.report.text import say, spreadsheet_safe
+from harness.report.render.text import say, spreadsheet_safe
+from harness.report.wording import wording_of
 from harness.results.new_rows import NewRows
 from harness.results.predicting import refuse_overwriting
 from harness.results.stored import StoredRun
@@ -75,7 +76,7 @@ def explain_file(runs: list[StoredRun], model: str | None, source: Path, to: Pat
             table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
             rows += len(table)
     models = listing(dict.fromkeys(each.name for each in predictors))
-    explained = " or the ".join(dict.fromkeys(each.objective.explained_name for each in predictors))
+    explained = " or the ".join(dict.fromkeys(wording_of(run.manifest.goal).explained_name for run in runs))
     return (
         f"Wrote the reasons for {count(rows, 'prediction')} by {models} to {to}. "
         f"In each row, `base` and the columns' parts add up to the {explained}."

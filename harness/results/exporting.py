@@ -8,12 +8,11 @@ import pandas as pd
 from harness.base.errors import InputError, listing
 from harness.base.pickling import PortablePickler
 from harness.model.predictor import Predictors
-from harness.report.card import model_card, needs_files
-from harness.report.markdown import markdown
-from harness.report.text import say
+from harness.report.pages.card import model_card, needs_files
+from harness.report.render.markdown import markdown
+from harness.report.render.text import say
 from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files, staging
-from harness.results.export.example import example_of
 from harness.results.stored import StoredRun, predictors_of
 from harness.store.folder import write, writing
 
@@ -33,7 +32,7 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
     for each in runs:
         _refuse_overwriting(each, to)
     parser, name = served.parser, listing(dict.fromkeys(each.name for each in predictors))
-    examples = [example_of(each) for each in runs]
+    examples = [each.example for each in runs]
     example = {column: cell for each in examples for column, cell in each.cells.items()}
     with warnings.catch_warnings(action="ignore"):
         answer = served.predict(pd.DataFrame([example]))

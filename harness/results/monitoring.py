@@ -6,16 +6,16 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.prepare.labels import labels_among
+from harness.question.rows import Predicted
 from harness.results.new_rows import RandomRows
 from harness.results.stored import StoredRun
 from harness.stats.fairness import group_rates
-from harness.stats.outcomes import Predicted
 from harness.stats.validation import Validation, validate
 from harness.store.sample import NEW_ROWS
-from harness.tables.dataset.metadata import units_of, weights_of
 from harness.tables.dataset.restricting import protected_columns
-from harness.tables.dataset.table_parser import ParsedRows
 from harness.tables.files.cells import Cells
+from harness.tables.parsing.metadata import units_of, weights_of
+from harness.tables.parsing.parser import ParsedRows
 
 _SCORED_ROWS, _SCORED_VALUES = 250_000, 5_000_000  # These bound the memory.
 
@@ -48,7 +48,8 @@ class Monitor:
         filled = frame[target].notna().to_numpy()
         self._cells = replace(rows.cells, frame=frame.iloc[:0])
         self._rows, self._row_shape = self._rows + int(filled.sum()), predictions.shape[1:]
-        self._labels.add(frame[[target]][filled])
+        parts = map(rows.cells.find, self._run.manifest.goal.objective.outcome_columns)
+        self._labels.add(frame[[target, *filter(None, parts)]][filled])
         self._predictions.add(pd.DataFrame(predictions[filled]))
         self._units.add(units_of(settings.get("group"), settings.get("time_column"), rows)[filled])
         self._features.add(rows.features[self._sliced].set_axis(frame.index)[filled])

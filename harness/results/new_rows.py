@@ -11,11 +11,11 @@ from harness.base.errors import InputError, listing
 from harness.question.output import row_header
 from harness.results.stored import StoredRun
 from harness.stats.drift import Wild
-from harness.tables.dataset.metadata import codes_of, units_of
-from harness.tables.dataset.table_parser import ColumnWarning, ParsedRows, TableParser
 from harness.tables.files.formats import read_batches
 from harness.tables.files.frames import FRAME
 from harness.tables.levels import is_category
+from harness.tables.parsing.metadata import codes_of, units_of
+from harness.tables.parsing.parser import ColumnWarning, ParsedRows, TableParser
 
 _COMPARED_ROWS, _COMPARED_CELLS = 5_000, 2_000_000
 

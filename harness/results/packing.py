@@ -9,23 +9,26 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.base.settings import TABLE_KEYS
-from harness.results.export.example import EXAMPLE_FILE, example_of
 from harness.results.stored import StoredRun
 from harness.store.folder import Folder, write
 
+_EXAMPLE = "store/example.json"
 Packed = dict[str, bytes]  # By path in the run's folder.
 
 
 def packed(run: StoredRun) -> Packed:
-    """Return the files but for the pages and the copies of the user's tables."""
+    """Return the files but for the pages, and the user's tables as they were given and as they were read."""
     run.require_unchanged()
-    home, tables = run.folder.path, {run.manifest.copies.get(key) for key in TABLE_KEYS}
-    files = {
-        file.relative_to(home).as_posix(): file
-        for file in [run.folder.manifest, *run.folder.store.rglob("*")]
+    home, copies = run.folder.path, run.manifest.copies
+    tables = {(home / copies[key]).parent for key in (*TABLE_KEYS, "table") if key in copies}
+    files = [file for file in run.folder.store.rglob("*") if file.is_file() and file.parent not in tables]
+    found = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
+    # The example may have had to be read from the training table.
+    manifest = run.manifest.model_copy(update={"copies": copies | {"example": _EXAMPLE}})
+    return found | {
+        run.folder.manifest.name: manifest.model_dump_json().encode(),
+        _EXAMPLE: run.example.model_dump_json().encode(),
     }
-    found = {name: file.read_bytes() for name, file in files.items() if file.is_file() and name not in tables}
-    return found | {EXAMPLE_FILE: example_of(run).model_dump_json().encode()}
 
 
 @contextmanager

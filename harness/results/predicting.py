@@ -1,5 +1,6 @@
 """The command `predict`, and the checks of its options."""
 
+from collections import Counter
 from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
@@ -9,21 +10,21 @@ import pandas as pd
 from harness.base.errors import InputError, count
 from harness.base.settings import FILE_KEYS
 from harness.model.predictor import Predictor
-from harness.question.objective import Objective, TwoClasses
+from harness.question.kind import Objective
 from harness.question.output import side_by_side
-from harness.report.content import as_plain
-from harness.report.text import say, spreadsheet_safe
-from harness.report.validation import agreement_lines, score_line
+from harness.report.render.content import as_plain
+from harness.report.render.text import say, spreadsheet_safe
+from harness.report.sections.validation import agreement_lines, score_line
 from harness.results.monitoring import Monitor
 from harness.results.new_rows import NewRows
-from harness.results.stored import StoredRun, predictors_of
+from harness.results.stored import StoredRun, for_those_that_suit, predictors_of
 from harness.store.folder import holds_input, is_stream, output
 
 
 def check_threshold(objective: Objective, threshold: float | None) -> None:
     if threshold is None:
         return
-    if not isinstance(objective, TwoClasses):
+    if not objective.takes_threshold:
         raise InputError(
             f"A threshold needs two classes, and this run's task is {objective.task}. Leave it out."
         )
@@ -53,7 +54,8 @@ class _TargetColumns:
     def __init__(
         self, run: StoredRun, model: str | None, predictor: Predictor, source: Path, threshold: float | None
     ) -> None:
-        self._run, self.predictor, self._threshold, self._flagged = run, predictor, threshold, 0
+        self._run, self.predictor, self._threshold = run, predictor, threshold
+        self._flagged: Counter[str] = Counter()
         check_threshold(predictor.objective, threshold)
         self.batches, self._monitor = NewRows(run, predictor.parser, source), Monitor(run, model, [])
 
@@ -62,15 +64,15 @@ class _TargetColumns:
         for rows in self.batches:
             values, ids = predictor.values(rows.features), self.batches.ids(rows)
             table = predictor.table(ids, rows.features, values, self._threshold, as_written=True)
-            self._flagged += int((table.iloc[:, 1] == predictor.objective.positive_label).sum())
+            self._flagged.update(predictor.objective.flagged(values, predictor.threshold(self._threshold)))
             self._monitor.add(rows, values)
             yield table
 
     def lines(self, to: Path) -> Iterator[str]:
         """Yield what was done, and the score if there is one."""
         line = f"Wrote {count(self.batches.count, 'prediction')} by {self.predictor.name} to {to}."
-        if (positive := self.predictor.objective.positive_label) is not None:
-            line += f" The class {positive} is predicted for {count(self._flagged, 'row')}."
+        for label, rows in self._flagged.items():
+            line += f" The class {label} is predicted for {count(rows, 'row')}."
         yield line
         try:
             labelled = self._monitor.labelled()
@@ -95,14 +97,11 @@ def predict_file(
     level: float | None,
 ) -> list[str]:
     """Write the predictions for each target. The threshold and the level apply to those that they suit."""
-    objectives, parts = [run.manifest.goal.objective for run in runs], []
-    any_threshold = any(isinstance(each, TwoClasses) for each in objectives)
-    for run, predictor in zip(runs, predictors_of(runs, model, level), strict=True):
+    thresholds = for_those_that_suit(threshold, [run.manifest.goal.objective.takes_threshold for run in runs])
+    parts = []
+    for run, predictor, own in zip(runs, predictors_of(runs, model, level), thresholds, strict=True):
         refuse_overwriting(run, source, to)
-        own_threshold = (
-            None if any_threshold and not isinstance(predictor.objective, TwoClasses) else threshold
-        )
-        parts.append(_TargetColumns(run, model, predictor, source, own_threshold))
+        parts.append(_TargetColumns(run, model, predictor, source, own))
     with output(to) as stream:
         for number, tables in enumerate(zip(*parts, strict=True)):
             table = side_by_side(list(tables)).rename(columns=spreadsheet_safe)

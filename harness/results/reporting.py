@@ -9,11 +9,11 @@ from harness.base.errors import InputError, nearest
 from harness.base.settings import DataSettings, Settings, flag_name, with_one_metric
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
-from harness.report import overview
-from harness.report.diff import Difference, worded
-from harness.report.pages import pages
+from harness.report.pages import overview
+from harness.report.pages.diff import Difference, worded
+from harness.report.pages.run_files import pages
+from harness.report.render.text import plain
 from harness.report.summary import Summary
-from harness.report.text import plain
 from harness.results.collecting import collect
 from harness.results.stored import StoredRun
 from harness.stats.resampling import difference, differs
@@ -60,7 +60,7 @@ def _refuse_other_settings(flags: Flags, folder: Folder, manifest: Manifest) -> 
         {key: value for key, value in flags.items() if key in keys and value not in (None, ())}
     )
     given, stated = checked(Settings, flags, "Bad setting"), Settings(**manifest.settings)
-    inferred = manifest.identity | {"positive": manifest.identity["positive class"]}
+    inferred = manifest.identity | {"positive": manifest.identity.get("positive class")}
     inferred["id"] = next((name for name, role in manifest.roles.items() if role.name == "id"), None)
     for key in (key for key in flags if flags[key] is not None):
         value, copy = getattr(given, key), manifest.copies.get(key)
@@ -124,16 +124,17 @@ def _mismatch(first: Summary, second: Summary) -> str | None:
     a, b = first.rows, second.rows
     if a.goal.metric_name != b.goal.metric_name:
         return f"their metrics differ ({a.goal.metric_name} and {b.goal.metric_name})"
-    for key in ("costs", "scorer", "power", "quantiles", "order"):
+    # The positive class matters only to some metrics.
+    keys = [*a.objective.identity(), *b.objective.identity(), "scorer"]
+    for key in (
+        key for key in keys if key != "positive class" or a.goal.metric.uses_positive or a.goal.scorer
+    ):
         if first.manifest.identity.get(key) != second.manifest.identity.get(key):
             return f"they differ in their {key}"
     ids_a, ids_b = first.names.ids, second.names.ids
     same_ids = ids_a is None or ids_b is None or np.array_equal(ids_a, ids_b)
     if not (same_ids and np.array_equal(a.y, b.y)):
         return "their rows differ, or are in another order, or have another target"
-    if (
-        a.goal.metric.uses_positive or a.goal.scorer
-    ) and a.objective.positive_label != b.objective.positive_label:
-        return "their positive classes differ"
+
     layouts = [set(zip(rows.predicted, rows.truth.block, rows.truth.weights, strict=True)) for rows in (a, b)]
     return None if layouts[0] == layouts[1] else "their rows have other groups, weights or order in time"

@@ -1,35 +1,37 @@
 """A run's folder as it was when it was opened. A later run there never shows through."""
 
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
 from harness.base.errors import InputError, nearest
-from harness.base.settings import INPUT_ROLES
 from harness.fitting.results import Trial
+from harness.migration.runs import training_features, training_rows
 from harness.model.ranges import Ranges
-from harness.question.rows import Rows
+from harness.question.rows import Predicted, Rows
 from harness.stats.drift import Reference
-from harness.stats.intervals import Intervals
-from harness.stats.outcomes import Predicted
 from harness.stats.ranking import Standing
 from harness.store import models
 from harness.store.conclusion import load_conclusion
-from harness.store.folder import Folder
+from harness.store.folder import Folder, reading
 from harness.store.manifest import RowNames, load_manifest, load_rows
 from harness.store.sample import Sample, load_sample
 from harness.store.targets import load_targets
 from harness.store.trials import load_trial, load_trials
-from harness.tables.files.cells import find_name
+from harness.tables.files.cells import Cells
+from harness.tables.parsing.example import CANDIDATES, Example
 
 if TYPE_CHECKING:
     from harness.model.predictor import Predictor
-    from harness.tables.dataset.table_parser import TableParser
+    from harness.tables.parsing.parser import TableParser
 
 _SLICED, _SLICED_UNDER_SCORER = 10, 3
 
@@ -42,9 +44,9 @@ class StoredRun:
         self._checksums = models.checksums(folder)  # First, so that no model is newer than the ranking.
         self.manifest, self.conclusion = load_manifest(folder), load_conclusion(folder)
         self.damage: list[str] = []
-        self._pickles: dict[str, bytes] = {}
+        self._held: dict[str, bytes] = {}  # Inputs by their name, and models by their trial's key.
         self._predictors: dict[str, Predictor] = {}
-        self._intervals: dict[str, Intervals] = {}
+        self._intervals: dict[str, Callable[[float], Ranges]] = {}
         self._is_detached = False
 
     @cached_property
@@ -63,16 +65,40 @@ class StoredRun:
 
     @cached_property
     def sample(self) -> Sample:
-        if sample := load_sample(self.folder, self.manifest, only_random=False):
-            return sample
-        # Format 1 stored no sample. Reading a table needs libraries that a report should not wait for.
-        from harness.prepare.inputs import read_inputs
-        from harness.prepare.request import resolve_request
+        stored = load_sample(self.folder, self.manifest, only_random=False)
+        return stored or Sample.of(training_features(self._cells(), self.parser, len(self.rows.y)), self.rows)
 
-        if load_manifest(self.folder).identity != self.manifest.identity:
-            raise self._replaced()
-        request = resolve_request({"out": self.folder.path}, resume=True)
-        return Sample.of(read_inputs(request).data.features, self.rows)
+    @property
+    def example(self) -> Example:
+        if "example" in self.manifest.copies:
+            return Example.model_validate_json(self._input("example"))
+        cells = self._cells()
+        cells = replace(cells, frame=cells.frame.iloc[:CANDIDATES])
+        return Example.of(cells, self.parser.read(cells).raw, self.manifest.roles, self.parser)
+
+    def _cells(self) -> Cells:
+        self.require_unchanged()
+        manifest = self.manifest
+        return training_rows(
+            self.folder.path / manifest.copies["train"],
+            self.parser,
+            manifest.notes,
+            manifest.goal.objective.labels,
+        )
+
+    @cached_property
+    def parser(self) -> "TableParser":
+        return cast("TableParser", pickle.loads(self._input("parser")))
+
+    def _input(self, name: str) -> bytes:
+        if name not in self._held:
+            try:
+                with reading(self.folder, self.manifest.copies.get(name, name)) as path:
+                    self._held[name] = path.read_bytes()
+            except InputError:
+                self.require_unchanged()
+                raise
+        return self._held[name]
 
     @cached_property
     def random_sample(self) -> Sample:
@@ -81,29 +107,18 @@ class StoredRun:
         return (not is_loaded and load_sample(self.folder, self.manifest, only_random=True)) or self.sample
 
     @cached_property
-    def columns(self) -> list[str]:
-        """The features, in the model's order."""
-        roles = self.manifest.roles
-        return [name for name in map(str, self.random_sample.table) if roles[name].name in INPUT_ROLES]
-
-    @cached_property
     def reference(self) -> Reference:
         settings = self.manifest.settings
         groups = self.rows.metadata.groups if settings.get("group") else None
-        return self.random_sample.reference(self.columns, settings.get("time_column"), groups)
+        return self.random_sample.reference(self.manifest.features, settings.get("time_column"), groups)
 
     @cached_property
     def sliced_columns(self) -> list[str]:
         """The features whose slices of new rows are compared with those of the training rows."""
         importance = self.conclusion and self.conclusion.importance
-        named = [
-            find_name(name, self.columns)
-            for item in self.manifest.settings.get("slices", ())
-            for name in (item, *item.split(","))
-        ]
-        names = dict.fromkeys(
-            [*filter(None, named), *(importance.losses if importance else ()), *self.columns]
-        )
+        features = self.manifest.features
+        named = [name for name in self.manifest.sliced if name in features]
+        names = dict.fromkeys([*named, *(importance.losses if importance else ()), *features])
         most = _SLICED_UNDER_SCORER if self.manifest.goal.scorer else _SLICED
         return [name for name in names if self.manifest.roles[name].name != "text"][:most]
 
@@ -156,82 +171,66 @@ class StoredRun:
     def held_out(self, standing: Standing, columns: list[str]) -> Predicted:
         """Return a model's out-of-fold predictions, with these features of the sample's rows."""
         members = {key: self.trial(key).predictions for key in standing.members}
-        features = pd.DataFrame()
-        if columns:
-            positions = self.sample.positions(self.rows)
-            features = self.sample.table.loc[self.rows.predicted[positions], columns].set_axis(
-                pd.Index(positions)
-            )
-        return Predicted(
-            self.rows, standing.blend(self.rows.objective, members), standing.threshold, features
-        )
-
-    def parser(self) -> "TableParser":
-        return cast("TableParser", self._unpickled(models.PARSER, "the run"))
+        values = standing.blend(self.rows.objective, members)
+        if not columns:
+            return Predicted(self.rows, values, standing.threshold, pd.DataFrame())
+        return self.sample.beside(self.rows, values, standing.threshold, columns)
 
     def predictor(self, model: str | None) -> "Predictor":
-        from harness.model.pipeline_steps import assemble  # It loads scikit-learn.
+        from harness.model.assembly import assemble  # It loads scikit-learn.
         from harness.model.predictor import Predictor
 
-        row = self.standing(model)
+        row, objective = self.standing(model), self.manifest.goal.objective
         if row.name not in self._predictors:
-            members = [self._unpickled(key, row.name) for key in row.members]
-            self._predictors[row.name] = Predictor(
-                assemble(self.parser(), members, row, self.manifest.goal.objective)
+            code, members = zip(
+                *(pickle.loads(self._model(key, row.name)) for key in row.members), strict=True
             )
+            blend = resolve_name(objective.final_step)(
+                row.name, list(members), list(row.members.values()), row.corrections, row.threshold, objective
+            )
+            self._predictors[row.name] = Predictor(assemble(self.parser, chain(*code), blend))
         return self._predictors[row.name]
 
     def ranges(self, model: str | None, level: float) -> Ranges:
-        objective = self.manifest.goal.objective
-        if objective.labels or objective.outputs > 1:
-            raise InputError(
-                "Prediction intervals are for a regression of one number. For classes, use the "
-                "probabilities; for several quantiles, ask for both ends with --quantiles."
-            )
         row = self.standing(model)
         if row.name not in self._intervals:
-            old = self.held_out(row, self.columns)
-            self._intervals[row.name] = Intervals(
-                self.rows, old.features.index.to_numpy(), old.features, old.values
+            self._intervals[row.name] = self.rows.objective.intervals(
+                self.held_out(row, self.manifest.features)
             )
-        return self._intervals[row.name].at(level)
+        return self._intervals[row.name](level)
 
     def hold(self, names: list[str], detach: bool) -> None:
         """Read these models and the sample now. With `detach`, the folder is about to be deleted."""
-        with suppress(InputError):
+        with suppress(InputError):  # Each error comes again if the part is asked for.
+            self._input("parser")
             if "sample" in self.manifest.copies:
                 _ = self.sample
         for name in names:
-            with suppress(InputError):  # The error comes again if the model is asked for.
-                self._pickles |= {
-                    key: self._pickle(key) for key in (models.PARSER, *self.standing(name).members)
-                }
+            with suppress(InputError):
+                self._held |= {key: self._model(key, name) for key in self.standing(name).members}
         self._is_detached = detach
+
+    def _model(self, key: str, name: str) -> bytes:
+        if key in self._held:
+            return self._held[key]
+        if self._is_detached:
+            raise InputError(
+                f"The time budget left {name} without a final model, or it was saved with other versions of "
+                "its libraries. Compare again, with more time if that was short."
+            )
+        file = models.file_name(self.manifest, key)
+        try:
+            return models.checked_model(self.folder, self.manifest, key, self._checksums.get(file, ""))
+        except InputError:
+            if models.checksums(self.folder).get(file) != self._checksums.get(file):
+                raise self._replaced() from None
+            raise
 
     def trial(self, key: str) -> Trial:
         family, _, number = key.rpartition("#")
         if "trials" in vars(self) and (trial := self.trials[family].get(int(number))):
             return trial
         return load_trial(self.folder, self.manifest.families[family], int(number))
-
-    def _unpickled(self, key: str, model: str) -> Any:
-        if self._is_detached and key not in self._pickles:
-            raise InputError(
-                f"The time budget left {model} without a refit, or it was saved with other versions of its "
-                "libraries. Compare again, with more time if that was short."
-            )
-        return pickle.loads(self._pickle(key))
-
-    def _pickle(self, key: str) -> bytes:
-        if key in self._pickles:
-            return self._pickles[key]
-        name = models.file_name(self.manifest, key)
-        try:
-            return models.checked_model(self.folder, self.manifest, key, self._checksums.get(name, ""))
-        except InputError:
-            if models.checksums(self.folder).get(name) != self._checksums.get(name):
-                raise self._replaced() from None
-            raise
 
     def require_unchanged(self) -> None:
         """For work that reads the folder as a whole."""
@@ -254,12 +253,15 @@ def runs_in(folder: Folder) -> list[StoredRun]:
     return [StoredRun(each) for each in (targets.folders(folder).values() if targets else [folder])]
 
 
+def for_those_that_suit(option: float | None, suits: list[bool]) -> list[float | None]:
+    """Return an option's value for each target. If it suits none, all get it, and so refuse it."""
+    return [option if each or not any(suits) else None for each in suits]
+
+
 def predictors_of(runs: list[StoredRun], model: str | None, level: float | None) -> list["Predictor"]:
     """Return each target's. With a `level`, those that it suits give prediction intervals too."""
-    suits = [run.manifest.goal.objective.has_intervals for run in runs]
+    levels = for_those_that_suit(level, [run.manifest.goal.objective.has_intervals for run in runs])
     return [
-        replace(run.predictor(model), ranges=run.ranges(model, level))
-        if level is not None and (is_suited or not any(suits))
-        else run.predictor(model)
-        for run, is_suited in zip(runs, suits, strict=True)
+        replace(run.predictor(model), ranges=None if own is None else run.ranges(model, own))
+        for run, own in zip(runs, levels, strict=True)
     ]

@@ -11,8 +11,7 @@ from harness.base.errors import InputError, describe
 from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import parse_toml
 from harness.question.constraints import Constraints
-from harness.question.losses import Quantiles
-from harness.question.objective import Objective
+from harness.question.kind import Objective
 from harness.question.rows import Rows
 from harness.recipes.objects import build, call, parameters, resolve, used_names
 from harness.recipes.recipe import Recipe, RecipeFile
@@ -38,20 +37,9 @@ class Family:
     recipe_costs: dict[str, float]  # By recipe, what its number of columns does to the first trial's time.
     promise: float
     sample: int | None  # The most rows that it is fitted on, if the table has more.
-    # The parameters that ask for the objective's loss. A default on the class serves older pickles too.
-    loss: Config | None = None
-    constraints: Constraints | None = None  # Those that it is fitted under.
+    loss: Config | None  # The parameters that ask for the objective's loss.
+    constraints: Constraints | None  # Those that it is fitted under.
     why_not_allowed: str = ""  # If it runs only to show what the run's constraints cost.
-
-    def estimator_of(self, config: Config) -> str:
-        return (
-            str(self.space.declared.estimator.regression)
-            if config.get("target") == "ranks"
-            else self.estimator
-        )
-
-    def loss_of(self, config: Config) -> Config:
-        return self.space.declared.loss["poisson"] if config.get("target") == "poisson" else self.loss or {}
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"
@@ -135,7 +123,7 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
     """Return the space's family for this table, or raise Unavailable with the reason."""
     goal, declared, size = rows.goal, space.declared, len(rows.y)
     loss = next((declared.loss[name] for name in goal.objective.losses if name in declared.loss), None)
-    if constraints and constraints.monotone and goal.objective.blend_loss == "absolute":
+    if constraints and constraints.monotone and {"absolute", "quantile"} & {*goal.objective.losses}:
         loss = None  # Under such a loss a booster sets its leaves afterwards, which breaks their order.
     if declared.needs_loss and loss is None:
         raise OtherTask(
@@ -163,14 +151,13 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         and section == declared.for_task("regression")
         and not (is_raw or printed)
     )
-    ranks = ["ranks"] if takes_ranks and goal.objective.labels and space.name != "baseline" else []
+    ranks = ["ranks"] if takes_ranks and space.name != "baseline" else []
     if forms := goal.objective.target_forms(rows.y, [*declared.target, *ranks], is_raw):
         dimensions["target"] = Dimension(choices=forms)
     dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
-    if forms == ["ranks", "classes"]:
-        starts.insert(2, starts[0] | {"target": "classes"})
+    starts = goal.objective.first_trials(starts)
     cost, sample = declared.cost, declared.sample_rows if size > (declared.sample_rows or size) else None
     fitted = replace(shape, rows=sample or size)
     seconds = {
@@ -228,15 +215,13 @@ def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config
 
 
 def baseline_space(objective: Objective) -> Space:
-    """The row with no skill. It goes through the same folds, store and refit as any family."""
+    """The row with no skill. It goes through the same folds, store and final fit as any family."""
     text = f"""preprocess = ["nothing"]
 estimator.classification = "sklearn.dummy.DummyClassifier"
 estimator.regression = "sklearn.dummy.DummyRegressor"
-regression.fixed.strategy = "{objective.baseline_strategy}"
+{objective.baseline}
 cost.seconds = 0.0001
 """
-    if isinstance(objective, Quantiles):
-        text += 'loss.quantile = { strategy = "quantile", quantile = "{quantile}" }\n'
     nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)
     recipe = Recipe(nothing, RecipeFile(**parse_toml(nothing, "")), {})
     declared = SpaceFile(**parse_toml(text, ""))

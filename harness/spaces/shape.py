@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from harness.recipes.text import MAX_CLASSES, ngrams_per_row
-from harness.tables.files.rules import Rules
 
 _TALL_ROWS = 10_000
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
@@ -22,8 +21,8 @@ class Shape:
     kinds: frozenset[str]  # Which of "text", "wide" and "tall" it is.
 
     @classmethod
-    def of(cls, features: pd.DataFrame, roles: dict[str, str], outputs: int, rules: Rules) -> "Shape":
-        widths = {"text": 1 + 2 * min(outputs, MAX_CLASSES) if rules.finds_all_text else 40, "date": 7}
+    def of(cls, features: pd.DataFrame, roles: dict[str, str], outputs: int) -> "Shape":
+        widths = {"text": 1 + 2 * min(outputs, MAX_CLASSES), "date": 7}
         columns = sum(
             min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
             for name, role in roles.items()

@@ -16,9 +16,8 @@ from harness.base.usercode import Code
 from harness.recipes import objects
 from harness.recipes.recipe import Recipe, load_recipe
 from harness.recipes.steps import without_prefix
-from harness.spaces.syntax import BUILT_IN_ROWS, Dimension, Section, SpaceFile, TableKind
+from harness.spaces.syntax import BUILT_IN_ROWS, TASKS, Dimension, Section, SpaceFile, TableKind
 
-TASKS = ("binary", "multiclass", "regression")
 START_KEYS = ("preprocess", "target", "min_rows", "max_rows", "only_for")
 
 

@@ -7,9 +7,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from harness.base.settings import Texts
 from harness.base.toml_files import Declared
-from harness.question.objective import Loss
+from harness.question.kind import Loss
 
 BUILT_IN_ROWS = ("baseline", "ensemble")  # Of the leaderboard. No space file may have these names.
+# The sections that apply to each task. The first also names its estimator.
+TASKS = {
+    "binary": ("classification", "binary"),
+    "multiclass": ("classification", "multiclass"),
+    "regression": ("regression",),
+}
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log", "poisson"], ...]
@@ -132,8 +138,8 @@ class EarlyStopping(Declared):
 
     def slowness(self, config: dict[str, Any]) -> float:
         """Return how many times the usual rounds this configuration's learning rate needs."""
-        rates = getattr(self, "rate", {})  # Models of earlier releases lack it.
-        return float(next((usual / config[name] for name, usual in rates.items() if config.get(name)), 1))
+
+        return float(next((usual / config[name] for name, usual in self.rate.items() if config.get(name)), 1))
 
 
 class Monotone(Declared):
@@ -179,12 +185,11 @@ class SpaceFile(Section):
         return self
 
     def estimator_for(self, task: str) -> str | None:
-        return self.estimator.regression if task == "regression" else self.estimator.classification
+        return self.estimator.model_dump()[TASKS[task][0]]  # type: ignore[no-any-return]
 
     def for_task(self, task: str) -> Section:
         """The general keys with the task's own laid over them."""
-        shared = [self] if task == "regression" else [self, self.classification]
-        layers: list[Section] = [*shared, getattr(self, task)]
+        layers: list[Section] = [self, *(getattr(self, name) for name in TASKS[task])]
         fixed: dict[str, Any] = {}
         search: dict[str, Dimension] = {}
         for layer in layers:

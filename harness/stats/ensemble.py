@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from harness.base.arrays import Array
 from harness.fitting.results import Trial
-from harness.model.blending import blend
-from harness.model.calibration import fit_temperature, temperature_scaled
 from harness.question.constraints import Footprint
-from harness.question.losses import Quantiles
-from harness.question.metrics import Truth
+from harness.question.kind import Corrections
+from harness.question.truth import Truth
 from harness.stats.resampling import BootstrapScores, Resamples
 
 # Chosen on the replay bench (docs/benchmarks.md).
@@ -21,25 +18,13 @@ _PENALTY = 7.0  # On squared weights, over the square root of the rows.
 # A search fits the folds' noise, which resamples of the same rows do not all reveal. So past a family's first
 # trials, a trial's error counts as larger: by this share, times the logarithm of its number, over the rows.
 _LATE, _FIRST_TRIALS = 6.0, 3
-_TRUSTED_ROWS, _MIN_TRUST = 250, 0.6  # For classes, whose errors often cancel by chance on few rows.
-_ABSOLUTE_TRUST = 0.6  # Roots of absolute errors overstate how much of them cancels.
 _TRIALS_PER_FAMILY = 12  # With fewer, a search's lucky near-repeats crowd out a family's varied starts.
-_MAX_DEVIATION = 4.0  # Of a member from the median, in the blend's root mean squared errors.
-# These bound the cost: of selecting, of refitting and predicting, and of scoring a resample's own blend.
+# These bound the cost: of selecting, of the final fits and predicting, and of scoring a resample's own blend.
 _MAX_CANDIDATES = 200
 _MAX_MEMBERS, _MIN_WEIGHT = 16, 0.015
 _SAMPLE_VALUES, _MIN_SAMPLE_ROWS = 12_000, 1_500
 _TYPICAL_TRIALS = 10  # The mean of so many of the best stands for a row's true mean, in a deviance's weights.
 _SCORER_RESAMPLES = 100  # Under a scorer, so many blends are scored, and stand for the rest.
-
-
-class Blend(NamedTuple):
-    """Weights by trial key, and the other arguments of `blend`."""
-
-    members: dict[str, float]
-    inverse_temperature: float = 1.0
-    max_deviation: float | None = None
-    shifts: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -79,10 +64,7 @@ def weighted(
 def select(trials: Sequence[Trial], resamples: Resamples, room: Footprint | None = None) -> Selection:
     """Greedy selection, which needs only the Gram matrix of the trials' residuals."""
     truth, in_bag = resamples.truth, resamples.in_bag
-    is_absolute, smoothing = truth.objective.blend_loss == "absolute", 0.0
-    if is_absolute:
-        sizes = (np.abs(truth.objective.blend_errors(trial.predictions, truth.y)).mean() for trial in trials)
-        smoothing = 0.4 * float(min(sizes)) or 1.0
+    smoothing = truth.objective.blend_smoothing([trial.predictions for trial in trials], truth.y)
     leaders = sorted(trials, key=lambda trial: -truth.goal.metric.sign * trial.cv)[:_TYPICAL_TRIALS]
     weights = truth.objective.blend_weights(
         truth.y, truth.weights, np.mean([t.predictions for t in leaders], 0)
@@ -108,9 +90,7 @@ def select(trials: Sequence[Trial], resamples: Resamples, room: Footprint | None
     # (resamples, candidates, candidates)
     gram = np.tensordot(in_bag.astype(np.float32), np.stack([block @ block.T for block in flat]), 1)
 
-    trust = _ABSOLUTE_TRUST if is_absolute else 1.0
-    if truth.objective.blend_loss == "brier":
-        trust = max(_MIN_TRUST, rows / (rows + _TRUSTED_ROWS))
+    trust = truth.objective.blend_trust(rows)
     penalty = np.full(allowed.shape, _PENALTY / np.sqrt(rows))
     shares = _shares_of_room(candidates, room)
     first = _greedy(gram, allowed, trust, penalty, late[kept], shares)
@@ -162,37 +142,24 @@ def _best_of_each_family(errors: Array, families: list[str]) -> Array:
     return mask
 
 
-def finished(selection: Selection, truth: Truth) -> Blend:
-    """Return the members, with what the blend learns once their weights are known."""
-    objective, (trials, weights) = truth.objective, zip(*selection.members, strict=True)
-    mean = blend(objective, [trial.predictions for trial in trials], weights)
+def finished(selection: Selection, truth: Truth) -> tuple[dict[str, float], Corrections]:
+    """Return the weights by trial key, and what the blend learns once those are known."""
     members = {trial.key: weight for trial, weight in selection.members}
-    if truth.goal.metric.is_likelihood:
-        return Blend(members, fit_temperature(mean, truth.y, truth.weights))
-    if isinstance(objective, Quantiles) and len(members) > 1:
-        return Blend(members, shifts=_shifts(objective, mean, truth.y, truth.weights))
-    if not objective.bounds_members or len(members) == 1:
-        return Blend(members)
-    squares = objective.residuals(mean, truth.y) ** 2
-    return Blend(members, 1.0, _MAX_DEVIATION * float(np.sqrt(np.average(squares, weights=truth.weights))))
+    mean = truth.objective.blend([trial.predictions for trial, _ in selection.members], members.values(), {})
+    return members, truth.objective.fit_corrections(mean, truth, len(members))
 
 
-def _shifts(objective: Quantiles, mean: Array, y: Array, weights: Array) -> list[float]:
-    """Return what makes each level hold. A mean of quantiles errs less than its members, so is too wide."""
-    return [
-        float(np.quantile(y - column, level, weights=weights, method="inverted_cdf"))
-        for column, level in zip(mean.T, objective.quantiles, strict=True)
-    ]
-
-
-def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, BootstrapScores]:
-    """Return the blend, and its scores with every choice made again in each resample."""
-    truth, metric, final = resamples.truth, resamples.truth.goal.metric, finished(selection, resamples.truth)
-    parts = [trial.predictions for trial, _ in selection.members]
-    chosen = blend(truth.objective, parts, final.members.values(), *final[1:])
-
+def evaluate(
+    selection: Selection, resamples: Resamples
+) -> tuple[dict[str, float], Corrections, BootstrapScores]:
+    """Return the `finished` blend, and its scores with every choice made again in each resample."""
+    truth, objective = resamples.truth, resamples.truth.objective
+    members, corrections = finished(selection, truth)
+    chosen = objective.blend(
+        [trial.predictions for trial, _ in selection.members], members.values(), corrections
+    )
     # Each resample's own blend is scored as a difference from the chosen one, for which a sample is enough.
-    size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, len(truth.objective.labels)))
+    size = max(_MIN_SAMPLE_ROWS, _SAMPLE_VALUES // max(2, objective.outputs))
     rows = np.sort(np.random.default_rng(0).permutation(len(truth.y))[:size])
     sample, sampled = truth.take(rows), [trial.predictions[rows] for trial in selection.candidates]
     fixed, gaps = resamples.score(chosen), []
@@ -200,14 +167,11 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
     scored = _SCORER_RESAMPLES if truth.goal.scorer else None
     for counts, picks in zip(resamples.in_bag[:scored], selection.weights[:scored], strict=True):
         picked = np.flatnonzero(picks)
-        own = blend(truth.objective, [sampled[n] for n in picked], picks[picked], 1.0, final.max_deviation)
-        if metric.is_likelihood:
-            own = temperature_scaled(
-                own, fit_temperature(own, sample.y, sample.weights * counts[sample.block])
-            )
-        if final.shifts and isinstance(objective := truth.objective, Quantiles):
-            shifts = _shifts(objective, own, sample.y, sample.weights * counts[sample.block])
-            own = objective.within_range(own + shifts)
+        parts = [sampled[n] for n in picked]
+        own = objective.blend(parts, picks[picked], {})
+        if corrections:
+            in_bag = replace(sample, weights=sample.weights * counts[sample.block])
+            own = objective.blend(parts, picks[picked], objective.retuned(corrections, own, in_bag))
         if chosen_tallies is None:
             # Two calls of the scorer. The rows are repeated to their full number, in case it is a total.
             out = np.resize(np.flatnonzero(counts[sample.block] == 0), len(rows))
@@ -218,7 +182,7 @@ def evaluate(selection: Selection, resamples: Resamples) -> tuple[Blend, Bootstr
                 _score(sample, sample.tallies(own)[1], counts) - _score(sample, chosen_tallies, counts)
             )
     correction = np.resize(np.nan_to_num(gaps), len(fixed.out_of_bag))
-    return final, replace(fixed, out_of_bag=fixed.out_of_bag + correction)
+    return members, corrections, replace(fixed, out_of_bag=fixed.out_of_bag + correction)
 
 
 def _score(truth: Truth, tallies: Array, counts: Array) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
+from harness.question.rows import Predicted
 from harness.stats.importance import cramers_v
-from harness.stats.outcomes import Predicted
 from harness.stats.resampling import t_value, wilson
 from harness.tables.levels import Levels, levels_of
 

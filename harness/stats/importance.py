@@ -1,14 +1,13 @@
 """Permutation importance of the recommended model, on rows that it was not fitted on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import scipy
 
 from harness.base.arrays import Array
-from harness.model.blending import blend
-from harness.question.metrics import Truth
+from harness.question.truth import Truth
 from harness.stats.ranking import Standing
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
 from harness.tables.levels import is_category, levels_of, rank_matrix
@@ -43,11 +42,10 @@ class Importance:
     measured_on: list[str]
     rows: int
     losses: dict[str, float]  # By column, how much worse the score is when it is shuffled.
-    # Format 1 lacks the rest.
-    margins: dict[str, float] = field(default_factory=dict)  # Half of each loss's 95% interval.
-    groups: list[Group] = field(default_factory=list)
-    effects: list[Effect] = field(default_factory=list)
-    is_timed: bool = False  # It was measured under a time budget.
+    margins: dict[str, float]  # Half of each loss's 95% interval.
+    groups: list[Group]
+    effects: list[Effect]
+    is_timed: bool  # It was measured under a time budget.
 
 
 @dataclass(frozen=True)
@@ -104,11 +102,13 @@ def cramers_v(first: Array, second: Array) -> float:
     return float(np.sqrt(max(0, explained - by_chance) / max(1, min(counts.shape) - 1)))
 
 
-def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Importance | None:
+def measure(
+    model: Standing, permuted: dict[str, Array], plan: Shuffling, is_timed: bool
+) -> Importance | None:
     """Return None where the metric is undefined. `permuted` holds members' `permuted_predictions`."""
     truth, weights = for_jackknife(plan.truth), [model.members[key] for key in permuted]
     plain, *blends = (
-        blend(truth.objective, parts, weights, model.inverse_temperature, model.max_deviation)
+        truth.objective.blend(parts, weights, model.corrections)
         for parts in zip(*permuted.values(), strict=True)
     )
     shuffled = np.reshape(blends, (len(plan.sets), len(plan.orders), *plain.shape))
@@ -130,6 +130,7 @@ def measure(model: Standing, permuted: dict[str, Array], plan: Shuffling) -> Imp
         {found[n].columns[0]: found[n].margin for n in order},
         found[len(order) :],
         [_effect(plan, n, plain, shuffled[n]) for n in moving],
+        is_timed,
     )
 
 

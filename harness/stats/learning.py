@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.stats.outcomes import Predicted
+from harness.question.rows import Predicted
 from harness.stats.validation import paired_difference, score_with_interval
 
 

@@ -8,9 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from harness.base.arrays import Array
 from harness.fitting.results import Trial
-from harness.model.blending import blend
 from harness.question.constraints import Footprint
-from harness.question.objective import Objective
+from harness.question.kind import Corrections, Objective
 from harness.question.rows import Rows
 from harness.stats import ensemble
 from harness.stats.resampling import (
@@ -24,8 +23,6 @@ from harness.stats.resampling import (
     estimate,
 )
 
-_RIVAL_CLASSES = 5  # So many of the commonest classes could be the majority of a resample.
-
 
 @dataclass(frozen=True)
 class Standing:
@@ -33,23 +30,21 @@ class Standing:
 
     name: str
     members: dict[str, float]  # Weights by trial key. Only the ensemble has more than one.
-    inverse_temperature: float
+    corrections: Corrections
     threshold: float | None
     cv: float
     estimate: float
     low: float
     high: float
     tied: bool = True
-    max_deviation: float | None = None  # As `blend` takes it.
+
     # The headline less this row, and that difference's interval.
     gap: tuple[float, float, float] | None = None
-    shifts: list[float] | None = None  # As `blend` takes them.
 
     def blend(self, objective: Objective, predictions: Mapping[str, Array]) -> Array:
         """Return this row's predictions, from its members' by trial key."""
-        parts = [predictions[key] for key in self.members]
-        return blend(
-            objective, parts, self.members.values(), self.inverse_temperature, self.max_deviation, self.shifts
+        return objective.blend(
+            [predictions[key] for key in self.members], self.members.values(), self.corrections
         )
 
 
@@ -97,28 +92,19 @@ def _rank(
     scores: dict[str, BootstrapScores] = {}
     standings: dict[str, Standing] = {}
 
-    def add(name: str, chosen: ensemble.Blend, result: BootstrapScores) -> None:
+    def add(name: str, members: dict[str, float], corrections: Corrections, result: BootstrapScores) -> None:
         if given:
             result = replace(result, out_of_bag=result.out_of_bag - sign * given.optimism.get(name, 0))
-        scores[name], corrected = result, estimate(result, truth, rows.effective_size)
-        members, power, deviation, shifts = chosen
-        standings[name] = Standing(
-            name,
-            members,
-            power,
-            result.threshold,
-            result.cv,
-            *corrected,
-            max_deviation=deviation,
-            shifts=shifts,
-        )
+        scores[name] = result
+        figures = estimate(result, truth, rows.effective_size)
+        standings[name] = Standing(name, members, corrections, result.threshold, result.cv, *figures)
 
     families = sorted(name for name in trials if trials[name] and name != "baseline")
     for name in ["baseline", *families] if trials.get("baseline") else families:
         best, result = best_of(
             [resamples.score(trial.predictions, trial.tallied) for trial in trials[name]], sign
         )
-        add(name, ensemble.Blend({trials[name][best].key: 1.0}), result)
+        add(name, {trials[name][best].key: 1.0}, {}, result)
     pool = [trial for name in families for trial in trials[name] if trial.key not in unblended]
     pool = [trial for trial in pool if not given or trial.key in given.weights]
     if len(pool) > (0 if given else 1):
@@ -138,8 +124,9 @@ def _rank(
 
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
     first, rule = _recommended(scores, families, blends, sign)
-    if first == "baseline" and rows.goal.metric.needs == "labels":
-        rule = _choosing_a_class(rule, resamples)
+    if first == "baseline":
+        rivals = map(resamples.score, rows.objective.rival_baselines(truth))
+        rule = best_of([rule, *(each for each in rivals if np.isfinite(each.cv))], sign)[1]
     # The sort is stable, so among equals the baseline comes before any model, and any model before a blend.
     ordered = sorted(standings.values(), key=lambda s: (s.name != first, -comparable(s.estimate, sign)))
     ordered = [
@@ -171,12 +158,3 @@ def _recommended(
         if "baseline" not in scores or beats(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
             return name, rule
     return "baseline", scores["baseline"]
-
-
-def _choosing_a_class(baseline: BootstrapScores, resamples: Resamples) -> BootstrapScores:
-    """Return the baseline's scores with its class chosen in each resample: a narrow majority may be luck."""
-    truth, classes = resamples.truth, len(resamples.truth.objective.labels)
-    common = np.argsort(-np.bincount(truth.y, truth.weights), kind="stable")[:_RIVAL_CLASSES]
-    constants = (np.tile(np.eye(classes)[label], (len(truth.y), 1)) for label in common)
-    rivals = [each for each in map(resamples.score, constants) if np.isfinite(each.cv)]
-    return best_of([baseline, *rivals], truth.goal.metric.sign)[1]

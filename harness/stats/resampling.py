@@ -7,7 +7,8 @@ import numpy as np
 import scipy
 
 from harness.base.arrays import Array
-from harness.question.metrics import Metric, Tallied, Truth
+from harness.question.metrics import Metric, Tallied
+from harness.question.truth import Truth
 
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.question.metrics import Truth
-from harness.stats.outcomes import Predicted
+from harness.question.rows import Predicted
+from harness.question.truth import Truth
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
 from harness.tables.levels import is_category, levels_of
 
 _RANGES, _COMPARED_LEVELS = 5, 20
 _FALSE_ALARMS = 0.025  # For each of the two tests, over all slices together.
-_MIN_ROWS, _MIN_OF_CLASS, _MIN_BLOCKS = 20, 5, 5  # A smaller slice is scored, but not tested.
+_MIN_ROWS, _MIN_BLOCKS = 20, 5  # A smaller slice is scored, but not tested.
 # On many rows any difference is beyond chance, so a flag needs one of this size too.
 _MIN_EXTRA_ERROR = 0.25  # As a share of the other levels' error.
 _MIN_BIAS, _MIN_OVERALL_BIAS = 0.2, 0.05  # In standard deviations of the residuals.
@@ -80,29 +80,30 @@ class _Figures:
 
 
 class _Judge:
-    def __init__(self, truth: Truth, predictions: Array, threshold: float | None) -> None:
+    """Of the predictions whose features are known."""
+
+    def __init__(self, found: Predicted) -> None:
+        positions = found.features.index.to_numpy()
+        truth, predictions = found.rows.truth.take(positions), found.values[positions]
         objective = truth.objective
         # A slice has too few rows to rank within each fold.
-        self._truth = replace(truth, fold=np.zeros(len(truth.y), int))
-        self._predictions, self._threshold = predictions, threshold
+        self.truth = replace(truth, fold=np.zeros(len(truth.y), int))
+        self._predictions, self._threshold = predictions, found.threshold
         self._residuals = objective.residuals(predictions, truth.y)
         self.spread = float(self._residuals.std())
         self.perfect = truth.score(objective.perfect(truth.y))
         self.whole = self.figures(np.arange(len(truth.y)))
 
     def figures(self, rows: Array) -> _Figures:
-        own = self._truth.take(rows)
+        own = self.truth.take(rows)
         truth, blocks = for_jackknife(own), len(np.unique(own.block))
         score, scores = leaving_out_each(truth, truth.tally(self._predictions[rows], self._threshold))
         sums, weights = truth.sums(self._residuals[rows], 1).T
         with np.errstate(all="ignore"):
             bias, biases = sums.sum() / weights.sum(), (sums.sum() - sums) / (weights.sum() - weights)
         size = truth.weights.sum() ** 2 / (truth.weights**2).sum()
-        is_mixed = (
-            not truth.goal.metric.by_class or np.sort(np.bincount(truth.y, minlength=2))[-2] >= _MIN_OF_CLASS
-        )
         errors = np.array([standard_error(scores), standard_error(biases)])
-        is_testable = size >= _MIN_ROWS and blocks >= _MIN_BLOCKS and is_mixed
+        is_testable = size >= _MIN_ROWS and blocks >= _MIN_BLOCKS and truth.objective.is_testable(truth)
         return _Figures(np.array([score, bias]), errors, size, truth.blocks, bool(is_testable))
 
     def at_least_pooled(self, part: _Figures) -> Array:
@@ -110,12 +111,10 @@ class _Judge:
         return np.asarray(np.fmax(part.errors, self.whole.errors * np.sqrt(self.whole.size / part.size)))
 
 
-def find_slices(
-    table: pd.DataFrame, truth: Truth, predictions: Array, threshold: float | None, most_levels: int
-) -> Slices:
-    """`table` has a row for each prediction."""
-    judge, columns = _Judge(truth, predictions, threshold), {}
-    for name, values in table.items():
+def find_slices(predicted: Predicted, most_levels: int) -> Slices:
+    judge = _Judge(predicted)
+    truth, columns = judge.truth, {}
+    for name, values in predicted.features.items():
         levels = levels_of(values, most_levels, _RANGES)
         members = {value: np.flatnonzero(levels.codes == code) for code, value in enumerate(levels.names)}
         columns[str(name)] = {
@@ -173,12 +172,7 @@ def worsened_slices(old: Predicted, new: Predicted) -> list[Worsened]:
     """Return them, the largest first. A level that is new is compared with all the old rows."""
     if not (len(old.features) and len(new.features)):
         return []
-    before, now = (
-        _Judge(
-            each.rows.truth.take(rows := each.features.index.to_numpy()), each.values[rows], each.threshold
-        )
-        for each in (old, new)
-    )
+    before, now = _Judge(old), _Judge(new)
     pairs = []
     for name, values in new.features.items():
         both = pd.concat([old.features[name], values], ignore_index=True)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.question.metrics import Truth
-from harness.question.rows import RowMetadata, Rows
-from harness.stats.outcomes import Predicted
+from harness.question.rows import Predicted, RowMetadata, Rows
+from harness.question.truth import Truth
 from harness.stats.resampling import (
     at_least_wilson,
     expected_range,
@@ -117,7 +116,7 @@ def _relative_size(old: Rows, new: Rows) -> float:
 
 
 def _of_known_classes(new: Predicted, old: Rows) -> Predicted:
-    kept = np.flatnonzero(new.rows.y < (len(old.objective.labels) or np.inf))
+    kept = np.flatnonzero(old.objective.is_known(new.rows.y))
     if len(kept) == len(new.values):
         return new
     goal = replace(new.rows.goal, objective=old.objective)

@@ -1,15 +1,14 @@
 """What a finished search concluded. It is removed when a search starts, so it is never stale."""
 
 import json
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from harness.model.compat import updated_conclusion
+from harness.migration.runs import updated_conclusion
 from harness.stats.fairness import Proxy
 from harness.stats.importance import Importance
-from harness.stats.intervals import Coverage
 from harness.stats.learning import LearningCurve
-from harness.stats.offsets import Offset
 from harness.stats.ranking import Ranking
 from harness.stats.slices import Slices
 from harness.store.folder import DAMAGE, Folder, write
@@ -20,12 +19,11 @@ class Conclusion(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
     ranking: Ranking | None = None
-    failures: dict[str, tuple[str, str]] = Field(default_factory=dict)  # Of refits: status and reason.
+    failures: dict[str, tuple[str, str]] = Field(default_factory=dict)  # Of final fits: status and reason.
     importance: Importance | None = None
     importance_failure: str = ""
     slices: Slices | None = None
-    coverage: list[Coverage] | None = None  # Of a regression's prediction intervals.
-    offset: Offset | None = None  # A shift or a scale that a user's scorer would clearly prefer.
+    findings: dict[str, Any] = {}  # As `Objective.diagnosis` gives them.
     time_needed: dict[str, int] = Field(default_factory=dict)  # The --time at which a skipped family runs.
     stopped_early: bool = False  # Under --time, since more trials added nothing.
     unconstrained: Unconstrained | None = None

@@ -1,4 +1,4 @@
-"""The models of slow trials' last folds, kept until the command ends in case no time is left to refit."""
+"""The models of slow trials' last folds, kept in case the command has no time left for a final fit."""
 
 import hashlib
 from contextlib import suppress
@@ -16,7 +16,7 @@ class FoldModels:
         return isinstance(trial, Proposal) and trial.key in self._files
 
     def save(self, trial: Proposal, model: FoldModel) -> None:
-        with suppress(OSError):  # On a full disk, the trial is refitted instead.
+        with suppress(OSError):  # On a full disk, the trial gets a final fit instead.
             self._files[trial.key] = [self._write(model.steps), self._write(model.learner)]
 
     def _write(self, content: bytes) -> Path:

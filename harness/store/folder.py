@@ -20,16 +20,17 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
 from harness.store.log import LOG_FILE, Log
 
-_PAGE_FOLDERS = ("submissions", "models", "pictures")
-_PAGES_AFTER_FORMAT_1 = {"report.html", "thresholds.csv", "importance.csv", "slices.csv"}
-_PAGES_AFTER_FORMAT_1 |= {"model_table.csv", "groups.csv", "learning_curve.csv"}
 _PAGES = (
-    "leaderboard.md",
-    "leaderboard.csv",
-    "summary.json",
-    "submission.csv",
-    *_PAGES_AFTER_FORMAT_1,
-    *_PAGE_FOLDERS,
+    *("leaderboard.md", "leaderboard.csv", "summary.json", "report.html", "submission.csv"),
+    *(
+        "thresholds.csv",
+        "importance.csv",
+        "slices.csv",
+        "model_table.csv",
+        "groups.csv",
+        "learning_curve.csv",
+    ),
+    *("submissions", "models", "pictures"),
 )
 DAMAGE = (
     OSError,
@@ -127,8 +128,8 @@ class Folder:
         """Write the pages, and removes those written earlier that are not among them. Nothing else."""
         listed = self.store / "pages.txt"
         earlier = set(listed.read_text("utf-8").splitlines()) if listed.exists() else set()
-        # A page that an earlier release did not write may be the user's own file.
-        for path in (self.path / name for name in (pages.keys() & _PAGES_AFTER_FORMAT_1) - earlier):
+        # A file that the run has not written is the user's own.
+        for path in (self.path / name for name in pages.keys() - earlier):
             if path.is_file():
                 with writing(path):
                     path.replace(path.with_stem(f"{path.stem}.yours"))
@@ -222,3 +223,13 @@ def writing(place: Path) -> Iterator[None]:
             f"Cannot write to {place}: {error.strerror or error}. {remedy}, then repeat the command. "
             "What was finished is kept."
         ) from None
+
+
+@contextmanager
+def reading(folder: Folder, name: str | Path) -> Iterator[Path]:
+    """Word the error of a block that reads this file of the run."""
+    try:
+        yield folder.path / name
+    except DAMAGE:
+        remedy = f"Run: harness search --out {folder.path}"
+        raise InputError(f"{folder.path / name} is damaged or gone. {remedy}") from None

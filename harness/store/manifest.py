@@ -9,26 +9,30 @@ from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, TypeAdap
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.model.compat import updated_manifest
-from harness.question import losses, objective, ordered
+from harness.base.resources import VERSION
+from harness.base.settings import INPUT_ROLES
+from harness.migration.runs import updated_arrays, updated_manifest
 from harness.question.constraints import Constraints, Footprint
 from harness.question.folds import FoldPlan
-from harness.question.metrics import Goal
+from harness.question.kind import kinds
 from harness.question.output import OutputFormat
 from harness.question.rows import RowMetadata, Rows
 from harness.question.scorers import Scorer
+from harness.question.truth import Goal
 from harness.spaces.syntax import Dimension
 from harness.stats.ranking import Given
-from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.store.folder import DAMAGE, Folder, pack, reading, unpack, write
 from harness.store.inheritance import Inheritance
 from harness.store.targets import load_targets
-from harness.tables.dataset.roles import Role
-from harness.tables.files.rules import FORMAT, Rules
+from harness.tables.files.cells import find_name, name_key, named
+from harness.tables.parsing.roles import Role
+
+FORMAT = 4  # Of the runs that this release writes.
 
 
 class FamilyRecord(BaseModel):
     looked_in: list[str] = Field(default_factory=list)  # The folders of spaces when it was searched.
-    version: str = "0.1.0"  # The release whose bundled files it was searched with.
+    version: str = VERSION  # The release whose bundled files it was searched with.
     folder: str | None = None  # Under store/families: its trials, and a copy of its files.
     parts: dict[str, str] = Field(default_factory=dict)  # What its trials depend on, each hashed.
     libraries: dict[str, str] = Field(default_factory=dict)
@@ -51,11 +55,9 @@ def _saved_goal(goal: Goal) -> dict[str, Any]:
 def _loaded_goal(keys: Any) -> Goal:
     if isinstance(keys, Goal):
         return keys
-    kind = getattr(objective, name := keys["objective"]["kind"], None) or (vars(losses) | vars(ordered))[name]
+    objective = TypeAdapter(kinds()[keys["objective"]["kind"]]).validate_python(keys["objective"])
     scorer = TypeAdapter(Scorer).validate_python(keys["scorer"]) if keys.get("scorer") else None
-    return Goal(
-        TypeAdapter(kind).validate_python(keys["objective"]), keys["metric_name"], scorer, keys["weighted"]
-    )
+    return Goal(objective, keys["metric_name"], scorer, keys["weighted"])
 
 
 class Manifest(BaseModel):
@@ -74,15 +76,27 @@ class Manifest(BaseModel):
     notes: list[str]
     versions: dict[str, str]
     families: dict[str, FamilyRecord]
-    fold_plan: FoldPlan | None = None  # Format 1 has none, and predicts every fold.
-    test_shifts: list[str] | None = (
-        None  # How the test rows differ from the training rows, if that was checked.
-    )
-    rules: Rules  # A run keeps the reading of its tables that it began with.
+    fold_plan: FoldPlan
+    test_shifts: list[str] | None = None  # How the test rows differ from the training rows, if that is known.
+    # So that an upgrade does not change a run that goes on: it gets these bundled families only if --models
+    # names them, and it may keep its own copies of the bundled schema and features.
+    newer_families: list[str] = []
+    keeps_bundled_code: bool = False
     inheritance: Inheritance | None = None  # Only a refit has one.
     constraints: Constraints = Constraints()
-    columns: list[str] | None = None  # Of the table, those that the models read. Formats 1 and 2 lack it.
+    columns: list[str]  # Of the table, those that the models read.
     overhead: Footprint | None = None  # Of reading rows, which every model adds to.
+
+    @property
+    def features(self) -> list[str]:
+        """What the models read, after the features file, in their order."""
+        return sorted((name for name, role in self.roles.items() if role.name in INPUT_ROLES), key=name_key)
+
+    @property
+    def sliced(self) -> list[str]:
+        """The columns that --slices names."""
+        names = named(self.settings.get("slices", []), list(self.roles))
+        return list(dict.fromkeys(filter(None, (find_name(name, self.roles) for name in names))))
 
     @property
     def room(self) -> Footprint | None:
@@ -108,7 +122,7 @@ def load_manifest(folder: Folder) -> Manifest:
     try:
         keys = json.loads(folder.manifest.read_bytes())
         if keys["format"] <= FORMAT:
-            return Manifest.model_validate(updated_manifest(keys))
+            return Manifest.model_validate(updated_manifest(keys, folder.path))
     except DAMAGE:
         raise InputError(f"{folder.manifest} is damaged. Repeat the run's command with --fresh.") from None
     raise InputError(f"{folder.path} has the newer format {keys['format']}. Upgrade harness to open it.")
@@ -132,11 +146,8 @@ def keep_arrays(folder: Folder, name: str, facts: dict[str, Any]) -> str:
 def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any] | None:
     if name not in manifest.copies:
         return None
-    path = folder.path / manifest.copies[name]
-    try:
-        facts = unpack(path)
-    except DAMAGE:
-        raise InputError(f"{path} is damaged or gone. Run: harness search --out {folder.path}") from None
+    with reading(folder, manifest.copies[name]) as path:
+        facts = updated_arrays(name, unpack(path))
     return facts | {key: np.array(value, object) for key, value in facts.items() if isinstance(value, list)}
 
 
@@ -154,5 +165,5 @@ def row_arrays(rows: Rows, names: RowNames) -> dict[str, Any]:
 
 def load_rows(folder: Folder, manifest: Manifest) -> tuple[Rows, RowNames]:
     arrays = load_arrays(folder, manifest, "rows") or {}
-    names = RowNames(arrays.pop("ids"), arrays.pop("numbers", None))
+    names = RowNames(arrays.pop("ids"), arrays.pop("numbers"))
     return Rows(manifest.goal, arrays.pop("y"), arrays.pop("folds"), RowMetadata(**arrays)), names

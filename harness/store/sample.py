@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.base.arrays import Array
-from harness.base.errors import InputError
-from harness.question.rows import Rows
+from harness.question.rows import Predicted, Rows
 from harness.stats.clusters import Clusters
 from harness.stats.drift import Reference
-from harness.store.folder import DAMAGE, Folder
+from harness.store.folder import Folder, reading
 from harness.store.manifest import Manifest
 from harness.tables.files.cells import find_name
 
@@ -56,6 +55,14 @@ class Sample:
         """Return those of the out-of-fold predictions, in the first repeat, whose rows are here."""
         return np.flatnonzero(np.isin(rows.predicted[: (rows.folds[0] >= 0).sum()], self.table.index))
 
+    def beside(
+        self, rows: Rows, predictions: Array, threshold: float | None, columns: list[str]
+    ) -> Predicted:
+        """Return out-of-fold predictions, with these features of the rows that are here."""
+        positions = self.positions(rows)
+        features = self.table.loc[rows.predicted[positions], columns]
+        return Predicted(rows, predictions, threshold, features.set_axis(pd.Index(positions)))
+
     def keep(self, folder: Folder) -> str:
         """Return its entry for `Manifest.copies`. The random rows are the file's first row group."""
         table, stream = pa.Table.from_pandas(self.table, preserve_index=True), io.BytesIO()
@@ -67,13 +74,13 @@ class Sample:
 
 
 def load_sample(folder: Folder, manifest: Manifest, only_random: bool, name: str = "sample") -> Sample | None:
-    """Return None if the run has none. Format 1 has no "sample", and format 2 no "test_sample"."""
+    """Return None if the run has none."""
     if name not in manifest.copies:
         return None
-    path = folder.path / manifest.copies[name]
-    try:
-        with path.open("rb") as stream, pq.ParquetFile(stream) as file:
-            table = file.read_row_group(0) if only_random else file.read()
-            return Sample(table.to_pandas(), file.metadata.row_group(0).num_rows)
-    except DAMAGE:
-        raise InputError(f"{path} is damaged or gone. Run: harness search --out {folder.path}") from None
+    with (
+        reading(folder, manifest.copies[name]) as path,
+        path.open("rb") as stream,
+        pq.ParquetFile(stream) as file,
+    ):
+        table = file.read_row_group(0) if only_random else file.read()
+        return Sample(table.to_pandas(), file.metadata.row_group(0).num_rows)

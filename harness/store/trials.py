@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.base.errors import InputError
 from harness.fitting.results import Timings, Trial
+from harness.migration.runs import updated_trial
 from harness.question.constraints import Footprint
-from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.store.folder import DAMAGE, Folder, pack, reading, unpack, write
 from harness.store.manifest import FamilyRecord
 
 
@@ -40,10 +40,10 @@ def trial_files(folder: Folder, record: FamilyRecord) -> list[Path]:
 
 
 def _read(file: Path) -> Trial:
-    facts = unpack(file)
-    timings = facts.pop("timings", None) or facts.pop("costs", ())  # Format 2 called them costs.
-    footprint = facts.pop("footprint", None)
-    trial = Trial(timings=Timings(*timings), footprint=footprint and Footprint(*footprint), **facts)
+    facts = updated_trial(unpack(file))
+    facts["timings"] = Timings(*facts["timings"])
+    facts["footprint"] = facts["footprint"] and Footprint(*facts["footprint"])
+    trial = Trial(**facts)
     if trial.number != int(file.stem) or (trial.status == "ok" and trial.values is None):
         raise ValueError
     return trial
@@ -60,8 +60,5 @@ def load_trials(folder: Folder, record: FamilyRecord, say: Callable[[str], None]
 
 
 def load_trial(folder: Folder, record: FamilyRecord, number: int) -> Trial:
-    file = family_folder(folder, record) / "trials" / f"{number:05}.npz"
-    try:
+    with reading(folder, f"store/families/{record.folder}/trials/{number:05}.npz") as file:
         return _read(file)
-    except DAMAGE:
-        raise InputError(f"{file} is damaged or gone. Run: harness search --out {folder.path}") from None

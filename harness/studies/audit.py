@@ -13,11 +13,11 @@ from harness.executors.calls import Call, Executor, Outcome
 from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, fit_fold, run_trial
 from harness.fitting.workspace import PreparedFold, Problem, Workspace
-from harness.report.content import Block, Table, quoted
-from harness.report.markdown import terminal
 from harness.report.phrases import direction
+from harness.report.render.content import Block, Table, quoted
+from harness.report.render.markdown import terminal
 from harness.studies.published import published_columns
-from harness.studies.reproduce import best_parameters, fold_matrices, refit
+from harness.studies.reproduce import best_parameters, fold_matrices, trained
 from harness.tables.files.cells import is_text
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.proposer import LAG
@@ -74,7 +74,7 @@ def _perceptron(raw: pd.DataFrame, y: Array) -> Iterator[Block]:
         ("inside, as published", True, _PUBLISHED_INSIDE),
     ):
         folds = fold_matrices("perceptron", train, y, inside)
-        found = refit("perceptron", stated or best_parameters("perceptron", folds), train, y)
+        found = trained("perceptron", stated or best_parameters("perceptron", folds), train, y)
         agree = fold_winners.count(found.parameters)
         lines.append([way, found.settings, *(f"{x:.4f}" for x in found.train), f"{agree} of {len(folds)}"])
     yield "# The published perceptron comparison"
@@ -113,7 +113,7 @@ def _encoded_score(problem: Problem, column: pd.DataFrame, in_folds: bool) -> fl
         else:
             matrix = encoder.fit(column, rows.y).transform(column.iloc[train])
         encoded = encoder.transform(column.iloc[held_out])
-        if objective.estimator_kind == "classification":
+        if objective.target_type != "continuous":
             model = LogisticRegression(max_iter=1_000).fit(matrix, rows.y[train])
             parts.append(model.predict_proba(encoded) @ objective.perfect(model.classes_))
         else:

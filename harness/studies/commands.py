@@ -7,9 +7,10 @@ from harness.executors.calls import Executor
 from harness.prepare.families import plan_families
 from harness.prepare.inputs import read_inputs
 from harness.prepare.location import Flags
-from harness.prepare.request import resolve_request
+from harness.prepare.request import Request, resolve_request
 from harness.prepare.titanic import is_titanic, titanic_keys
-from harness.report.text import say
+from harness.report.render.text import say
+from harness.store.folder import Folder
 from harness.studies.audit import audit_page
 from harness.studies.reproduce import reproduce_page
 from harness.train.searching import trial_limit
@@ -29,12 +30,12 @@ def reproduce(flags: Flags) -> str:
 def audit(flags: Flags, executor: Executor) -> str:
     request = resolve_request(flags)
     settings, inputs = request.settings, read_inputs(request, executor.slots)
-    plan = plan_families(request, inputs, None)
+    plan = plan_families(request, inputs.table, None)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
     del plan.families["baseline"]
     say(f"Fitting {len(plan.families)} families both ways.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        problem = share_problem(inputs, plan, executor, Path(scratch, "problem"))
+        problem = share_problem(Request(settings, Folder(Path(scratch)), ""), inputs.table, plan, executor)
         trials, limit = settings.trials or 3, trial_limit(settings, len(inputs.rows.y))
         return audit_page(problem, executor, trials, limit, inputs.data.raw, is_titanic(settings.checks))

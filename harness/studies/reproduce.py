@@ -12,8 +12,8 @@ from sklearn.model_selection import ParameterGrid
 
 from harness.base.arrays import Array
 from harness.prepare.labels import Labels
-from harness.report.content import Bullets, Table
-from harness.report.markdown import terminal
+from harness.report.render.content import Bullets, Table
+from harness.report.render.markdown import terminal
 from harness.studies.published import FOLDS, MODELS, PUBLISHED, published_columns, published_preprocessor
 
 Fold = tuple[Any, Array, Any, Array]  # The training matrix and target, then the held-out ones.
@@ -21,7 +21,7 @@ _HEADER = ["train accuracy", "train precision", "train recall", "test accuracy"]
 
 
 @dataclass(frozen=True)
-class Refitted:
+class Trained:
     parameters: dict[str, Any]
     fitted: Any
     preprocessor: Any
@@ -56,23 +56,23 @@ def best_parameters(model: str, folds: list[Fold]) -> dict[str, Any]:
     return best
 
 
-def refit(model: str, parameters: dict[str, Any], train: pd.DataFrame, y: Array) -> Refitted:
+def trained(model: str, parameters: dict[str, Any], train: pd.DataFrame, y: Array) -> Trained:
     steps = published_preprocessor(model)
     matrix = steps.fit_transform(train)
     with warnings.catch_warnings(action="ignore"):
         fitted = clone(MODELS[model][0]).set_params(**parameters).fit(matrix, y)
     decided = fitted.predict(matrix)
     precision, recall, *_ = precision_recall_fscore_support(y, decided, average="binary", zero_division=0)
-    return Refitted(parameters, fitted, steps, [float(np.mean(decided == y)), precision, recall])
+    return Trained(parameters, fitted, steps, [float(np.mean(decided == y)), precision, recall])
 
 
 def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, labels: Labels | None) -> str:
     train, test = published_columns(raw), None if raw_test is None else published_columns(raw_test)
 
-    def figures(found: Refitted, refit_on_test: bool) -> list[float]:
+    def figures(found: Trained, fitted_on_test: bool) -> list[float]:
         if test is None or labels is None:
             return found.train
-        matrix = (clone(found.preprocessor).fit(test) if refit_on_test else found.preprocessor).transform(
+        matrix = (clone(found.preprocessor).fit(test) if fitted_on_test else found.preprocessor).transform(
             test
         )
         return [*found.train, float(np.mean(found.fitted.predict(matrix)[labels.rows] == labels.y))]
@@ -83,12 +83,12 @@ def reproduce_page(raw: pd.DataFrame, y: Array, raw_test: pd.DataFrame | None, l
     flawed, corrected, verdicts = [], [], []
     for model, published in PUBLISHED.items():
         outside, inside = (
-            refit(model, best_parameters(model, fold_matrices(model, train, y, way)), train, y)
+            trained(model, best_parameters(model, fold_matrices(model, train, y, way)), train, y)
             for way in (False, True)
         )
-        now = figures(outside, refit_on_test=True)
+        now = figures(outside, fitted_on_test=True)
         flawed += [[model, "published", *(f"{x:.3f}" for x in published)], [model, "now", *cells(now)]]
-        corrected.append([model, *cells(figures(inside, refit_on_test=False)), inside.settings])
+        corrected.append([model, *cells(figures(inside, fitted_on_test=False)), inside.settings])
         off = [_HEADER[n] for n, value in enumerate(now) if abs(value - published[n]) > 0.0005]
         verdict = f"does not match in {', '.join(off)}" if off else "matches to every published digit"
         verdicts.append(f"{model} ({outside.settings}): {verdict}.")

@@ -1,1 +1,1 @@
-"""Reads a table in three steps: `files` gives cells, `typed` gives columns, `dataset` gives features."""
+"""Reads a table: `files` gives cells, `typed` columns, `parsing` features, and `dataset` a training table."""

@@ -10,25 +10,32 @@ import pyarrow
 from harness.base.errors import InputError, NoModelError, count
 from harness.executors.calls import Executor
 from harness.prepare.families import Plan, plan_families
-from harness.prepare.identity import refuse_change
+from harness.prepare.identity import changes
 from harness.prepare.inputs import Inputs, read_inputs
-from harness.prepare.location import Flags
-from harness.prepare.request import Request, resolve_request
+from harness.prepare.location import Flags, run_folder
+from harness.prepare.request import ReadDifferently, Request, is_unset, resolve_request
 from harness.prepare.targets import Several, read_each, resolve_several, sample_header, with_targets
-from harness.report import listings, overview
-from harness.report.constraints import unmet
-from harness.report.content import as_plain
-from harness.report.pages import pages
+from harness.report.pages import listings, overview
+from harness.report.pages.run_files import pages
+from harness.report.render.content import as_plain
+from harness.report.render.text import plain, say
+from harness.report.sections.constraints import unmet
 from harness.report.summary import Summary
-from harness.report.text import plain, say
 from harness.results.collecting import collect
-from harness.results.stored import StoredRun
+from harness.results.stored import StoredRun, runs_in
 from harness.store.folder import Folder
 from harness.store.manifest import load_manifest
+from harness.store.table import load_table
 from harness.store.targets import Targets, load_targets
 from harness.train.inheriting import prepare_refit, take_over_trials
 from harness.train.searching import train
-from harness.train.storing import StoredInputs, store
+from harness.train.storing import StoredInputs, shared, store
+
+_FROM_THE_STORED_TABLE = (
+    "The run's table is read differently now than when it was made, so the search cannot go on. Its final "
+    "models are trained from the table as it was read then. To use the table as it is read now, run `harness "
+    "refit`, or pass --fresh."
+)
 
 
 @dataclass(frozen=True)
@@ -51,10 +58,33 @@ class Fitted:
 def search(flags: Flags, job: Job) -> Fitted:
     """Do the command `search`; with `job.then_report`, the command `all`."""
     flags, resume = with_targets(flags), not (job.fresh or job.then_report)
-    if not isinstance(flags["target"], list):
-        return Fitted([_search(resolve_request(flags, resume, continues=not job.fresh), None, job)])
-    several = resolve_several(flags, resume, continues=not job.fresh)
-    return _search_each(several, read_each(several, job.executor.slots), job)
+    try:
+        if not isinstance(flags["target"], list):
+            return Fitted([_search(resolve_request(flags, resume, continues=not job.fresh), None, job)])
+        several = resolve_several(flags, resume, continues=not job.fresh)
+        return _search_each(several, read_each(several, job.executor.slots), job)
+    except ReadDifferently:
+        runs = runs_in(run_folder(flags))
+        asks_for_more = any(not is_unset(flags[key]) for key in flags.keys() - {"out", "target"})
+        if asks_for_more or not all(run.conclusion and "table" in run.manifest.copies for run in runs):
+            raise
+    say(_FROM_THE_STORED_TABLE)
+    return Fitted([_train_again(run, job) for run in runs], load_targets(run_folder(flags)))
+
+
+def _train_again(run: StoredRun, job: Job) -> tuple[StoredRun, Summary]:
+    """Make the final models that are missing or out of date, from the table as the run read it."""
+    request = resolve_request({"out": run.folder.path}, resume=True)
+    settings = request.settings.model_copy(update={"models": None})
+    request = replace(request, settings=settings, adds_no_trials=True, origin=run.folder)
+    with run.folder.locked():
+        run.require_unchanged()
+        table = load_table(run.folder, run.manifest, run.rows)
+        plan = replace(plan_families(request, table, run.manifest), records=run.manifest.families)
+        stored = shared(request, table, plan, job.executor, run.manifest, run.sample, run.conclusion)
+        train(request, stored, plan, job.executor, job.started)
+    run = StoredRun(run.folder)
+    return run, collect(run)
 
 
 def refit(
@@ -130,20 +160,22 @@ def _search(
 def _planned(request: Request, inputs: Inputs, fresh: bool) -> Plan:
     earlier = load_manifest(request.folder) if request.folder.manifest.exists() and not fresh else None
     if earlier and earlier.inheritance != request.inheritance:
-        holds = (
-            "another refit"
-            if earlier.inheritance and request.inheritance
-            else "a refit"
-            if earlier.inheritance
-            else "a search"
-        )
+        holds = "a search"
+        if earlier.inheritance:
+            holds = "another refit" if request.inheritance else "a refit"
         raise InputError(
             f"{request.folder.path} holds {holds}, which this command would replace. Pass --fresh to start "
             "over there, or name another folder to keep both."
         )
-    if earlier:
-        refuse_change(earlier.identity, inputs.identity, request.folder)
-    return plan_families(request, inputs, earlier)
+    differences = "; ".join(changes(earlier.identity, inputs.identity)) if earlier else ""
+    if differences and request.repeats:
+        raise request.read_differently(f"It differs in {differences}.")
+    if differences:
+        raise InputError(
+            f"{request.folder.path} holds a run that differs in {differences}. Pass --fresh to start over "
+            "there, or another --out to keep both."
+        )
+    return plan_families(request, inputs.table, earlier)
 
 
 def _begin(request: Request, inputs: Inputs, job: Job, lock: ExitStack) -> tuple[StoredInputs, Plan]:

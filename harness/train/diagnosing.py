@@ -1,16 +1,18 @@
-"""Examines the recommended model: what its importance is measured on, its weak slices and its intervals."""
+"""Examines the recommended model: what its importance is measured on, its weak slices, and more."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from harness.base.arrays import Array
 from harness.fitting.results import Trial
 from harness.stats import importance
-from harness.stats.intervals import Coverage, Intervals
+from harness.stats.fairness import proxies
 from harness.stats.ranking import Standing
-from harness.stats.slices import Slices, find_slices
+from harness.stats.slices import find_slices
+from harness.store.conclusion import Conclusion
+from harness.store.folder import Folder
+from harness.store.sample import load_sample
 from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.storing import StoredInputs
 
@@ -35,12 +37,20 @@ class ImportancePlan:
         places = self.folds[fold]
         return fold, self.rows[places], self.shuffling.sets, self.shuffling.orders[:, places] - places[0]
 
+    def joined(self, permuted: dict[tuple[str, int], Array]) -> dict[str, Array]:
+        """Return the predictions of each member that has all its folds, by trial key."""
+        whole = [
+            trial.key for trial in self.members if all((trial.key, fold) in permuted for fold in self.folds)
+        ]
+        return {key: np.concatenate([permuted[key, fold] for fold in self.folds], axis=1) for key in whole}
+
 
 def plan_importance(
     stored: StoredInputs, first: Standing, trials: dict[str, Trial], final_cost: FinalFitCost, seconds: float
 ) -> ImportancePlan:
     """Return the fullest plan that takes so many seconds of one core, or else the least."""
-    rows, width, available = stored.rows, len(stored.columns), stored.sample.positions(stored.rows)
+    rows, features = stored.rows, stored.manifest.features
+    width, available = len(features), stored.sample.positions(rows)
     weights = np.cumsum([0, *first.members.values()])[:-1]
     heaviest = [
         trials[key] for key, before in zip(first.members, weights, strict=True) if before < _ENOUGH_WEIGHT
@@ -64,11 +74,12 @@ def plan_importance(
         size = len(positions) * (1 + columns * repeats)
         if sum(final_cost.importance_seconds(trial, folds, size) for trial in members) <= seconds:
             break
-    table, truth = _features(stored, positions)[stored.columns], rows.truth.take(positions)
+    table = stored.sample.table.loc[rows.predicted[positions], features]
+    truth = rows.truth.take(positions)
     predicted = first.blend(
         rows.objective, {key: trials[key].predictions[positions] for key in first.members}
     )
-    table = table.drop(columns=rows.objective.exposure or [])  # Its effect is given, and not learned.
+    table = table.drop(columns=rows.objective.given_columns)  # Their effect is given, and not learned.
     table = table[importance.most_associated(table, predicted, columns)]
     places = dict(zip(folds, truth.fold_rows, strict=True))
     return ImportancePlan(
@@ -76,22 +87,23 @@ def plan_importance(
     )
 
 
-def _features(stored: StoredInputs, positions: Array) -> pd.DataFrame:
-    return stored.sample.table.loc[stored.rows.predicted[positions]]
-
-
-def weak_slices(stored: StoredInputs, first: Standing, predictions: Array, ranked: list[str]) -> Slices:
-    """`ranked` are the columns by importance, where that is known."""
-    positions, roles = stored.sample.positions(stored.rows), stored.manifest.roles
-    names = [name for name in dict.fromkeys([*ranked, *stored.columns]) if roles[name].name != "text"]
-    names = stored.sliced or names[: _SLICED_UNDER_SCORER if stored.rows.goal.scorer else _SLICED_COLUMNS]
-    table, truth = _features(stored, positions)[names], stored.rows.truth.take(positions)
-    levels = _NAMED_LEVELS if stored.sliced else _LEVELS
-    return find_slices(table, truth, predictions[positions], first.threshold, levels)
-
-
-def interval_coverage(stored: StoredInputs, predictions: Array) -> list[Coverage]:
-    positions = stored.sample.positions(stored.rows)
-    return Intervals(
-        stored.rows, positions, _features(stored, positions)[stored.columns], predictions
-    ).coverage()
+def diagnose(conclusion: Conclusion, stored: StoredInputs, folder: Folder, trials: dict[str, Trial]) -> None:
+    """Add all but the importance to a conclusion that has a ranking."""
+    assert conclusion.ranking
+    manifest, rows, first = stored.manifest, stored.rows, conclusion.ranking.standings[0]
+    predictions = first.blend(rows.objective, {key: trials[key].predictions for key in first.members})
+    held_out = stored.sample.beside(rows, predictions, first.threshold, manifest.features)
+    conclusion.findings = rows.objective.diagnosis(held_out)
+    ranked = dict.fromkeys(
+        [*(conclusion.importance.losses if conclusion.importance else ()), *manifest.features]
+    )
+    leading = [name for name in ranked if manifest.roles[name].name != "text"]
+    sliced = manifest.sliced or leading[: _SLICED_UNDER_SCORER if rows.goal.scorer else _SLICED_COLUMNS]
+    conclusion.slices = find_slices(
+        stored.sample.beside(rows, predictions, first.threshold, sliced),
+        _NAMED_LEVELS if manifest.sliced else _LEVELS,
+    )
+    protected = load_sample(folder, manifest, only_random=False, name="protected")
+    if protected:
+        sample = stored.sample.random[manifest.features]
+        conclusion.proxies = proxies(protected.table.loc[sample.index], sample)

@@ -16,18 +16,16 @@ from harness.prepare.families import Plan
 from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags
 from harness.prepare.request import Request, is_unset, question_keys
-from harness.question.ordered import OrderedClasses
 from harness.results.stored import StoredRun
 from harness.stats.overlap import row_hashes
 from harness.store.folder import Folder, holds_input
 from harness.store.inheritance import Inheritance, Member
 from harness.store.manifest import Manifest, load_manifest
 from harness.store.trials import load_trial, save_trial
-from harness.tables.dataset.build import named
-from harness.tables.dataset.roles import AGAINST_SIGN, CONSTANT, EMPTY, NOT_CHOSEN
-from harness.tables.dataset.target import label_key
-from harness.tables.files.cells import Cells, Expected, as_text, find_name, name_key
+from harness.tables.dataset.target import reader_of
+from harness.tables.files.cells import Cells, Expected, as_text, find_name, label_key, name_key, named
 from harness.tables.files.formats import read_table
+from harness.tables.parsing.roles import AGAINST_SIGN, CONSTANT, EMPTY, NOT_CHOSEN
 
 # A refit aims at this part of its search's time. Of that, so many seconds go to starting up and the report.
 _TIME_SHARE, _FIXED_SECONDS = 0.3, 9.0
@@ -64,15 +62,9 @@ def prepare_refit(
     if holds_input(Path(flags["train"]), manifest.copies["train"]) and "folds" not in flags:
         request = replace(request, fold_plan=manifest.fold_plan)  # So that its trials can be taken over.
     inputs = read_inputs(request, cores, replace(cells, notes=list(cells.notes)))
-    positives = [each.objective.positive_label for each in (manifest.goal, inputs.rows.goal)]
-    # The rarer class may be another one now.
-    if (
-        positives[0]
-        and positives[1]
-        and positives[0] != positives[1]
-        and not _changed_classes(manifest, inputs)
-    ):
-        request = replace(request, settings=settings.model_copy(update={"positive": positives[0]}))
+    missed = reader_of(inputs.rows.goal).settings_like(manifest.goal.objective)
+    if missed:
+        request = replace(request, settings=settings.model_copy(update=missed))
         inputs = read_inputs(request, cores, cells)
     inputs.warnings[:0] = [*_changed_classes(manifest, inputs), *_changed_columns(manifest, inputs, unused)]
 
@@ -101,11 +93,8 @@ def take_over_trials(request: Request, plan: Plan) -> None:
 
 def _inferred(manifest: Manifest, stated: Flags) -> dict[str, Any]:
     """Return what the earlier run inferred, and a new table could make it infer otherwise."""
-    objective = manifest.goal.objective
-    # "multiclass" takes two classes too, and so leaves room for a new one.
-    keys: dict[str, Any] = {"task": "multiclass" if objective.labels else "regression"}
-    keys |= {} if stated.get("cost") else {"metric": manifest.goal.metric_name}
-    return keys | ({"order": list(objective.labels)} if isinstance(objective, OrderedClasses) else {})
+    keys = reader_of(manifest.goal).refit_settings()
+    return keys if stated.get("cost") else keys | {"metric": manifest.goal.metric_name}
 
 
 def _same_columns(
@@ -118,7 +107,7 @@ def _same_columns(
     if needed := [
         repr(name)
         for name in gone
-        if name in earlier.columns and name_key(name) not in map(name_key, dropped)
+        if name in earlier.manifest.features and name_key(name) not in map(name_key, dropped)
     ]:
         raise InputError(
             f"{cells.source} lacks the column {listing(needed)}, which the models use. Add it or, to refit "
@@ -233,8 +222,12 @@ def _optimism(earlier: StoredRun, inheritance: Inheritance) -> dict[str, float]:
 
 def _shared_rows(earlier: StoredRun, inputs: Inputs) -> float:
     """Return the share of the new table's rows that the earlier one had, by their features or their ids."""
-    sample, data = earlier.sample.table, inputs.data
-    new_names = {name: find_name(name, data.features.columns) for name in earlier.columns}
+    data = inputs.data
+    try:
+        sample = earlier.sample.table
+    except InputError:  # Then the cautious guess is that the new table has them all.
+        return min(1, len(earlier.rows.y) / len(data.y))
+    new_names = {name: find_name(name, data.features.columns) for name in earlier.manifest.features}
     alike = {
         old: new
         for old, new in new_names.items()

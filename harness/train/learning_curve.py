@@ -6,16 +6,18 @@ from harness.base.console import progress_bar
 from harness.base.errors import InputError
 from harness.executors.calls import Call, Executor
 from harness.fitting.results import Proposal
+from harness.fitting.table import TrainingTable
 from harness.fitting.trial import run_trial
 from harness.prepare.families import plan_families
 from harness.prepare.inputs import read_inputs
-from harness.prepare.request import resolve_request
-from harness.report.learning import for_terminal
-from harness.report.pages import pages
+from harness.prepare.request import Request, resolve_request
+from harness.question.rows import Predicted
+from harness.report.pages.run_files import pages
+from harness.report.sections.learning import for_terminal
 from harness.results.collecting import collect
 from harness.results.stored import StoredRun
 from harness.stats.learning import LearningCurve, learning_curve
-from harness.stats.outcomes import Predicted
+from harness.store.table import load_table
 from harness.train.limiting import final_reading
 from harness.train.searching import trial_limit
 from harness.train.storing import share_problem
@@ -37,6 +39,13 @@ def add_curves(runs: list[StoredRun], executor: Executor) -> str:
     return "\n".join(texts)
 
 
+def _table_of(run: StoredRun, request: Request) -> TrainingTable:
+    if "table" in run.manifest.copies:
+        return load_table(run.folder, run.manifest, run.rows)
+    inputs = read_inputs(request)
+    return replace(inputs.table, limits=final_reading(inputs).limits)
+
+
 def _curve(run: StoredRun, executor: Executor) -> LearningCurve:
     run.standing(None)  # It refuses a run without a model.
     # If nothing beat the baseline, the question is whether the best model would with more rows.
@@ -44,24 +53,15 @@ def _curve(run: StoredRun, executor: Executor) -> LearningCurve:
     whole = round(run.rows.fold_rows)
     sizes = [size for size in (whole >> n for n in range(_HALVINGS, 0, -1)) if size >= _MIN_ROWS]
     request = resolve_request({"out": run.folder.path}, resume=True)
-    inputs = read_inputs(request)
-    plan = plan_families(request, inputs, run.manifest)
+    table = _table_of(run, request)
+    plan = plan_families(request, table, run.manifest)
     members = [run.trial(key) for key in standing.members]
     if plan.restarts or any(trial.family not in plan.families for trial in members):
         raise InputError(
             "The run's files or libraries have changed since its search. First run: harness search --out "
             f"{run.folder.path}"
         )
-    share_problem(
-        inputs,
-        plan,
-        executor,
-        run.folder.scratch,
-        None,
-        final_reading(inputs).limits,
-        samples_are_tables=True,
-    )
-
+    share_problem(replace(request, inheritance=None), table, plan, executor, samples_are_tables=True)
     calls = {}
     for size in sizes:
         for trial in members:

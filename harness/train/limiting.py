@@ -12,15 +12,15 @@ from harness.base.errors import InputError
 from harness.base.settings import NUMBER_ROLES
 from harness.fitting.choosing import choose_columns
 from harness.fitting.footprints import footprint_of
-from harness.fitting.workspace import Limits
-from harness.model.pipeline_steps import ReadRows
+from harness.fitting.table import Limits
+from harness.model.assembly import ReadRows
 from harness.prepare.inputs import Inputs
 from harness.question.constraints import Footprint
 from harness.stats.drift import Reference
-from harness.tables.dataset.build import Dataset
+from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.restricting import narrowed, sources_of, sweeps
-from harness.tables.dataset.roles import NOT_CHOSEN, Role
-from harness.tables.dataset.table_parser import TableParser
+from harness.tables.parsing.parser import TableParser
+from harness.tables.parsing.roles import NOT_CHOSEN, Role
 
 _WRAPPING = 0.002  # Megabytes for the pipeline around the parser and the members.
 _TIMED_COLUMNS = 300  # A wider table's time is scaled from so many, since one call can take a second.
@@ -52,7 +52,7 @@ def final_reading(inputs: Inputs) -> Reading:
     chosen = choose_columns(
         data.features, inputs.rows, np.arange(len(data.y)), sources, most, inputs.settings.seed
     )
-    if chosen in ([], [inputs.rows.objective.exposure]):
+    if set(chosen) <= set(inputs.rows.objective.given_columns):
         raise InputError(
             f"--max-columns {most} leaves no feature, since each needs more columns than that. Raise it."
         )
@@ -87,10 +87,9 @@ def overhead_of(data: Dataset, parser: TableParser, reference: Reference) -> Foo
         for each in parser.columns
         if each.kind == "number" and each.written and each.written.units <= {""}
     }
-    names = [name for name in data.first_cells if name != parser.target] if parser.checks else parser.names
-    row = pd.DataFrame(
-        {name: (data.raw if name in plain else data.first_cells)[name].iloc[:1] for name in names}
-    )
+    written = data.first_cells.frame
+    names = [name for name in written if name != parser.target] if parser.checks else parser.names
+    row = pd.DataFrame({name: (data.raw if name in plain else written)[name].iloc[:1] for name in names})
     with warnings.catch_warnings(action="ignore"), suppress(InputError):
         found = footprint_of(size, lambda: reference.shifts(ReadRows(parser, ()).transform(row)))
         return Footprint(found.megabytes + _WRAPPING, found.seconds / share)

@@ -1,4 +1,4 @@
-"""All the fitting of a run: runs the trials, then ranks and refits."""
+"""All the fitting of a run: runs the trials, then ranks them and trains the final models."""
 
 import math
 import time
@@ -12,11 +12,12 @@ from harness.prepare.families import RIVAL_SHARE, Plan
 from harness.prepare.fold_plan import train_rows
 from harness.prepare.request import Request
 from harness.question.rows import Rows
-from harness.report.text import say
+from harness.report.render.text import say
 from harness.store import trials
 from harness.store.fold_models import FoldModels
 from harness.store.log import Log
-from harness.train.finalizing import Refitter
+from harness.train.final_fits import FinalFitter
+from harness.train.finalizing import conclude
 from harness.train.search.final_fit_cost import FinalFitCost
 from harness.train.search.policy import ByCount, default_trials, expected_seconds
 from harness.train.search.progress import FamilyProgress
@@ -77,11 +78,11 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     )
     stopped_early = bool(timed and timed.stopped_early(families))
 
-    say("Ranking, and refitting the chosen models.")
-    refitter = Refitter(folder, stored, executor, log, limit, deadline, final_cost, kept)
+    say("Ranking, and training the final models.")
+    fitter = FinalFitter(folder, stored, executor, log, limit, deadline, final_cost, kept)
     successes = {each.family.name: each.successes for each in families}
     searched = sum(len(each.trials) for each in families) > stored_trials
-    conclusion = refitter.conclude(successes, timed.too_slow_to_blend(families) if timed else set(), searched)
+    conclusion = conclude(fitter, successes, timed.too_slow_to_blend(families) if timed else set(), searched)
     needed = stored.earlier.time_needed if stored.earlier else {}
     if timed:
         searching = timed.time_needed(families, executor.slots)

@@ -3,31 +3,31 @@
 import pickle
 import platform
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from importlib import metadata
-from pathlib import Path
 
-import pandas as pd
-
+from harness.base.hashing import digest
 from harness.base.resources import VERSION
 from harness.base.settings import FILE_KEYS
 from harness.executors.calls import Executor
-from harness.fitting.workspace import Limits, Problem
+from harness.fitting.table import TrainingTable
+from harness.fitting.workspace import Problem
 from harness.prepare.families import Plan
 from harness.prepare.fold_plan import train_rows
-from harness.prepare.identity import digest
 from harness.prepare.inputs import Inputs
 from harness.prepare.request import Request
 from harness.prepare.titanic import labels_origin
 from harness.question.constraints import Footprint
 from harness.question.rows import Rows
 from harness.spaces.shape import Shape
-from harness.store import models, trials
+from harness.store import trials
 from harness.store.conclusion import Conclusion, load_conclusion
-from harness.store.folder import writing
+from harness.store.folder import Folder, writing
 from harness.store.manifest import Manifest, RowNames, keep_arrays, load_manifest, row_arrays
 from harness.store.sample import Sample
+from harness.store.table import keep_table
 from harness.tables.files.cells import as_text
+from harness.tables.parsing.example import Example
 from harness.train.limiting import Reading, final_reading, overhead_of
 from harness.train.search.time_policy import KEEP_FROM
 
@@ -39,12 +39,9 @@ class StoredInputs:
     manifest: Manifest
     rows: Rows
     shape: Shape
-    columns: list[str]
     sample: Sample
-    sliced: list[str]  # The columns that --slices names.
     test_rows: int
     earlier: Conclusion | None  # Of the same trials, if the run had finished before.
-    protected: pd.DataFrame
 
 
 def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fresh: bool) -> StoredInputs:
@@ -58,93 +55,97 @@ def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fres
     elif plan.restarts:
         folder.publish({})
     reading = final_reading(inputs)
-    manifest = _store_inputs(request, inputs, plan, sample := sample_of(inputs), reading, overhead)
-    share_problem(
-        inputs, plan, executor, folder.scratch, request.pace, replace(reading.limits, room=manifest.room)
-    )
-    test_rows = len(inputs.test.features) if inputs.test else 0
-    return StoredInputs(
-        manifest,
-        inputs.rows,
-        inputs.shape,
-        list(reading.parser.roles),
-        sample,
-        list(inputs.data.slices.columns),
-        test_rows,
-        earlier,
-        inputs.data.protected,
-    )
+    table = replace(inputs.table, limits=reading.limits)
+    features, slices = table.features, inputs.data.slices
+    sample = Sample.of(features.join(slices[slices.columns.difference(features.columns)]), inputs.rows)
+    manifest = _manifest(request, inputs, plan, sample, reading, overhead)
+    manifest.copies.update(_copies(folder, inputs, table, sample, reading))
+    for name, family in plan.families.items():
+        trials.keep_space(folder, plan.records[name], family.space.files)
+    manifest.save(folder)
+    trials.drop_families_except(folder, list(plan.records.values()))
+    return shared(request, table, plan, executor, manifest, sample, earlier)
 
 
-def sample_of(inputs: Inputs) -> Sample:
-    features, slices = inputs.data.features, inputs.data.slices
-    return Sample.of(features.join(slices[slices.columns.difference(features.columns)]), inputs.rows)
+def shared(
+    request: Request,
+    table: TrainingTable,
+    plan: Plan,
+    executor: Executor,
+    manifest: Manifest,
+    sample: Sample,
+    earlier: Conclusion | None,
+) -> StoredInputs:
+    """Hand a stored run's table to the workers, and return what the coordinator keeps."""
+    share_problem(request, replace(table, limits=replace(table.limits, room=manifest.room)), plan, executor)
+    test_rows = 0 if table.test is None else len(table.test)
+    return StoredInputs(manifest, table.rows, table.shape, sample, test_rows, earlier)
 
 
 def share_problem(
-    inputs: Inputs,
-    plan: Plan,
-    executor: Executor,
-    scratch: Path,
-    pace: float | None = None,
-    limits: Limits | None = None,
-    samples_are_tables: bool = False,
+    request: Request, table: TrainingTable, plan: Plan, executor: Executor, samples_are_tables: bool = False
 ) -> Problem:
-    """Return the problem, once it is saved where workers will find it. `pace` is as in `Request`."""
-    data, test = inputs.data, inputs.test.features if inputs.test else None
+    """Return the problem, once it is saved where workers will find it."""
+    pace, scratch = request.pace, request.folder.scratch
     problem = Problem(
-        data.features,
-        data.parser.roles,
-        inputs.rows,
-        inputs.settings.seed,
-        plan.families,
-        test,
+        *(getattr(table, each.name) for each in fields(table)),
+        seed=request.settings.seed,
+        families=plan.families,
         # A fold's model reads that fold's choice of columns, and so cannot stand in for a final one.
-        KEEP_FROM * pace if pace and not data.constraints.max_columns else float("inf"),
-        train_rows(inputs.shape, pace),
-        data.own_types,
-        limits or Limits(),
-        samples_are_tables,
+        keep_from=KEEP_FROM * pace if pace and not table.constraints.max_columns else float("inf"),
+        train_rows=train_rows(table.shape, pace),
+        samples_are_tables=samples_are_tables,
     )
     with writing(scratch):
         shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
+        scratch.mkdir(parents=True)
         problem.save(scratch)
     executor.share(scratch, sorted({name for each in plan.families.values() for name in each.imports}))
     return problem
 
 
-def _store_inputs(
-    request: Request, inputs: Inputs, plan: Plan, sample: Sample, reading: Reading, overhead: Footprint | None
-) -> Manifest:
-    folder, data, test = request.folder, inputs.data, inputs.test
-    files = {key: path for key in FILE_KEYS if (path := getattr(request.settings, key))}
-    copies = {key: folder.keep(path, path.name) for key, path in files.items()}
+def _copies(
+    folder: Folder, inputs: Inputs, table: TrainingTable, sample: Sample, reading: Reading
+) -> dict[str, str]:
+    """Store the user's files, and what was read from them. Return `Manifest.copies`."""
+    data, test = inputs.data, inputs.test
+    files = {key: getattr(inputs.settings, key) for key in FILE_KEYS}
+    copies = {key: folder.keep(path, path.name) for key, path in files.items() if path}
     ids = (
         as_text(data.raw[data.parser.id]).fillna("").to_numpy(object) if data.parser.id in data.raw else None
     )
-    copies["rows"] = keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers)))
-    copies["sample"], shifts = sample.keep(folder), None
-    used = list(reading.parser.roles)
-    reference = sample.reference(used, request.settings.time_column, data.metadata.groups)
+    test_hash = digest(test.features) if test else None
+    example = Example.of(data.first_cells, data.raw, reading.roles, reading.parser)
+    copies |= {
+        "rows": keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers))),
+        "table": keep_table(folder, table, test_hash),
+        "sample": sample.keep(folder),
+        "parser": folder.keep(pickle.dumps(reading.parser), "parser.pkl"),
+        "example": folder.keep(example.model_dump_json().encode(), "example.json"),
+    }
     if len(data.protected.columns):
         copies["protected"] = Sample(data.protected, len(data.protected)).keep(folder)
     if test:
-        shifts = reference.shifts(test.features[used], groups=test.groups)
-        copies["test_rows"] = keep_arrays(
-            folder, "test_rows", vars(test.rows) | {"hash": digest(test.features)}
-        )
+        copies["test_rows"] = keep_arrays(folder, "test_rows", vars(test.rows) | {"hash": test_hash})
     if test and inputs.labels:
         copies["test_sample"] = Sample.of_test_rows(test.features).keep(folder)
         copies["labels"] = keep_arrays(folder, "labels", vars(inputs.labels))
+    return copies
+
+
+def _manifest(
+    request: Request, inputs: Inputs, plan: Plan, sample: Sample, reading: Reading, overhead: Footprint | None
+) -> Manifest:
+    data, test, used = inputs.data, inputs.test, list(reading.parser.roles)
+    reference = sample.reference(used, request.settings.time_column, data.metadata.groups)
     versions = {"harness": VERSION, "Python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in ("scikit-learn", "pandas", "numpy", "optuna")}
     for record in plan.records.values():
         versions |= {name: version for name, version in record.libraries.items() if name != "sklearn"}
-    manifest = Manifest(
+    return Manifest(
         command=request.command,
         settings=request.settings_to_store(),
-        copies=copies,
+        copies={},
         identity=inputs.identity,
         data_hash=digest([inputs.identity["values"], inputs.identity["target values"]]),
         goal=inputs.rows.goal,
@@ -157,16 +158,11 @@ def _store_inputs(
         versions=versions,
         families=plan.records,
         fold_plan=inputs.fold_plan,
-        test_shifts=shifts,
-        rules=request.rules,
+        test_shifts=reference.shifts(test.features[used], groups=test.groups) if test else None,
+        newer_families=request.earlier.newer_families if request.earlier else [],
+        keeps_bundled_code=bool(request.earlier and request.earlier.keeps_bundled_code),
         inheritance=request.inheritance,
         constraints=data.constraints,
         columns=reading.columns,
         overhead=overhead or overhead_of(data, reading.parser, reference),
     )
-    for name, family in plan.families.items():
-        trials.keep_space(folder, plan.records[name], family.space.files)
-    manifest.save(folder)
-    trials.drop_families_except(folder, list(plan.records.values()))
-    models.save_model(folder, manifest, models.PARSER, pickle.dumps(reading.parser))
-    return manifest

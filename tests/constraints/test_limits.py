@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness.fitting import trial
 from harness.question.constraints import Footprint
-from harness.report import constraints
+from harness.report.sections import constraints
 from harness.results.export import environment
 from tests.support import make_table, save
 
@@ -60,7 +60,7 @@ def test_the_leaderboard_has_each_size_and_a_far_smaller_tie_is_named(inline, mo
         assert board.megabytes[model] == pytest.approx(megabytes(run, model), rel=0.2)
 
 
-def test_a_size_limit_holds_for_the_ensemble_and_for_a_model_that_grows_in_its_refit(inline):
+def test_a_size_limit_holds_for_the_ensemble_and_for_a_model_that_grows_in_its_final_fit(inline):
     table, models = make_table(300, "regression"), "ridge,knn,lasso,extra_trees"
     sizes = harness.compare(table, models=models, **QUICK).leaderboard.set_index("model").megabytes
     for limit in (1.5 * sizes["ridge"], 0.8 * sizes["extra_trees"]):

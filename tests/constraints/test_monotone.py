@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.base.resources import bundled
-from harness.fitting.refit import refit_on_all_rows
+from harness.fitting.final import fit_on_all_rows
 from harness.fitting.results import Trial
 from harness.spaces.space import load_space, space_files
 from tests.support import inputs_of, make_table, said, save, workspace_for
@@ -45,7 +45,7 @@ def test_no_recipe_of_any_family_steps_against_a_constraint(name, recipe):
     family, features = workspace.problem.families[name], workspace.problem.features
     rounds = {family.space.declared.early_stopping.rounds: 30} if family.space.declared.early_stopping else {}
     trial = Trial(name, 0, family.starts[0] | {"preprocess": recipe} | rounds)
-    model = pickle.loads(refit_on_all_rows(workspace, trial)[1])[1]
+    model = pickle.loads(fit_on_all_rows(workspace, trial)[1])[1]
     rises, falls = (changes(model.predict, features, column) for column in ("a", "b"))
     assert rises.min() >= -1e-9 and rises.max() > 0.1 and falls.max() <= 1e-9
 

@@ -34,7 +34,7 @@ def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(comman
     assert rows.status.to_dict() == {name: status for name, (status, *_) in models.items()}
     failed = rows.drop(index="chatty")
     assert failed[["rank", "cv", "estimate", "train", "test"]].isna().all(axis=None)
-    causes = {"raises": "no luck", "spoils": "NaN", "dies_last": "in the refit", "greedy": "memory"}
+    causes = {"raises": "no luck", "spoils": "NaN", "dies_last": "in the final fit", "greedy": "memory"}
     assert all(words in rows.reason[name] for name, words in causes.items())
     assert rows.trials["raises"] == 4 and rows.trials["chatty"] == 8
     log = Path("run/harness.log").read_text()

@@ -9,7 +9,7 @@ import pytest
 from lightgbm import LGBMRegressor
 
 import harness
-from harness.fitting.refit import adopt_fold_model, refit_on_all_rows
+from harness.fitting.final import adopt_fold_model, fit_on_all_rows
 from harness.fitting.results import Proposal
 from harness.fitting.trial import assemble, run_fold
 from harness.model import deadline
@@ -43,16 +43,16 @@ def timed_trial(name):
 def test_a_booster_at_its_deadline_keeps_its_rounds_and_its_fold_model_predicts_as_scored(ten_rounds, name):
     workspace, trial, kept = timed_trial(name)
     assert trial.cut and trial.rounds in (9, 10) and trial.cv < 0.97 * workspace.problem.rows.y.std()
-    refit, model = adopt_fold_model(workspace, trial, kept)
+    fit, model = adopt_fold_model(workspace, trial, kept)
     held_out = workspace.splits[-1][1]
-    np.testing.assert_allclose(refit.train[held_out], trial.values[-len(held_out) :])
-    np.testing.assert_allclose(pickle.loads(model)[1].predict(workspace.problem.features), refit.train)
+    np.testing.assert_allclose(fit.train[held_out], trial.values[-len(held_out) :])
+    np.testing.assert_allclose(pickle.loads(model)[1].predict(workspace.problem.features), fit.train)
 
 
-def test_a_refit_that_is_stopped_short_gives_way_to_the_fold_model_or_says_so(ten_rounds):
+def test_a_final_fit_that_is_stopped_short_gives_way_to_the_fold_model_or_says_so(ten_rounds):
     workspace, trial, kept = timed_trial("lightgbm")
     found = [
-        refit_on_all_rows(workspace, replace(trial, rounds=rounds), 5, model)[0].shortcut
+        fit_on_all_rows(workspace, replace(trial, rounds=rounds), 5, model)[0].shortcut
         for rounds, model in ((10, kept), (50, kept), (50, None))
     ]
     assert found == ["", "fold", "cut"]
@@ -62,15 +62,15 @@ def test_a_deadline_passes_by_the_clock():
     assert deadline.Deadline(0).after_round() and not deadline.Deadline(1e18).after_round()
 
 
-def test_without_time_to_refit_the_fold_model_is_final_until_a_later_search(cli, mine, monkeypatch):
+def test_without_time_for_a_final_fit_the_fold_model_is_final_until_a_later_search(cli, mine, monkeypatch):
     monkeypatch.setattr(storing, "KEEP_FROM", 0)
-    monkeypatch.setattr(FinalFitCost, "refit_seconds", lambda *_: 1e6)
+    monkeypatch.setattr(FinalFitCost, "final_fit_seconds", lambda *_: 1e6)
     out = cli(f"all {mine} --models ridge --trials 1 --time 600").out
     run = harness.load("run")
     held_out = run.oof("ridge").query("fold == 1")
     assert "fitted without the held-out rows: ridge" in out and board().test["ridge"] > 0.7
     assert run.predict("train.csv", "ridge")[held_out.row].tolist() == held_out.prediction.tolist()
-    monkeypatch.setattr(FinalFitCost, "refit_seconds", lambda *_: 1)
+    monkeypatch.setattr(FinalFitCost, "final_fit_seconds", lambda *_: 1)
     assert "lack of time" not in cli("search --out run").out
 
 
@@ -80,7 +80,7 @@ def test_a_family_with_a_sample_is_fitted_on_so_many_rows_and_predicts_them_all(
     (trial,) = trials_of(workspace, "m")
     assert trial.sample == 40 and len(trial.values) == 150
     assert not set(workspace.training_rows(trial, 0)) & set(workspace.splits[0][1])
-    assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_samples_fit_ == 40
+    assert pickle.loads(fit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_samples_fit_ == 40
 
 
 def test_lightgbm_at_its_deadline_keeps_its_best_round(ten_rounds):
@@ -100,14 +100,14 @@ def test_lightgbm_leaves_time_for_as_many_rows_as_it_must_predict():
     assert [(each.passed, each.rounds) for each in limits] == [(False, 100), (True, 33)]
 
 
-def test_a_network_without_time_shortens_its_schedule_and_its_refit_follows():
+def test_a_network_without_time_shortens_its_schedule_and_its_final_fit_follows():
     workspace = workspace_for(make_table(2_500, "regression"), models="mlp", folds=2)
     proposal = Proposal("mlp", 0, workspace.problem.families["mlp"].starts[0])
     unhurried, *folds = [run_fold(workspace, proposal, *each) for each in ((0, 1e9), (0, 0), (1, 0))]
     trial = assemble(proposal, folds, workspace.problem.rows.truth)
     assert (unhurried.cut, unhurried.rounds, trial.cut, trial.rounds) == (False, None, True, 100)
     assert trial.cv < 0.7 * workspace.problem.rows.y.std()
-    assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.max_steps == 120
+    assert pickle.loads(fit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.max_steps == 120
 
 
 def test_a_low_learning_rate_gets_more_rounds_and_is_expected_to_cost_more():

@@ -18,16 +18,16 @@ from sklearn.svm import SVC
 
 import harness
 from harness.fitting import mapped
-from harness.fitting.refit import permuted_predictions, refit_on_all_rows
+from harness.fitting.final import fit_on_all_rows, permuted_predictions
 from harness.fitting.results import Proposal, Trial
 from harness.fitting.trial import run_trial
-from tests.support import make_table, refit_of, save, trials_of, workspace_for
+from tests.support import final_fit_of, make_table, save, trials_of, workspace_for
 
 SPY = """
 import json
 import pickle
 from dataclasses import replace
-from harness.fitting.refit import permuted_predictions, refit_on_all_rows
+from harness.fitting.final import permuted_predictions, fit_on_all_rows
 from harness.fitting.results import Trial
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -131,13 +131,13 @@ def test_importance_is_measured_on_rows_that_the_model_has_not_seen():
     np.testing.assert_array_equal(unshuffled, trial.predictions[-len(held_out) :])
 
 
-def test_a_refit_keeps_the_trials_calibration_and_runs_for_more_than_its_rounds():
+def test_a_final_fit_keeps_the_trials_calibration_and_runs_for_more_than_its_rounds():
     workspace = workspace_for(make_table(), models="ridge", folds=2)
     trial = replace(trials_of(workspace, "ridge")[0], calibration=[0.0, 0.0, np.log(3)])
-    np.testing.assert_allclose(refit_of(workspace, trial).train[:, 1], 0.75)
+    np.testing.assert_allclose(final_fit_of(workspace, trial).train[:, 1], 0.75)
     workspace = workspace_for(make_table(2_500), models="lightgbm")
     trial = Trial("lightgbm", 0, workspace.problem.families["lightgbm"].starts[0], rounds=10)
-    assert pickle.loads(refit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_estimators_ == 12
+    assert pickle.loads(fit_on_all_rows(workspace, trial)[1])[1][-1].estimator_.n_estimators_ == 12
 
 
 def test_a_fit_does_not_depend_on_the_unit_of_the_weights_or_of_a_scaled_target():

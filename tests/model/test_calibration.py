@@ -2,16 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from harness.model.blending import blend
-from harness.model.calibration import (
-    calibrated,
-    cross_calibrated,
-    fit_calibration,
-    fit_temperature,
-    temperature_scaled,
-)
-from harness.question.metrics import Goal, Truth
-from harness.question.objective import Mean, TwoClasses
+from harness.kinds.classes import TwoClasses
+from harness.kinds.classes.calibration import calibrated, fit_calibration, fit_temperature, temperature_scaled
+from harness.question.kind import kinds_by_metric
+from harness.question.truth import Goal, Truth
 
 
 def test_calibration_recovers_the_true_probabilities():
@@ -36,7 +30,7 @@ def test_a_folds_probabilities_do_not_depend_on_its_own_labels():
     scores, fold = random.normal(size=(90, 2)), np.arange(90) % 3
     y = scores.argmax(axis=1)
     found = [
-        cross_calibrated(scores, Truth(goal, labels, np.ones(90), fold, fold))[0]
+        goal.objective.cross_adjusted(scores, Truth(goal, labels, np.ones(90), fold, fold))[0]
         for labels in (y, np.where(fold == 0, 1 - y, y))
     ]
     assert (found[0] == found[1]).all(axis=1).tolist() == (fold == 0).tolist()
@@ -53,6 +47,5 @@ def test_temperature_scaling_restores_underconfident_probabilities():
 
 @pytest.mark.parametrize(("metric", "mean"), [("rmse", 49.5), ("rmsle", 9)])
 def test_a_blend_is_a_mean_on_the_metrics_own_scale(metric, mean):
-    assert blend(
-        Goal(Mean(), "rmse").under(metric).objective, [np.array([0.0]), np.array([99.0])], [2, 2]
-    ) == pytest.approx([mean])
+    parts = [np.array([0.0]), np.array([99.0])]
+    assert kinds_by_metric()[metric]().blend(parts, [2, 2], {}) == pytest.approx([mean])

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,17 +8,13 @@ from sklearn.metrics import roc_auc_score
 
 import harness
 from harness.base.settings import Settings
+from harness.kinds.classes import TwoClasses
 from harness.prepare import fold_plan
-from harness.prepare.families import plan_families
 from harness.prepare.fold_plan import plan_folds, planned_rows
-from harness.prepare.inputs import read_inputs
-from harness.prepare.request import resolve_request
 from harness.question.folds import FoldPlan
-from harness.question.metrics import Goal
-from harness.question.objective import TwoClasses
 from harness.question.rows import RowMetadata
+from harness.question.truth import Goal
 from harness.spaces.shape import Shape
-from harness.tables.files.rules import Rules
 from tests.support import board, inputs_of, make_table, results, save
 
 
@@ -106,16 +101,6 @@ def test_a_stored_run_keeps_its_plan_and_refuses_other_folds(cli, large, monkeyp
     assert "the folds (was 1 of 5, now 5)" in cli(f"{large} --folds 5", 2).err
 
 
-def test_a_run_of_format_1_keeps_all_its_folds(cli, large, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(fold_plan, "_ENOUGH_ROWS", 300)
-        cli(f"{large} --trials 1")
-    manifest = json.loads(Path("run/run.json").read_text())
-    del manifest["fold_plan"]
-    save("run/run.json", json.dumps(manifest))
-    assert "5 folds, stratified." in cli(f"{large} --trials 2").err
-
-
 def test_init_leaves_the_folds_of_a_large_table_open(cli):
     for rows, is_stated in ((150, True), (2_600, False)):
         table = save(f"t{rows}.csv", make_table(rows))
@@ -132,14 +117,3 @@ def test_train_is_scored_on_a_sample_of_a_large_table_and_the_page_says_so(cli, 
         roc_auc_score(sample.y, run.predict_proba(sample, "knn")[:, 1])
     )
     assert "measured on 100 random rows" in Path("run/leaderboard.md").read_text()
-
-
-def test_a_run_of_format_1_keeps_its_families_and_its_default_numbers_of_trials():
-    words = [f"some words about {number}" for number in range(150)]
-    request = resolve_request(
-        {"train": save("t.csv", make_table(task="regression").assign(t=words)), "target": "y"}
-    )
-    old, new = (read_inputs(replace(request, rules=rules)) for rules in (Rules(1), Rules()))
-    assert old.shape.columns == 45 > new.shape.columns
-    assert "lasso" in plan_families(request, new, None).families
-    assert "lasso" not in plan_families(replace(request, rules=Rules(1)), old, None).records

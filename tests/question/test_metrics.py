@@ -5,8 +5,10 @@ import pytest
 from sklearn import metrics as reference
 
 import harness
-from harness.question.metrics import METRICS, Goal, Truth
-from harness.question.objective import Classes, Mean, TwoClasses
+from harness.kinds.classes import Classes, TwoClasses
+from harness.kinds.classes.metrics import METRICS
+from harness.question.kind import kinds_by_metric
+from harness.question.truth import Goal, Truth
 from tests.support import board
 
 BY_LABEL = {
@@ -51,7 +53,7 @@ def test_weighted_classification_scores_equal_scikit_learns(metric, count):
 @pytest.mark.parametrize("metric", BY_NUMBER)
 def test_weighted_regression_scores_equal_scikit_learns(metric):
     y, predictions, weights = np.random.default_rng(0).random((3, 100)) * 9
-    score = Truth.plain(Goal(Mean(), "rmse").under(metric), y, weights).score(predictions)
+    score = Truth.plain(Goal(kinds_by_metric()[metric](), metric), y, weights).score(predictions)
     assert score == pytest.approx(BY_NUMBER[metric](y, predictions, sample_weight=weights))
 
 
@@ -76,7 +78,9 @@ def test_precision_and_recall_equal_scikit_learns(count, average):
     expected = reference.precision_recall_fscore_support(
         truth.y, probabilities.argmax(axis=1), average=average, sample_weight=truth.weights
     )
-    assert truth.precision_and_recall(probabilities, None) == pytest.approx(expected[:2])
+    assert truth.objective.rates(truth, probabilities, None) == pytest.approx(
+        {"precision": expected[0], "recall": expected[1]}
+    )
 
 
 def test_roc_auc_compares_rows_within_a_fold_only():
@@ -112,7 +116,7 @@ def test_a_new_metric_is_one_entry(cli, mine, monkeypatch):
 
 
 def test_losses_are_marked_as_lower_is_better():
-    assert {name for name, metric in METRICS.items() if metric.sign < 0} == {
+    assert {name for name, kind in kinds_by_metric().items() if kind.metrics[name].sign < 0} == {
         *("brier", "mape", "pinball", "poisson_deviance", "gamma_deviance", "tweedie_deviance"),
         "log_loss",
         "rmse",

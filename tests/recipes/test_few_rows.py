@@ -7,8 +7,8 @@ import pytest
 import harness
 from harness.recipes import few_rows
 from harness.recipes.recipe import load_recipe
-from harness.tables.dataset.roles import cast
 from harness.tables.files.frames import read_frame
+from harness.tables.parsing.roles import cast
 from tests.support import ROOT, inputs_of, make_table, save
 
 ROLES = {

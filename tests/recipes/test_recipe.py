@@ -6,7 +6,7 @@ import pytest
 import harness
 from harness.base.resources import bundled
 from harness.recipes.recipe import load_recipe
-from tests.support import make_table, refit_of, save, trials_of, workspace_for
+from tests.support import final_fit_of, make_table, save, trials_of, workspace_for
 
 BUNDLED = [file.stem for file in sorted(bundled("search_spaces").glob("recipes/*.toml"))]
 EXAMPLE = """
@@ -43,7 +43,7 @@ def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(recipe):
     estimator = f'estimator.classification = "sklearn.ensemble.{model}Classifier"'
     save("s/m.toml", f'preprocess = ["{recipe}"]\n{estimator}\nfixed.{size} = 25')
     workspace = workspace_for(every_role(0), test=every_role(1), spaces="s", models="m", folds=2)
-    predicted = refit_of(workspace, trials_of(workspace, "m")[0]).test.argmax(axis=1)
+    predicted = final_fit_of(workspace, trials_of(workspace, "m")[0]).test.argmax(axis=1)
     assert np.mean(predicted == (every_role(1).y == "yes")) > 0.8
 
 
@@ -52,7 +52,7 @@ def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(recipe):
 def test_every_recipe_serves_a_table_of_one_column_that_is_no_number(recipe, column):
     save("s/m.toml", f'preprocess = ["{recipe}"]\nestimator.classification = "sklearn.dummy.DummyClassifier"')
     workspace = workspace_for(every_role(0)[[column, "y"]], spaces="s", models="m", folds=2)
-    assert refit_of(workspace, trials_of(workspace, "m")[0]).train.shape == (150, 2)
+    assert final_fit_of(workspace, trials_of(workspace, "m")[0]).train.shape == (150, 2)
 
 
 def test_a_misspelt_parameter_names_the_file_and_the_nearest():

@@ -8,7 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
-from harness.fitting.refit import refit_on_all_rows
+from harness.fitting.final import fit_on_all_rows
 from harness.recipes import text
 from harness.recipes.text import NGrams, TextScores
 from tests.support import inputs_of, make_table, trials_of, workspace_for
@@ -101,7 +101,7 @@ def test_recipes_share_the_work_on_text_and_a_final_model_needs_no_cache(monkeyp
         for name in ("_counts", "_cross_fitted"):
             patch.setattr(text, name, None)
         trial = trials_of(workspace, "ridge", 4)[0]
-    refit, pickled = refit_on_all_rows(workspace, trial)
+    refit, pickled = fit_on_all_rows(workspace, trial)
     assert trial.timings.shared_recipe > 0 and b"scratch" not in pickled
     shutil.rmtree("scratch")
     np.testing.assert_array_equal(pickle.loads(pickled)[1].predict(workspace.problem.features), refit.train)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.report.plots import axis
+from harness.report.render.plots import axis
 from tests.support import make_table, save
 
 NASTY = "<img src=x>\"'&amp;{{7*7}}`b`"

@@ -9,9 +9,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 import harness
-from harness.report.content import Table, quoted
-from harness.report.html import inline
-from harness.report.markdown import markdown, terminal
+from harness.report.render.content import Table, quoted
+from harness.report.render.html import inline
+from harness.report.render.markdown import markdown, terminal
 from tests.support import board, make_table, own_model, results, save
 
 AWKWARD = ["a|b", "<b>", "$x$", "=1+1", "*i* `c` [l](u) _u_ \\ &lt;", "# h", "~~s~~", "**b** 2**3"]

@@ -3,14 +3,13 @@ import json
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from harness.results.export import environment
-from tests.support import ROOT, make_table, own_model, save
+from tests.support import make_table, own_model, save
 
 # Stands in for an environment without harness: what is left of it must come from the folder.
 ELSEWHERE = """
@@ -90,14 +89,6 @@ def test_a_bad_export_is_refused_and_writes_nothing(cli, mine, flags, words):
     cli(f"search {mine} --models ridge --trials 1")
     before = set(Path().rglob("*"))
     assert words in cli(f"export {flags} --out run", 2).err and set(Path().rglob("*")) == before
-
-
-def test_the_carried_code_is_every_layer_that_a_model_may_import():
-    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
-    layers = contracts[0]["layers"]
-    below = " : ".join(layers[-2:]).split(" : ")
-    assert "model" in layers[-2]
-    assert set(environment._CARRIED) == {"__init__", *below}
 
 
 def contents():

@@ -7,18 +7,24 @@ from scipy.special import expit
 
 import harness
 from harness.fitting.results import Trial
+from harness.kinds.classes import TwoClasses
+from harness.kinds.classes.metrics import METRICS
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import METRICS, Goal
-from harness.question.objective import Mean, TwoClasses
+from harness.question.kind import kinds_by_metric
 from harness.question.rows import RowMetadata, Rows
 from harness.question.scorers import Scorer
+from harness.question.truth import Goal
 from harness.stats import ensemble, resampling
 from harness.stats.ranking import rank
 from tests.support import make_table, trials_of, workspace_for
 
 
 def rows_of(y, metric="accuracy", groups=None, repeats=1):
-    goal = Goal(Mean(), "rmse").under(metric) if y.dtype == float else Goal(TwoClasses(("a", "b")), metric)
+    goal = (
+        Goal(kinds_by_metric()[metric](), metric)
+        if y.dtype == float
+        else Goal(TwoClasses(("a", "b")), metric)
+    )
     return Rows(
         goal,
         y,
@@ -232,8 +238,8 @@ def test_under_log_loss_a_blend_of_underconfident_members_gets_a_lower_temperatu
     logits = 3 * random.normal(size=600)
     y = (random.random(600) < expit(logits)).astype(int)
     members = {name: [expit(logits / 2 + 0.2 * random.normal(size=600))] for name in "ab"}
-    assert ranked(rows_of(y, "log_loss"), **members)[1]["ensemble"].inverse_temperature > 1.5
-    assert ranked(rows_of(y, "roc_auc"), **members)[1]["ensemble"].inverse_temperature == 1
+    assert ranked(rows_of(y, "log_loss"), **members)[1]["ensemble"].corrections["inverse_temperature"] > 1.5
+    assert ranked(rows_of(y, "roc_auc"), **members)[1]["ensemble"].corrections == {}
 
 
 def test_the_ensemble_follows_the_rows_weights():
@@ -345,7 +351,7 @@ def test_an_ensemble_of_one_gives_its_calibration_to_that_members_row():
     rows = rows_of((random.random(3_000) < expit(logits)).astype(int), "log_loss")
     ranking, by_name = ranked(rows, timid=[expit(logits / 1.5)], wrong=[expit(-logits)])
     assert ranking.standings[0].name == "timid"
-    assert by_name["timid"].inverse_temperature == pytest.approx(1.5, abs=0.15)
+    assert by_name["timid"].corrections["inverse_temperature"] == pytest.approx(1.5, abs=0.15)
 
 
 def test_heavy_tailed_errors_widen_the_bad_side_of_the_interval_and_normal_ones_do_not(monkeypatch):

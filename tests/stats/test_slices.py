@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 
+from harness.kinds.numbers import Mean
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import Goal
-from harness.question.objective import Mean
-from harness.question.rows import Rows
+from harness.question.rows import Predicted, Rows
+from harness.question.truth import Goal
 from harness.stats.slices import find_slices
 
 
@@ -14,7 +14,8 @@ def slices_of(errors_for, seed=0, rows=800):
     table["shop"] = pd.Categorical(random.choice([*"uvwxyz", None], rows))
     y = np.asarray(errors_for(table, random.normal(size=rows)))
     split = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(), 1, 0))
-    return find_slices(table.iloc[split.predicted], split.truth, np.zeros(rows), None, 40), table, y
+    features = table.iloc[split.predicted].reset_index(drop=True)
+    return find_slices(Predicted(split, np.zeros(rows), None, features), 40), table, y
 
 
 def flagged(slices):

@@ -7,9 +7,9 @@ import pytest
 from sklearn.metrics import precision_score, recall_score
 
 import harness
-from harness.question.metrics import Goal, Truth
-from harness.question.objective import TwoClasses
-from harness.stats.thresholds import operating_points
+from harness.kinds.classes import TwoClasses
+from harness.kinds.classes.thresholds import operating_points
+from harness.question.truth import Goal, Truth
 from tests.support import make_table, save
 
 
@@ -20,7 +20,7 @@ def test_every_line_is_what_its_threshold_gives(positive, digits):
     y = (random.random(200) < p).astype(int)
     goal = Goal(TwoClasses(("a", "b"), costs=((-1, 2), (5, 0)), positive=positive), "cost")
     probabilities = np.column_stack([1 - p, p])
-    table = operating_points(Truth.plain(goal, y, weights), goal.objective, probabilities, 0.25)
+    table = pd.DataFrame(operating_points(Truth.plain(goal, y, weights), goal.objective, probabilities, 0.25))
     assert list(table)[:5] == ["threshold", "flagged", "precision", "recall", "cost"]
     assert {0, 0.25, 0.5} <= set(table.threshold) and table.flagged.is_monotonic_decreasing
     for line in table.iloc[::5].itertuples():

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.question.metrics import Goal
-from harness.question.objective import Mean, Median, TwoClasses
-from harness.question.rows import RowMetadata, Rows
-from harness.stats.outcomes import Predicted
+from harness.kinds.classes import TwoClasses
+from harness.kinds.numbers import Mean, Median
+from harness.question.rows import Predicted, RowMetadata, Rows
+from harness.question.truth import Goal
 from harness.stats.overlap import Overlap
 from harness.stats.resampling import Resamples, estimate
 from harness.stats.validation import paired_difference, validate

@@ -14,7 +14,6 @@ from harness.base.settings import Dialect
 from harness.tables.files.cells import Expected
 from harness.tables.files.formats import read_table
 from harness.tables.files.frames import read_frame
-from harness.tables.files.rules import Rules
 from harness.tables.typed.columns import infer_column
 from tests.support import inputs_of, make_table, said, save
 
@@ -25,8 +24,8 @@ SHOPS = pd.DataFrame(
 SUM, MEAN, MAX = (",".join(f"{x:.2f}" for x in SHOPS[["a", "y"]].agg(how)) for how in ("sum", "mean", "max"))
 
 
-def rows_of(path, rules=None, **expected):
-    return read_table(path, Dialect(), Expected(["y"], rules or Rules(), **expected)).frame
+def rows_of(path, **expected):
+    return read_table(path, Dialect(), Expected(["y"], **expected)).frame
 
 
 @pytest.mark.parametrize(
@@ -54,11 +53,6 @@ def test_a_last_row_that_adds_nothing_up_is_kept(last):
 
 def test_totals_among_the_rows_are_named():
     assert "'shop' is 'Subtotal' in 10 rows" in said(inputs_of(SHOPS.replace("r", "Subtotal")))
-
-
-def test_a_run_of_format_2_keeps_its_reading():
-    file = save("t.csv", f"{SHOPS.to_csv(index=False)}#NV,1,2\nSumme,{SUM}\n")
-    assert rows_of(file, Rules(2)).shop.tolist()[-2:] == ["#NV", "Summe"]
 
 
 @pytest.mark.parametrize(

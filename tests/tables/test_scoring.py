@@ -7,8 +7,8 @@ from sklearn import metrics
 from sklearn.metrics import make_scorer
 
 import harness
+from harness.kinds.numbers import Median
 from harness.prepare.objects import as_files
-from harness.question.objective import Median
 from tests.support import board, inputs_of, make_table, save
 
 
@@ -97,7 +97,7 @@ def test_a_scorers_file_gives_weighted_scores_and_the_run_outlives_it(cli):
     flags = "--dataset d/t.toml --models ridge,knn --trials 2 --folds 2 --out run"
     assert "pinball loss (weighted)" in cli(f"all {flags}").out
     cli("predict train.csv --to p.csv --interval 0.8 --out run")
-    assert list(pd.read_csv("p.csv")) == ["id", "y", "y_low", "y_high"]  # As under any scorer.
+    assert list(pd.read_csv("p.csv")) == ["id", "y_q0.9", "y_low", "y_high"]
     oof, before = harness.load("run").oof(), board()
     assert before.cv.iloc[0] == pytest.approx(
         metrics.mean_pinball_loss(table.y, oof.prediction, alpha=0.9, sample_weight=table.w)

@@ -30,7 +30,7 @@ def trial_files(pattern="*"):
     }
 
 
-def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_refits_no_finished_trial(cli, mine):
+def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_repeats_no_finished_trial(cli, mine):
     own_model("own", f"{LOGGED}; time.sleep(0.03 * (os.getpid() != {os.getpid()}))", RANGE)
     flags = f"all {mine} --spaces spaces --models own,knn --trials 12".split()
     finished = {}

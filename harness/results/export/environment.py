@@ -10,9 +10,7 @@ from pathlib import Path
 from harness.base.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-# What predicts. The import contracts keep these from importing the rest.
-_CARRIED = ("__init__", "base", "question", "tables", "recipes", "spaces", "model")
-# Numbered, since a process keeps the first module of a name, which may be an earlier release's.
+# Numbered, since a process keeps the first module of a name, which may be another export's.
 LOADER = "harness_model_loader_3"
 # It loads and serves, without the tracking server. 3.0 cannot start with a current FastAPI.
 MLFLOW = "mlflow-skinny>=3.11.1,<4"
@@ -21,8 +19,8 @@ MLFLOW = "mlflow-skinny>=3.11.1,<4"
 def carry_code(folder: Path) -> None:
     library = folder / "code" / "library" / "harness"
     for file in _PACKAGE.rglob("*.py"):
-        if (place := file.relative_to(_PACKAGE)).parts[0].removesuffix(".py") in _CARRIED:
-            _copy(file, library / place)
+        if not file.is_relative_to(_PACKAGE / "_bundled"):  # A model holds the files of its spaces itself.
+            _copy(file, library / file.relative_to(_PACKAGE))
     _copy(Path(__file__).with_name("loader.py"), folder / "code" / f"{LOADER}.py")
 
 

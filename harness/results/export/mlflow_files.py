@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from harness.results.export.environment import LOADER
-from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import name_key
+from harness.tables.parsing.parser import TableParser
 
 _TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 

@@ -8,7 +8,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.usercode import Code
-from harness.tables.dataset.derive import derive, same_values
+from harness.tables.parsing.derive import derive, same_values
 
 _SHUFFLED_ROWS, _SWEPT_ROWS, _STEPS = 2_000, 200, 25
 

@@ -9,9 +9,9 @@ from harness.base.errors import InputError, listing
 from harness.base.settings import FEATURE_ROLES, NUMBER_ROLES, DataSettings
 from harness.question.constraints import Constraints
 from harness.tables.dataset.lineage import dependents, directions, steps_of, swept
-from harness.tables.dataset.roles import AGAINST_SIGN, Role, cast
-from harness.tables.dataset.table_parser import TableParser
 from harness.tables.files.cells import Cells, as_text, is_text, require_name, table_of
+from harness.tables.parsing.parser import TableParser
+from harness.tables.parsing.roles import AGAINST_SIGN, Role, cast
 
 _CHECKED_ROWS = 25
 

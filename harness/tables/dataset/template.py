@@ -7,8 +7,9 @@ from typing import Any
 import tomli_w
 
 from harness.base.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
-from harness.tables.dataset.build import Dataset
-from harness.tables.dataset.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX
+from harness.tables.dataset.dataset import Dataset
+from harness.tables.dataset.target import reader_of
+from harness.tables.parsing.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX
 
 _HEADING = """\
 # How harness reads this table. Edit it, then run: harness all --dataset {name}
@@ -29,13 +30,12 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
     for key in keys.keys() & FILE_KEYS:
         keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
     metric = keys.pop("scorer", None) or settings.metric or goal.metric_name
-    keys |= {"target": data.parser.target, "task": goal.objective.task, "metric": metric}
+    keys |= {"target": data.parser.target, "task": None, "metric": metric}
     comments = {"task": data.target.reason}
     if data.parser.id:
         keys["id"], comments["id"] = data.parser.id, data.roles[data.parser.id].reason
-    if goal.objective.positive_label:
-        keys["positive"] = goal.objective.positive_label
-    lines = [_line(key, value, comments.get(key)) for key, value in keys.items()]
+    keys |= reader_of(goal).settings()
+    lines = [_line(key, value, comments.get(key)) for key, value in keys.items() if value is not None]
     stated = {name.casefold(): setting for name, setting in settings.columns.items()}
     columns = []
     for name, role in data.roles.items():

@@ -28,9 +28,8 @@ def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> I
         is_first, rows = not rows, rows + len(cells.frame)
         limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
         limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
-        cells = _with_english_errors(cells) if expected.rules.finds_placeholders else cells
-        cells = layout.data_rows(cells, expected, is_first, following is None)
-        yield _with_gaps(replace(cells, rules=expected.rules), dialect.missing)
+        cells = layout.data_rows(_with_english_errors(cells), expected, is_first, following is None)
+        yield _with_gaps(cells, dialect.missing)
 
 
 def joined(batches: list[Cells]) -> Cells:

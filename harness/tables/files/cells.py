@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.base.errors import InputError, nearest
-from harness.tables.files.rules import Rules
 
 File = Path | zipfile.Path
 # Arrow strings with NaN for a gap: the default from pandas 3 on, which pandas 2.2 has under another name.
@@ -39,7 +38,6 @@ class Expected:
     """What is known of a table before it is read."""
 
     names: Sequence[str] = ()  # Columns that show the separator and the header.
-    rules: Rules = field(default_factory=Rules)
     new_rows: bool = False  # Each row must get a prediction. The rest comes from the training table.
     encoding: str | None = None
     separator: str | None = None
@@ -63,7 +61,6 @@ class Cells:
     categories: dict[str, list[str] | None] = field(default_factory=dict)  # Declared; levels if ordered.
     index: str | None = None  # The column that a DataFrame's named index became.
     written_names: list[str] = field(default_factory=list)  # The headers before they were tidied.
-    rules: Rules = field(default_factory=Rules)
 
     @property
     def name(self) -> str:
@@ -119,6 +116,14 @@ def value_key(value: str) -> str:
     if whole:
         return whole[1] or whole[2]
     return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
+def label_key(label: str) -> str:
+    """As `value_key`, and equal for two spellings of one number too."""
+    key = value_key(label)
+    if re.fullmatch(r"-?\d+(\.\d+)?e[-+]?\d+|-?\d+\.\d+", key):
+        return repr(float(key)).removesuffix(".0")
+    return key
 
 
 def is_text(values: pd.Series) -> bool:
@@ -188,3 +193,9 @@ def spellings(values: pd.Series) -> tuple[dict[str, str], list[str]]:
         if chosen.setdefault(value_key(spelling), spelling) != spelling:
             others.append(spelling)
     return chosen, others
+
+
+def named(items: list[str], names: list[str]) -> list[str]:
+    """A comma separates names, unless the whole is a column's name."""
+    parts = (part for item in items for part in ([item] if find_name(item, names) else item.split(",")))
+    return [part for part in parts if part.strip()]

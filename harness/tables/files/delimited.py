@@ -76,9 +76,7 @@ def text_records(
     start.written_names.extend(
         cell for line in head[:10] for cell in line.split(separator) if cell[:1] == " "
     )
-    checks_quotes = expected.rules.refuses_damage or expected.new_rows
-    records = _records(chain([first], blocks), separator, path, checks_quotes)
-    return records, replace(start, separator=separator)
+    return _records(chain([first], blocks), separator, path), replace(start, separator=separator)
 
 
 @contextmanager
@@ -141,7 +139,7 @@ def _separator(head: list[str], expected: Expected, path: File) -> str:
     if shown(detected) == len(names):
         return detected
     best = max([detected, *_SEPARATORS], key=shown)
-    if not shown(best) and detected not in head[0] and shown(" ") and expected.rules.refuses_damage:
+    if not shown(best) and detected not in head[0] and shown(" "):
         raise InputError(
             f"{path} has columns parted by spaces, which are not read: a cell may hold spaces too. "
             "Save it with commas or tabs or, if that never happens, pass --separator ' '."
@@ -157,9 +155,7 @@ def _detected_separator(head: list[str]) -> str:
     return (found and found.delimiter) or ","
 
 
-def _records(
-    blocks: Iterator[str], separator: str, path: File, checks_quotes: bool
-) -> Iterator[Record | ArrowRecords]:
+def _records(blocks: Iterator[str], separator: str, path: File) -> Iterator[Record | ArrowRecords]:
     pending: deque[str] = deque()
     taken: list[str] = []  # The lines of the record being read.
 
@@ -185,7 +181,7 @@ def _records(
                 fields = next(reader)
                 if taken[-1] == "\0":
                     raise csv.Error("a quote is opened and never closed")
-                if len(taken) > 1 and checks_quotes and _swallows_rows(taken, separator, width):
+                if len(taken) > 1 and _swallows_rows(taken, separator, width):
                     raise csv.Error(f"a stray quote joins the rows up to line {line + len(taken) - 1}")
             except csv.Error as error:
                 if len(taken) == 1:

@@ -18,7 +18,6 @@ from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import Cells, Expected, File
 from harness.tables.files.delimited import text_records
-from harness.tables.files.format_1_workbook import format_1_records
 from harness.tables.files.frames import FRAME, frame_cells, parquet_batches
 from harness.tables.files.workbook import workbook_records
 
@@ -55,7 +54,7 @@ def read_batches(
 
 def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
     if isinstance(source, pd.DataFrame):
-        yield frame_cells(source, FRAME, expected.rules)
+        yield frame_cells(source, FRAME)
         return
     if source.is_fifo() or source.is_char_device():
         raise InputError(f"{source} is a pipe or a device, and a table is read twice. Save it to a file.")
@@ -88,15 +87,11 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.Path:
 
 def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[Cells]:
     suffix = PurePath(path.name.lower().removesuffix(".gz")).suffix
-    start = Cells(pd.DataFrame(), str(path), rules=expected.rules)
+    start = Cells(pd.DataFrame(), str(path))
     if _OTHER_FORMATS.fullmatch(suffix):
         raise InputError(f"{path}: {suffix[1:].upper()} files are not read. Save it as CSV, Parquet or xlsx.")
     if suffix in _PARQUET:
-        return parquet_batches(path, expected)
+        return parquet_batches(path)
     if suffix not in _WORKBOOKS:
         return layout.batches(*text_records(path, dialect, expected, start), expected)
-    if not expected.rules.reads_sheets_as_shown and suffix != ".xls" and isinstance(path, Path):
-        records = format_1_records(path, dialect, start.notes)
-    else:
-        records = workbook_records(path, dialect, start)
-    return layout.batches(records, replace(start, unit="row"), expected)
+    return layout.batches(workbook_records(path, dialect, start), replace(start, unit="row"), expected)

@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyarrow import feather
 
 from harness.base.errors import InputError
 from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import TEXT, Cells, Expected, File, as_text, is_text, map_values
-from harness.tables.files.rules import Rules
 
 FRAME = "the DataFrame"  # What messages call one.
 _EMPTY, _GAP = (pa.scalar(each, pa.large_string()) for each in ("", None))
@@ -32,21 +32,20 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     raise InputError(f"{what} must be a DataFrame with named columns, not {type(table).__name__}.")
 
 
-def frame_cells(frame: pd.DataFrame, source: str, rules: Rules, first_row: int = 1) -> Cells:
+def frame_cells(frame: pd.DataFrame, source: str, first_row: int = 1) -> Cells:
     """Return a copy in which every column is numbers, true and false, or text, a named index included."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    is_key = len(levels) == frame.index.nlevels == 1 and frame.index.dtype.kind in "iuO" and rules.keeps_types
-    if levels and rules.keeps_types:
+    is_key = len(levels) == frame.index.nlevels == 1 and frame.index.dtype.kind in "iuO"
+    if levels:
         frame = frame.reset_index(levels)
-    elif levels and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
+
     written = [str(name) for name in frame.columns]
     names, nameless = layout.name_columns(written, source)
     columns, categories = {}, {}
     for name, (_, values) in zip(names, frame.items(), strict=True):
-        columns[name] = _plain(values, rules)
-        if isinstance(values.dtype, pd.CategoricalDtype) and rules.keeps_types:
-            kinds = pd.Series(_plain(pd.Series(values.dtype.categories), rules))
+        columns[name] = _plain(values)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            kinds = pd.Series(_plain(pd.Series(values.dtype.categories)))
             if values.dtype.categories.dtype.kind not in "mMb" and (
                 is_text(kinds) or not values.dtype.ordered
             ):
@@ -58,10 +57,10 @@ def frame_cells(frame: pd.DataFrame, source: str, rules: Rules, first_row: int =
 
 def read_frame(frame: pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
     """As `read_table`, without the libraries that read files, so that an exported model needs none."""
-    return joined(list(checked([frame_cells(frame, FRAME, expected.rules)], dialect, expected)))
+    return joined(list(checked([frame_cells(frame, FRAME)], dialect, expected)))
 
 
-def _plain(values: pd.Series, rules: Rules) -> Any:
+def _plain(values: pd.Series) -> Any:
     """Return the column's array."""
     if values.dtype == np.float64:  # The commonest types come first, since pandas takes long to convert them.
         return values.to_numpy()
@@ -76,7 +75,7 @@ def _plain(values: pd.Series, rules: Rules) -> Any:
         return values.astype("Int64").array
     if kind in ("floating", "mixed-integer-float", "decimal"):
         return pd.to_numeric(values).astype(float).array
-    if kind.startswith("timedelta") and rules.keeps_types:  # `astype` would spell a value by the other rows.
+    if kind.startswith("timedelta"):  # `astype` would spell a value by the other rows.
         values = map_values(values, str)
     text = pc.utf8_trim_whitespace(pa.array((values if values.dtype == TEXT else values.astype(TEXT)).array))
     return TEXT.__from_arrow__(pc.if_else(pc.not_equal(text, _EMPTY), text, _GAP))
@@ -84,7 +83,7 @@ def _plain(values: pd.Series, rules: Rules) -> Any:
 
 def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """Return a table that Parquet can hold, and that gives the same cells."""
-    cells = frame_cells(frame, source, Rules())
+    cells = frame_cells(frame, source)
     table = cells.frame.reset_index(drop=True)
     for name, levels in cells.categories.items():
         table[name] = table[name].astype(
@@ -95,7 +94,7 @@ def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return table.rename(columns=lambda name: name if name in cells.nameless else written[name])
 
 
-def parquet_batches(path: File, expected: Expected) -> Iterator[Cells]:
+def parquet_batches(path: File) -> Iterator[Cells]:
     with path.open("rb") as stream, pq.ParquetFile(stream) as file:
         rows, columns = file.metadata.num_rows, file.metadata.num_columns
         size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
@@ -110,9 +109,8 @@ def parquet_batches(path: File, expected: Expected) -> Iterator[Cells]:
             size += batch.nbytes  # The stated size leaves out what dictionary encoding saved.
             limits.refuse_past(2 * limits.BYTES, size, "bytes in memory", path)
             frame = batch.to_pandas(types_mapper=_WHOLE_TYPES.get)
-            if expected.rules.keeps_types or expected.new_rows:
-                frame = _restored(frame, file.schema_arrow.pandas_metadata or {}, first, rows)
-            yield frame_cells(frame, str(path), expected.rules, first + 1)
+            frame = _restored(frame, file.schema_arrow.pandas_metadata or {}, first, rows)
+            yield frame_cells(frame, str(path), first + 1)
             first += batch.num_rows
 
 
@@ -128,3 +126,15 @@ def _restored(frame: pd.DataFrame, metadata: dict[str, Any], first: int, rows: i
             if not isinstance(values.dtype, pd.CategoricalDtype):
                 frame[column["name"]] = pd.Categorical(values, ordered=column["metadata"]["ordered"])
     return frame
+
+
+def to_bytes(table: pd.DataFrame) -> bytes:
+    """Return a table of the product's own types in Arrow's file format, which keeps them exactly."""
+    stream = pa.BufferOutputStream()
+    feather.write_feather(table, stream)
+    return bytes(stream.getvalue())
+
+
+def from_bytes(content: bytes) -> pd.DataFrame:
+    table: pd.DataFrame = feather.read_feather(pa.BufferReader(content))
+    return table.astype(dict.fromkeys(table.select_dtypes([object, "string"]), TEXT))

@@ -11,7 +11,6 @@ from harness.base.errors import listing
 from harness.tables.files.cells import GAP_WORDS, Cells, Expected
 
 _FOOT_ROWS, _COMPARED_ROWS, _COMPARED_COLUMNS = 12, 100, 8
-_ENGLISH = r"(grand |sub)?(totals?|sum|average|mean)"
 TOTAL_WORDS = (
     r"(grand |sub-?|overall )?totals?|totale|totaal|totalt|total général|total general|sum|summe|summa|somme"
     r"|suma|soma|gesamt(summe|ergebnis)?|insgesamt|razem|celkem|toplam|итого|всего|合計|合计|总计|総計|합계"
@@ -26,11 +25,7 @@ _POSSIBLE = re.compile(rf"\b({TOTAL_WORDS}|{_AVERAGE_WORDS}|{_OTHER_WORDS})\b", 
 def without_totals(cells: Cells, expected: Expected, is_whole: bool) -> Cells:
     """`cells` end the table. Only if they are the whole table can a total be checked by adding up."""
     frame, id_name = cells.frame, expected.id and cells.find(expected.id)
-    if expected.rules.finds_placeholders:
-        size, word_in = _foot(frame, is_whole)
-    else:
-        size, word_in = 1, _label_column(frame, len(frame) - 1, re.compile(f"{_ENGLISH}:?", re.IGNORECASE))
-        size = size if word_in else 0
+    size, word_in = _foot(frame, is_whole)
     # Every new row needs its prediction, unless the word stands where no value could.
     is_kept = expected.new_rows and (
         not word_in or word_in not in (id_name, *map(cells.find, expected.numeric))

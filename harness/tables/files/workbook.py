@@ -32,7 +32,7 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
     archive = zipfile.ZipFile(content) if content.read(2) == b"PK" else None  # An .xls file is no zip.
     size = sum(member.file_size for member in archive.infolist()) if archive else 0
     limits.refuse_past(limits.WORKBOOK_BYTES, size, "bytes when unpacked", path)
-    if archive and start.rules.checks_date_formats:
+    if archive:
         content = _with_plain_numbers(archive) or content
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
@@ -57,8 +57,7 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
             first = f" (first: {found[0].decode()})" if found[0] else ""
             start.warnings.append(f"{start.name}: {count(len(found), noun)} read as missing{first}.{end}")
     rows = _rows(sheet, start)
-    if start.rules.checks_date_formats:
-        _restore_durations(rows)
+    _restore_durations(rows)
     for number, row in enumerate(rows, 1):
         yield number, [_text(cell) for cell in row]
 

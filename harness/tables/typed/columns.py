@@ -44,7 +44,7 @@ _NOUNS = {
 class Column:
     name: str
     kind: str  # "number", "duration", "boolean", "date", "ordered", "text", or "verbatim" for ids
-    style: str | None = None  # The order of day and month; in format 1, also the decimal mark.
+    style: str | None = None  # The order of day and month.
     levels: dict[str, str] = field(default_factory=dict, repr=False)
     # `fit` learns these from the training cells.
     written: NumberStyle | None = None
@@ -58,9 +58,8 @@ class Column:
         name = cells.find(self.name)
         assert name is not None
         if self.kind in ("number", "duration"):
-            trained = self.written or (NumberStyle(self.style) if self.style else None)
             values, unread, style = NumberReader(
-                cells, name, decimal, trained, warnings, self.kind == "duration"
+                cells, name, decimal, self.written, warnings, self.kind == "duration"
             ).read()
             if len(unread) and self.written and self.written.largest == 1 and not self.written.marks:
                 truths = map_values(as_text(unread), lambda cell: _TRUTH.get(value_key(cell))).astype(float)
@@ -154,7 +153,7 @@ class Column:
 
 def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
     """Return how text with an order becomes numbers. That comes after `derive`, which gets the text."""
-    if not cells.rules.keeps_types or role not in (None, *NUMBER_ROLES) or not is_text(values):
+    if role not in (None, *NUMBER_ROLES) or not is_text(values):
         return None
     order = {value_key(level): level for level in cells.categories.get(name) or ()}
     if order and set(map(value_key, values.dropna().unique())) <= order.keys():
@@ -184,7 +183,7 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
     words = {str(cell).lower() for cell in even_sample(values).unique().tolist()} - GAP_WORDS
     if words and words <= {"true", "false"}:
         return Column(name, "boolean")
-    is_category = role in ("categorical", "high_cardinality") and cells.rules.keeps_types
+    is_category = role in ("categorical", "high_cardinality")
     if is_category and pd.api.types.is_integer_dtype(values) and values.astype(float).abs().max() >= 2**53:
         return Column(name, "text")  # As floats, long codes would merge.
     if not is_text(values) or role in NUMBER_ROLES:
@@ -193,7 +192,7 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
         role in (None, "drop") or values.dropna().str.fullmatch(r"-?[\d.,]+").all()
     ):
         return Column(name, "number")
-    is_prose = role is None and cells.rules.finds_all_text and values.str.len().mean() > _PROSE_CHARACTERS
+    is_prose = role is None and values.str.len().mean() > _PROSE_CHARACTERS
     if role == "text" or values.nunique() > (_MAX_MERGED_PROSE if is_prose else _MAX_MERGED_LEVELS):
         return Column(name, "text")
     levels, others = spellings(values)

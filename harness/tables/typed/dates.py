@@ -39,7 +39,7 @@ class DateStyle:
     """What the training cells showed of a column's dates."""
 
     middle_year: int  # A two-digit year is the one nearest to this.
-    zone: str  # The commonest offset from UTC; "" if none is written.
+    zone: str | None  # The commonest offset from UTC; "" if none is written, and None if that is not known.
 
 
 def holds_dates(values: pd.Series) -> bool:
@@ -93,7 +93,7 @@ class DateReader:
     cells: Cells
     name: str
     order: str | None  # Of day and month, as stated or as in training.
-    trained: DateStyle | None  # None for the training table itself, and before format 3.
+    trained: DateStyle | None  # None for the training table itself.
     warnings: list[str]
 
     def read(self) -> tuple[pd.Series, pd.Series, DateStyle | None]:
@@ -102,7 +102,7 @@ class DateReader:
         codes, distinct = pd.factorize(values)
         texts, zone = self._in_one_zone(pd.Series(distinct))
         moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
-        if self.cells.rules.finds_placeholders and not _are_usual(moments.to_numpy()):
+        if not _are_usual(moments.to_numpy()):
             is_placeholder = texts.str.match(f"(?:{_NO_DATE})").to_numpy(bool)
             values = self._without_placeholders(values, np.append(is_placeholder, False)[codes])
             texts, moments = texts.mask(is_placeholder), moments.mask(is_placeholder)
@@ -111,7 +111,7 @@ class DateReader:
             moments = moments.fillna(self._other_forms(others, iso_years))
         dates = pd.Series(moments.array.take(codes, allow_fill=True), index=values.index)
         style = self.trained
-        if not style and self.cells.rules.completes_dates and moments.count():
+        if not style and moments.count():
             style = DateStyle((moments.min().year + moments.max().year + 1) // 2, zone)
         return dates, values[dates.isna()].dropna() if dates.hasnans else values.iloc[:0], style
 
@@ -127,10 +127,8 @@ class DateReader:
         )
         return values.mask(is_placeholder)
 
-    def _in_one_zone(self, texts: pd.Series) -> tuple[pd.Series, str]:
+    def _in_one_zone(self, texts: pd.Series) -> tuple[pd.Series, str | None]:
         """Return the cells, with all times given an offset or none as in training; and that offset."""
-        if not self.cells.rules.completes_dates:
-            return texts, ""
         has_zone = pc.match_substring_regex(pa.array(texts.array), _ZONE, ignore_case=True).to_numpy(False)
         zones = texts[has_zone].iloc[:1000].str.extract(_ZONE, re.I)[1] if has_zone.any() else None
         own = "" if zones is None else str(zones.mode()[0])
@@ -139,7 +137,7 @@ class DateReader:
         if zone and (is_bare := texts.str.contains(_CLOCK) & ~has_zone).any():
             self._warn(f"{texts[is_bare].iloc[0]!r} has no time zone, and is read as {zone}. {remedy}")
             return texts.mask(is_bare, texts + (zone if zone[0] in "+-" else "Z")), zone
-        if own and not zone:
+        if own and zone == "":
             self._warn(
                 f"{texts[has_zone].iloc[0]!r} has a time zone, and the training times had none. Its "
                 f"clock time is read as it stands. {remedy}"
@@ -161,10 +159,8 @@ class DateReader:
             pd.Series(counts.to_numpy().astype("datetime64[ms]"), counts.index).dt.as_unit("us")
         )
 
-    def _middle_year(self, texts: pd.Series, iso_years: list[int]) -> int | None:
+    def _middle_year(self, texts: pd.Series, iso_years: list[int]) -> int:
         """Return the year around which the column's two-digit years lie closest together."""
-        if not self.cells.rules.completes_dates:
-            return None
         found = (_YEAR_LAST.fullmatch(cell) or _NAMED.fullmatch(cell) for cell in texts.tolist())
         years = {parts["year"] for parts in found if parts and parts["year"]}
         short = np.array(sorted(int(year) for year in years if len(year) == 2))
@@ -193,14 +189,13 @@ def _nearest_year(two_digits: int, middle_year: int) -> int:
     return middle_year - 50 + (two_digits - middle_year + 50) % 100
 
 
-def _year_first(cell: str, day_first: bool, middle_year: int | None) -> str | None:
-    """Without `middle_year`, a date with a month's name keeps its two-digit year, as before format 3."""
+def _year_first(cell: str, day_first: bool, middle_year: int) -> str | None:
     if not _is_date(cell):
         return None
-    parts = _YEAR_LAST.fullmatch(cell) or (_NAMED.fullmatch(cell) if middle_year else None)
+    parts = _YEAR_LAST.fullmatch(cell) or _NAMED.fullmatch(cell)
     if not parts or not (year := parts["year"]):
         return cell
-    year = year if len(year) == 4 else str(_nearest_year(int(year), middle_year or _POSIX_MIDDLE_YEAR))
+    year = year if len(year) == 4 else str(_nearest_year(int(year), middle_year))
     if parts.re is _NAMED:
         return cell[: parts.start("year")] + year + cell[parts.end("year") :]
     day, month = (parts["first"], parts["second"]) if day_first else (parts["second"], parts["first"])

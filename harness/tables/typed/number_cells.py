@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, as_arrow, even_sample, is_text
+from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, as_arrow, as_text, even_sample, is_text
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _FORMATTED = re.compile(
@@ -105,3 +105,9 @@ def proved_marks(values: pd.Series) -> Counter[str]:
     sample = even_sample(values, 500).tolist() if is_text(values) else []
     marks = ("." if PLAIN.fullmatch(cell) else read_number(cell).mark for cell in sample if {*",."} & {*cell})
     return Counter(filter(None, marks))
+
+
+def holds_fractions(values: pd.Series) -> bool:
+    """Whether the cells are plainly probabilities."""
+    numbers = pd.to_numeric(as_text(values).str.replace(",", "."), errors="coerce")
+    return bool(numbers.between(0, 1).all() and (numbers % 1 != 0).any())

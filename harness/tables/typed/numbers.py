@@ -20,11 +20,11 @@ _NO_CELLS = pd.Series(dtype=TEXT)
 
 @dataclass(frozen=True)
 class NumberStyle:
-    """How a column's cells are written. The defaults stand for what format 1 did not record."""
+    """How a column's cells are written."""
 
     decimal: str | None
-    marks: str = ".,"  # Those that occur, between thousands or before decimals.
-    separator: str | None = ""
+    marks: str  # Those that occur, between thousands or before decimals.
+    separator: str | None
     units: frozenset[str] = frozenset()  # Currencies and "%" too; "" for a bare number.
     largest: float = np.inf
 

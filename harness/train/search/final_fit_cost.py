@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.fitting.refit import MORE_ROUNDS
+from harness.fitting.final import MORE_ROUNDS
 from harness.fitting.results import Trial
 from harness.question.rows import Rows
 
@@ -14,7 +14,7 @@ _RANKING, _RANKING_PER_TRIAL, _RANKING_PER_VALUE = 0.8, 0.002, 1.2e-7
 _PAGES, _PAGES_PER_VALUE = 1.3, 2e-7
 _SUBMISSION_PER_VALUE = 2e-6
 _RANKING_SCORES, _PAGE_SCORES = 800, 9  # A scorer's calls: for the ensemble and the diagnosis; for a model.
-_DIAGNOSIS, _COVERAGE = 0.2, 0.3  # The slices and the picture of effects; a regression's intervals.
+_DIAGNOSIS, _COVERAGE = 0.2, 0.3  # The slices and the picture of effects; prediction intervals.
 _CALL = 0.1  # To send a final model back and store it.
 
 
@@ -23,7 +23,7 @@ class FinalFitCost:
     rows: Rows
     test_rows: int
     train_rows: int  # Of the `train` scores.
-    kept: Container[Trial]  # The trials whose last fold's model can stand in for a refit.
+    kept: Container[Trial]  # The trials whose last fold's model can stand in for a final fit.
     rankings: int = 1  # Under constraints, the trials are ranked without them too.
 
     @property
@@ -64,7 +64,7 @@ class FinalFitCost:
     def predict_seconds(self, trial: Trial) -> float:
         return _CALL + trial.timings.row * self.final_rows
 
-    def refit_seconds(self, trial: Trial) -> float:
+    def final_fit_seconds(self, trial: Trial) -> float:
         """Return the time to fit the trial on all rows, and to predict."""
         more_rounds = MORE_ROUNDS if trial.rounds else 1
         fit = trial.seconds / self.rows.fits_per_trial * more_rounds
@@ -79,38 +79,40 @@ class FinalFitCost:
         return fits * fit + len(folds) * _CALL + predictions * (trial.timings.row + trial.timings.shared_row)
 
     def least_seconds(self, trial: Trial) -> float:
-        return self.predict_seconds(trial) if trial in self.kept else self.refit_seconds(trial)
+        return self.predict_seconds(trial) if trial in self.kept else self.final_fit_seconds(trial)
 
-    def shared_seconds(self, trial: Trial, is_refit: bool) -> float:
-        """Return the time for the work on text, which all refits share, and so do all folds' models."""
-        fitting = trial.timings.shared_recipe * self._more_rows(trial) if is_refit else 0
+    def shared_seconds(self, trial: Trial, is_retrained: bool) -> float:
+        """Return the time for the work on text, which all final fits share, and so do all folds' models."""
+        fitting = trial.timings.shared_recipe * self._more_rows(trial) if is_retrained else 0
         return fitting + trial.timings.shared_row * self.final_rows
 
     def _more_rows(self, trial: Trial) -> float:
         return 1 if trial.sample else len(self.rows.y) / self.rows.fold_rows
 
     def final_models(self, members: Sequence[Trial], seconds: float, slots: int) -> tuple[set[str], float]:
-        """Return the keys of the members to refit, and the time that all their final models take.
+        """Return the keys of the members to train again, and the time that all their final models take.
 
-        Members with a kept model are refitted in the given order, for as long as all fit in `seconds`.
+        Members with a kept model are retrained in the given order, for as long as all fit in `seconds`.
         """
 
-        def total(refitted: set[str]) -> float:
-            costs = [(self.refit_seconds if t.key in refitted else self.predict_seconds)(t) for t in members]
+        def total(retrained: set[str]) -> float:
+            costs = [
+                (self.final_fit_seconds if t.key in retrained else self.predict_seconds)(t) for t in members
+            ]
             busy = [0.0] * slots
             for cost in sorted(costs, reverse=True):
                 busy[busy.index(min(busy))] += cost
             shared = {False: 0.0, True: 0.0}
             for trial in members:
-                is_refit = trial.key in refitted
-                shared[is_refit] = max(shared[is_refit], self.shared_seconds(trial, is_refit))
+                is_retrained = trial.key in retrained
+                shared[is_retrained] = max(shared[is_retrained], self.shared_seconds(trial, is_retrained))
             return max(busy) + sum(shared.values())
 
-        refitted = {trial.key for trial in members if trial not in self.kept}
+        retrained = {trial.key for trial in members if trial not in self.kept}
         if total(everything := {trial.key for trial in members}) <= seconds:
             return everything, total(everything)
         for trial in members:
-            if total(refitted | {trial.key}) > max(seconds, total(refitted)):
+            if total(retrained | {trial.key}) > max(seconds, total(retrained)):
                 break
-            refitted.add(trial.key)
-        return refitted, total(refitted)
+            retrained.add(trial.key)
+        return retrained, total(retrained)

@@ -26,11 +26,13 @@ Proposals = dict[FamilyProgress, Proposal]
 
 # Shares of the budget.
 _FIRST_TRIALS = 0.1
-_REFITS = 0.35  # The most to keep for refits that folds' models could stand in for; less for a small holdout.
+_FINAL_FITS = (
+    0.35  # The most to keep for final fits that folds' models could stand in for; less for a small holdout.
+)
 _UNSEEN = 0.3  # For one trial, while other families wait for their first.
 _EXTRAS = 0.035  # For the importance, and the final models of the other rows.
 _SPARE = 0.25  # With so much left, the report says that the search stopped early.
-KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is cheap to refit.
+KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is cheap to fit again.
 
 _BLEND_PART = 0.6  # Of a share, what follows the blend. The rest keeps a family going after a poor start.
 _PATIENCE = 6  # So many trials that add nothing to the blend halve a share.
@@ -233,7 +235,9 @@ class ByTime:
     def _reserve(self, slots: int) -> float:
         final_cost, members = self._final_cost, [trial for trial, _ in self._blend.members]
         rows_gained = 1 - final_cost.rows.fold_rows / len(final_cost.rows.y)
-        final = final_cost.final_models(members, _REFITS * min(1, 5 * rows_gained) * self._total, slots)[1]
+        final = final_cost.final_models(members, _FINAL_FITS * min(1, 5 * rows_gained) * self._total, slots)[
+            1
+        ]
         # The baseline and the blend have rows too.
         report = final_cost.report_seconds(2 + len({trial.family for trial in members}))
         return final_cost.ranking_seconds(len(self._blend.pool)) + final + _EXTRAS * self._total + report

@@ -10,10 +10,10 @@ import pytest
 
 from harness.base.resources import bundled
 from harness.fitting.results import Timings, Trial
+from harness.kinds.numbers import Mean
 from harness.question.folds import FoldPlan, assign_folds
-from harness.question.metrics import Goal
-from harness.question.objective import Mean
 from harness.question.rows import Rows
+from harness.question.truth import Goal
 from harness.recipes.recipe import load_recipe
 from harness.spaces.family import make_family
 from harness.spaces.shape import Shape
@@ -186,13 +186,13 @@ def test_a_member_that_predicts_too_slowly_for_its_weight_is_kept_out_of_the_ble
     assert blended == [{"mlp", "knn"}, {"mlp"}]
 
 
-def test_members_are_refitted_heaviest_first_while_the_time_lasts():
+def test_members_are_retrained_heaviest_first_while_the_time_lasts():
     y = np.arange(100.0)
     rows = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(5, 1), 1, 0))
     members = [Trial("m", number, {}, seconds=8) for number in range(3)]
     final_cost = FinalFitCost(rows, 0, 100, members[:2])
-    refitted = [sorted(final_cost.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]
-    assert refitted == [["m#2"], ["m#0", "m#2"], ["m#0", "m#1", "m#2"]]
+    retrained = [sorted(final_cost.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]
+    assert retrained == [["m#2"], ["m#0", "m#2"], ["m#0", "m#1", "m#2"]]
 
 
 def test_the_users_own_model_goes_first_on_all_rows_and_another_still_gets_a_trial(rows):

@@ -1,0 +1,138 @@
+"""Fits a chosen trial again: on all rows for use, or on one fold to measure importance."""
+
+import pickle
+import time
+import traceback
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from harness.base.arrays import Array
+from harness.base.errors import describe
+from harness.fitting.footprints import footprint_of
+from harness.fitting.results import FinalFit, FoldModel, Trial
+from harness.fitting.workspace import Workspace, pickled
+from harness.model.deadline import Deadline
+from harness.model.printing import coefficients, model_table, with_named_levels
+from harness.tables.dataset.restricting import Sweep
+
+MORE_ROUNDS = 1.2  # A final fit has more rows than early stopping had, and so needs more rounds.
+_PREDICTED_AT_ONCE, _VERIFIED_ROWS = 50_000, 300
+_SHUFFLED_CELLS = 10_000_000  # Bounds the memory of a wide table's copies.
+
+
+def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadline | None = None) -> Pipeline:
+    problem, train = workspace.problem, workspace.training_rows(trial, fold)
+    workspace.recipe(trial)  # Its imports count against no time limit.
+    workspace.start_clock()
+    steps, matrix = workspace.fit_steps(trial, fold, train)
+    workspace.start_clock()
+    workspace.reseed()
+    learner = workspace.learner(trial, fold, train)
+    learner.rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
+    learner.calibration = trial.calibration
+    problem.fit(learner, matrix, train, deadline)
+    return learner.after(steps)
+
+
+def _restored(workspace: Workspace, trial: Trial, kept: FoldModel) -> Pipeline:
+    workspace.start_clock()
+    steps, learner = workspace.step_cache.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
+    learner.rounds, learner.calibration = learner.rounds_, trial.calibration
+    return learner.after(steps)
+
+
+def _predict(model: Pipeline, table: pd.DataFrame) -> Array:
+    starts = range(0, len(table), _PREDICTED_AT_ONCE)
+    return np.concatenate([model.predict(table.iloc[start : start + _PREDICTED_AT_ONCE]) for start in starts])
+
+
+def fit_on_all_rows(
+    workspace: Workspace, trial: Trial, seconds: float = np.inf, kept: FoldModel | None = None
+) -> tuple[FinalFit, bytes]:
+    """Return the model's predictions, and the pickled model.
+
+    A booster stops after `seconds`. If it then has fewer rounds than the trial, the `kept` model is used.
+    """
+    start = time.monotonic()
+    model = _fit(workspace, trial, None, Deadline(start + seconds) if seconds < np.inf else None)
+    is_short = bool(model[-1].rounds and (model[-1].rounds_ or np.inf) < model[-1].rounds / MORE_ROUNDS)
+    if is_short and kept:
+        return adopt_fold_model(workspace, trial, kept)
+    return _finished(workspace, trial, model, start, "cut" if is_short else "")
+
+
+def adopt_fold_model(workspace: Workspace, trial: Trial, kept: FoldModel) -> tuple[FinalFit, bytes]:
+    """Return the predictions and the pickle of the last fold's model, if no time is left for a final fit."""
+    start = time.monotonic()
+    return _finished(workspace, trial, _restored(workspace, trial, kept), start, "fold")
+
+
+def _finished(
+    workspace: Workspace, trial: Trial, model: Pipeline, start: float, shortcut: str
+) -> tuple[FinalFit, bytes]:
+    problem, weights = workspace.problem, getattr(model[-1].estimator_, "coef_", None)
+    family, row = problem.families[trial.family], problem.features.iloc[:1]
+    for sweep in problem.limits.sweeps:
+        _refuse_step_against(sweep, model)
+    lines, is_whole = [], bool(family.constraints and family.constraints.readable)
+    if is_whole:
+        lines = model_table(model, problem.features.iloc[problem.rows.train_sample(_VERIFIED_ROWS)])
+        lines = with_named_levels(lines, problem.limits.ordered)
+    elif weights is not None and not family.is_own and not hasattr(model[-1].estimator_, "terms_"):
+        lines = coefficients(model, weights)
+    content = pickled(family.space.code.values(), model)
+    try:
+        test, failure = None if problem.test is None else _predict(model, problem.test), ""
+    except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
+        traceback.print_exc()
+        test, failure = None, describe(error)
+    final_fit = FinalFit(
+        _predict(model, problem.features.iloc[problem.rows.train_sample(problem.train_rows)]),
+        test,
+        None if weights is None else int(np.size(weights)),
+        None if weights is None else int(np.sum(np.asarray(weights) == 0)),
+        time.monotonic() - start,
+        footprint_of(content, lambda: model.predict(row)),
+        lines,
+        is_whole,
+        failure,
+        shortcut,
+    )
+    return final_fit, content
+
+
+def _refuse_step_against(sweep: Sweep, model: Pipeline) -> None:
+    values = model[-1].objective.leading(_predict(model, sweep.features))
+    values = values.reshape(len(sweep.features) // sweep.steps, sweep.steps, -1)
+    if (sweep.sign * np.diff(values, axis=1)).min() < -1e-7 * np.abs(values).max():
+        raise ValueError(f"a sweep of {sweep.column!r} moves its prediction against --monotone")
+
+
+def permuted_predictions(
+    workspace: Workspace,
+    trial: Trial,
+    fold: int,
+    rows: Array,
+    sets: list[list[str]],
+    orders: Array,
+    kept: FoldModel | None = None,
+) -> Array:
+    """Return a fold's predictions for `rows`: as they are, then with each set of columns in each order.
+
+    `orders` is (repeats, rows). The result is (1 + sets * repeats, rows), with classes as a last axis.
+    """
+    model = _restored(workspace, trial, kept) if kept else _fit(workspace, trial, fold)
+    table, same = workspace.problem.features.iloc[rows], np.arange(len(rows))
+    copies = [([], same), *((names, order) for names in sets for order in orders)]
+    step, parts = max(1, _SHUFFLED_CELLS // table.size), []
+    for batch in (copies[start : start + step] for start in range(0, len(copies), step)):
+        columns = {
+            name: values.array.take(
+                np.concatenate([order if name in names else same for names, order in batch])
+            )
+            for name, values in table.items()
+        }
+        parts.append(_predict(model, pd.DataFrame(columns)))
+    return np.concatenate(parts).reshape(len(copies), len(rows), *parts[0].shape[1:])

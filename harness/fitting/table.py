@@ -1,0 +1,40 @@
+"""The training table as it was read: all that fitting needs of a run's inputs. It holds no test labels."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from harness.fitting.choosing import Sources
+from harness.question.constraints import Constraints, Footprint
+from harness.question.rows import Rows
+from harness.spaces.shape import Shape
+from harness.tables.dataset.restricting import Sweep
+from harness.tables.parsing.own_types import OwnTypes
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What workers need to keep the run's constraints."""
+
+    sources: Sources = field(default_factory=dict)
+    final_columns: list[str] = field(default_factory=list)  # The features chosen on all rows.
+    sweeps: list[Sweep] = field(default_factory=list)
+    room: Footprint | None = None
+    ordered: dict[str, list[str]] = field(default_factory=dict)  # The levels that a feature counts, to print.
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    features: pd.DataFrame
+    test: pd.DataFrame | None  # The test rows' features.
+    rows: Rows
+    roles: dict[str, str]
+    own_types: OwnTypes
+    constraints: Constraints
+    parts: dict[str, str]  # Hashes of what every family's trials depend on, each under its name in messages.
+    limits: Limits = field(default_factory=Limits)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape.of(self.features, self.roles, self.rows.objective.outputs)

@@ -1,0 +1,67 @@
+"""What the report says of counts and amounts: whether the predictions add up."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.kinds.numbers.report import NumberWording
+from harness.report.phrases import called, weighting
+from harness.report.render.content import Block, Heading, Table
+from harness.report.render.plots import Plot, Series, axis, diagonal
+from harness.report.render.text import number
+from harness.report.summary import Summary
+
+
+class AmountWording(NumberWording):
+    def facts(self, summary: Summary) -> Iterator[str]:
+        yield from super().facts(summary)
+        truth, (entry, _) = summary.rows.truth, summary.advised
+        totals = truth.weights @ np.c_[entry.out_of_fold(self.goal), truth.y] / len(summary.rows.folds)
+        yield (
+            f"In cross-validation, {called(entry.name)} expected a total of {number(totals[0], True)}, and "
+            f"the actual total was {number(totals[1], True)}{weighting(self.goal)}."
+        )
+
+    def sections(self, summary: Summary) -> Iterator[Block]:
+        tenths = _by_tenth(summary)
+        lines = [
+            [name, f"{rows:,.0f}", number(expected, True), number(actual, True), number(actual / expected)]
+            for name, (rows, expected, actual) in [*enumerate(tenths, 1), ("**all**", tenths.sum(axis=0))]
+        ]
+        yield Heading("Actual against expected")
+        yield (
+            "The held-out rows are sorted from the lowest predicted "
+            f"{'rate' if self.objective.exposure else 'value'} to the highest, and cut into "
+            f"tenths{weighting(self.goal)}. In each, the actual total should be near the expected one."
+        )
+        yield Table(["tenth", "rows", "expected", "actual", "actual / expected"], lines)
+        yield from super().sections(summary)
+
+    def errors(self, summary: Summary) -> list[Plot]:
+        """Single counts scatter too widely to show a bias, so the first picture is of totals."""
+        _, expected, actual = _by_tenth(summary).T
+        both = np.r_[expected, actual]
+        totals = Plot(
+            "Actual against expected",
+            "Each dot is a tenth of the rows. A model without bias follows the diagonal.",
+            axis(both, "expected total"),
+            axis(both, "actual total"),
+            [Series("a tenth of the rows", expected, actual, "line points"), diagonal("perfect", both)],
+        )
+        return [totals, *super().errors(summary)[1:]]
+
+
+def _by_tenth(summary: Summary) -> Array:
+    """Return the rows, the expected and the actual total, for each tenth of the rows by predicted rate."""
+    rows, expected = summary.rows, summary.entries[0].out_of_fold(summary.goal)
+    exposures = 1 if rows.metadata.exposures is None else rows.metadata.exposures[rows.predicted]
+    truth, tenths = (
+        rows.truth,
+        np.array_split(np.argsort(expected / exposures, kind="stable"), min(10, len(expected))),
+    )
+    lines = [
+        (len(part), truth.weights[part] @ expected[part], truth.weights[part] @ truth.y[part])
+        for part in tenths
+    ]
+    return np.asarray(np.array(lines) / len(rows.folds))

@@ -1,0 +1,1 @@
+"""Turns stored runs and pickles into today's, as they are opened."""

@@ -1,0 +1,1 @@
+"""Whole pages, and the files that a run or a command writes."""

@@ -1,0 +1,301 @@
+"""The verdict of `check`, as a page, for the terminal, and as the content of check.json."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import count, listing
+from harness.report.phrases import called, interval, score
+from harness.report.render.content import Block, Box, Bullets, Heading, Table, as_plain, quoted
+from harness.report.render.markdown import terminal
+from harness.report.render.text import percentage
+from harness.report.sections import fairness, validation
+from harness.report.wording import wording_of
+from harness.stats.validation import Validation
+from harness.store.manifest import Manifest
+
+_ENOUGH_LABELS = 200  # With fewer, a sound score does not excuse columns that moved.
+_MIN_RELIANCE = 0.05  # Of all importance, the share that the moved columns must have to matter.
+_MIN_NEW_CLASS_SHARE = 0.01
+_LOST_LEAD = 0.5  # With so much of its lead over the baseline gone, other settings or columns may be needed.
+
+
+@dataclass(frozen=True)
+class Shift:
+    column: str
+    change: str
+    reliance: float | None  # Its share of all columns' importance, if that is known.
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another run's model. The difference is this run's score less that one's."""
+
+    model: str
+    difference: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Check:
+    manifest: Manifest
+    model: str
+    file: str | None
+    rows: int
+    shifts: list[Shift]
+    predictions_moved: bool
+    validation: Validation | None
+    is_sample: bool  # Only some of the labelled rows were scored.
+    new_classes: list[str]
+    new_class_share: float
+    baseline: float | None
+    rival: Rival | None
+    warnings: list[str]
+    groups: pd.DataFrame | None  # The content of groups.csv.
+
+    @property
+    def labels_decide(self) -> bool:
+        found = self.validation
+        return bool(found and found.rows >= _ENOUGH_LABELS and np.isfinite(found.score))
+
+    @property
+    def holds(self) -> bool:
+        return not any(_reasons(self))
+
+    @property
+    def advice(self) -> str:
+        found, sign = self.validation, self.manifest.goal.metric.sign
+        if self.holds:
+            return "keep"
+        if found and found.is_worse and self.baseline is not None and not (found.biased or self.new_classes):
+            is_lost = sign * (found.estimate - found.score) > _LOST_LEAD * sign * (
+                found.estimate - self.baseline
+            )
+            return "search again" if is_lost else "refit"
+        return "refit"
+
+    @property
+    def better(self) -> str | None:
+        """Which run is better by more than chance: "this" or "other"."""
+        if not self.rival or not (self.rival.low > 1e-12 or self.rival.high < -1e-12):
+            return None
+        return "this" if self.manifest.goal.metric.sign * self.rival.difference > 0 else "other"
+
+
+def _reasons(check: Check) -> Iterator[str]:
+    """Yield why the model does not hold."""
+    goal, found = check.manifest.goal, check.validation
+    if found and found.is_worse:
+        yield (
+            f"The score is worse than expected: {validation.metric_title(check.manifest, found)} is "
+            f"{score(goal, found.score)}, and the expected range is {interval(goal, *found.expected)}."
+        )
+    if found:
+        yield from validation.agreement_lines(check.manifest, found.biased)
+    if check.new_class_share >= _MIN_NEW_CLASS_SHARE:
+        yield _new_classes(check)
+    reliance = sum(1 if each.reliance is None else each.reliance for each in check.shifts)
+    if not check.labels_decide and (reliance >= _MIN_RELIANCE or check.predictions_moved):
+        names = quoted(listing(each.column for each in _by_reliance(check)))
+        effect = "and so have the predictions" if check.predictions_moved else "and the model relies on them"
+        yield f"The values of {names} have moved since training, {effect}."
+
+
+def _by_reliance(check: Check) -> list[Shift]:
+    return sorted(check.shifts, key=lambda each: -(each.reliance or 0))
+
+
+def _new_classes(check: Check) -> str:
+    left_out = "" if check.manifest.goal.metric.scores_new_classes else " They are left out of the score."
+    return (
+        f"{percentage(check.new_class_share)} of the labelled rows have a new class, which the model can "
+        f"never predict: {quoted(listing(check.new_classes))}.{left_out}"
+    )
+
+
+def _warnings(check: Check) -> list[str]:
+    found, warnings = check.validation, list(map(quoted, check.warnings))
+    if 0 < check.new_class_share < _MIN_NEW_CLASS_SHARE:
+        warnings.append(_new_classes(check))
+    if found and check.manifest.goal.weighted and not found.known.rows.goal.weighted:
+        warnings.append(
+            f"The rows have no column {quoted(check.manifest.settings['weight'])}, so their score is not "
+            "weighted, while the expected one is. Add the weights for a fair check."
+        )
+    return warnings
+
+
+def question(check: Check) -> str:
+    return f"Does the model for {quoted(check.manifest.target)} still hold?"
+
+
+def _headline(check: Check) -> str:
+    rows = count(check.rows, "new row") + (f" from {quoted(check.file)}" if check.file else "")
+    verdict = "The model holds." if check.holds else "THE MODEL DOES NOT HOLD."
+    return f"**{verdict}** This is a check of {called(check.model)} on {rows}."
+
+
+def _findings(check: Check) -> Iterator[str]:
+    """Yield the reasons, and then what else a reader of the verdict needs."""
+    found, goal = check.validation, check.manifest.goal
+    yield from _reasons(check)
+    if not found:
+        yield (
+            f"The rows have no values of {quoted(check.manifest.target)}, so the model could not be scored. "
+            "Only the other columns were compared with the training rows."
+        )
+    elif not found.is_worse:
+        line = validation.score_line(check.manifest, found, check.is_sample).replace("OUTSIDE", "outside")
+        if np.isfinite(found.score) and not found.is_inside:
+            is_better = goal.metric.sign * (found.score - found.estimate) > 0
+            line += " That is better than expected." if is_better else " The change is too small to matter."
+        yield line
+    if found and not found.biased and len(found.agreements) == 1:
+        yield from validation.agreement_lines(check.manifest, found.agreements)
+    if found and found.rows < _ENOUGH_LABELS:
+        yield f"With under {_ENOUGH_LABELS} labelled rows, only a large change in the score can show."
+    if found and found.slices:
+        names = listing((f"{each.column}: {each.value}" for each in found.slices), 3, "; ")
+        yield f"Some slices of the rows got worse than the rest ({quoted(names)})."
+    for each in _by_reliance(check)[:3]:
+        yield f"The column {quoted(each.column)} {quoted(each.change)}."
+    if not check.shifts:
+        yield "No column has clearly moved since training."
+    elif check.holds and not check.labels_decide:
+        yield "The model hardly relies on what moved."
+    if check.groups is not None:
+        yield from fairness.facts(check.groups, wording_of(goal))
+    if check.rival:
+        yield _against(check, check.rival)
+
+
+def _against(check: Check, rival: Rival) -> str:
+    goal = check.manifest.goal
+    if not np.isfinite([rival.difference, rival.low]).all():
+        return "The two runs cannot be compared on these rows, which lack a class or are too few."
+    verdict = {
+        "this": "This run's model is better than the other run's.",
+        "other": "The other run's model is better than this run's.",
+        None: "Neither run's model is clearly better.",
+    }[check.better]
+    sign, side = (1, "higher") if rival.difference >= 0 else (-1, "lower")
+    span = interval(goal, *sorted([sign * rival.low, sign * rival.high]))
+    return (
+        f"**{verdict}** On the same rows, this run's {goal.metric.title} is "
+        f"{score(goal, abs(rival.difference))} {side} than the other's (95% interval {span})."
+    )
+
+
+def _advice(check: Check) -> str:
+    first = (
+        "First make sure that the columns which moved are still recorded as they were. "
+        if check.shifts
+        else ""
+    )
+    if check.advice == "search again":
+        text = (
+            f"**Advice: search again.** {first}The model has lost most of its lead over a plain guess, so "
+            "what it learned no longer applies. Run `harness all` on recent rows."
+        )
+    elif check.advice == "refit":
+        rows = "these rows" if check.validation else "such rows, once their outcomes are known"
+        text = (
+            f"**Advice: refit.** {first}Train the same models again with `harness refit`, on a table that "
+            f"includes {rows}. If the change will last, leave out the oldest rows."
+        )
+    elif check.labels_decide:
+        text = "**Advice: keep the model.**"
+    else:
+        text = "**Advice: keep the model,** and check again when more outcomes are known."
+    return text + (" Or switch to the other run's model." if check.better == "other" else "")
+
+
+def page(check: Check) -> Iterator[Block]:
+    yield Heading(question(check), 1)
+    yield Box("decision" if check.holds else "caution", "", [_headline(check), _advice(check)])
+    if warnings := _warnings(check):
+        yield Box("warnings", "Warnings", [Bullets(warnings)])
+    yield Bullets(list(_findings(check)))
+    if check.validation:
+        yield from validation.sections(check.manifest, check.validation, level=2)
+    if check.groups is not None:
+        yield from fairness.sections(check.groups, wording_of(check.manifest.goal), "the new rows", None)
+    if check.shifts:
+        yield Heading("Columns that moved")
+        yield (
+            "Reliance is how much the model leans on a column: its share of the importance of all columns, "
+            "as measured in training."
+        )
+        lines = [
+            [
+                quoted(each.column),
+                "not measured" if each.reliance is None else f"{each.reliance:.0%}",
+                quoted(each.change),
+            ]
+            for each in _by_reliance(check)
+        ]
+        yield Table(["column", "reliance", "change"], lines, (0, 2))
+    yield Heading("What to do")
+    yield _advice(check)
+
+
+def for_terminal(checks: list[Check]) -> str:
+    blocks: list[Block] = []
+    for each in checks:
+        warnings = [f"Warning: {warning}" for warning in _warnings(each)]
+        prefix = f"{quoted(each.manifest.target)}: " if len(checks) > 1 else ""
+        blocks += [prefix + _headline(each), Bullets([*_findings(each), *warnings]), _advice(each)]
+    return terminal(blocks)
+
+
+def content(checks: list[Check]) -> dict[str, Any]:
+    """Return the content of check.json. With several targets, each one's is under `targets`."""
+    each = {check.manifest.target: _content(check) for check in checks}
+    if len(checks) == 1:
+        return next(iter(each.values()))
+    return {
+        "holds": all(check.holds for check in checks),
+        "reasons": [f"{name}: {reason}" for name in each for reason in each[name]["reasons"]],
+        "rows": checks[0].rows,
+        "shifted": list(dict.fromkeys(column for name in each for column in each[name]["shifted"])),
+        "warnings": list(dict.fromkeys(warning for name in each for warning in each[name]["warnings"])),
+        "targets": each,
+    }
+
+
+def _content(check: Check) -> dict[str, Any]:
+    keys: dict[str, Any] = {
+        "holds": check.holds,
+        "advice": check.advice,
+        "reasons": list(map(as_plain, _reasons(check))),
+        "warnings": list(map(as_plain, _warnings(check))),
+        "model": check.model,
+        "metric": check.manifest.goal.metric_name,
+        "rows": check.rows,
+        "shifted": [each.column for each in _by_reliance(check)],
+        "reliance": {each.column: each.reliance for each in _by_reliance(check)},
+    }
+    if found := check.validation:
+        scores = (found.score, found.low, found.high, *found.expected)
+        keys["scored_rows"] = found.rows
+        keys |= _defined(("score", "score_low", "score_high", "expected_low", "expected_high"), scores)
+        for side in ("predicted", "observed"):
+            means = {each.name: getattr(each, side) for each in found.agreements}
+            keys[f"mean_{side}"] = means if len(means) > 1 else next(iter(means.values()))
+        keys["worse_slices"] = [vars(each) for each in found.slices or ()]
+    if check.groups is not None:
+        keys["groups"] = check.groups.astype(object).where(check.groups.notna(), None).to_dict("records")
+    if rival := check.rival:
+        figures = _defined(("difference", "low", "high"), (rival.difference, rival.low, rival.high))
+        keys["against"] = figures | {"better": check.better, "model": rival.model}
+    return keys
+
+
+def _defined(names: tuple[str, ...], values: tuple[float, ...]) -> dict[str, Any]:
+    return {
+        name: float(value) if np.isfinite(value) else None for name, value in zip(names, values, strict=True)
+    }

@@ -1,0 +1,52 @@
+"""What the terminal shows before any fit: how a table was read, and which families there are."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness.base.errors import count
+from harness.question.rows import Rows
+from harness.report.phrases import better, folds_line, roles_table
+from harness.report.render.content import Bullets, Table, quoted
+from harness.report.render.markdown import terminal
+from harness.report.wording import wording_of
+from harness.spaces.space import Availability
+from harness.tables.dataset.dataset import Dataset
+
+
+def opening(data: Dataset, rows: Rows, gap: str | None) -> str:
+    task = wording_of(data.target.goal).task(data.parser.target)
+    line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
+    return terminal([f"{line} {folds_line(rows, gap)}"]).strip()
+
+
+def reading(
+    data: Dataset,
+    rows: Rows,
+    gap: str | None,
+    test_rows: int,
+    has_labels: bool,
+    notes: list[str],
+    warnings: list[str],
+) -> str:
+    goal, roles = data.target.goal, dict(data.roles)
+    lines = [f"Training table: {count(len(data.y), 'row')}, {count(len(data.parser.roles), 'feature')}"]
+    if test_rows:
+        lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
+    lines.append(f"Task: {wording_of(goal).task(data.parser.target)} ({data.target.reason})")
+    lines.append(f"Metric: {goal.metric_name} ({better(goal)})")
+    lines.append(f"Evaluation: {folds_line(rows, gap)}")
+    for column, values in data.features.items():
+        if gaps := np.count_nonzero(values.array.isna()):
+            name = str(column)
+            roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
+    messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
+    return terminal(["\n".join(lines), roles_table(roles), Bullets(list(map(quoted, messages)))])
+
+
+def families(found: list[Availability]) -> str:
+    lines = [
+        [quoted(each.path.stem), ", ".join(each.tasks), each.status, quoted(each.path)] for each in found
+    ]
+    problems = [quoted(f"{each.path.stem} is {each.status}: {each.reason}") for each in found if each.reason]
+    return terminal([Table(["family", "tasks", "status", "file"], lines, range(4)), Bullets(problems)])

@@ -1,0 +1,93 @@
+"""The pages of a run of several targets: each one's verdict, and one submission for them all."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from harness.question.output import side_by_side
+from harness.report.pages import run_files as of_one
+from harness.report.phrases import direction, interval, score
+from harness.report.render.content import Block, Box, Bullets, Code, Heading, Table, link, quoted
+from harness.report.render.html import html
+from harness.report.render.markdown import markdown, terminal
+from harness.report.render.text import plain, spreadsheet_safe
+from harness.report.sections.verdict import facts, headline, terms
+from harness.report.sections.warnings import warnings_of
+from harness.report.summary import Summary
+from harness.store.folder import Folder
+from harness.store.targets import Targets
+
+
+def _table(targets: Targets, summaries: list[Summary]) -> Table:
+    lines = []
+    for name, summary in zip(targets.names, summaries, strict=True):
+        if summary.ranking:
+            goal, (entry, standing) = summary.goal, summary.advised
+            figures = summary.ranking if entry is summary.entries[0] else standing
+            scores = score(goal, figures.estimate), interval(goal, figures.low, figures.high)
+            lines.append(
+                [quoted(name), quoted(entry.name), direction(goal), *scores, score(goal, summary.baseline)]
+            )
+    return Table(["target", "model", "metric", "estimate", "95% interval", "baseline"], lines, (0, 1, 2))
+
+
+def _blocks(targets: Targets, summaries: list[Summary], folder: Folder | None) -> Iterator[Block]:
+    yield _table(targets, summaries)
+    yield (
+        "Each target has a model of its own, and none is a feature of another. The estimate is the score "
+        "to expect on new rows."
+    )
+    for name, summary in zip(targets.names, summaries, strict=True):
+        yield Heading(quoted(name))
+        is_useful = summary.ranking and summary.ranking.beats_baseline
+        yield Box("decision" if is_useful else "caution", "", [headline(summary), terms(summary)])
+        lines = [*(f"Warning: {quoted(warning)}" for warning in warnings_of(summary)), *facts(summary)]
+        if folder:
+            page = (summary.folder.path.relative_to(folder.path) / "leaderboard.md").as_posix()
+            lines.append(f"The full report on this target is {link(page, page)}, with report.html beside it.")
+        yield Bullets(lines)
+
+
+def for_terminal(targets: Targets, summaries: list[Summary], folder: Folder | None) -> str:
+    ending = [f"This overview is {quoted(folder.path / 'leaderboard.md')}."] if folder else []
+    return terminal([*_blocks(targets, summaries, folder), *ending])
+
+
+def leaderboard_table(targets: Targets, summaries: list[Summary]) -> pd.DataFrame:
+    tables = (of_one.leaderboard_table(summary) for summary in summaries)
+    return pd.concat(
+        [each.assign(target=name) for name, each in zip(targets.names, tables, strict=True)],
+        ignore_index=True,
+    )
+
+
+def verdict(targets: Targets, summaries: list[Summary]) -> dict[str, Any]:
+    return {"targets": dict(zip(targets.names, map(of_one.verdict, summaries), strict=True))}
+
+
+def pages(targets: Targets, folder: Folder, summaries: list[Summary]) -> dict[str, bytes]:
+    title = f"Which models predict these {len(summaries)} targets?"
+    blocks = [
+        Heading(title, 1),
+        *_blocks(targets, summaries, folder),
+        Heading("To repeat this run"),
+        Code(plain(targets.command), "sh"),
+    ]
+    table = leaderboard_table(targets, summaries).astype(object).map(spreadsheet_safe)
+    texts = {
+        "leaderboard.md": markdown(blocks),
+        "report.html": html(blocks, title),
+        "leaderboard.csv": table.to_csv(index=False, lineterminator="\n"),
+        "summary.json": json.dumps(verdict(targets, summaries), indent=2, ensure_ascii=False) + "\n",
+    }
+    if all(files := [summary.entries[0].submission or b"" for summary in summaries]):
+        joined = side_by_side(
+            [pd.read_csv(io.BytesIO(each), dtype=str, keep_default_na=False) for each in files]
+        )
+        if sorted(targets.sample_header) == sorted(joined.columns):
+            joined = joined[targets.sample_header]
+        texts["submission.csv"] = joined.to_csv(index=False, lineterminator="\n")
+    return {name: text.encode(errors="replace") for name, text in texts.items()}

@@ -1,0 +1,1 @@
+"""The parts that pages share. Each yields blocks of content."""

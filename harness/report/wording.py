@@ -1,0 +1,153 @@
+"""What the report asks of a kind of question. Each kind names its subclass as `Objective.wording`."""
+
+from collections.abc import Iterable, Iterator
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
+
+import pandas as pd
+
+from harness.base.arrays import Array
+from harness.question.kind import Corrections
+from harness.question.truth import Goal, Truth
+from harness.report.phrases import called, capitalised, score
+from harness.report.render.content import Block, Table, quoted
+from harness.report.render.plots import Plot
+from harness.report.render.text import number
+
+if TYPE_CHECKING:
+    from harness.report.summary import Entry, Summary
+    from harness.stats.ranking import Standing
+    from harness.stats.validation import Agreement
+
+
+class Measure(NamedTuple):
+    """A column of groups.csv."""
+
+    title: str
+    meaning: str = ""
+    is_share: bool = False
+    is_compared: bool = False  # The verdict says so if it differs between groups.
+
+
+class Wording:
+    """The defaults suit any kind, and say little."""
+
+    explained_name = "prediction"  # What a row's reasons add up to.
+    drawn_name = "prediction"  # What the pictures of effects show.
+    scale = ""  # On which a residual is measured.
+    has_unit = True  # A prediction is of any size, and no probability.
+    rates_note = ""  # It explains the objective's `rates`.
+    coefficients_note = ""
+    other_metric = ""  # Advice for a run in which nothing beats the baseline.
+    measures: ClassVar[dict[str, Measure]] = {}  # By the names that the objective's `by_group` gives.
+
+    def __init__(self, goal: Goal) -> None:
+        self.goal = goal
+        self.objective: Any = goal.objective
+
+    def task(self, target: str) -> str:
+        return f"{self.objective.task}, predicting {quoted(target)}"
+
+    def prediction_name(self, target: str) -> str:
+        return f"predicted {quoted(target)}"
+
+    def bias(self, mean: float) -> str:
+        """`mean` is that of the residuals."""
+        size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
+        return f"the {quoted(self.drawn_name)} is {size} on average{self.scale}"
+
+    def measure(self, name: str) -> Measure:
+        return self.measures.get(name, Measure(name.replace("_", " ")))
+
+    def facts(self, summary: "Summary") -> Iterator[str]:
+        """Yield the verdict's lines on the baseline, and on whatever else a reader must know at once."""
+        first = summary.entries[0].name
+        if summary.baseline is not None and first != "baseline":
+            yield (
+                "The baseline, a guess that ignores every column, scores "
+                f"{score(self.goal, summary.baseline)}. {capitalised(called(first))} clearly beats that in "
+                "cross-validation."
+            )
+
+    def own_model_facts(self, summary: "Summary", entry: "Entry", standing: "Standing") -> Iterable[str]:
+        return ()
+
+    def warnings(self, summary: "Summary") -> Iterable[str]:
+        """Return those on the recommended model's errors."""
+        slices = summary.conclusion.slices
+        if not (slices and slices.bias):
+            return ()
+        mean = slices.bias[0]
+        return [
+            f"The {self.drawn_name} from {called(summary.entries[0].name)} is too "
+            f"{'low' if mean > 0 else 'high'} by {number(abs(mean), True)} on average. Allow for this bias "
+            "wherever you add predictions up."
+        ]
+
+    def overall(self, summary: "Summary") -> Iterable[str]:
+        """Return the last lines on where the recommended model fails, about all rows together."""
+        return ()
+
+    def sections(self, summary: "Summary") -> Iterable[Block]:
+        """Return what to know before using the recommended model."""
+        return ()
+
+    def errors(self, summary: "Summary") -> list[Any]:
+        """Return plots and tables of the recommended model's out-of-fold predictions."""
+        return self.calibration(
+            summary.manifest.target, summary.rows.truth, summary.entries[0].out_of_fold(self.goal)
+        )
+
+    def calibration(self, target: str, truth: Truth, predictions: Array) -> list[Plot]:
+        """Return pictures of predictions against what happened."""
+        return []
+
+    def error_tables(self, truth: Truth, predictions: Array, threshold: float | None) -> Iterable[Table]:
+        """Return the errors for any model's own page, without pictures."""
+        return ()
+
+    def agreement(self, target: str, found: "Agreement") -> str:
+        return (
+            f"The model predicted a mean {quoted(found.name or target)} of {number(found.predicted, True)}, "
+            f"and the true mean was {number(found.observed, True)}."
+        )
+
+    def decision(self, threshold: float | None) -> Iterable[str]:
+        """Return how a model's answer follows from its prediction."""
+        return ()
+
+    def corrections(self, corrections: Corrections) -> Iterable[str]:
+        """Return what a blend does besides averaging."""
+        return ()
+
+    def adjustment(self, output_kind: str) -> Iterable[str]:
+        """Return what is done to an estimator's values of this `Trial.kind`."""
+        if output_kind != "unadjusted":
+            return ()
+        return ["Its predictions are adjusted for the metric, by a line that is fitted to held-out rows."]
+
+    def threshold(self, threshold: float | None) -> float | None:
+        """Return a model's threshold if it is one that the user can apply."""
+        return threshold
+
+    def summary_keys(self, summary: "Summary") -> dict[str, Any]:
+        """Return its part of summary.json."""
+        return {"positive": None, "constant_costs": {}}
+
+    def tables(self, summary: "Summary") -> dict[str, pd.DataFrame]:
+        """Return its CSV files, by their names without the extension."""
+        return {}
+
+
+def wording_of(goal: Goal) -> Wording:
+    return cast(Wording, resolve_name(goal.objective.wording)(goal))
+
+
+def unbiased(summary: "Summary") -> list[str]:
+    """Return a line if the residuals were tested for a bias, and have none."""
+    slices = summary.conclusion.slices
+    return (
+        ["Over all rows, the predictions are not clearly too high or too low."]
+        if slices and not slices.bias
+        else []
+    )

@@ -1,0 +1,113 @@
+"""Gives each column its role: by the flags, by the dataset file, or else by its cells."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.base.settings import ColumnSetting, DataSettings
+from harness.tables.files.cells import Cells, find_name, named, require_name
+from harness.tables.parsing.parser import TableParser
+from harness.tables.parsing.roles import (
+    DECLARED,
+    MAX_CATEGORIES,
+    NAMELESS,
+    SAVED_INDEX,
+    Role,
+    infer_ids,
+    infer_role,
+)
+
+_PROTECTED = Role("protected", "named by --protected")
+
+
+def fixed_roles(
+    cells: Cells, settings: DataSettings, target: str, id_hints: Sequence[str]
+) -> dict[str, Role]:
+    """The roles that are settled before any feature column is parsed."""
+    names = list(cells.frame.columns)
+    fixed = {target: Role("target", "named as the target")}
+    for number, name in enumerate(cells.nameless):
+        fixed[name] = SAVED_INDEX if name == names[number] else NAMELESS
+    if group := settings.group and cells.find(settings.group):
+        fixed.setdefault(group, Role("group", "named by --group"))
+    for name in filter(None, map(cells.find, named(settings.protected, names))):
+        fixed.setdefault(name, _PROTECTED)
+    taken = {
+        cells.find(name)
+        for name in (settings.weight, settings.time_column, settings.exposure, *settings.columns)
+        if name
+    }
+    ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
+    hinted = [name for name in map(cells.find, id_hints) if name and name != target]
+    if settings.id or hinted:
+        first = require_name(settings.id or hinted[0], names, "the id", cells.source)
+        ids.pop(first, None)
+        ids = {first: "named as the id" if settings.id else "the sample submission's id"} | ids
+    if target in ids:
+        raise InputError(f"{target!r} is named as both the target and the id. Name another --id.")
+    for number, (name, reason) in enumerate(ids.items()):
+        fixed[name] = Role("drop" if number else "id", reason)
+    return fixed
+
+
+def declared_columns(
+    cells: Cells, settings: DataSettings, names: list[str], source: str | None
+) -> dict[str, ColumnSetting]:
+    """Declared columns by their real name. If `source` is given, an unknown name is an error."""
+    declared = {
+        name: ColumnSetting(
+            role="high_cardinality" if cells.frame[name].nunique() > MAX_CATEGORIES else "categorical"
+        )
+        for name, levels in cells.categories.items()
+        if levels is None and name in names
+    }
+    for name, setting in [
+        *settings.columns.items(),
+        *((name, None) for name in named(settings.drop, names)),
+    ]:
+        purpose = "a column in the dataset file" if setting else "a column to drop"
+        found = require_name(name, names, purpose, source) if source else find_name(name, names)
+        if found:
+            earlier = declared.get(found, ColumnSetting(role="drop"))
+            declared[found] = setting or earlier.model_copy(update={"role": "drop"})
+    return declared
+
+
+def all_roles(
+    cells: Cells, table: pd.DataFrame, parser: TableParser, settings: DataSettings, fixed: dict[str, Role]
+) -> dict[str, Role]:
+    names = list(dict.fromkeys([*cells.frame.columns, *table.columns]))
+    declared = declared_columns(cells, settings, names, cells.source)
+    fixed = dict(fixed)
+    for flag in ("exposure", "group", "weight", "time_column"):
+        if stated := getattr(settings, flag):
+            name = require_name(stated, names, f"the {flag.replace('_', ' ')}", cells.source)
+            if name == parser.target:
+                raise InputError(
+                    f"The target {name!r} cannot also be the {flag.replace('_', ' ')}. Name another."
+                )
+            if flag != "time_column":
+                fixed.setdefault(name, Role(flag, f"named by --{flag}"))
+    for stated in named(settings.protected, names):
+        if (name := require_name(stated, names, "a protected column", cells.source)) == parser.target:
+            raise InputError(f"The target {name!r} cannot also be protected. Name another column.")
+        fixed[name] = _PROTECTED
+    booleans = {column.name for column in parser.columns if column.kind == "boolean"}
+    converted = {column.name: column.kind for column in parser.converted}
+    roles = {}
+    for name in names:
+        if name in fixed:
+            roles[name] = fixed[name]
+        elif name in declared and (name in table or declared[name].role == "drop"):
+            role = declared[name].implied_role
+            roles[name] = Role(role, "declared in order" if declared[name].ordered else DECLARED)
+        elif converted.get(name) == "ordered":
+            roles[name] = Role("discrete", "declared in order")
+        elif converted.get(name) == "duration" and table[name].nunique() > 1:
+            roles[name] = Role("continuous", "times, in days")
+        elif name not in table:
+            roles[name] = Role("drop", "removed by the features file")
+        else:
+            roles[name] = infer_role(name, table[name], name in booleans)
+    return roles

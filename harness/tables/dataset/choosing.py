@@ -1,0 +1,150 @@
+"""The one place that chooses the kind of question: by the settings or else by the target's values."""
+
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import cohen_kappa_score, get_scorer_names
+
+from harness.base.errors import InputError, nearest
+from harness.base.settings import DataSettings, Settings, flag_name
+from harness.base.usercode import Code
+from harness.question.kind import kinds, kinds_by_metric
+from harness.question.scorers import Scorer, StoredPredictions
+from harness.tables.dataset.target import Asked, Hints, Target
+from harness.tables.files.cells import Cells, is_text
+from harness.tables.typed.columns import Column
+from harness.tables.typed.dates import holds_dates
+from harness.tables.typed.durations import holds_durations
+from harness.tables.typed.number_cells import holds_numbers
+
+MAX_INFERRED_CLASSES = 20
+_COST, _KAPPA = "cost", "quadratic_kappa"
+_FOR_NUMBERS = ("exposure", "power", "quantiles")
+_IMPLIED = {"quantiles": "pinball", "power": "tweedie_deviance", "order": _KAPPA}
+
+
+def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
+    """Return the settings with the task and the metric that other flags imply, and any scorer."""
+    numeric = next((key for key in _FOR_NUMBERS if getattr(settings, key)), None)
+    metric_task = _task_of_metric(settings)
+    if numeric and (settings.order or {metric_task, settings.task} - {None, "regression"}):
+        raise InputError(
+            f"{flag_name(numeric)} is for a numeric target, and another setting asks for classes. Leave out "
+            "one of them."
+        )
+    if settings.order and "regression" in (metric_task, settings.task):
+        raise InputError(
+            "--order is for classes, and the metric or the task is for numbers. Leave out one of them."
+        )
+    changes: dict[str, object] = {"task": "regression"} if numeric else {}
+    scorer = _stated_scorer(settings)
+    if not (settings.metric or scorer or metric_task):
+        changes["metric"] = next((metric for key, metric in _IMPLIED.items() if getattr(settings, key)), None)
+    # scikit-learn's quadratic kappa would put the classes in alphabetical order.
+    if scorer and _is_quadratic_kappa(scorer.function):
+        labels = scorer.function._kwargs.get("labels")
+        changes |= {
+            "metric": _KAPPA,
+            "order": settings.order or (None if labels is None else [*map(str, labels)]),
+        }
+        scorer = None
+    return settings.model_copy(update=changes), scorer
+
+
+def _task_of_metric(settings: DataSettings) -> str | None:
+    kind = kinds_by_metric().get(settings.metric or "")
+    if kind:
+        return kind.task
+    return None if settings.cost is None else "multiclass"
+
+
+def _stated_scorer(settings: DataSettings) -> Scorer | None:
+    """Return None for costs or a built-in metric. Refuse a metric that is unknown, or conflicts."""
+    metric = settings.metric or settings.scorer
+    built_in = kinds_by_metric()
+    if settings.cost is not None and metric not in (None, _COST):
+        raise InputError(f"Costs imply the metric cost, but the metric is {metric}. Leave out one of them.")
+    if settings.scorer:
+        code = Code.read(settings.scorer)
+        return Scorer(code.path, code.source)
+    if metric == _COST and settings.cost is None:
+        raise InputError("The metric cost needs the costs. Pass them, as in --cost fn=10,fp=1.")
+    if settings.metric is None or metric in (_COST, *built_in):
+        return None
+    if metric not in get_scorer_names():
+        closest = nearest(settings.metric, [*built_in, *get_scorer_names()])
+        hint = closest if closest.endswith("?") else nearest(settings.metric, built_in)
+        raise InputError(
+            f"Unknown metric {metric!r}. {hint} A scikit-learn scorer's name, or a .py file that defines "
+            "SCORER, works too."
+        )
+    return Scorer(settings.metric)
+
+
+def _is_quadratic_kappa(function: Any) -> bool:
+    is_kappa = getattr(function, "_score_func", None) is cohen_kappa_score
+    return is_kappa and function._sign > 0 and function._kwargs.get("weights") == "quadratic"
+
+
+def _task_of_scorer(scorer: Scorer) -> str | None:
+    """Return whether one of scikit-learn's own metrics is for numbers or for classes; for others, None."""
+    function, numbers = scorer.function, np.linspace(0.1, 1, 10)
+    if not getattr(getattr(function, "_score_func", None), "__module__", "").startswith("sklearn."):
+        return None
+    with suppress(Exception):
+        StoredPredictions(numbers, numbers, ()).scored_by(function, numbers, None)
+        return None if ".cluster" in function._score_func.__module__ else "regression"
+    return "multiclass"
+
+
+def choose(
+    cells: Cells, name: str, settings: DataSettings, scorer: Scorer | None, hints: Hints, warnings: list[str]
+) -> tuple[Asked, Target]:
+    """Return what is asked, and the target as its kind reads it. `settings` are as `implied` returns them."""
+    if not cells.frame[name].count():
+        raise InputError(
+            " ".join([f"{cells.source}: the target {name!r} is blank on every row.", *cells.warnings])
+            + " Give rows with a known target."
+        )
+    kind = kinds_by_metric().get(settings.metric or "")
+    metric_task = _task_of_metric(settings)
+    named = _COST if settings.cost is not None else settings.metric or "a scorer"
+    if settings.task and metric_task and (settings.task == "regression") != (metric_task == "regression"):
+        raise InputError(f"The metric {named} does not suit a {settings.task} task. Change one of them.")
+    reason = "set by --task" if settings.task else f"the metric is {named}"
+    task = (
+        settings.task
+        or metric_task
+        or (settings.order and "multiclass")
+        or (scorer and _task_of_scorer(scorer))
+    )
+    if not task and _is_measurement(cells, name, settings.decimal):
+        task, reason = "regression", "the target is a measurement"
+    asked = Asked(cells, name, settings, settings.metric if kind else None, hints, reason, warnings)
+    if task == "regression":
+        kind = kind or kinds()["Mean"]
+    elif settings.order or asked.metric == _KAPPA or cells.categories.get(name):
+        kind = kinds()["OrderedClasses"]
+    return asked, resolve_name((kind or kinds()["Classes"]).reader).read(asked)
+
+
+def _is_measurement(cells: Cells, name: str, decimal: str | None) -> bool:
+    """Dates count too, so that they are refused as numbers are."""
+    values = cells.frame[name]
+    if is_text(values) and holds_dates(values):
+        return True
+    if holds_durations(values) and values.nunique() > MAX_INFERRED_CLASSES:
+        return True
+    if name in cells.categories or not is_numeric(values):
+        return False
+    numbers = Column(name, "number").fit(cells, decimal, [])[1].dropna()
+    distinct = numbers.nunique()
+    are_few = distinct <= min(MAX_INFERRED_CLASSES, len(numbers) / 3) and (numbers % 1 == 0).all()
+    return distinct > 2 and not are_few
+
+
+def is_numeric(values: pd.Series) -> bool:
+    return holds_numbers(values) if is_text(values) else not pd.api.types.is_bool_dtype(values)

@@ -1,0 +1,81 @@
+"""Learns how the training table's columns are written, and runs the features file."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.base.settings import DataSettings
+from harness.base.usercode import Code
+from harness.tables.dataset.assigning import declared_columns
+from harness.tables.files.cells import TEXT, Cells, as_text, named
+from harness.tables.parsing.derive import check_row_by_row, first_derive
+from harness.tables.parsing.parser import TableParser
+from harness.tables.parsing.roles import Role
+from harness.tables.typed.columns import Column, converted_column, infer_column
+from harness.tables.typed.number_cells import plain_number_columns
+
+
+@dataclass(frozen=True)
+class Parsed:
+    cells: Cells  # With the notes of this parsing alone.
+    parser: TableParser
+    fixed: dict[str, Role]
+    raw: pd.DataFrame
+    derived: pd.DataFrame
+    warnings: list[str]
+
+
+def parse(
+    cells: Cells, settings: DataSettings, target: str, fixed: dict[str, Role], checks: Code | None
+) -> Parsed:
+    cells = replace(cells, notes=[])
+    warnings: list[str] = []
+    id_name = next((name for name, role in fixed.items() if role.name == "id"), None)
+    features = Code.read(settings.features) if settings.features else None
+    columns = _columns(cells, settings, fixed)
+    ids = as_text(cells.frame[id_name]) if id_name and features else None
+    id_is_number = ids is not None and bool(ids.str.fullmatch(r"(0|[1-9]\d{0,14})").all())
+    parser = TableParser(target, id_name, columns, settings.dialect, features, checks, id_is_number)
+    parser, raw = parser.fit(cells, warnings)
+    derived = raw
+    if features:
+        features, derived = first_derive(features, raw, cells.notes)
+        check_row_by_row(features, raw, derived)
+        if target in derived:
+            raise InputError(f"{features.path}: derive makes a column named as the target. Rename it.")
+        parser = replace(parser, features=features, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
+    return Parsed(cells, parser, fixed, raw, derived, warnings)
+
+
+def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:
+    """What is parsed: not the target, and no dropped column unless something else needs it."""
+    declared = declared_columns(cells, settings, list(cells.frame.columns), None)
+    needed = [cells.find(name) for name in (settings.time_column, settings.weight, settings.exposure) if name]
+    sliced = [cells.find(name) for name in named(settings.slices, list(cells.frame.columns))]
+    columns, plain = [], plain_number_columns(cells.frame)
+    for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
+        role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
+        if role == "id" and name not in needed:
+            columns.append(Column(name, "verbatim"))
+        elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
+            if name in plain and name not in declared:
+                columns.append(Column(name, "number"))
+            else:
+                columns.append(infer_column(cells, name, declared.get(name), cells.notes))
+    return columns
+
+
+def converted(
+    parsed: Parsed, settings: DataSettings, warnings: list[str]
+) -> tuple[TableParser, pd.DataFrame]:
+    """Return the parser and the derived table, with times and ordered categories as numbers."""
+    cells, table = parsed.cells, parsed.derived.copy(deep=False)
+    declared = declared_columns(cells, settings, list(table.columns), None)
+    columns = []
+    for name in sorted(set(map(str, table.select_dtypes(TEXT))) - parsed.fixed.keys()):
+        role = declared[name].implied_role if name in declared else None
+        if column := converted_column(cells, name, table[name], role):
+            column, table[name] = column.fit(replace(cells, frame=table[[name]]), settings.decimal, warnings)
+            columns.append(column)
+    return replace(parsed.parser, converted=tuple(columns)), table

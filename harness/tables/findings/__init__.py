@@ -1,0 +1,1 @@
+"""Warnings about a table that could save a user from a wrong conclusion."""

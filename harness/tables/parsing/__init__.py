@@ -1,0 +1,1 @@
+"""Turns cells into features, the same way in training and for new rows."""
