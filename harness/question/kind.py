@@ -10,10 +10,11 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.question.metrics import Metric, Tallied
+from harness.question.scorers import Scorer, StoredPredictions
 
 if TYPE_CHECKING:
     from harness.question.rows import Predicted, RowMetadata
-    from harness.question.truth import Truth
+    from harness.question.truth import Goal, Truth
 
 # The objectives, by their import paths. A metric belongs to the first that has it.
 KINDS = [
@@ -85,6 +86,18 @@ class Objective(ABC):
         """Return the settings that a run must keep to resume, each under its name in messages."""
         return {}
 
+    def scored_identity(self, goal: "Goal") -> dict[str, Any]:
+        """Return those of the settings that two runs must share for their scores to be paired."""
+        return self.identity()
+
+    def refuse_rival(self, other: "Objective") -> None:
+        """Raise unless the other run's predictions can be scored as this run's are."""
+        if self.predicts != other.predicts:
+            raise InputError(
+                "The two runs predict different things: classes, a number or quantiles. Compare runs that "
+                "ask the same question."
+            )
+
     def strata(self, y: Array) -> Array:
         """Return a code for each row, (rows,). A sample of the rows keeps each code's share."""
         return np.zeros(len(y), int)
@@ -114,6 +127,10 @@ class Objective(ABC):
     def decide(self, predictions: Array, threshold: float | None = None) -> Array:
         """Return each row's answer."""
         return predictions
+
+    def check_threshold(self, threshold: float) -> None:
+        """Raise unless a user may set this threshold."""
+        raise InputError(f"A threshold needs two classes, and this run's task is {self.task}. Leave it out.")
 
     def decode(self, y: Array, labels: tuple[str, ...] = ()) -> Array:
         """Return true values or answers as the target has them or, if `labels` are given, as those."""
@@ -198,6 +215,10 @@ class Objective(ABC):
 
     def metric(self, name: str) -> Metric:
         return self.metrics[name]
+
+    def stand_in(self, scorer: Scorer, predictions: Array, threshold: float | None) -> StoredPredictions:
+        """Return the estimator that a user's scorer is given."""
+        return StoredPredictions(self.decide(predictions, threshold))
 
     def tally(self, truth: "Truth", predictions: Array, threshold: float | None) -> Array:
         return truth.goal.metric.tally(truth, predictions)

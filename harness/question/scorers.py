@@ -32,34 +32,29 @@ class _NoColumns:
 
 
 class StoredPredictions:
-    """Stands in for a fitted estimator. `classes` are the labels that the scorer is to see, by position."""
+    """Stands in for a fitted regressor."""
 
-    def __init__(self, predictions: Array, decided: Array, classes: tuple[Any, ...]) -> None:
-        self._predictions, self._decided, self._classes = predictions, decided, np.array(classes)
-        self._order = np.argsort(self._classes)
-        self.classes_ = self._classes[self._order]
-        self.given: Needs = "labels" if classes else "numbers"  # What the scorer has asked for.
+    given: Needs = "numbers"  # What the scorer has asked for.
+    estimator_type = "regressor"
+
+    def __init__(self, answers: Array) -> None:
+        self._answers = answers
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags  # Loaded late, since a report needs it for a scorer only.
 
-        return Tags("classifier" if len(self._classes) else "regressor", TargetTags(required=True))
+        return Tags(self.estimator_type, TargetTags(required=True))
 
     def predict(self, X: Any) -> Array:
-        return self._decoded(self._decided)
+        return self._decoded(self._answers)
 
     def _decoded(self, y: Array) -> Array:
-        return self._classes[y] if len(self._classes) else y.copy()
+        return y.copy()
 
     def predict_proba(self, X: Any) -> Array:
-        if not self._classes.size:
-            raise TypeError("a regression has no probabilities")
-        self.given = "probabilities"
-        return self._predictions[:, self._order]
+        raise TypeError("a regression has no probabilities")
 
-    def decision_function(self, X: Any) -> Array:
-        logs = np.log(self.predict_proba(X).clip(1e-300))
-        return np.asarray(logs[:, 1] - logs[:, 0] if len(self._classes) == 2 else logs)
+    decision_function = predict_proba
 
     def scored_by(self, function: Any, y: Array, weights: Array | None, as_series: bool = False) -> float:
         column: Any = pd.Series if as_series else np.asarray
@@ -92,18 +87,17 @@ class Scorer:
 
         return Code(self.name, self.source).attribute("SCORER") if self.source else get_scorer(self.name)
 
-    def score(self, y: Array, predictions: Array, decided: Array, weights: Array | None) -> float:
+    def score(self, model: StoredPredictions, y: Array, weights: Array | None) -> float:
         """Return the score with its natural sign, or NaN if the scorer fails on these predictions."""
-        function, model = self.function, StoredPredictions(predictions, decided, self.classes)
+        function = self.function
         try:
             value = self.sign * model.scored_by(function, y, weights, self.takes_series)
         except Exception:
             return np.nan
         return value + 0.0 if np.isfinite(value) else np.nan
 
-    def error(self, y: Array, predictions: Array, decided: Array, weights: Array | None) -> Exception | None:
+    def error(self, model: StoredPredictions, y: Array, weights: Array | None) -> Exception | None:
         """Return what the scorer raises on these predictions."""
-        model = StoredPredictions(predictions, decided, self.classes)
         try:
             model.scored_by(self.function, y, weights, self.takes_series)
         except Exception as error:

@@ -9,7 +9,7 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.question.kind import Objective
 from harness.question.metrics import Metric, Tallied
-from harness.question.scorers import Scorer, scorer_metric
+from harness.question.scorers import Scorer, StoredPredictions, scorer_metric
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,10 @@ class Truth:
 
     def _for_scorer(
         self, predictions: Array, threshold: float | None
-    ) -> tuple[Array, Array, Array, Array | None]:
+    ) -> tuple[StoredPredictions, Array, Array | None]:
+        assert self.goal.scorer
         weights = self.weights if self.goal.weighted else None
-        return self.y, predictions, self.objective.decide(predictions, threshold), weights
+        return self.objective.stand_in(self.goal.scorer, predictions, threshold), self.y, weights
 
     def tally(self, predictions: Array, threshold: float | None) -> Array:
         """Return the sums at one threshold, (blocks, terms)."""

@@ -48,6 +48,10 @@ class Wording:
     def task(self, target: str) -> str:
         return f"{self.objective.task}, predicting {quoted(target)}"
 
+    def estimator(self, name: str, path: str, config: dict[str, Any]) -> str:
+        """Return what made a family's model. `path` is that of its estimator for the run's task."""
+        return quoted(path)
+
     def prediction_name(self, target: str) -> str:
         return f"predicted {quoted(target)}"
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
-from harness.question.kind import Objective
 from harness.question.rows import Predicted, Rows
 from harness.question.truth import Goal
 from harness.report.pages.check import Check, Rival, Shift, content, page, question
@@ -25,7 +24,7 @@ from harness.stats.validation import paired_difference
 from harness.store.folder import write
 from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.target import reader_of
-from harness.tables.files.cells import label_key, name_key
+from harness.tables.files.cells import name_key
 
 Source = Path | pd.DataFrame
 _COMPARED_PREDICTIONS, _GROUPED_ROWS = 5_000, 250_000
@@ -41,7 +40,7 @@ def check(runs: list[StoredRun], model: str | None, source: Source, rivals: list
                 f"The other run predicts {theirs}, and not {run.manifest.target!r}. Compare runs of one "
                 "target."
             )
-        _refuse_other_question(run.manifest.goal.objective, rival.manifest.goal.objective)
+        run.manifest.goal.objective.refuse_rival(rival.manifest.goal.objective)
     return [_check(run, model, source, by_target.get(name_key(run.manifest.target))) for run in runs]
 
 
@@ -161,20 +160,6 @@ def _trained_on(overlap: Overlap, whose: str) -> list[str]:
         f"{whose} model was trained on at least {count(overlap.rows, 'row')} among these, so its score here "
         "is too good. Check it on rows that it has not seen."
     ]
-
-
-def _refuse_other_question(this: Objective, other: Objective) -> None:
-    if this.predicts != other.predicts:
-        raise InputError(
-            "The two runs predict different things: classes, a number or quantiles. Compare runs that ask "
-            "the same question."
-        )
-    known = set(map(label_key, this.labels))
-    if extra := [repr(label) for label in other.labels if label_key(label) not in known]:
-        raise InputError(
-            f"The other run has the class {listing(extra)}, which this one lacks. Check that run, with this "
-            "one as --against."
-        )
 
 
 def _compared(labelled: Labelled, goal: Goal, rival: StoredRun, source: Source, warnings: list[str]) -> Rival:

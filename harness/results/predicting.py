@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from numbers import Real
 from pathlib import Path
 
 import pandas as pd
@@ -22,16 +21,8 @@ from harness.store.folder import holds_input, is_stream, output
 
 
 def check_threshold(objective: Objective, threshold: float | None) -> None:
-    if threshold is None:
-        return
-    if not objective.takes_threshold:
-        raise InputError(
-            f"A threshold needs two classes, and this run's task is {objective.task}. Leave it out."
-        )
-    if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-        raise InputError(
-            f"The threshold {threshold!r} is not a probability. Give one from 0 to 1, such as 0.2."
-        )
+    if threshold is not None:
+        objective.check_threshold(threshold)
 
 
 def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:

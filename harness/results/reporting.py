@@ -124,11 +124,7 @@ def _mismatch(first: Summary, second: Summary) -> str | None:
     a, b = first.rows, second.rows
     if a.goal.metric_name != b.goal.metric_name:
         return f"their metrics differ ({a.goal.metric_name} and {b.goal.metric_name})"
-    # The positive class matters only to some metrics.
-    keys = [*a.objective.identity(), *b.objective.identity(), "scorer"]
-    for key in (
-        key for key in keys if key != "positive class" or a.goal.metric.uses_positive or a.goal.scorer
-    ):
+    for key in [*a.objective.scored_identity(a.goal), *b.objective.scored_identity(b.goal), "scorer"]:
         if first.manifest.identity.get(key) != second.manifest.identity.get(key):
             return f"they differ in their {key}"
     ids_a, ids_b = first.names.ids, second.names.ids

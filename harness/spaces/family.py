@@ -145,14 +145,11 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         recipes, suited = [printed], [each | {"preprocess": printed} for each in suited]
     dimensions = {"preprocess": Dimension(choices=recipes)}
     is_raw = all(space.recipes[name].is_raw for name in recipes)
-    # The same settings must serve a regression on ordered classes' ranks.
-    takes_ranks = (
-        declared.estimator.regression
-        and section == declared.for_task("regression")
-        and not (is_raw or printed)
-    )
-    ranks = ["ranks"] if takes_ranks and space.name != "baseline" else []
-    if forms := goal.objective.target_forms(rows.y, [*declared.target, *ranks], is_raw):
+    offered: list[str] = [*declared.target]
+    if declared.regresses_alike(section) and not (is_raw or printed or space.name == "baseline"):
+        offered.append("ranks")
+    forms = goal.objective.target_forms(rows.y, offered, is_raw)
+    if forms:
         dimensions["target"] = Dimension(choices=forms)
     dimensions |= {name: each for name, each in in_order(section.search).items() if name not in taken}
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}

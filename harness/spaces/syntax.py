@@ -187,6 +187,10 @@ class SpaceFile(Section):
     def estimator_for(self, task: str) -> str | None:
         return self.estimator.model_dump()[TASKS[task][0]]  # type: ignore[no-any-return]
 
+    def regresses_alike(self, section: Section) -> bool:
+        """Whether the family has a regressor that takes the same settings."""
+        return bool(self.estimator.regression) and section == self.for_task("regression")
+
     def for_task(self, task: str) -> Section:
         """The general keys with the task's own laid over them."""
         layers: list[Section] = [self, *(getattr(self, name) for name in TASKS[task])]

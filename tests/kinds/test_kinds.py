@@ -32,7 +32,7 @@ ATTRIBUTES = [
     "classes",
     "_classes",
 ]
-WORDS = ("binary", "multiclass", "regression", "classification", "exposure", "ranks", "positive class")
+WORDS = ("binary", "multiclass", "regression", "classification", "exposure", "positive class")
 MOST_TESTS = 15
 
 
@@ -90,7 +90,7 @@ def kind_tests(file):
     """Yields the lines on which a condition or a comparison names a kind, or what tells kinds apart."""
     telling = re.compile(
         rf"(objective|metric|this|other|self)\)?\.({'|'.join(ATTRIBUTES)})\b|\b({'|'.join(kind.kinds())})\b"
-        rf"|'({'|'.join(WORDS)})'"
+        rf"|'({'|'.join(WORDS)})'|'target'\W+ [=!]= '"
     )
     for node in ast.walk(ast.parse(file.read_text("utf-8"))):
         conditions = [node] if isinstance(node, ast.Compare | ast.BoolOp) else getattr(node, "ifs", [])

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy
 
 from harness.base.arrays import Array
+from harness.base.errors import InputError, listing
 from harness.kinds.classes.calibration import calibrated, fit_calibration, fit_temperature, temperature_scaled
 from harness.kinds.classes.metrics import METRICS, confusion_counts, cost_metric
+from harness.kinds.classes.stored import StoredProbabilities
 from harness.kinds.classes.thresholds import threshold_tallies
 from harness.question.kind import Corrections, Objective, weighted_mean
 from harness.question.metrics import Metric, Tallied
-from harness.question.scorers import Label, pseudo_values
-from harness.question.truth import Truth
+from harness.question.scorers import Label, Scorer, pseudo_values
+from harness.question.truth import Goal, Truth
+from harness.tables.files.cells import label_key
 
 _COST_SMOOTHING = 2.0  # In steps between candidate thresholds. In simulation, it saves about 1% of the cost.
 _RIVAL_CLASSES = 5  # So many of the commonest classes could be the majority of a resample.
@@ -45,6 +49,16 @@ class Classes(Objective):
 
     def identity(self) -> dict[str, Any]:
         return {"costs": str(np.array(self.costs).tolist()) if self.costs else None}
+
+    def refuse_rival(self, other: Objective) -> None:
+        super().refuse_rival(other)
+        known = set(map(label_key, self.labels))
+        extra = [repr(label) for label in other.labels if label_key(label) not in known]
+        if extra:
+            raise InputError(
+                f"The other run has the class {listing(extra)}, which this one lacks. Check that run, with "
+                "this one as --against."
+            )
 
     @property
     def outputs(self) -> int:
@@ -126,6 +140,9 @@ class Classes(Objective):
 
     def metric(self, name: str) -> Metric:
         return cost_metric(self.costs) if self.costs else METRICS[name]
+
+    def stand_in(self, scorer: Scorer, predictions: Array, threshold: float | None) -> StoredProbabilities:
+        return StoredProbabilities(predictions, self.decide(predictions, threshold), scorer.classes)
 
     def smoothed(self, scores: Array) -> Array:
         return smoothed(scores) if self.costs else scores
@@ -217,6 +234,9 @@ class TwoClasses(Classes):
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"positive class": self.positive_label}
 
+    def scored_identity(self, goal: Goal) -> dict[str, Any]:
+        return self.identity() if goal.metric.uses_positive or goal.scorer else super().identity()
+
     @property
     def outputs(self) -> int:
         return 1
@@ -229,6 +249,12 @@ class TwoClasses(Classes):
         if threshold is None:
             return super().decide(predictions)
         return np.where(predictions[:, self.positive] >= threshold, self.positive, 1 - self.positive)
+
+    def check_threshold(self, threshold: float) -> None:
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise InputError(
+                f"The threshold {threshold!r} is not a probability. Give one from 0 to 1, such as 0.2."
+            )
 
     def submitted_columns(self, target: str, metric: Metric) -> dict[str, str]:
         return {target: str(self.positive) if metric.needs == "probabilities" else "label"}

@@ -11,6 +11,7 @@ import scipy
 from harness.base.arrays import Array
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.metrics import KAPPA, METRICS
+from harness.kinds.classes.stored import StoredProbabilities
 from harness.question.scorers import Label, Scorer
 from harness.question.truth import Goal, Truth
 from harness.tables.dataset.scoring import NOISE, ScorerTrial, trial_rows
@@ -87,7 +88,8 @@ def _own_positive(scorer: Scorer, truth: Truth) -> int | None:
 
     def score(cells: list[int]) -> float:
         y, decided = (np.repeat(each, cells) for each in ([0, 0, 1, 1], [0, 1, 0, 1]))
-        return scorer.score(y, np.eye(2)[decided], decided, np.ones(len(y)) if truth.goal.weighted else None)
+        model = StoredProbabilities(np.eye(2)[decided], decided, scorer.classes)
+        return scorer.score(model, y, np.ones(len(y)) if truth.goal.weighted else None)
 
     # Precision, recall and their like take no notice of true negatives.
     usual, *others = map(score, ([5, 2, 3, 7], [11, 2, 3, 7], [5, 2, 3, 13]))

@@ -11,7 +11,7 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError, count
 from harness.kinds.numbers import Mean, Median
 from harness.question.kind import kinds_by_metric
-from harness.question.scorers import Scorer
+from harness.question.scorers import Scorer, StoredPredictions
 from harness.question.truth import Goal, Truth
 from harness.tables.dataset.scoring import NOISE, ScorerTrial, trial_rows
 from harness.tables.dataset.target import Asked, Target, TargetReader
@@ -122,7 +122,9 @@ def _power_and_level(scorer: Scorer, weighted: bool) -> dict[str, Any]:
 
     def loss(true: float, predicted: float) -> float:
         predictions = np.full(2, predicted)
-        return scorer.score(np.full(2, true), predictions, predictions, np.ones(2) if weighted else None)
+        return scorer.score(
+            StoredPredictions(predictions), np.full(2, true), np.ones(2) if weighted else None
+        )
 
     with np.errstate(all="ignore"):
         level = float(np.divide(loss(2, 1), loss(2, 1) + loss(1, 2)).round(9))
@@ -137,8 +139,9 @@ def _refuse_dividing_by_zero(scorer: Scorer, y: Array) -> None:
     actual = np.r_[0, np.resize(y[y != 0], 20)]
     predicted = np.abs(actual) * 1.1 + np.abs(actual).mean() / 10
     for trial in (scorer, replace(scorer, takes_series=True)):
-        with_zero, without = (trial.score(actual[n:], predicted[n:], predicted[n:], None) for n in (0, 1))
-        is_infinite = np.isnan(with_zero) and not trial.error(actual, predicted, predicted, None)
+        with_zero = trial.score(StoredPredictions(predicted), actual, None)
+        without = trial.score(StoredPredictions(predicted[1:]), actual[1:], None)
+        is_infinite = np.isnan(with_zero) and not trial.error(StoredPredictions(predicted), actual, None)
         if np.isfinite(without) and (is_infinite or abs(with_zero) > 1e6 * abs(without) > 0):
             raise InputError(
                 f"{scorer.title} divides by the target, which is 0 in {count(zeros, 'row')}. A percentage "

@@ -1,6 +1,7 @@
 """What the report says of ordered classes."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,9 @@ class OrderedWording(ClassWording):
             f"cross-validation, {called(entry.name)} was exactly right for {right:.1%} of the rows, and at "
             f"most one class off for {near:.1%}."
         )
+
+    def estimator(self, name: str, path: str, config: dict[str, Any]) -> str:
+        return quoted(name if config.get("target") == "ranks" else path)  # That path is the classifier's.
 
     def decision(self, threshold: float | None) -> Iterator[str]:
         if threshold is not None:

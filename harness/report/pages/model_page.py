@@ -67,11 +67,9 @@ def _settings(summary: Summary, entry: Entry) -> Iterator[Block]:
     del values["preprocess"]
     lines = [[quoted(k), quoted(v), "searched" if k in trial.config else "fixed"] for k, v in values.items()]
     yield Heading("Parameters")
-    made_by = (
-        "Your own estimator"
-        if record.is_own
-        else quoted(entry.name if trial.config.get("target") == "ranks" else record.estimator)
-    )
+    made_by = summary.wording.estimator(entry.name, record.estimator, trial.config)
+    if record.is_own:
+        made_by = "Your own estimator"
     yield f"{made_by}, from trial {trial.number} of {len(entry.trials)}, counted from 0."
     yield Table(["parameter", "value", "how"], lines, (0, 1, 2))
     notes = [

@@ -95,7 +95,7 @@ def _task_of_scorer(scorer: Scorer) -> str | None:
     if not getattr(getattr(function, "_score_func", None), "__module__", "").startswith("sklearn."):
         return None
     with suppress(Exception):
-        StoredPredictions(numbers, numbers, ()).scored_by(function, numbers, None)
+        StoredPredictions(numbers).scored_by(function, numbers, None)
         return None if ".cluster" in function._score_func.__module__ else "regression"
     return "multiclass"
 

@@ -10,7 +10,7 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
 from harness.question.kind import kinds_by_metric
-from harness.question.scorers import Label, Scorer, StoredPredictions
+from harness.question.scorers import Label, Scorer
 from harness.question.truth import Goal, Truth
 
 NOISE = (0.02, 0.3, 1.0, 3.0, 30.0)  # Of each made-up set of predictions, from nearly right to wild.
@@ -41,9 +41,7 @@ class ScorerTrial:
     def _try(self) -> str:
         """Note its scores and what it needs, and return what is wrong with them."""
         truth, scorer = self.truth, self.scorer
-        models = [
-            StoredPredictions(each, truth.objective.decide(each), scorer.classes) for each in self._probes
-        ]
+        models = [truth.objective.stand_in(scorer, each, None) for each in self._probes]
         weights = truth.weights if truth.goal.weighted else None
         self._scores = [
             each.scored_by(scorer.function, truth.y, weights, scorer.takes_series) for each in models
