@@ -1,6 +1,5 @@
 """A run answers the question that its metric asks: counts, quantiles and ordered classes."""
 
-import pickle
 import re
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 
 import harness
 from harness.prepare.objects import as_files
-from harness.results.export import environment
 from tests.support import board, inputs_of, make_table, save, trials_of, workspace_for
 
 pytestmark = [pytest.mark.usefixtures("inline"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -66,18 +64,15 @@ QUESTIONS = {
     ("question", "split"),
     [
         ("exposure", "group"),
-        ("exposure", "time_column"),
-        ("quantiles", "group"),
         ("quantiles", "time_column"),
         ("order", "group"),
-        ("order", "time_column"),
         ("tweedie", "slices"),
         ("gamma", "slices"),
         ("mape", "slices"),
     ],
 )
 def test_each_question_is_scored_as_scikit_learn_would_and_works_with_the_rest(
-    cli, monkeypatch, question, split
+    cli, exported, question, split
 ):
     kind, flags, function = QUESTIONS[question]
     train, test = (
@@ -90,11 +85,9 @@ def test_each_question_is_scored_as_scikit_learn_would_and_works_with_the_rest(
     assert run.summary["beats_baseline"] and run.leaderboard.status.eq("ok").all()
     assert run.summary["test"] == pytest.approx(function(test.y, predicted, sample_weight=test.w))
 
-    monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
     cli("predict u.csv --to p.csv --out run")
-    cli("export --to model --out run")
     columns = ["y_q0.1", "y_q0.5", "y_q0.9"] if question == "quantiles" else "y"
-    served = pickle.loads(Path("model/model.pkl").read_bytes()).predict(test)
+    served = exported(run).predict(test)
     ways = [each[columns] for each in (pd.read_csv("p.csv"), pd.read_csv("run/submission.csv"), served)]
     for way in [*ways, run.pipeline().predict(test), harness.load("run").predict(test)]:
         assert np.ravel(way).tolist() == pytest.approx(predicted.ravel().tolist())

@@ -1,8 +1,8 @@
 """Every pair of features occurs in some case, and each case must keep the invariants."""
 
-import pickle
 import re
 import shlex
+from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 
@@ -15,19 +15,39 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import harness
-from harness.results.export import environment
 from tests.support import make_table, results, save
 
+GRADES = ["low", "mid", "top"]
+# What is asked, by the made-up table's task and the keywords.
+QUESTIONS = {
+    "binary": ("binary", {}),
+    "multiclass": ("multiclass", {}),
+    "order": ("multiclass", {"order": GRADES}),
+    "regression": ("regression", {}),
+    "exposure": ("regression", {"exposure": "years"}),
+    "quantiles": ("regression", {"quantiles": "0.9,0.1,0.5"}),
+}
 FEATURES = {
-    "task": ["binary", "multiclass", "regression"],
+    "question": list(QUESTIONS),
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
-    **{name: [False, True] for name in ("weights", "groups", "time", "own", "features")},
+    **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets")},
 }
+# These have no meaning together, and a run refuses them.
+REFUSED = [
+    ("regression", "costs"),
+    ("exposure", "costs"),
+    ("quantiles", "costs"),
+    ("exposure", "scorer"),
+    ("quantiles", "scorer"),
+    ("multiclass", "monotone"),
+    ("order", "monotone"),
+]
 COSTS = {
     "binary": {"no": {"yes": 1.0}, "yes": {"no": 4.0}},
     "multiclass": {"low": {"mid": 1, "top": 5}, "mid": {"low": 1, "top": 1}, "top": {"low": 9, "mid": 2}},
 }
+COSTS["order"] = COSTS["multiclass"]
 CONSTRAINTS = {
     "monotone": {"monotone": {"a": 1}, "models": "additive"},
     "readable": {"readable": True, "protected": "colour"},
@@ -53,107 +73,152 @@ def derive(table):
 def covering_cases():
     """Picks, again and again, the combination that adds the most pairs."""
     cases = [dict(zip(FEATURES, values, strict=True)) for values in product(*FEATURES.values())]
-    cases = [case for case in cases if (case["task"], case["metric"]) != ("regression", "costs")]
-    cases = [case for case in cases if (case["task"], case["constraint"]) != ("multiclass", "monotone")]
+    cases = [case for case in cases if not any({*pair} <= {*case.values()} for pair in REFUSED)]
     cases = [cases[place] for place in np.random.default_rng(0).permutation(len(cases))]
-    left = {pair for case in cases for pair in combinations(case.items(), 2)}
+    pairs = [set(combinations(case.items(), 2)) for case in cases]
+    left = set().union(*pairs)
     while left:
-        best = max(cases, key=lambda case: len(left.intersection(combinations(case.items(), 2))))
-        left -= set(combinations(best.items(), 2))
-        yield best
+        best = max(range(len(cases)), key=lambda place: len(left & pairs[place]))
+        left -= pairs[best]
+        yield cases[best]
 
 
-def table(rows, task, seed):
+def table(rows, question, seed):
     places = np.arange(rows)
-    return make_table(rows, task, seed).assign(w=1 + places % 2, shop=places % 24, day=places // 10)
+    found = make_table(rows, QUESTIONS[question][0], seed)
+    if question == "exposure":
+        found["years"] = 0.5 + places % 4
+        found["y"] = np.random.default_rng(seed).poisson(found.years * np.exp(0.7 * found.a))
+    return found.assign(w=1 + places % 2, shop=places % 24, day=places // 10)
+
+
+def with_targets(rows, case):
+    """The second target is a copy, which would give the first away if it were a feature."""
+    return rows.assign(z=rows.y) if case["targets"] else rows
 
 
 def keywords(case):
     save("factor.txt", "2")
-    found = {"target": "y", "models": "ridge", "trials": 1, "folds": 2, "drop": ["shop", "day"]}
+    task, asked = QUESTIONS[case["question"]]
+    found = {"target": "y", "models": "ridge", "trials": 1, "folds": 2, "drop": ["shop", "day"], **asked}
+    found |= {"target": ["y", "z"]} if case["targets"] else {}
     found |= {"weight": "w"} if case["weights"] else {}
     found |= {"group": "shop", "drop": ["day"]} if case["groups"] else {}
     found |= {"time_column": "day", "gap": 1} if case["time"] else {}
     found |= {"features": save("features.py", DERIVE)} if case["features"] else {}
-    found |= {"cost": COSTS[case["task"]]} if case["metric"] == "costs" else {}
+    found |= {"cost": COSTS[case["question"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
-        tree = DecisionTreeRegressor if case["task"] == "regression" else DecisionTreeClassifier
+        tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier
         numbers = make_column_transformer(("passthrough", ["a", "b"]))
         found["estimators"] = {"mine": make_pipeline(numbers, tree(max_depth=2, random_state=0))}
     return found
 
 
-def plain_score(case, y, predicted):
-    """Returns the score with no weights, computed without harness."""
+def pinball(y, predicted):
+    levels = zip(predicted.T, (0.1, 0.5, 0.9), strict=True)
+    return np.mean([metrics.mean_pinball_loss(y, each, alpha=level) for each, level in levels])
+
+
+DEFAULT_SCORES = {
+    "binary": metrics.accuracy_score,
+    "multiclass": metrics.accuracy_score,
+    "order": partial(metrics.cohen_kappa_score, labels=GRADES, weights="quadratic"),
+    "regression": metrics.root_mean_squared_error,
+    "exposure": metrics.mean_poisson_deviance,
+    "quantiles": pinball,
+}
+
+
+def plain_score(case, y, predicted, weights):
+    """Returns the score computed without harness. A weight of 2 counts as the row twice."""
+    times = weights if case["weights"] else 1
+    y, predicted = (np.asarray(each).repeat(times, axis=0) for each in (y, predicted))
     if case["metric"] == "costs":
-        return np.mean([COSTS[case["task"]][a].get(b, 0) for a, b in zip(y, predicted, strict=True)])
+        return np.mean([COSTS[case["question"]][a].get(b, 0) for a, b in zip(y, predicted, strict=True)])
     if case["metric"] == "scorer":
-        return np.mean(np.exp(-abs(y - predicted)) if case["task"] == "regression" else y == predicted) ** 2
-    score = metrics.root_mean_squared_error if case["task"] == "regression" else metrics.accuracy_score
-    return score(y, predicted)
+        return np.mean(y == predicted if isinstance(y[0], str) else np.exp(-abs(y - predicted))) ** 2
+    return DEFAULT_SCORES[case["question"]](y, predicted)
+
+
+def flat(values):
+    return np.ravel(values).tolist()
 
 
 def name_of(case):
     return "-".join(name if value is True else value for name, value in case.items() if value)
 
 
+@pytest.mark.parametrize(("question", "other"), REFUSED)
+def test_a_pair_that_is_left_out_is_refused(question, other):
+    case = dict.fromkeys(FEATURES) | {"question": question, "metric": other, "constraint": other}
+    asked = keywords(case | {"metric": None}) | {"cost": "fn=2,fp=1"} if other == "costs" else keywords(case)
+    with pytest.raises(harness.InputError):
+        harness.compare(table(100, question, 0), **asked)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", list(covering_cases()), ids=name_of)
-def test_features_in_pairs(case, cli, monkeypatch):
-    train, test = table(240, case["task"], 0), table(40, case["task"], 1).assign(shop=99, day=30)
+def test_features_in_pairs(case, cli, exported):
+    train = with_targets(table(360, case["question"], 0), case)
+    test = with_targets(table(40, case["question"], 1), case).assign(shop=99, day=40)
     if case["groups"] and case["time"]:
         train["shop"] = train.day
-    run = harness.compare(save("train.csv", train), test=save("test.csv", test), out="run", **keywords(case))
-    predicted, model = run.predict(test), run.summary["model"]
-    statuses, family = run.leaderboard.set_index("model").status, keywords(case)["models"]
-    assert model != "baseline" and statuses.get("mine") == (
+    whole = harness.compare(
+        save("train.csv", train), test=save("test.csv", test), out="run", **keywords(case)
+    )
+    run, folder = (whole["y"], "run/targets/y") if case["targets"] else (whole, "run")
+    predicted, family = run.predict(test), keywords(case)["models"]
+    statuses = run.leaderboard.set_index("model").status
+    assert run.summary["model"] != "baseline" and "z" not in run.summary["columns"]
+    assert statuses[family] == "ok" and statuses.get("mine") == (
         (case["own"] and ("unconstrained" if case["constraint"] else "ok")) or None
     )
+    assert not re.search(r"\bnan\b", Path(folder, "report.html").read_text())
 
     # Every way to predict agrees, and none needs the features file's data.
     Path("factor.txt").unlink()
-    monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
     said = cli("predict test.csv --to scored.csv --out run").out
-    cli("export --to model --out run")
-    exported = pickle.loads(Path("model/model.pkl").read_bytes())
-    ways = [pd.read_csv(file).y for file in ("scored.csv", "run/submission.csv")]
-    ways += [run.pipeline().predict(test), harness.load("run").predict("test.csv"), exported.predict(test).y]
+    columns = ["y_q0.1", "y_q0.5", "y_q0.9"] if case["question"] == "quantiles" else "y"
+    tables = [pd.read_csv("scored.csv"), pd.read_csv("run/submission.csv"), exported(whole).predict(test)]
+    ways = [each[columns] for each in tables]
+    ways += [run.pipeline().predict(test), harness.load(folder).predict("test.csv")]
     ways.append(np.concatenate([run.predict(test[n : n + 1]) for n in range(3)] + [predicted[3:]]))
     for way in ways:
-        assert list(way) == pytest.approx(list(predicted))
+        assert flat(way) == pytest.approx(flat(predicted))
 
-    # A weight of 2 scores as the row twice: on the test file, on new rows and out of fold.
-    times = test.w if case["weights"] else 1
-    expected = plain_score(case, test.y.repeat(times).to_numpy(), predicted.repeat(times))
+    # Each score is the plain one: on the test file, on new rows, out of fold and in a check.
+    expected = plain_score(case, test.y, predicted, test.w)
     assert run.summary["test"] == pytest.approx(expected)
-    assert float(re.search(r" is ([\d.]+):", said)[1]) == pytest.approx(expected, abs=1e-3)
+    assert float(re.search(r" is (-?[\d.]+):", said)[1]) == pytest.approx(expected, abs=1e-3)
     held_out = run.oof(family)
-    held_out = held_out.loc[held_out.index.repeat(train.w[held_out.row] if case["weights"] else 1)]
-    cv = plain_score(case, held_out.actual.to_numpy(), held_out.prediction.to_numpy())
+    answers = held_out["prediction" if columns == "y" else columns]
+    cv = plain_score(case, held_out.actual, answers, train.w[held_out.row])
     assert run.leaderboard.set_index("model").cv[family] == pytest.approx(cv)
-
-    assert run.check(test, against=run)["score"] == pytest.approx(expected)
+    checked = whole.check(test, against=whole)
+    assert checked.get("targets", {"y": checked})["y"]["score"] == pytest.approx(expected)
 
     # A refit on the same table gives the same model.
     save("factor.txt", "2")
-    refitted = run.refit("train.csv")
-    assert list(refitted.predict(test)) == pytest.approx(list(predicted))
+    refitted = whole.refit("train.csv")
+    assert flat(refitted.predict(test)) == pytest.approx(flat(whole.predict(test)))
     assert ("mine" in refitted.leaderboard.model.tolist()) == (statuses.get("mine") == "ok")
 
     # The printed command repeats the run.
-    before = results("run")
+    before = results(folder)
     command = shlex.split(re.search(r"^harness (.*)", Path("run/leaderboard.md").read_text(), re.M)[1])
     again = "run" if "--out" in command else "again"
     cli([*command, "--out", again])
-    assert results(again) == before
+    assert results(folder.replace("run", again)) == before
 
     if case["constraint"]:
-        assert "rows" in cli("curve --out run").out
+        assert "rows" in cli(f"curve --out {folder}").out
 
     # A row of weight 0 changes nothing.
     if case["weights"]:
-        junk = table(30, case["task"], 2).assign(w=0, a=1e3, colour="mauve", y=train.y.iloc[0], day=-5)
-        files = {"train": save("more.csv", pd.concat([junk, train])), "test": "test.csv"}
-        longer = harness.compare(**files, out="longer", **keywords(case))
-        assert results("longer") == before and longer.oof().row.min() >= len(junk)
+        junk = table(30, case["question"], 2).assign(w=0, a=1e3, colour="mauve", y=train.y.iloc[0], day=-5)
+        more = save("more.csv", pd.concat([with_targets(junk, case), train]))
+        harness.compare(more, test="test.csv", out="longer", **keywords(case))
+        longer = folder.replace("run", "longer")
+        assert results(longer) == before and harness.load(longer).oof().row.min() >= len(junk)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError, nearest
 from harness.fitting.results import Trial
 from harness.migration.runs import training_features, training_rows
@@ -168,10 +169,13 @@ class StoredRun:
         figures = ranking if standing is ranking.standings[0] else standing
         return figures.estimate, figures.low, figures.high
 
+    def out_of_fold(self, standing: Standing) -> Array:
+        members = {key: self.trial(key).predictions for key in standing.members}
+        return standing.blend(self.rows.objective, members)
+
     def held_out(self, standing: Standing, columns: list[str]) -> Predicted:
         """Return a model's out-of-fold predictions, with these features of the sample's rows."""
-        members = {key: self.trial(key).predictions for key in standing.members}
-        values = standing.blend(self.rows.objective, members)
+        values = self.out_of_fold(standing)
         if not columns:
             return Predicted(self.rows, values, standing.threshold, pd.DataFrame())
         return self.sample.beside(self.rows, values, standing.threshold, columns)

@@ -18,6 +18,7 @@ from harness.prepare.location import Flags
 from harness.prepare.request import Request, is_unset, question_keys
 from harness.results.stored import StoredRun
 from harness.stats.overlap import row_hashes
+from harness.stats.resampling import Resamples
 from harness.store.folder import Folder, holds_input
 from harness.store.inheritance import Inheritance, Member
 from harness.store.manifest import Manifest, load_manifest
@@ -210,13 +211,17 @@ def _inheritance(earlier: StoredRun, model: str | None, rows: int, cores: int) -
 
 
 def _optimism(earlier: StoredRun, inheritance: Inheritance) -> dict[str, float]:
-    """Return how much each row's `cv` flattered it, on the table on which it was chosen."""
+    """Return how much the search's choice flattered each row, on the table on which it was made.
+
+    A refit tunes the threshold again, and corrects for that itself. So that part is left out here.
+    """
     sign = earlier.manifest.goal.metric.sign
-    found = {
-        each.name: max(0.0, sign * (each.cv - earlier.expected(each.name)[0]))
-        for each in earlier.standings
-        if each.name in (*inheritance.members, inheritance.model)
-    }
+    resamples = Resamples(earlier.rows.truth)
+    found = {}
+    for each in earlier.standings:
+        if each.name in (*inheritance.members, inheritance.model):
+            unchosen = resamples.score(earlier.out_of_fold(each)).out_of_bag.mean()
+            found[each.name] = max(0.0, float(sign * (unchosen - earlier.expected(each.name)[0])))
     return {"ensemble": found[inheritance.model]} | found
 
 

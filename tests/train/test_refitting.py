@@ -84,6 +84,15 @@ def test_shared_rows_do_not_flatter_a_model_that_was_chosen_by_luck(inline):
         run.refit(noise)
 
 
+@pytest.mark.parametrize("asked", [{"cost": "fn=4,fp=1"}, {"metric": "f1"}])
+def test_the_luck_of_a_tuned_threshold_is_taken_off_once(inline, asked):
+    run = harness.compare(make_table(200), **QUICK, **asked)
+    before = run.leaderboard.set_index("model").loc["ridge"]
+    after = run.refit(make_table(200)).leaderboard.set_index("model").loc["ridge"]
+    assert abs(before.cv - before.estimate) > 0.005
+    assert after.estimate == pytest.approx(before.estimate)
+
+
 def test_only_the_same_table_and_question_take_over_the_trials(cli):
     own_model("mine", f"open({str(Path('fits').resolve())!r}, 'a').write('.')", "C = { choices = [1.0] }")
     save("old.csv", table := make_table(200))
