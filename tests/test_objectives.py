@@ -158,6 +158,23 @@ def test_one_quantile_is_flat_and_a_users_model_of_it_competes():
     assert run.predict(rows, "own") == pytest.approx(clone(own).fit(rows, rows.y).predict(rows))
 
 
+@pytest.mark.parametrize(
+    ("classes", "asked", "metric"),
+    [
+        (GRADES, {}, "quadratic_kappa"),
+        (GRADES, {"metric": "accuracy"}, "accuracy"),
+        (GRADES[:2], {}, "accuracy"),
+    ],
+)
+def test_an_ordered_category_of_three_classes_or_more_defaults_to_kappa(classes, asked, metric):
+    rows = (
+        table("grades", 100).query("y in @classes").astype({"y": pd.CategoricalDtype(classes, ordered=True)})
+    )
+    run = harness.compare(rows, "y", models="ridge", **QUICK, **asked)
+    assert run.summary["metric"] == metric
+    assert metric == "accuracy" or list(run.pipeline().classes_) == GRADES
+
+
 def test_regression_on_ranks_competes_with_the_classifier_and_the_cut_points_serve_kappa():
     rows = table("grades").astype({"y": pd.CategoricalDtype(GRADES, ordered=True)})
     run = harness.compare(rows, "y", metric="quadratic_kappa", models="knn", trials=3, folds=3)
