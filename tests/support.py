@@ -130,6 +130,16 @@ def board(folder="run"):
     return pd.read_csv(Path(folder, "leaderboard.csv"), index_col="model")
 
 
+def summary(folder="run"):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def trial_files(pattern="*", folder="run"):
+    """When each stored trial was written, so that a test sees whether it ran again."""
+    files = Path(folder).rglob(f"store/families/{pattern}/trials/0*.npz")
+    return {file: file.stat().st_mtime_ns for file in files}
+
+
 # A pickle's size varies by a few bytes with which equal objects are shared.
 MEASURED = ["seconds", "predict_seconds", "megabytes"]
 

@@ -55,6 +55,7 @@ def test_the_leaderboard_has_each_size_and_a_far_smaller_tie_is_named(inline, mo
     table = make_table(300, "regression").assign(y=lambda rows: rows.y + 1.6 * np.abs(rows.b))
     run = harness.compare(table, models="ridge,extra_trees,additive", **QUICK)
     board = run.leaderboard.set_index("model")
+    assert board.tied_with_best["additive"] and 1.2 * board.megabytes["additive"] < board.megabytes.iloc[0]
     assert (board.predict_seconds > 0).all() and "additive is tied and far smaller" in repr(run)
     for model in ("ensemble", "ridge"):
         assert board.megabytes[model] == pytest.approx(megabytes(run, model), rel=0.2)

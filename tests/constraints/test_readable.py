@@ -153,6 +153,8 @@ def test_other_models_are_marked_and_nothing_is_blended(inline):
     run = harness.compare(table_of("binary", 300, 0), models="additive,logistic_regression,knn", **QUICK)
     board = run.leaderboard.set_index("model")
     assert "ensemble" not in board.index and "--readable" in board.reason["knn"]
+    cost = run.summary["constraint_cost"]
+    assert cost["low"] <= cost["cost"] <= cost["high"]
     assert "The constraints cost" in Path("run/leaderboard.md").read_text()
 
 

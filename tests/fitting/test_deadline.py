@@ -72,6 +72,8 @@ def test_without_time_for_a_final_fit_the_fold_model_is_final_until_a_later_sear
     assert run.predict("train.csv", "ridge")[held_out.row].tolist() == held_out.prediction.tolist()
     monkeypatch.setattr(FinalFitCost, "final_fit_seconds", lambda *_: 1)
     assert "lack of time" not in cli("search --out run").out
+    again = harness.load("run").predict_proba("train.csv", "ridge")[held_out.row, 1]
+    assert again != pytest.approx(held_out.y_yes.to_numpy())
 
 
 def test_a_family_with_a_sample_is_fitted_on_so_many_rows_and_predicts_them_all():

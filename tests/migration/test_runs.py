@@ -17,7 +17,16 @@ import harness
 from harness.prepare.families import plan_families
 from harness.prepare.inputs import read_inputs
 from harness.prepare.request import resolve_request
-from tests.support import FIXTURES, ON_PYTHON_3_11, ROOT, board, copy_stored_run, results, with_libraries_of
+from tests.support import (
+    FIXTURES,
+    ON_PYTHON_3_11,
+    ROOT,
+    board,
+    copy_stored_run,
+    results,
+    trial_files,
+    with_libraries_of,
+)
 
 ONE, MODELS, READINGS, MISREAD = (
     FIXTURES / f"format_1{end}" for end in ("", "_models", "_readings", "_misread")
@@ -150,7 +159,9 @@ def test_a_run_that_is_read_the_same_goes_on_with_its_trials_and_makes_its_model
     copy_stored_run(folder, "run", monkeypatch)
     for models in Path("run").rglob("store/models"):
         shutil.rmtree(models)
-    assert "searched again" not in cli("search --out run").err
+    before = trial_files()
+    cli("search --out run")
+    assert before and trial_files() == before
     figures = ["cv", "estimate", "trials"]
     now = harness.load("run").leaderboard.set_index("model")
     pd.testing.assert_frame_equal(now[figures].astype(float), board(folder)[figures].astype(float))
@@ -203,8 +214,10 @@ def test_a_run_of_format_1_gets_no_newer_family_and_keeps_all_its_folds(cli, mon
 @WITH_PANDAS_3
 def test_a_run_of_format_1_on_the_bundled_table_goes_on_with_its_own_schema_file(cli, monkeypatch):
     copy_stored_run(READINGS / "titanic", "reports/titanic", monkeypatch)
+    before = trial_files(folder="reports/titanic")
     for _ in range(2):
-        assert "searched again" not in cli("all --models ridge --trials 1 --folds 2").err
+        cli("all --models ridge --trials 1 --folds 2")
+        assert before and trial_files(folder="reports/titanic") == before
     assert (
         Path("reports/titanic/submission.csv").read_text()
         == (READINGS / "titanic/submission.csv").read_text()

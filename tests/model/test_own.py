@@ -126,8 +126,9 @@ def test_the_verdict_says_whether_each_own_model_is_beaten(inline):
     assert against["blind"]["difference"] == pytest.approx(
         run.summary["estimate"] - estimates["blind"], abs=0.02
     )
+    assert run.summary["keep"] == "good" and against["blind"]["high"] < 0
     assert (
-        "Keep good." in repr(run)
+        f"Keep {run.summary['keep']}." in repr(run)
         and "beats your model, blind, by" in repr(run)
         and "more than chance" in run._repr_html_()
     )
@@ -184,7 +185,8 @@ def test_a_scripts_objects_resume_in_another_process_and_predict_without_the_scr
         script = save("code/script.py", "\n" * blank_lines + SCRIPT)
         done = subprocess.run([sys.executable, script], capture_output=True, text=True)
         assert done.returncode == 0 and ("Searching" in done.stderr) == (not blank_lines), done.stderr
-    assert "Keep my model." in process("search", "--out", "run", "--fresh", "--jobs", 1).stdout
+    assert process("search", "--out", "run", "--fresh", "--jobs", 1).returncode == 0
+    assert harness.load("run").summary["keep"] == "my model"
     kept = pickle.loads(Path("kept.pkl").read_bytes())
     assert (kept.predict_proba(table) == harness.load("run").predict_proba(table)).all()
     assert (clone(kept).fit(table, table.y).predict(table) == table.y).mean() > 0.75

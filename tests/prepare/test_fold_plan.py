@@ -1,3 +1,4 @@
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -104,7 +105,8 @@ def test_a_stored_run_keeps_its_plan_and_refuses_other_folds(cli, large, monkeyp
 def test_init_leaves_the_folds_of_a_large_table_open(cli):
     for rows, is_stated in ((150, True), (2_600, False)):
         table = save(f"t{rows}.csv", make_table(rows))
-        assert ("folds = 5" in cli(f"init --train {table} --target y").out) == is_stated
+        cli(f"init --train {table} --target y --to d{rows}.toml")
+        assert tomllib.loads(Path(f"d{rows}.toml").read_text()).get("folds") == (5 if is_stated else None)
 
 
 def test_train_is_scored_on_a_sample_of_a_large_table_and_the_page_says_so(cli, large, monkeypatch):

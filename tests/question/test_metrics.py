@@ -9,7 +9,7 @@ from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.metrics import METRICS
 from harness.question.kind import kinds_by_metric
 from harness.question.truth import Goal, Truth
-from tests.support import board
+from tests.support import board, summary
 
 BY_LABEL = {
     "accuracy": reference.accuracy_score,
@@ -111,6 +111,7 @@ def test_a_new_metric_is_one_entry(cli, mine, monkeypatch):
     )
     assert "brier" in cli("all --help").out
     assert "Brier score, lower is better" in cli(f"all {mine} --metric brier --models ridge --trials 2").out
+    assert (summary()["metric"], summary()["lower_is_better"]) == ("brier", True)
     oof = harness.load("run").oof("ridge")
     assert board().cv["ridge"] == pytest.approx(reference.brier_score_loss(oof.actual == "yes", oof.y_yes))
 

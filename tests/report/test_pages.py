@@ -74,6 +74,7 @@ def test_the_folder_holds_what_the_contract_names_and_report_rebuilds_it(cli, mi
     assert verdict["model"] == first and f"Use {first}." in out
     assert Path("run/submission.csv").read_bytes() == Path(f"run/submissions/{first}.csv").read_bytes()
     page = Path("run/leaderboard.md").read_text()
+    assert verdict["test_range"][0] <= verdict["test"] <= verdict["test_range"][1]
     assert "inside the range to expect" in page and "penalty" not in page
     assert "weights are zero" in Path("run/models/linear_svm.md").read_text()
     assert all(Path("run", link).exists() for link in re.findall(r"\]\((.*?)\)", page))
@@ -149,6 +150,9 @@ def test_diff_tells_a_real_change_from_none_and_refuses_other_rows(cli, mine):
     }
     for name, change in changes.items():
         cli(f"search {mine} --models ridge --trials 1 {change} --out {name}")
+    gain, loss, none = (harness.diff(a, b) for a, b in (("less", "full"), ("full", "less"), ("full", "seed")))
+    assert (gain.better, loss.better, none.better) == ("B", "A", None)
+    assert gain.difference == pytest.approx(-loss.difference)
     assert "B is better" in cli("diff less full").out and "B is worse" in cli("diff full less").out
     assert "No clear difference" in cli("diff full seed").out
     assert "metrics differ" in cli("diff full auc", 2).err and "rows differ" in cli("diff full rows", 2).err

@@ -41,7 +41,10 @@ def test_a_sound_batch_holds_and_a_rate_that_grew_does_not(cli):
     save("risky.csv", risky := more_often(sound))
     said = cli("check risky.csv --to risky --out run", 3).out
     occurred = f"that occurred in {(risky.y == 'yes').mean():.1%}"
-    assert "DOES NOT HOLD" in said and "Advice: refit" in said and occurred in said
+    found = json.loads(Path("risky/check.json").read_text())
+    assert (found["holds"], found["advice"]) == (False, "refit") and "DOES NOT HOLD" in said
+    assert found["mean_observed"] == pytest.approx((risky.y == "yes").mean())
+    assert f"Advice: {found['advice']}" in said and occurred in said
     assert all(text in Path("risky/check.html").read_text() for text in (occurred, "Calibration"))
     assert occurred in cli("predict risky.csv --to scored.csv --out run").out
 

@@ -9,7 +9,7 @@ import pytest
 
 import harness
 from harness.results.new_rows import RandomRows
-from tests.support import ROOT, board, make_table, save
+from tests.support import ROOT, board, make_table, save, summary
 
 
 @pytest.fixture
@@ -49,7 +49,9 @@ def test_slices_need_not_be_features_and_the_page_names_a_weak_one(cli):
         "north": False,
         "south": False,
     }
-    assert "east** (200 rows): RMSE is" in Path("run/leaderboard.md").read_text()
+    east = found.set_index("value").loc["'=east"]
+    assert east.rows == 200 and east.score > east.others
+    assert f"east** (200 rows): RMSE is {east.score:.3f}" in Path("run/leaderboard.md").read_text()
     assert "Did you mean 'site'" in cli("all --train t.csv --target y --slices sight --out other", 2).err
 
 
@@ -104,6 +106,7 @@ def test_a_test_score_outside_its_range_is_traced_to_the_columns_or_to_none(cli,
     save("t.csv", make_table(300, "regression"))
     save("u.csv", make_table(200, "regression", seed=1).assign(**{column: lambda t: t[column] + 1.5}))
     out = cli("all --train t.csv --test u.csv --target y --models ridge --trials 1 --out run").out
+    assert summary()["test"] > summary()["test_range"][1]
     assert "outside the expected range" in out and words in out
 
 

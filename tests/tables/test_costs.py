@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness.base.settings import Settings
 from harness.base.toml_files import checked
-from tests.support import board, inputs_of, make_table, save
+from tests.support import board, inputs_of, make_table, save, summary
 
 THREE = {"low": {"mid": 1, "top": 2}, "mid": {"low": 3, "top": 1}, "top": {"low": 30, "mid": 20, "top": -1}}
 
@@ -104,7 +104,8 @@ def test_with_more_classes_a_row_gets_the_label_of_least_expected_cost(cli):
 def test_the_flag_for_costs_replaces_a_dataset_files_metric(cli):
     save("train.csv", make_table())
     cli("init --train train.csv --target y --to t.toml")
-    assert "Metric: cost" in cli("validate --dataset t.toml --cost fn=2,fp=1").out
+    cli("all --dataset t.toml --cost fn=2,fp=1 --models ridge --trials 1 --folds 2 --out run")
+    assert summary()["metric"] == "cost"
 
 
 def test_accuracy_on_a_rare_class_names_both_remedies():

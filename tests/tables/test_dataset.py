@@ -69,6 +69,8 @@ def test_the_positive_class_is_printed_and_can_be_set(cli):
     table = make_table().assign(y=["stayed", "stayed", "left"] * 50)
     command = f"validate --train {save('t.csv', table)} --target y --metric f1"
     assert "the positive class is left" in cli(command).out
+    for stated, positive in ((None, "left"), ("Stayed", "stayed")):
+        assert inputs_of(table, metric="f1", positive=stated).rows.objective.positive_label == positive
     assert "the positive class is stayed" in cli(f"{command} --positive Stayed").out
 
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.prepare.inputs import read_inputs
+from harness.prepare.request import resolve_request
 from harness.tables.files import layout
 from harness.tables.files.frames import storable
 from tests.support import inputs_of, make_table, save
@@ -39,7 +41,7 @@ def test_categories_and_durations_keep_their_meaning(read, cli):
     assert data.features.code.nunique() == 3 and data.features["size"][:3].tolist() == [0, 1, 2]
     assert data.features.wait.tolist() == list(N / 4)
     cli("init --train t.parquet --target y")
-    assert "| size     | discrete" in cli("validate --dataset t.toml").out
+    assert read_inputs(resolve_request({"dataset": Path("t.toml")})).data.roles["size"].name == "discrete"
 
 
 def test_derive_gets_times_as_text_and_the_model_as_numbers(read):

@@ -1,3 +1,4 @@
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.metrics import make_scorer
 import harness
 from harness.kinds.numbers import Median
 from harness.prepare.objects import as_files
-from tests.support import board, inputs_of, make_table, save
+from tests.support import board, inputs_of, make_table, save, summary
 
 
 def inputs_with(scorer, table, **settings):
@@ -96,13 +97,15 @@ def test_a_scorers_file_gives_weighted_scores_and_the_run_outlives_it(cli):
     save("d/t.toml", 'train = "../train.csv"\ntarget = "y"\nweight = "w"\nmetric = "../Pinball.py"')
     flags = "--dataset d/t.toml --models ridge,knn --trials 2 --folds 2 --out run"
     assert "pinball loss (weighted)" in cli(f"all {flags}").out
+    assert (summary()["metric"], summary()["weighted"]) == ("pinball", True)
     cli("predict train.csv --to p.csv --interval 0.8 --out run")
     assert list(pd.read_csv("p.csv")) == ["id", "y_q0.9", "y_low", "y_high"]
     oof, before = harness.load("run").oof(), board()
     assert before.cv.iloc[0] == pytest.approx(
         metrics.mean_pinball_loss(table.y, oof.prediction, alpha=0.9, sample_weight=table.w)
     )
-    assert 'metric = "Pinball.py"' in cli("init --dataset d/t.toml --to again.toml").out
+    cli("init --dataset d/t.toml --to again.toml")
+    assert tomllib.loads(Path("again.toml").read_text())["metric"] == "Pinball.py"
     save("Pinball.py", source.replace("0.9", "0.8"))
     assert "differs in the quantiles" in cli(f"all {flags}", 2).err
     Path("Pinball.py").unlink()

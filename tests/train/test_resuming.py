@@ -18,16 +18,10 @@ from harness.prepare import sources
 from harness.run import main
 from harness.spaces import space
 from harness.store import trials
-from tests.support import COMMAND, Inline, board, make_table, own_model, results, save
+from tests.support import COMMAND, Inline, board, make_table, own_model, results, save, trial_files
 
 RANGE = "C = { low = 0.001, high = 10.0, log = true }"
 LOGGED = "open('fits.log', 'a').write(f'{self.C},{len(y)} ')"
-
-
-def trial_files(pattern="*"):
-    return {
-        file: file.stat().st_mtime_ns for file in Path("run").glob(f"store/families/{pattern}/trials/0*.npz")
-    }
 
 
 def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_repeats_no_finished_trial(cli, mine):
@@ -161,6 +155,7 @@ def test_after_an_upgrade_a_family_keeps_its_bundled_files_until_fresh(cli, mine
         )
     save("search_spaces/ridge.toml", 'estimator.classification = "sklearn.linear_model.RidgeClassifier"')
     assert "ridge is searched again" in cli(flags).err
+    assert trial_files().keys() - before.keys() == trial_files("ridge*").keys() != set()
     assert "keeps" not in cli(f"{flags} --fresh").err
 
 
