@@ -43,17 +43,7 @@ RULES = {
     "eight members": {"_MAX_MEMBERS": 8},
 }
 KINDS = ["gaussian_process", "kernel_ridge", "mlp", "catboost", "lightgbm", "xgboost"]
-KINDS += [
-    "ramps",
-    "whitened",
-    "waves",
-    "networks",
-    "linear_tree",
-    "generated",
-    "poisson",
-    "chimeraboost",
-    "ebm",
-]
+KINDS += ["ramps", "whitened", "generated", "poisson", "chimeraboost", "ebm"]
 
 
 class Split:

@@ -1,7 +1,6 @@
 """A Gaussian process that learns from the marginal likelihood how each column matters.
 
-Its kernel is a sum of three parts, each with a relevance for every column: a line, a curve in each column,
-and a Matern kernel for their interactions.
+Its kernel is a sum of two parts, each with a relevance for every column: a line, and a Matern kernel.
 """
 
 from typing import Any, Self
@@ -16,7 +15,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 Array = NDArray[Any]
-_SEGMENTS = 6  # Of a column's curve.
 _BATCH = 400  # Rows a step: the likelihood costs their cube.
 _MIN_NOISE = 1e-5  # Of the target's variance. It keeps the kernel matrix positive definite.
 _NEWTON_STEPS = 5
@@ -44,13 +42,11 @@ class _Process(BaseEstimator):  # type: ignore[misc]
         spread: float = 1.5,
         steps: int = 30,
         smooth: bool = True,
-        additive: bool = True,
         random_state: int | None = None,
     ) -> None:
         self.spread = spread
         self.steps = steps
         self.smooth = smooth
-        self.additive = additive
         self.random_state = random_state
 
     def _learn(self, X: Array, targets: Array, sample_weight: Any) -> tuple[Array, Array]:
@@ -62,20 +58,15 @@ class _Process(BaseEstimator):  # type: ignore[misc]
         self.centre_ = X.mean(axis=0)
         self.rows_ = X = X - self.centre_
         self.unit_ = 1 / (X.var(axis=0).sum() or 1.0)
-        knots = np.quantile(X, np.linspace(0, 1, _SEGMENTS + 1), axis=0)
-        bends = (np.diff(knots, axis=0) > 1e-9) & ((np.diff(knots, axis=0) > 1e-9).sum(axis=0) > 1)
-        segment, self.curved_ = np.nonzero(bends & self.additive)
-        self.ends_ = knots[segment, self.curved_], knots[segment + 1, self.curved_]
-
         # Adam, on the logarithms: by part, a level and each column's offset from it; then Matern's variance
         # and the noise.
-        self.logs_ = np.r_[np.zeros(3 * X.shape[1]), np.log([0.3, 0.2, 0.2, 1.0, 0.3])]
+        self.logs_ = np.r_[np.zeros(2 * X.shape[1]), np.log([0.3, 0.2, 1.0, 0.3])]
         mean, square = np.zeros((2, len(self.logs_)))
         generator, targets = np.random.default_rng(self.random_state), targets / (targets.std() or 1.0)
         for step in range(1, self.steps + 1):
             rows = generator.permutation(len(X))[:_BATCH]
             gradient = self._gradient(X[rows], targets[rows], weights[rows]) * len(X) / len(rows)
-            gradient[:-5] += self.logs_[:-5] / self.spread**2
+            gradient[:-4] += self.logs_[:-4] / self.spread**2
             mean += 0.3 * (gradient - mean)
             square += 0.1 * (gradient**2 - square)
             direction = mean / (1 - 0.7**step) / (np.sqrt(square / (1 - 0.9**step)) + 1e-8)
@@ -83,15 +74,11 @@ class _Process(BaseEstimator):  # type: ignore[misc]
         return self._kernel(X, X), weights
 
     def _scales(self) -> tuple[Array, Array, float, float]:
-        """Returns the roots of the relevances in Matern's part and in the basis, and the two variances."""
-        offsets, levels = self.logs_[:-5].reshape(3, -1), self.logs_[-5:-2, None]
-        matern, line, curve = np.sqrt(np.exp(offsets + levels) * self.unit_)
-        return matern, np.r_[line, curve[self.curved_]], np.exp(self.logs_[-2]), np.exp(self.logs_[-1])
-
-    def _basis(self, X: Array) -> Array:
-        """Returns the columns, then a ramp for each segment of a curve: (rows, columns + segments)."""
-        low, high = self.ends_
-        return np.hstack([X, ((X[:, self.curved_] - low) / (high - low)).clip(0, 1) - 0.5])
+        """Returns the roots of the relevances in Matern's part and in the line, and the two variances."""
+        offsets = self.logs_[:-4].reshape(2, -1)
+        levels = self.logs_[-4:-2, None]
+        matern, line = np.sqrt(np.exp(offsets + levels) * self.unit_)
+        return matern, line, np.exp(self.logs_[-2]), np.exp(self.logs_[-1])
 
     def _kernel(self, left: Array, right: Array) -> Array:
         lengths, scales, variance, _ = self._scales()
@@ -99,7 +86,7 @@ class _Process(BaseEstimator):  # type: ignore[misc]
         kernel: Array = variance * np.exp(-distances)
         if self.smooth:
             kernel *= np.add(distances, 1, out=distances)
-        kernel += (self._basis(left) * scales**2) @ self._basis(right).T
+        kernel += (left * scales**2) @ right.T
         return kernel
 
     def _loss_matrix(self, X: Array, targets: Array, weights: Array) -> Array:
@@ -113,13 +100,14 @@ class _Process(BaseEstimator):  # type: ignore[misc]
     def _gradient(self, X: Array, targets: Array, weights: Array) -> Array:
         """Returns the derivative of the negative log marginal likelihood by `logs_`."""
         lengths, scales, variance, noise = self._scales()
-        outer, scaled, basis = self._loss_matrix(X, targets, weights), X * lengths, self._basis(X) * scales
+        outer = self._loss_matrix(X, targets, weights)
+        scaled = X * lengths
+        basis = X * scales
         distances = _distances(scaled, scaled)
         decay = variance * np.exp(-distances) * outer
         slopes = decay if self.smooth else decay / np.where(distances > 1e-6, distances, np.inf)
         matern = (scaled * (slopes @ scaled)).sum(axis=0) - slopes.sum(axis=1) @ scaled**2
-        line, segments = np.split((basis * (outer @ basis)).sum(axis=0), [X.shape[1]])
-        offsets = np.stack([matern, line, np.bincount(self.curved_, segments, X.shape[1])])
+        offsets = np.stack([matern, (basis * (outer @ basis)).sum(axis=0)])
         by_variance = decay.sum() + (np.vdot(decay, distances) if self.smooth else 0)
         return np.asarray(
             np.r_[offsets.ravel(), offsets.sum(axis=1), by_variance, noise * np.diag(outer) @ (1 / weights)]

@@ -3,13 +3,11 @@
 The idea is the recursive feature machine of Radhakrishnan, Beaglehole, Pandit and Belkin (2024).
 """
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
-from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,11 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 Array = NDArray[Any]
 
 
-def _manhattan(left: Array, right: Array) -> Array:
-    return np.asarray(cdist(left, right, "cityblock"))
-
-
-def _euclidean(left: Array, right: Array) -> Array:
+def _distances(left: Array, right: Array) -> Array:
     squares = left @ (-2 * right.T)
     squares += (left**2).sum(axis=1)[:, None]
     squares += (right**2).sum(axis=1)
@@ -46,14 +40,12 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         rounds: int = 1,
         diagonal: bool = True,
         smooth: bool = False,
-        manhattan: bool = False,
     ) -> None:
         self.alpha = alpha
         self.bandwidth = bandwidth
         self.rounds = rounds
         self.diagonal = diagonal
         self.smooth = smooth
-        self.manhattan = manhattan
 
     def _kernel(self, distances: Array) -> Array:
         """Matern's kernel of order 3/2 if smooth, else of order 1/2, which is Laplace's."""
@@ -62,26 +54,20 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Array, targets: Array, sample_weight: Any) -> Self:
         """`targets` is (rows, outputs)."""
-        if self.smooth and self.manhattan:
-            raise ValueError("The smooth kernel is not positive definite on Manhattan distances.")
         weights = np.maximum(_weights(sample_weight, len(X)), 1e-9)
         self.centre_, self.mean_ = X.mean(axis=0), np.average(targets, axis=0, weights=weights)
         X, targets = X - self.centre_, targets - self.mean_
         self.map_ = np.eye(X.shape[1])
         for _ in range(self.rounds):
             sample = slice(None, None, 1 + len(X) // 2_000)  # The metric needs fewer rows than the fit does.
-            self.map_ = self._learned_map(
-                self._solve(X[sample], targets[sample], weights[sample], _euclidean)
-            )
-        self._solve(X, targets, weights, _manhattan if self.manhattan else _euclidean)
+            self.map_ = self._learned_map(self._solve(X[sample], targets[sample], weights[sample]))
+        self._solve(X, targets, weights)
         return self
 
-    def _solve(
-        self, X: Array, targets: Array, weights: Array, measure: Callable[[Array, Array], Array]
-    ) -> Array:
+    def _solve(self, X: Array, targets: Array, weights: Array) -> Array:
         """Sets the dual coefficients, and returns the scaled distances, (rows, rows)."""
         self.rows_ = X @ self.map_
-        distances = measure(self.rows_, self.rows_)
+        distances = _distances(self.rows_, self.rows_)
         shrink = (3 if self.smooth else 1) / (self.bandwidth * (distances.mean() or 1.0))
         self.map_, self.rows_ = self.map_ * shrink, self.rows_ * shrink
         distances *= shrink
@@ -112,11 +98,10 @@ class _KernelRidge(BaseEstimator):  # type: ignore[misc]
         return np.asarray(vectors * np.sqrt(values.clip(0)))
 
     def _outputs(self, X: Any) -> Array:
-        measure = _manhattan if self.manhattan else _euclidean
         check_is_fitted(self)
         mapped = (validate_data(self, X, dtype=float, reset=False) - self.centre_) @ self.map_
         parts = [
-            self._kernel(measure(mapped[rows], self.rows_)) @ self.dual_
+            self._kernel(_distances(mapped[rows], self.rows_)) @ self.dual_
             for rows in gen_batches(len(mapped), 256)
         ]
         return np.asarray(np.concatenate(parts) + self.mean_)

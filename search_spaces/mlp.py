@@ -13,12 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 Array = NDArray[Any]
-Layers = tuple[Array, Array, list[Array], list[Array]]
+Layers = tuple[Array, list[Array], list[Array]]
 _MASK_OFFSETS = 4096
-_WAVE_RATE = 3.0  # Frequencies and phases learn so many times faster than the rest.
 _CORNER = 0.03  # In standard deviations of the target.
 _MIN_STEPS, _PACING = 100, 32  # The pace is checked every so many steps.
-_MAX_WAVES = 256  # Over all columns. It bounds the cost on a wide table.
 
 
 def _activate(values: Array) -> tuple[Array, Array]:
@@ -36,9 +34,8 @@ def _weights(sample_weight: Any, rows: int) -> Array:
 
 
 class _Network(BaseEstimator):  # type: ignore[misc]
-    """The mean of so many `networks`. Each number is also embedded as `waves` sines of learned frequency.
+    """A regression's loss is Tweedie's deviance of this `power`, or the pinball loss of these `quantiles`.
 
-    A regression's loss is Tweedie's deviance of this `power`, or the pinball loss of these `quantiles`.
     It takes at most `max_steps`, and fewer if `fit` is given too few `seconds`: `hurried_` is then how many.
     """
 
@@ -51,8 +48,6 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         weight_decay: float = 0.05,
         dropout: float = 0.1,
         random_state: int | None = None,
-        waves: int = 0,
-        networks: int = 1,
         power: float = 0.0,
         quantiles: tuple[float, ...] = (),
         max_steps: int | None = None,
@@ -64,8 +59,6 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.weight_decay = weight_decay
         self.dropout = dropout
         self.random_state = random_state
-        self.waves = waves
-        self.networks = networks
         self.power = power
         self.quantiles = quantiles
         self.max_steps = max_steps
@@ -78,36 +71,19 @@ class _Network(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Array, targets: Array, sample_weight: Any, seconds: float) -> Self:
         """`targets` is (rows, outputs)."""
-        ends = time.monotonic() + seconds
         weights = _weights(sample_weight, len(X))
         X, targets, weights = (np.ascontiguousarray(part, np.float32) for part in (X, targets, weights))
-        sample = np.sort(X[:: 1 + len(X) // 2_000], axis=0)
-        numbers = np.flatnonzero((np.diff(sample, axis=0) > 0).sum(axis=0) > 1)
-        self.embedded_ = np.repeat(numbers, min(self.waves, _MAX_WAVES // max(1, len(numbers))))
-        self.sizes_ = [X.shape[1] + len(self.embedded_), *[self.width] * self.depth, targets.shape[1]]
-        generator = np.random.default_rng(self.random_state)
-        self.hurried_: int | None = None
-        self.parameters_ = [
-            self._train(X, targets, weights, generator, (ends - time.monotonic()) / left)
-            for left in range(self.networks, 0, -1)
-        ]
+        self.sizes_ = [X.shape[1], *[self.width] * self.depth, targets.shape[1]]
+        self.parameters_ = self._train(X, targets, weights, seconds)
         return self
 
     def _layers(self, flat: Array) -> Layers:
-        """Returns views of one flat vector: the waves, each input's scale, and the matrices and biases.
-
-        The waves are (2, embedded): a frequency and a phase.
-        """
+        """Returns views of one flat vector: each input's scale, the matrices and the biases."""
         shapes = list(pairwise(self.sizes_))
-        lengths = [2 * len(self.embedded_), self.sizes_[0], *(rows * columns for rows, columns in shapes)]
-        waves, scale, *parts = np.split(flat, np.cumsum([*lengths, *self.sizes_[1:-1]]))
+        lengths = [self.sizes_[0], *(rows * columns for rows, columns in shapes), *self.sizes_[1:-1]]
+        scale, *parts = np.split(flat, np.cumsum(lengths))
         matrices = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
-        return waves.reshape(2, -1), scale, matrices, parts[len(shapes) :]
-
-    def _embed(self, X: Array, waves: Array) -> tuple[Array, Array]:
-        """Returns the columns with their waves, (rows, inputs), and the waves' angles."""
-        angles = _WAVE_RATE * (X[:, self.embedded_] * waves[0] + waves[1])
-        return np.hstack([X, np.sin(angles)]) if angles.size else X, angles
+        return scale, matrices, parts[len(shapes) :]
 
     def _backpropagate(
         self, layers: Layers, X: Array, targets: Array, weights: Array, masks: list[Array], out: Layers
@@ -116,9 +92,10 @@ class _Network(BaseEstimator):  # type: ignore[misc]
 
         `masks` holds each hidden layer's dropout factors, (rows, width).
         """
-        (waves, scale, matrices, biases), (d_waves, d_scale, d_matrices, d_biases) = layers, out
-        inputs, angles = self._embed(X, waves)
-        values, slopes = [inputs * scale], []
+        scale, matrices, biases = layers
+        d_scale, d_matrices, d_biases = out
+        values = [X * scale]
+        slopes = []
         for matrix, bias, mask in zip(matrices, biases, masks, strict=False):
             activated, slope = _activate(values[-1] @ matrix + bias)
             values.append(activated * mask)
@@ -132,22 +109,17 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             error = error @ matrices[number].T
             if number:
                 error *= slopes[number - 1]
-        (error * inputs).sum(axis=0, out=d_scale)
-        if angles.size:
-            error = error[:, X.shape[1] :] * (_WAVE_RATE * scale[X.shape[1] :]) * np.cos(angles)
-            d_waves[:] = (error * X[:, self.embedded_]).sum(axis=0), error.sum(axis=0)
+        (error * X).sum(axis=0, out=d_scale)
 
-    def _train(
-        self, X: Array, targets: Array, weights: Array, generator: np.random.Generator, seconds: float
-    ) -> Array:
+    def _train(self, X: Array, targets: Array, weights: Array, seconds: float) -> Array:
         """Returns the flat vector of parameters, after AdamW with a linear warm-up and decay."""
-        undecayed = 2 * len(self.embedded_) + self.sizes_[0]
+        generator = np.random.default_rng(self.random_state)
+        undecayed = self.sizes_[0]
         size = undecayed + sum((rows + 1) * columns for rows, columns in pairwise(self.sizes_))
         flat, gradient, mean, square = np.zeros((4, size), np.float32)
         layers, gradients = self._layers(flat), self._layers(gradient)
-        waves, scale, matrices, _ = layers
-        waves += generator.normal(0, [[0.4], [1.0]], waves.shape)
-        scale += np.where(np.arange(len(scale)) < X.shape[1], 1, 0.3)
+        scale, matrices, _ = layers
+        scale += 1
         for matrix in matrices:
             gain = 0.1 if matrix is matrices[-1] else 1
             matrix += generator.normal(0, gain / np.sqrt(len(matrix)), matrix.shape)
@@ -182,7 +154,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             if step % 64 == 0:  # Numbers that decay towards zero become denormal, and very slow.
                 mean[np.abs(mean) < 1e-20] = 0
                 flat[np.abs(flat) < 1e-12] = 0
-        self.hurried_ = steps if steps < planned else self.hurried_
+        self.hurried_ = steps if steps < planned else None
         return np.asarray(flat, float)
 
     def _outputs(self, X: Any) -> Array:
@@ -190,13 +162,13 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
         outputs = np.zeros((len(X), self.sizes_[-1]))
-        for waves, scale, matrices, biases in map(self._layers, self.parameters_):
-            for rows in gen_batches(len(X), 512):
-                values = self._embed(X[rows], waves)[0] * scale
-                for matrix, bias in zip(matrices[:-1], biases, strict=False):
-                    values = _activate(values @ matrix + bias)[0]
-                outputs[rows] += self._link(values @ matrices[-1] + biases[-1])
-        return outputs / len(self.parameters_)
+        scale, matrices, biases = self._layers(self.parameters_)
+        for rows in gen_batches(len(X), 512):
+            values = X[rows] * scale
+            for matrix, bias in zip(matrices[:-1], biases, strict=False):
+                values = _activate(values @ matrix + bias)[0]
+            outputs[rows] = self._link(values @ matrices[-1] + biases[-1])
+        return outputs
 
 
 class NetworkClassifier(ClassifierMixin, _Network):  # type: ignore[misc]

@@ -8,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from harness import executors
+from harness.fitting import footprints
 from harness.results.export import environment
 from harness.run import main
 from harness.stats import resampling
@@ -39,9 +40,10 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def shortcuts(request, monkeypatch):
-    """Runs take fewer resamples and shuffles, unless the test is marked `in_full`."""
+    """Runs take fewer resamples, shuffles and timings, unless the test is marked `in_full`."""
     if not request.node.get_closest_marker("in_full"):
         monkeypatch.setattr(resampling, "RESAMPLES", 60)
+        monkeypatch.setattr(footprints, "_CALLS", 2)
         monkeypatch.setattr(diagnosing, "EFFORTS", diagnosing.EFFORTS[-1:])
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+import re
 import sys
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -58,9 +59,9 @@ def _is_local(name: str, module: Any) -> bool:
     """Whether it is a file of the user's own that Python imported, and no installed package."""
     if not isinstance(module, ModuleType) or name.partition(".")[0] in {"harness", *sys.stdlib_module_names}:
         return False
-    file = Path(getattr(vars(module).get("__spec__"), "origin", None) or "")
-    is_installed = {"site-packages", "dist-packages"} & set(file.parts)
-    return file.suffix == ".py" and module.__name__ == name and not is_installed
+    file = str(getattr(vars(module).get("__spec__"), "origin", ""))
+    is_installed = re.search(r"[\\/](site|dist)-packages[\\/]", file)
+    return file.endswith(".py") and module.__name__ == name and not is_installed
 
 
 def dumps(value: Any, pickler: type[_Pickler] = _PortableCloudPickler) -> bytes:

@@ -25,7 +25,7 @@ def make(name, **parameters):
     [
         ("dual_perceptron.DualPerceptron", {}),
         ("dual_perceptron.DualPerceptron", {"kernel": "rbf", "average": True, "shuffle": True}),
-        ("kernel_ridge.KernelRidgeClassifier", {"manhattan": True}),
+        ("kernel_ridge.KernelRidgeClassifier", {}),
         ("kernel_ridge.KernelRidgeRegressor", {"smooth": True, "diagonal": False}),
         ("mlp.NetworkClassifier", {"width": 8, "depth": 1, "epochs": 1, "learning_rate": 0.03}),
         ("mlp.NetworkRegressor", {"width": 8, "depth": 1, "epochs": 1, "learning_rate": 0.03}),
@@ -44,16 +44,16 @@ def test_an_estimator_passes_scikit_learns_checks(name, parameters):
 def test_the_networks_gradient_equals_finite_differences(kind):
     random = np.random.default_rng(0)
     X, y, weights = random.normal(size=(12, 3)), np.arange(12) % 3, random.random(12)
-    network = make(f"mlp.Network{kind}", width=4, depth=2, waves=2).fit(X, y)
+    network = make(f"mlp.Network{kind}", width=4, depth=2).fit(X, y)
     targets = np.eye(3)[y] if kind == "Classifier" else y[:, None]
 
     def loss(parameters):
-        network.parameters_ = [parameters]
+        network.parameters_ = parameters
         outputs = network._outputs(X)
         losses = -targets * np.log(outputs) if kind == "Classifier" else (outputs - targets) ** 2 / 2
         return np.mean(weights * losses.sum(axis=1))
 
-    point, gradient = random.normal(size=(2, len(network.parameters_[0])))
+    point, gradient = random.normal(size=(2, len(network.parameters_)))
     no_dropout = [np.ones((12, 4))] * 2
     network._backpropagate(network._layers(point), X, targets, weights, no_dropout, network._layers(gradient))
     np.testing.assert_allclose(gradient, approx_fprime(point, loss), rtol=1e-4, atol=1e-5)
