@@ -69,11 +69,11 @@ class Request:
         """Return the error for a run that `repeats`, and yet differs."""
         train = shlex.quote(str(self.settings.train))
         return ReadDifferently(
-            f"The run in {self.folder.path} cannot go on, since its table is read differently now than when "
-            f"it was made. {how} Its results stand, and its saved models still predict. To train its "
-            f"recommended model on the table as it is read now, run: harness refit --train {train} --to "
-            f"NEW_FOLDER --out {shlex.quote(str(self.folder.path))}. To search again from the start, pass "
-            "--fresh."
+            f"The run in {self.folder.path} cannot get more trials: its table has not changed, but this "
+            f"release of harness reads it differently than the one that made the run. {how} The run's report "
+            "and saved models still work. To train its recommended model on the table as it is read now, "
+            f"run: harness refit --train {train} --to NEW_FOLDER --out {shlex.quote(str(self.folder.path))}. "
+            "To delete the run's results and search again, pass --fresh."
         )
 
     def settings_to_store(self) -> dict[str, Any]:
