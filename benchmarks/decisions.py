@@ -34,7 +34,7 @@ PAIRS = {
     "accuracy": Scorer("accuracy", classes=(0, 1), needs="labels"),
     "f1": Scorer("f1", classes=(0, 1), needs="labels", tunes_threshold=True),
     "average_precision": Scorer("average_precision", classes=(0, 1), needs="probabilities"),
-    "mae": Scorer("neg_mean_absolute_error", sign=-1, absolute_errors=True),
+    "mae": Scorer("neg_mean_absolute_error", sign=-1),
 }
 # With the score of any model on random labels, of which half are positive.
 ON_NOISE = {

@@ -50,7 +50,7 @@ def test_after_an_upgrade_the_same_models_are_made_from_the_stored_table(cli, mo
     for line in ("search --out run --trials 2", f"all {FLAGS} {more}"):
         message = cli(line, 2).err
         assert "harness refit" in message and "--fresh" in message
-    assert "reads it differently" in cli("search --out run").err
+    assert "read differently" in cli("search --out run").err
     after = harness.load("run")
     np.testing.assert_allclose(after.predict(rows), predicted)
     pd.testing.assert_frame_equal(after.leaderboard[figures.columns], figures)
