@@ -16,7 +16,7 @@ import click
 
 from harness import executors
 from harness.base.console import stderr, stdout
-from harness.base.errors import InputError, NoModelError
+from harness.base.errors import InputError, NoModelError, listing
 from harness.base.resources import VERSION
 
 if TYPE_CHECKING:
@@ -50,9 +50,21 @@ def _joined(_: click.Context, __: click.Parameter, parts: tuple[str, ...]) -> st
     return ",".join(parts) or None
 
 
+def _only(_: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    if len(set(values)) > 1:
+        raise InputError(
+            f"{option.opts[0]} takes one value, and was given {listing(map(str, values))}. Give one."
+        )
+    return next(iter(values), None)
+
+
 def _flag(name: str, flag: "Flag") -> click.Option:
-    if repeated := {"--target": _targets, "--monotone": _joined}.get(name):
-        return click.Option([name], callback=repeated, multiple=True, metavar=flag.metavar, help=flag.help)
+    repeated: Any = {"--target": _targets, "--monotone": _joined}.get(name)
+    if not (repeated or flag.multiple) and flag.metavar in ("FILE", "COLUMN"):
+        repeated = _only  # Taking the last would drop the others in silence.
+    if repeated:
+        keywords: dict[str, Any] = vars(flag) | {"multiple": True, "type": _TYPES.get(flag.metavar, str)}
+        return click.Option([name], callback=repeated, **keywords)
     if not flag.metavar:
         return click.Option([name], is_flag=True, callback=lambda _, __, given: given or None, help=flag.help)
     return click.Option([name], type=_TYPES.get(flag.metavar, str), **vars(flag))
@@ -359,8 +371,27 @@ def check(file: Path, to: Path | None, against: Path | None, model: str | None, 
     return 0 if all(each.holds for each in checks) else _DOES_NOT_HOLD
 
 
-@cli.command(keys=("test", "test_labels", "sample_submission", "drop", "order", "cost", "folds", "dialect"))
-@_option("--train", "FILE", "The new or longer training table.", required=True)
+@cli.command(
+    keys=(
+        "test",
+        "test_labels",
+        "sample_submission",
+        "drop",
+        "keep",
+        "shuffle",
+        "order",
+        "cost",
+        "folds",
+        "dialect",
+    )
+)
+@_option(
+    "--train",
+    "FILE",
+    "The new or longer training table. Repeat it to stack files.",
+    required=True,
+    multiple=True,
+)
 @_option("--to", "DIR", "The new run's folder.", required=True)
 @_model
 @_fitting

@@ -13,7 +13,7 @@ from harness.train import commands
 
 
 def compare(
-    train: Table | None = None,
+    train: Table | Sequence[Table] | None = None,
     target: str | Sequence[str] | None = None,
     *,
     test: Table | None = None,
@@ -23,11 +23,13 @@ def compare(
     features: File | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
     id: str | None = None,
     drop: str | Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
     slices: str | Sequence[str] | None = None,
     weight: str | None = None,
     group: str | None = None,
     time_column: str | None = None,
     gap: str | float | timedelta | None = None,
+    shuffle: bool | None = None,
     task: str | None = None,
     metric: File | Callable[..., float] | None = None,
     cost: str | Mapping[Any, Any] | None = None,
@@ -67,7 +69,7 @@ def compare(
     This does what the command `harness all` does. A table is a path, or a pandas, Polars or Arrow table.
 
     Args:
-        train: The table to learn from. By default, the built-in Titanic data.
+        train: The table to learn from, or a list of tables to stack. By default, the built-in Titanic data.
         target: The name of the column to predict, or a list of several. Each of several gets a model of its
             own, and `run[NAME]` is its run.
         test: A table of rows to predict. If it has the target column, those rows are scored too.
@@ -78,6 +80,8 @@ def compare(
             defines such a function as `derive`. It must work row by row.
         id: The column that identifies rows. By default it is inferred.
         drop: Columns to leave out.
+        keep: Columns to use as they stand. None of them is left out or taken for a group, and none of their
+            values is taken for a code that means "no value".
         slices: Columns whose values are scored separately. By default, the 50 most important features.
         weight: A column of row weights, for fits and scores. Rows of weight 0 are left out.
         group: A column, such as a patient's id, whose rows are never parted between training and scoring.
@@ -85,10 +89,11 @@ def compare(
             it was trained on.
         gap: With `time_column`, how far ahead the model predicts: "14d", "6h", or a number in the column's
             unit. Each fold is then trained only on rows more than that before its own.
+        shuffle: Whether to hold rows out at random, even if the table shows copies, ids that repeat or drift.
         task: "binary", "multiclass" or "regression". By default it is inferred.
         metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that
-            defines `SCORER`. By default, accuracy for classes and RMSE for numbers. Models are fitted to the
-            loss of a built-in metric for numbers; any other scorer only chooses among them.
+            defines `SCORER`. By default, RMSE for numbers and accuracy for classes, or ROC AUC if one of two
+            classes is rare. Models are fitted to the loss of a built-in metric for numbers.
         cost: What mistakes cost: "fn=10,fp=1" for a miss and a false alarm, or a dict by true and then by
             predicted class. The metric is then the mean cost of a row.
         exposure: A column with the time or volume over which the target was counted. A prediction is then

@@ -37,11 +37,13 @@ class _Search(BaseEstimator):  # type: ignore[misc]
     missing: Sequence[str] | None = None
     id: str | None = None
     drop: str | Sequence[str] | None = None
+    keep: str | Sequence[str] | None = None
     slices: str | Sequence[str] | None = None
     weight: str | None = None
     group: str | None = None
     time_column: str | None = None
     gap: str | float | timedelta | None = None
+    shuffle: bool | None = None
     monotone: str | Mapping[str, int | str] | None = None
     readable: bool | None = None
     max_columns: int | None = None

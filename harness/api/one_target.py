@@ -166,12 +166,14 @@ class Run:
 
     def refit(
         self,
-        train: Table,
+        train: Table | Sequence[Table],
         out: File | None = None,
         *,
         test: Table | None = None,
         test_labels: Table | None = None,
         drop: str | Sequence[str] | None = None,
+        keep: str | Sequence[str] | None = None,
+        shuffle: bool | None = None,
         model: str | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
@@ -180,11 +182,13 @@ class Run:
         """Train the recommended model on a new or longer table, with no search. This run stays as it is.
 
         Args:
-            train: The table to learn from, with the same columns as this run's.
+            train: The table to learn from, with the same columns as this run's, or a list of such tables.
             out: The new run's folder. Without it, no files are left.
             test: As for `compare`.
             test_labels: As for `compare`.
             drop: More columns to leave out, such as one that the table no longer has.
+            keep: As for `compare`.
+            shuffle: As for `compare`.
             model: The name of a row of the leaderboard. By default, the first row.
             jobs: As for `compare`.
             scheduler: As for `compare`.
@@ -199,7 +203,8 @@ class Run:
             with self._on_disk() as earlier:
                 return commands.refit(earlier, model, flags, to, refit_command(flags, None, to, model), job)
 
-        flags = {"train": train, "test": test, "test_labels": test_labels, "drop": drop, "out": out}
+        flags: dict[str, Any] = {"train": train, "test": test, "test_labels": test_labels, "out": out}
+        flags |= {"drop": drop, "keep": keep, "shuffle": shuffle}
         with running(flags, jobs, scheduler, fresh, command) as fitted:
             return self._of(fitted, has_files=out is not None)
 

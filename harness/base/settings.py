@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -23,9 +23,14 @@ CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _SIGNS = dict.fromkeys(("+", "1", "+1", "increasing"), "+") | dict.fromkeys(("-", "-1", "decreasing"), "-")
 _METRIC_HELP = (
-    "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: accuracy or rmse. "
-    "A scorer that equals none of these only chooses among models, and does not change how they are fitted."
+    "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: rmse for numbers, "
+    "accuracy for classes, or roc_auc if one is rare."
 )
+_TRAIN_HELP = (
+    "The training table: CSV, zip, Parquet or Excel. Repeat it to stack several files. Default: that of the "
+    "run in --out, or the Titanic."
+)
+_KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
 )
@@ -65,6 +70,12 @@ def _tab(value: Any) -> Any:
 
 def _items(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | Path) else value
+
+
+def _one_or_several(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) < 2:
+        return next(iter(value), None)
+    return value
 
 
 def _costs(value: Any) -> Any:
@@ -135,6 +146,7 @@ Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_items)]
 Name = Text | None
 File = Path | None
+Files = Annotated[Path | list[Path] | None, BeforeValidator(_one_or_several)]
 Keyword = Annotated[str | None, BeforeValidator(_keyword)]
 Task = Annotated[Literal["binary", "multiclass", "regression"] | None, BeforeValidator(_keyword)]
 Character = Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_tab)]
@@ -156,7 +168,7 @@ Seconds = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
 class ColumnSetting(Declared):
     role: Annotated[str, BeforeValidator(_keyword)] = ""
     ordered: list[Text] | None = None
-    date: Literal["day-first", "month-first"] | None = None
+    date: Literal["day-first", "month-first", "serial"] | None = None
 
     @model_validator(mode="after")
     def _known_role(self) -> "ColumnSetting":
@@ -192,14 +204,7 @@ class Dialect(Declared):
 class DataSettings(Dialect):
     """The keys of a dataset file."""
 
-    train: Annotated[
-        File,
-        Flag(
-            "FILE",
-            "The training table: CSV, zip, Parquet or Excel. Default: that of the run in --out, or the "
-            "Titanic.",
-        ),
-    ] = None
+    train: Annotated[Files, Flag("FILE", _TRAIN_HELP, True)] = None
     test: Annotated[File, Flag("FILE", "Rows to predict. If it has the target, it is scored too.")] = None
     test_labels: Annotated[File, Flag("FILE", "Id and target of the test rows; used for scoring only.")] = (
         None
@@ -213,6 +218,7 @@ class DataSettings(Dialect):
     target: Annotated[Name, Flag("COLUMN", "What to predict. Repeat it for several targets.")] = None
     id: Annotated[Name, Flag("COLUMN", "The column that identifies rows. Default: inferred.")] = None
     drop: Annotated[Texts, Flag("C,C", "Columns to leave out.", True)] = []
+    keep: Annotated[Texts, Flag("C,C", _KEEP_HELP, True)] = []
     slices: Annotated[Texts, Flag("C,C", "Columns whose levels are scored apart. Default: all.", True)] = []
     weight: Annotated[Name, Flag("COLUMN", "Row weights, for fits and metrics.")] = None
     group: Annotated[Name, Flag("COLUMN", "Rows that share its value are never split.")] = None
@@ -220,6 +226,7 @@ class DataSettings(Dialect):
     gap: Annotated[
         Span, Flag("SPAN", "How far ahead the model predicts, such as 14d. Folds keep it clear.")
     ] = None
+    shuffle: Annotated[bool, Flag("", "Hold rows out at random, whatever the table shows.")] = False
     task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
     metric: Annotated[Keyword, Flag("METRIC", _METRIC_HELP)] = None
     cost: Annotated[Costs, Flag("fn=N,fp=N", _COST_HELP)] = None
@@ -246,6 +253,13 @@ class DataSettings(Dialect):
     repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
     seed: Annotated[int, Field(ge=0, lt=2**31), Flag("N", "Default: 0.")] = 0
     columns: Annotated[Columns, Flag("JSON", 'Columns\' roles, as in {"zip": "categorical"}.')] = {}
+
+    # These have no flag. Decisions set them, and a dataset file records them.
+    codes: dict[str, Texts] = {}  # By column, the numbers or dates that mean no value.
+    subtotals: bool = False  # Rows that add up other rows are left out.
+    together: bool | Texts = False  # Rows that agree in all features, or in these columns, share a fold.
+    undated_first: bool = False  # Rows with no time are trained on, and never scored.
+    match_base_rate: bool = False  # The threshold flags as many rows as are positive.
 
     @property
     def dialect(self) -> Dialect:
@@ -286,7 +300,7 @@ def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
         if not FLAGS[key].metavar:
             words += [flag_name(key)] if value else []
             continue
-        for item in value if FLAGS[key].multiple else [value]:
+        for item in _items(value) if FLAGS[key].multiple else [value]:
             has_commas = key == "order" and any("," in label for label in item)
             words += [flag_name(key), json.dumps(item, ensure_ascii=False) if has_commas else _as_word(item)]
     return words
@@ -326,4 +340,21 @@ def read_dataset_file(path: Path) -> dict[str, Any]:
     stated = several | checked(DataSettings, with_one_metric(keys), path).model_dump(
         exclude_unset=True, exclude_none=True
     )
-    return {key: path.parent / val.expanduser() if key in FILE_KEYS else val for key, val in stated.items()}
+    return with_paths(stated, lambda _, file: path.parent / file.expanduser())
+
+
+def files_of(keys: Mapping[str, Any]) -> dict[str, Path]:
+    """Return the files that these settings name, by key. Further training files are train.2, train.3."""
+    found = {}
+    for key in (key for key in FILE_KEYS if keys.get(key)):
+        for number, file in enumerate(_items(keys[key]), 1):
+            found[key if number == 1 else f"{key}.{number}"] = Path(file)
+    return found
+
+
+def with_paths(keys: Mapping[str, Any], path_of: Callable[[str, Path], Any]) -> dict[str, Any]:
+    """Return the settings with each file replaced. `path_of` gets its key in `files_of`, and the file."""
+    paths: dict[str, list[Any]] = {}
+    for key, file in files_of(keys).items():
+        paths.setdefault(key.partition(".")[0], []).append(path_of(key, file))
+    return {**keys, **{key: _one_or_several(each) for key, each in paths.items()}}

@@ -22,8 +22,15 @@ _PREDICTED_AT_ONCE, _VERIFIED_ROWS = 50_000, 300
 _SHUFFLED_CELLS = 10_000_000  # Bounds the memory of a wide table's copies.
 
 
-def _fit(workspace: Workspace, trial: Trial, fold: int | None, deadline: Deadline | None = None) -> Pipeline:
-    problem, train = workspace.problem, workspace.training_rows(trial, fold)
+def _fit(
+    workspace: Workspace,
+    trial: Trial,
+    fold: int | None,
+    deadline: Deadline | None = None,
+    train: Array | None = None,
+) -> Pipeline:
+    problem = workspace.problem
+    train = workspace.training_rows(trial, fold) if train is None else train
     workspace.recipe(trial)  # Its imports count against no time limit.
     workspace.start_clock()
     steps, matrix = workspace.fit_steps(trial, fold, train)
@@ -108,6 +115,14 @@ def _refuse_step_against(sweep: Sweep, model: Pipeline) -> None:
     values = values.reshape(len(sweep.features) // sweep.steps, sweep.steps, -1)
     if (sweep.sign * np.diff(values, axis=1)).min() < -1e-7 * np.abs(values).max():
         raise ValueError(f"a sweep of {sweep.column!r} moves its prediction against --monotone")
+
+
+def held_out_predictions(workspace: Workspace, trial: Trial, held_out: Array) -> Array:
+    """Return the predictions for these rows, from a fit on the others, whatever the run's folds are."""
+    problem = workspace.problem
+    others = np.setdiff1d(np.arange(len(problem.rows.y)), held_out)
+    model = _fit(workspace, trial, None, train=problem.rows.sample(others, trial.sample, problem.seed))
+    return _predict(model, problem.features.iloc[held_out])
 
 
 def permuted_predictions(

@@ -75,7 +75,18 @@ def updated_conclusion(keys: State) -> State:
         importance |= {"margins": dict.fromkeys(importance["losses"], np.nan), "is_timed": True}
         importance |= {"groups": [], "effects": []}
     importance.setdefault("is_timed", False)
-    return keys | {"findings": {name: keys.get(name) for name in ("coverage", "offset")}}
+    return keys | {"findings": {"coverage": keys.get("coverage")}, "warnings": _of_offset(keys.get("offset"))}
+
+
+def _of_offset(offset: State | None) -> list[str]:
+    """Format 3 found the shift or scale that a user's scorer prefers, and did not apply it."""
+    if not offset:
+        return []
+    change = f"a shift of {offset['shift']:.3g}" if offset["shift"] else f"a scale of {offset['scale']:.3g}"
+    return [
+        f"Your scorer prefers other predictions: {change} would improve the cross-validation score from "
+        f"{offset['before']:.3g} to {offset['score']:.3g}. A new run applies that: pass --fresh."
+    ]
 
 
 def updated_trial(facts: State) -> State:

@@ -35,6 +35,7 @@ def _reading(request: Request, inputs: Inputs) -> str:
         request.settings.gap,
         test_rows,
         bool(inputs.labels),
+        inputs.decisions,
         inputs.notes,
         inputs.warnings,
     )
@@ -47,15 +48,16 @@ def models(spaces: Path | None) -> str:
 
 def init(flags: Flags, to: Path | None) -> str:
     request = resolve_request(flags, continues=False)
-    settings, path = request.settings, to or Path(flags.get("out") or "", f"{table_name(flags)}.toml")
+    path = to or Path(flags.get("out") or "", f"{table_name(flags)}.toml")
     if request.folder.owns(path):
         raise InputError(f"--to {path} is the name of a run's own file. Name another.")
     if path.is_dir() or (path.exists() and path.stat().st_size and not is_stream(path)):
         raise InputError(f"{path} exists, and may hold your edits. Delete it, or name another with --to.")
     inputs = read_inputs(request)
+    settings = inputs.settings
     if inputs.shape.rows <= ALWAYS_ALL_FOLDS:  # On more rows, the key would rule out a holdout.
         settings = settings.model_copy(update={"folds": inputs.fold_plan.folds})
-    text = dataset_file(inputs.data, settings, path)
+    text = dataset_file(inputs.data, settings, inputs.decisions, path)
     with output(path) as stream:
         stream.write(text)
     say(f"Wrote {path}. Edit it, then run: harness all --dataset {path}")

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow
 
 from harness.base.arrays import Array
+from harness.base.decision import Decision, with_decisions
 from harness.base.errors import InputError, count, listing
 from harness.base.resources import VERSION, collecting_paused
 from harness.base.settings import Settings
@@ -27,11 +28,13 @@ from harness.question.output import OutputFormat, submission_format
 from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.store.manifest import TestRows
-from harness.tables.dataset.build import load_dataset
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import Hints
+from harness.tables.decisions.deciding import decide
+from harness.tables.decisions.holding_out import COPIES
 from harness.tables.files.cells import TEXT, Cells, Expected, name_key
 from harness.tables.files.formats import read_table
+from harness.tables.files.stacking import read_training_table
 from harness.tables.findings import tables as findings
 from harness.tables.parsing.metadata import codes_of, units_of
 from harness.tables.parsing.parser import ParsedRows
@@ -48,7 +51,8 @@ class TestSet:
 
 @dataclass(frozen=True)
 class Inputs:
-    settings: Settings
+    settings: Settings  # With the decisions.
+    decisions: list[Decision]
     data: Dataset
     shape: Shape
     fold_plan: FoldPlan
@@ -97,27 +101,42 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     if request.earlier and request.repeats:
         hints = replace(hints, metric=request.earlier.goal.metric_name)
     with blaming_an_upgrade(request):
-        data = load_dataset(settings, hints, train)
+        train = train or read_training_table(settings, [settings.target or ""])
+        decided = decide(train, settings, hints, request.kept_decisions, is_final=request.repeats)
+    data, decisions, cells = decided.data, decided.decisions, decided.test
+    settings = with_decisions(settings, decisions)
+    del decided, train
     shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs)
     affordable = request.inheritance.folds if request.inheritance else None
-    plan, rows = planned_rows(
-        data, settings, request.fold_plan or plan_folds(data, shape, settings, cores, affordable)
-    )
+    plan = request.fold_plan or plan_folds(data, shape, settings, cores, affordable)
+    with _naming_decided_folds(decisions):
+        plan, rows = planned_rows(data, settings, plan)
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
     notes += _made_columns_notes(data, settings)
     test = labels = None
-    if settings.test:
-        cells = read_table(settings.test, settings.dialect, data.parser.expected)
+    if cells:
         notes += cells.notes
         parsed = data.parser.read(cells)
         warnings += [warning.text for warning in parsed.warnings]
+        has_copies = any(each.kind == COPIES for each in decisions)
+        warnings += findings.test_findings(data, parsed.raw, parsed.features, has_copies)
         test = _test_set(data, parsed, sample, settings, warnings)
         notes += findings.test_notes(data, parsed.features)
         labels = read_labels(settings, data, parsed, warnings)
         del cells, parsed
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = list(dict.fromkeys(warnings)), list(dict.fromkeys(notes))
-    return Inputs(settings, data, shape, plan, rows, test, labels, warnings, notes)
+    return Inputs(settings, decisions, data, shape, plan, rows, test, labels, warnings, notes)
+
+
+@contextmanager
+def _naming_decided_folds(decisions: list[Decision]) -> Iterator[None]:
+    """The block's errors speak of flags that the user may never have passed."""
+    try:
+        yield
+    except InputError as error:
+        lines = [f"This was decided: {each.line}" for each in decisions if each.is_of_folds]
+        raise InputError(" ".join([str(error), *lines])) from None
 
 
 def _without_other_targets(sample: Cells, settings: Settings) -> Cells:
@@ -144,7 +163,7 @@ def _test_set(
 ) -> TestSet:
     parser, goal = data.parser, data.target.goal
     cells, raw, features, ids = rows.cells, rows.raw, rows.features, parser.ids(rows.cells)
-    warnings += findings.test_findings(data, raw, features)
+
     id_name = None if ids is None else parser.id
     if ids is None:
         if settings.id:

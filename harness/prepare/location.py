@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from harness.base.settings import files_of
 from harness.prepare.titanic import BUILT_IN
 from harness.store.folder import Folder
 
@@ -19,6 +20,6 @@ def table_name(flags: Flags) -> str:
         return Path(flags["dataset"]).stem
     if not flags.get("train"):
         return BUILT_IN
-    train = Path(flags["train"])
+    train = files_of({"train": flags["train"]})["train"]
     stem = Path(train.stem if train.suffix.lower() in (".gz", ".zip") else train.name).stem
     return train.resolve().parent.name or stem if stem.lower() == "train" else stem

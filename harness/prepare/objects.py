@@ -26,9 +26,17 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
         if isinstance(value, str | os.PathLike | None):
             continue
         if key in TABLE_KEYS:
-            path = files[key] = folder / f"{key}.parquet"
-            titles[path] = f"The {key} DataFrame"
-            storable(as_frame(value, f"`{key}`"), titles[path]).to_parquet(path)
+            is_stack = key == "train" and isinstance(value, list | tuple) and all(map(_is_table, value))
+            paths = []
+            for number, table in enumerate(value if is_stack and value else [value], 1):
+                if not isinstance(table, str | os.PathLike):
+                    name = key if number == 1 else f"{key} {number}"
+                    path = folder / f"{name}.parquet"
+                    titles[path] = f"The {name} DataFrame"
+                    storable(as_frame(table, f"`{key}`"), titles[path]).to_parquet(path)
+                    table = path
+                paths.append(table)
+            files[key] = paths if len(paths) > 1 else paths[0]
         elif key in _FUNCTIONS:
             if not callable(value):
                 raise InputError(f"`{key}` must be a function or a file, not {type(value).__name__}.")
@@ -40,7 +48,11 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
             raise InputError('`estimators` must be a dict by name, as in estimators={"mine": pipeline}.')
         places = {name: folder / f"estimator{number}" for number, name in enumerate(estimators)}
         files["estimators"] = {name: _space(name, estimators[name], place) for name, place in places.items()}
-    return {**flags, **files, "from_objects": bool(files)}, titles
+    return {**flags, **files, "from_objects": bool(titles or estimators is not None)}, titles
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) or hasattr(value, "columns")
 
 
 def _space(name: Any, estimator: Any, folder: Path) -> Path:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from harness.base.decision import Decision
 from harness.base.errors import InputError, listing
 from harness.base.resources import bundled
 from harness.base.settings import (
@@ -15,8 +16,10 @@ from harness.base.settings import (
     DataSettings,
     Settings,
     as_arguments,
+    files_of,
     read_dataset_file,
     with_one_metric,
+    with_paths,
 )
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
@@ -24,8 +27,11 @@ from harness.prepare.titanic import is_titanic, titanic_keys
 from harness.question.folds import FoldPlan
 from harness.store.folder import Folder, holds_input
 from harness.store.inheritance import Inheritance
-from harness.store.manifest import Manifest, load_manifest
+from harness.store.manifest import Manifest, holds_inputs, load_manifest
 from harness.store.targets import load_targets
+from harness.tables.files.cells import name_key
+
+_NOT_SHUFFLED = {"group", "time_column", "gap", "together", "undated_first"}
 
 
 class ReadDifferently(InputError):
@@ -43,6 +49,11 @@ class Request:
     fold_plan: FoldPlan | None = None  # That of the run which goes on, unless --folds settles it.
     inheritance: Inheritance | None = None  # With one, its members are fitted, and nothing is searched.
     origin: Folder | None = None  # The run that has their space files, until this one has copies.
+    inherited: tuple[Decision, ...] = ()  # That run's decisions.
+
+    @property
+    def kept_decisions(self) -> list[Decision]:
+        return list(self.earlier.decisions if self.earlier and self.repeats else self.inherited)
 
     @property
     def pace(self) -> float | None:
@@ -54,34 +65,34 @@ class Request:
         """Whether the run which goes on was given the same training table and the same question."""
         if not self.earlier:
             return False
-        then, copies = Settings(**self.earlier.settings), self.earlier.copies
-        for key in DataSettings.model_fields.keys() - {"test", "test_labels"}:
-            value = getattr(self.settings, key)
-            if isinstance(value, Path) and key in copies:
-                is_same = holds_input(value, copies[key])
-            else:
-                is_same = value == getattr(then, key)
-            if not is_same:
-                return False
-        return True
+        then, now = dict(Settings(**self.earlier.settings)), dict(self.settings)
+        keys = DataSettings.model_fields.keys() - {"test", "test_labels"}
+        is_same_question = all(now[key] == then[key] for key in keys - {*FILE_KEYS})
+        return is_same_question and holds_inputs({key: now[key] for key in keys}, self.earlier)
 
     def read_differently(self, how: str) -> "ReadDifferently":
         """Return the error for a run that `repeats`, and yet differs."""
-        train = shlex.quote(str(self.settings.train))
+        train = shlex.join(as_arguments(self.settings, ["train"]))
         return ReadDifferently(
             f"The run in {self.folder.path} cannot get more trials: its table has not changed, but this "
             f"release of harness reads it differently than the one that made the run. {how} The run's report "
             "and saved models still work. To train its recommended model on the table as it is read now, "
-            f"run: harness refit --train {train} --to NEW_FOLDER --out {shlex.quote(str(self.folder.path))}. "
+            f"run: harness refit {train} --to NEW_FOLDER --out {shlex.quote(str(self.folder.path))}. "
             "To delete the run's results and search again, pass --fresh."
         )
 
     def settings_to_store(self) -> dict[str, Any]:
         """Return the stated settings with absolute paths: the user's own, not those of the run's copies."""
         stated, earlier = self.settings.stated(), self.stored.settings if self.stored else {}
-        for key in stated.keys() & {*FILE_KEYS, "spaces"}:
-            is_copy = key in earlier and Path(stated[key]).is_relative_to(self.folder.store)
-            stated[key] = earlier[key] if is_copy else str(Path(stated[key]).resolve())
+        originals = files_of(earlier)
+
+        def original(key: str, file: Path) -> str:
+            is_copy = key in originals and file.is_relative_to(self.folder.store)
+            return str(originals[key] if is_copy else file.resolve())
+
+        stated = with_paths(stated, original)
+        if self.settings.spaces:
+            stated["spaces"] = str(self.settings.spaces.resolve())
         return stated | ({"time": earlier["time"]} if self.adds_no_trials else {})
 
 
@@ -117,7 +128,7 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
         for key in earlier.copies.keys() & {"features", "checks"}:
             if Path(keys.get(key) or "").parent == bundled("schemas"):
                 keys[key] = _whole_copy(folder, earlier, key)
-    settings = checked(Settings, keys | with_one_metric(flags), "Bad setting")
+    settings = checked(Settings, not_undone(keys, flags) | with_one_metric(flags), "Bad setting")
     for key in ("train", "target"):
         if not getattr(settings, key):
             raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
@@ -144,6 +155,31 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
     )
 
 
+def not_undone(keys: dict[str, Any], flags: Flags) -> dict[str, Any]:
+    """Return a dataset file's keys, or a stored run's, less those that --shuffle and --keep reverse."""
+    undone = {*_NOT_SHUFFLED} if flags.get("shuffle") else set()
+    if flags.keys() & _NOT_SHUFFLED:
+        undone.add("shuffle")
+    if flags.keys() & {"metric", "cost"}:
+        undone.add("match_base_rate")
+    keep = checked(Settings, {"keep": flags.get("keep", [])}, "Bad setting").keep
+    kept = {name_key(name) for item in keep for name in [item, *item.split(",")]}
+    if name_key(keys.get("group") or "") in kept:
+        undone.add("group")
+    keys = {key: value for key, value in keys.items() if key not in undone}
+    if "drop" in keys:
+        keys["drop"] = [name for name in keys["drop"] if name_key(name) not in kept]
+    if "codes" in keys:
+        keys["codes"] = {name: each for name, each in keys["codes"].items() if name_key(name) not in kept}
+    if "columns" in keys:
+        keys["columns"] = {
+            name: each
+            for name, each in keys["columns"].items()
+            if name_key(name) not in kept or (each.get("role") != "drop" and each.get("date") != "serial")
+        }
+    return keys
+
+
 def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, tuple) and not value)
 
@@ -152,7 +188,7 @@ def _stored_run(folder: Folder, resume: bool) -> Manifest | None:
     if not folder.manifest.exists():
         return None
     stored = load_manifest(folder)
-    is_bundled = Path(stored.settings["train"]) == titanic_keys(with_files=True)["train"].resolve()
+    is_bundled = stored.settings["train"] == str(titanic_keys(with_files=True)["train"].resolve())
     return stored if resume or not is_bundled else None
 
 
@@ -176,9 +212,12 @@ def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, An
     keys: dict[str, Any] = stored.settings | {"time": None}  # A time budget is spent once.
     if "time" in flags:
         keys["trials"] = None
-    for key in keys.keys() & FILE_KEYS:
-        if key not in flags and (key not in CODE_KEYS or not Path(keys[key]).is_file()):
-            keys[key] = _whole_copy(folder, stored, key)
+
+    def usable(key: str, file: Path) -> Path:
+        is_live = key.partition(".")[0] in flags or (key in CODE_KEYS and file.is_file())
+        return file if is_live else _whole_copy(folder, stored, key)
+
+    keys = with_paths(keys, usable)
     if "spaces" in keys and not Path(keys["spaces"]).is_dir():
         del keys["spaces"]
     return keys
@@ -187,7 +226,7 @@ def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, An
 def _whole_copy(folder: Folder, stored: Manifest, key: str) -> Path:
     """Return the run's copy of an input or, if that is damaged, the original while it is unchanged."""
     copy = folder.path / stored.copies[key]
-    for file in (copy, Path(stored.settings[key])):
+    for file in (copy, files_of(stored.settings)[key]):
         if holds_input(file, stored.copies[key]):
             return file
     raise InputError(f"{copy} is damaged or gone. Repeat the run's own command, which names that file.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError, listing
-from harness.base.settings import Dialect, Settings, read_dataset_file
+from harness.base.settings import Dialect, Settings, files_of, read_dataset_file
 from harness.base.toml_files import checked
 from harness.prepare.inputs import Inputs, blaming_an_upgrade, read_inputs
 from harness.prepare.location import Flags, run_folder
@@ -15,6 +15,7 @@ from harness.store.folder import Folder
 from harness.store.targets import Targets, load_targets
 from harness.tables.files.cells import Cells, Expected, name_key
 from harness.tables.files.formats import read_batches, read_table
+from harness.tables.files.stacking import read_training_table
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ def _in_sample(keys: Flags) -> list[str] | None:
     """Return a sample submission's columns that the training table has and the test lacks, if several."""
     if not keys.keys() >= {"train", "test", "sample_submission"}:
         return None
-    train, test, sample = (_header(keys[key], keys) for key in ("train", "test", "sample_submission"))
+    train, test, sample = (
+        _header(files_of(keys)[key], keys) for key in ("train", "test", "sample_submission")
+    )
     names = [name for name in sample.frame.columns if train.find(name) and not test.find(name)]
     return names if len(names) > 1 else None
 
@@ -111,9 +114,8 @@ def sample_header(settings: Settings) -> list[str]:
 def read_each(several: Several, cores: int) -> list[Inputs]:
     """Check every target before any is searched."""
     first = several.requests[0]
-    assert first.settings.train
     with blaming_an_upgrade(first):
-        cells = read_table(first.settings.train, first.settings.dialect, Expected(several.targets.names))
+        cells = read_training_table(first.settings, several.targets.names)
     found = []
     for request in several.requests:
         try:

@@ -22,6 +22,7 @@ KINDS = [
     "harness.kinds.classes.TwoClasses",
     "harness.kinds.ordered.OrderedClasses",
     "harness.kinds.numbers.Mean",
+    "harness.kinds.numbers.Scored",
     "harness.kinds.numbers.LogMean",
     "harness.kinds.numbers.Median",
     "harness.kinds.numbers.RelativeMedian",

@@ -1,10 +1,11 @@
 """The phrases that several pages share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from harness.base.decision import Decision
 from harness.question.rows import Rows
 from harness.question.truth import Goal
 from harness.report.render.content import Table, quoted
@@ -60,6 +61,10 @@ def expectation(goal: Goal, estimate: float, low: float, high: float) -> str:
 
 def parameters(config: Mapping[str, Any], but: str = "") -> str:
     return ", ".join(f"{name}={value}" for name, value in config.items() if name != but)
+
+
+def decision_lines(decisions: Iterable[Decision], label: str = "Decision: ") -> list[str]:
+    return [f"{label}{quoted(each.line)}" for each in decisions if each.changes]
 
 
 def roles_table(roles: Mapping[str, Role]) -> Table:

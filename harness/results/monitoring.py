@@ -42,7 +42,7 @@ class Monitor:
         self._rows, self._is_weighted, self._row_shape = 0, False, tuple[int, ...]()
 
     def add(self, rows: ParsedRows, predictions: Array) -> None:
-        frame, settings = rows.cells.frame, self._run.manifest.settings
+        frame, settings = rows.cells.frame, self._run.settings
         if not (target := rows.cells.find(self._parser.target)) or not frame[target].count():
             return
         filled = frame[target].notna().to_numpy()
@@ -51,10 +51,10 @@ class Monitor:
         parts = map(rows.cells.find, self._run.manifest.goal.objective.outcome_columns)
         self._labels.add(frame[[target, *filter(None, parts)]][filled])
         self._predictions.add(pd.DataFrame(predictions[filled]))
-        self._units.add(units_of(settings.get("group"), settings.get("time_column"), rows)[filled])
+        self._units.add(units_of(settings.group, settings.time_column, rows)[filled])
         self._features.add(rows.features[self._sliced].set_axis(frame.index)[filled])
         self._protected.add(protected_columns(self._parser, rows.cells, rows.derived)[filled])
-        weights = weights_of(settings.get("weight"), self._parser, rows.cells, rows.derived)
+        weights = weights_of(settings.weight, self._parser, rows.cells, rows.derived)
         if weights is not None:
             self._is_weighted = True
             self._weights.add(weights.to_frame()[filled])

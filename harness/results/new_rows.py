@@ -52,6 +52,7 @@ class NewRows:
         self._run, self._parser, self._source, self.count = run, parser, source, 0
         self._sample = RandomRows(min(_COMPARED_ROWS, _COMPARED_CELLS // len(parser.roles)))
         self._groups = RandomRows(self._sample.size)
+        self._group = run.settings.group
         self._notes: list[str] = []
         self._warnings: list[ColumnWarning] = []  # Each column's, from the first batch that has any.
         self._has_more = False
@@ -70,8 +71,8 @@ class NewRows:
                 self._note_wild_values(rows.features)
                 self.count += len(rows.features)
                 self._sample.add(rows.features)
-                if group := self._run.manifest.settings.get("group"):
-                    self._groups.add(units_of(group, None, rows))
+                if self._group:
+                    self._groups.add(units_of(self._group, None, rows))
                 yield rows
 
     def _note_wild_values(self, features: pd.DataFrame) -> None:
@@ -93,7 +94,7 @@ class NewRows:
 
     def changes(self, with_wild_values: bool) -> dict[str, str]:
         """Return, by column, how the rows differ from the training rows."""
-        groups = codes_of(self._groups.table(), "group") if self._run.manifest.settings.get("group") else None
+        groups = codes_of(self._groups.table(), "group") if self._group else None
         return self._run.reference.changes(
             self._sample.table(), self._wild if with_wild_values else {}, groups
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.base.settings import TABLE_KEYS
+from harness.base.settings import TABLE_KEYS, files_of
 from harness.results.stored import StoredRun
 from harness.store.folder import Folder, write
 
@@ -20,7 +20,8 @@ def packed(run: StoredRun) -> Packed:
     """Return the files but for the pages, and the user's tables as they were given and as they were read."""
     run.require_unchanged()
     home, copies = run.folder.path, run.manifest.copies
-    tables = {(home / copies[key]).parent for key in (*TABLE_KEYS, "table") if key in copies}
+    given = files_of({key: run.manifest.settings.get(key) for key in TABLE_KEYS})
+    tables = {(home / copies[key]).parent for key in (*given, "table") if key in copies}
     files = [file for file in run.folder.store.rglob("*") if file.is_file() and file.parent not in tables]
     found = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
     # The example may have had to be read from the training table.

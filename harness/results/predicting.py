@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from harness.base.errors import InputError, count
-from harness.base.settings import FILE_KEYS
+from harness.base.settings import files_of
 from harness.model.predictor import Predictor
 from harness.question.kind import Objective
 from harness.question.output import side_by_side
@@ -31,7 +31,7 @@ def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:
     if is_stream(to):
         return
     manifest = run.manifest
-    inputs = [source, *(Path(manifest.settings[key]) for key in FILE_KEYS if key in manifest.settings)]
+    inputs = [source, *files_of(manifest.settings).values()]
     is_named = to.exists() and any(file.exists() and to.samefile(file) for file in inputs)
     if is_named or any(holds_input(to, copy) for copy in manifest.copies.values()):
         raise InputError(f"--to {to} would overwrite an input. Name another file.")

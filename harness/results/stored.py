@@ -14,6 +14,7 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, nearest
+from harness.base.settings import Settings
 from harness.fitting.results import Trial
 from harness.migration.runs import training_features, training_rows
 from harness.model.ranges import Ranges
@@ -108,10 +109,13 @@ class StoredRun:
         return (not is_loaded and load_sample(self.folder, self.manifest, only_random=True)) or self.sample
 
     @cached_property
+    def settings(self) -> Settings:
+        return self.manifest.acted_on
+
+    @cached_property
     def reference(self) -> Reference:
-        settings = self.manifest.settings
-        groups = self.rows.metadata.groups if settings.get("group") else None
-        return self.random_sample.reference(self.manifest.features, settings.get("time_column"), groups)
+        groups = self.rows.metadata.groups if self.settings.group else None
+        return self.random_sample.reference(self.manifest.features, self.settings.time_column, groups)
 
     @cached_property
     def sliced_columns(self) -> list[str]:

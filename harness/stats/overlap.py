@@ -3,11 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from harness.base.arrays import Array
-
-
-def row_hashes(features: pd.DataFrame) -> Array:
-    return pd.util.hash_pandas_object(features, index=False).to_numpy()
+from harness.tables.levels import row_hashes
 
 
 class Overlap:

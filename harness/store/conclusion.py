@@ -1,6 +1,7 @@
 """What a finished search concluded. It is removed when a search starts, so it is never stale."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,6 +14,16 @@ from harness.stats.ranking import Ranking
 from harness.stats.slices import Slices
 from harness.store.folder import DAMAGE, Folder, write
 from harness.store.verdicts import Unconstrained
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    """What a model scores on rows that are held out at random, in a run whose own folds are not."""
+
+    model: str
+    estimate: float
+    low: float
+    high: float
 
 
 class Conclusion(BaseModel):
@@ -29,6 +40,8 @@ class Conclusion(BaseModel):
     unconstrained: Unconstrained | None = None
     proxies: list[Proxy] | None = None  # Of protected columns.
     curve: LearningCurve | None = None
+    shuffled: Shuffled | None = None
+    warnings: list[str] = []
 
     def save(self, folder: Folder) -> None:
         write(folder.conclusion, self.model_dump_json().encode())

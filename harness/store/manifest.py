@@ -1,6 +1,7 @@
 """`run.json`: what a run is about, and where its stored parts are."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
@@ -8,9 +9,10 @@ import numpy as np
 from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, TypeAdapter
 
 from harness.base.arrays import Array
+from harness.base.decision import Decision, with_decisions
 from harness.base.errors import InputError
 from harness.base.resources import VERSION
-from harness.base.settings import INPUT_ROLES
+from harness.base.settings import INPUT_ROLES, Settings, files_of
 from harness.migration.runs import updated_arrays, updated_manifest
 from harness.question.constraints import Constraints, Footprint
 from harness.question.folds import FoldPlan
@@ -21,7 +23,7 @@ from harness.question.scorers import Scorer
 from harness.question.truth import Goal
 from harness.spaces.syntax import Dimension
 from harness.stats.ranking import Given
-from harness.store.folder import DAMAGE, Folder, pack, reading, unpack, write
+from harness.store.folder import DAMAGE, Folder, holds_input, pack, reading, unpack, write
 from harness.store.inheritance import Inheritance
 from harness.store.targets import load_targets
 from harness.tables.files.cells import find_name, name_key, named
@@ -86,6 +88,12 @@ class Manifest(BaseModel):
     constraints: Constraints = Constraints()
     columns: list[str]  # Of the table, those that the models read.
     overhead: Footprint | None = None  # Of reading rows, which every model adds to.
+    decisions: list[Decision] = []
+
+    @property
+    def acted_on(self) -> Settings:
+        """The stated settings, with the decisions."""
+        return with_decisions(Settings(**self.settings), self.decisions)
 
     @property
     def features(self) -> list[str]:
@@ -109,6 +117,14 @@ class Manifest(BaseModel):
     def save(self, folder: Folder) -> None:
         write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)
         folder.drop_inputs_except(self.copies.values())
+
+
+def holds_inputs(keys: Mapping[str, Any], manifest: Manifest) -> bool:
+    """Whether these settings name files with the same content as the run's did."""
+    files, stored = files_of(keys), files_of({key: manifest.settings.get(key) for key in keys})
+    return files.keys() == stored.keys() and all(
+        holds_input(file, manifest.copies[key]) for key, file in files.items()
+    )
 
 
 def load_manifest(folder: Folder) -> Manifest:

@@ -1,9 +1,11 @@
 """A feature as numbers, or as a few named levels, whatever its type."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from harness.base.arrays import Array
 
@@ -92,3 +94,22 @@ class ExplainedVariance:
         # Leaving a row out stretches its distance from its level's mean. A lone row gets the overall mean.
         errors = np.where(sizes > 1, within * (sizes / np.maximum(sizes - 1, 1)) ** 2, squares)
         return float(1 - errors.sum() / self._total)
+
+
+def normal_scores(values: Array) -> Array:
+    """Return (rows, columns) as normal quantiles of their ranks, so that no outlier decides. A gap is 0."""
+    ranks = pd.DataFrame(values).rank()
+    return np.asarray(np.nan_to_num(scipy.special.ndtri((ranks / (ranks.count() + 1)).to_numpy())))
+
+
+def cell_hashes(table: pd.DataFrame) -> Iterator[Array]:
+    """Yield each column's, (rows,). Equal cells in other columns have other hashes."""
+    for place, (_, values) in enumerate(table.items()):
+        yield pd.util.hash_array(
+            pd.util.hash_pandas_object(values, index=False).to_numpy() + np.uint64(place)
+        )
+
+
+def row_hashes(table: pd.DataFrame) -> Array:
+    """Return the sums of the cells' hashes, (rows,), from which a column can be taken out again."""
+    return sum(cell_hashes(table), np.zeros(len(table), np.uint64))

@@ -13,10 +13,15 @@ from harness.store.manifest import Manifest
 from harness.store.verdicts import allowed_trials, rank_allowed, rank_unconstrained
 from harness.train.diagnosing import diagnose
 from harness.train.final_fits import FinalFitter
+from harness.train.shuffled import score_shuffled
 
 
 def conclude(
-    fitter: FinalFitter, successes: dict[str, list[Trial]], unblended: set[str], searched: bool
+    fitter: FinalFitter,
+    successes: dict[str, list[Trial]],
+    unblended: set[str],
+    searched: bool,
+    shuffled_seconds: float,
 ) -> Conclusion:
     """Return the final ranking, with its diagnosis. `searched` says whether this command added a trial."""
     stored, conclusion = fitter.stored, Conclusion()
@@ -35,6 +40,13 @@ def conclude(
         failures = len(conclusion.failures)
         standings = conclusion.ranking.standings if conclusion.ranking else []
         wanted = {key: trials[key] for standing in standings for key in standing.members}
+        if conclusion.ranking and shuffled_seconds:
+            if is_unchanged:
+                conclusion.shuffled = earlier.shuffled
+            elif not conclusion.shuffled or conclusion.shuffled.model not in {
+                each.name for each in standings
+            }:
+                conclusion.shuffled = score_shuffled(fitter, conclusion.ranking, trials, shuffled_seconds)
         if standings:
             conclusion.importance = _still_holding(earlier.importance, standings[0], fitter.is_timed)
             fitter.fit(conclusion, standings[0], wanted)

@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.base.decision import Decision, keeping
 from harness.base.errors import InputError, listing
 from harness.base.settings import FEATURE_ROLES, Settings, as_arguments, with_one_metric
 from harness.base.toml_files import checked
 from harness.prepare.families import Plan
 from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags
-from harness.prepare.request import Request, is_unset, question_keys
+from harness.prepare.request import Request, is_unset, not_undone, question_keys
 from harness.results.stored import StoredRun
-from harness.stats.overlap import row_hashes
 from harness.stats.resampling import Resamples
-from harness.store.folder import Folder, holds_input
+from harness.store.folder import Folder
 from harness.store.inheritance import Inheritance, Member
-from harness.store.manifest import Manifest, load_manifest
+from harness.store.manifest import Manifest, holds_inputs, load_manifest
 from harness.store.trials import load_trial, save_trial
 from harness.tables.dataset.target import reader_of
-from harness.tables.files.cells import Cells, Expected, as_text, find_name, label_key, name_key, named
-from harness.tables.files.formats import read_table
-from harness.tables.parsing.roles import AGAINST_SIGN, CONSTANT, EMPTY, NOT_CHOSEN
+from harness.tables.files.cells import Cells, as_text, find_name, label_key, name_key, named
+from harness.tables.files.stacking import read_training_table
+from harness.tables.levels import row_hashes
+from harness.tables.parsing.roles import AGAINST_SIGN, CONSTANT, DECIDED, EMPTY, NOT_CHOSEN
 
 # A refit aims at this part of its search's time. Of that, so many seconds go to starting up and the report.
 _TIME_SHARE, _FIXED_SECONDS = 0.3, 9.0
@@ -50,17 +51,22 @@ def prepare_refit(
     """`flags` name the new tables, and any setting that changes."""
     flags, manifest = {key: value for key, value in flags.items() if not is_unset(value)}, earlier.manifest
     dropped = list(checked(Settings, {"drop": flags.pop("drop", [])}, "Bad setting").drop)
-    keys = question_keys(earlier.folder, manifest, flags)
+    keys = not_undone(question_keys(earlier.folder, manifest, flags), flags)
+    if "keep" in flags:
+        flags["keep"] = [
+            *keys.get("keep", []),
+            *checked(Settings, {"keep": flags["keep"]}, "Bad setting").keep,
+        ]
     settings = checked(
         Settings, with_one_metric(_inferred(manifest, keys | flags) | keys | flags), "Bad setting"
     )
-    assert settings.train
-    cells = read_table(settings.train, settings.dialect, Expected([manifest.target]))
+    cells = read_training_table(settings, [manifest.target])
     settings, unused = _same_columns(earlier, settings, cells, dropped)
 
     inheritance = _inheritance(earlier, model, len(cells.frame), cores)
     request = Request(settings, folder, command, inheritance=inheritance, origin=earlier.folder)
-    if holds_input(Path(flags["train"]), manifest.copies["train"]) and "folds" not in flags:
+    request = replace(request, inherited=tuple(_still_applying(manifest, cells, settings, dropped)))
+    if holds_inputs({"train": settings.train}, manifest) and "folds" not in flags:
         request = replace(request, fold_plan=manifest.fold_plan)  # So that its trials can be taken over.
     inputs = read_inputs(request, cores, replace(cells, notes=list(cells.notes)))
     missed = reader_of(inputs.rows.goal).settings_like(manifest.goal.objective)
@@ -98,6 +104,31 @@ def _inferred(manifest: Manifest, stated: Flags) -> dict[str, Any]:
     return keys if stated.get("cost") else keys | {"metric": manifest.goal.metric_name}
 
 
+def _still_applying(
+    manifest: Manifest, cells: Cells, settings: Settings, dropped: list[str]
+) -> Iterator[Decision]:
+    """Yield the earlier run's decisions that the new table and the refit's own flags leave standing."""
+    header = manifest.identity["columns"]
+    for each in manifest.decisions:
+        column = each.column or manifest.target
+        is_undone = (
+            (settings.shuffle and each.is_of_folds)
+            or (settings.cost and "metric" in each.changes)
+            or (
+                find_name(column, settings.keep) and (each.undo == keeping(column) or "group" in each.changes)
+            )
+            or (find_name(column, named(dropped, header)) and "keep" in each.changes)
+        )
+        is_gone = column in header and not cells.find(column)
+        if is_gone and each.is_of_folds and not is_undone:
+            raise InputError(
+                f"{cells.source} lacks the column {column!r}, by which the earlier run held rows out. Add "
+                "it, or pass --shuffle."
+            )
+        if not (is_undone or is_gone):
+            yield each
+
+
 def _same_columns(
     earlier: StoredRun, settings: Settings, cells: Cells, dropped: list[str]
 ) -> tuple[Settings, list[str]]:
@@ -119,7 +150,9 @@ def _same_columns(
     ignored = [
         name
         for name in header
-        if roles[name].name == "drop" and roles[name] not in (CONSTANT, EMPTY, NOT_CHOSEN, AGAINST_SIGN)
+        if roles[name].name == "drop"
+        and roles[name] not in (CONSTANT, EMPTY, NOT_CHOSEN, AGAINST_SIGN)
+        and roles[name].reason != DECIDED
     ]
 
     def kept(names: list[str]) -> list[str]:
@@ -127,6 +160,7 @@ def _same_columns(
 
     changes = {
         "drop": kept([*named(settings.drop, list(roles)), *dropped, *ignored, *new]),
+        "keep": [name for name in kept(named(settings.keep, list(roles))) if not find_name(name, dropped)],
         "protected": kept(named(settings.protected, list(roles))),
         "monotone": {name: settings.monotone[name] for name in kept(list(settings.monotone))},
         "slices": kept(named(settings.slices, list(roles))),

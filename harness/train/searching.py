@@ -16,6 +16,7 @@ from harness.report.render.text import say
 from harness.store import trials
 from harness.store.fold_models import FoldModels
 from harness.store.log import Log
+from harness.train import shuffled
 from harness.train.final_fits import FinalFitter
 from harness.train.finalizing import conclude
 from harness.train.search.final_fit_cost import FinalFitCost
@@ -62,7 +63,12 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
         2 if stored.manifest.constraints else 1,
     )
     start_up = time.monotonic() - started
-    timed = ByTime(deadline, final_cost, stored.shape, start_up=start_up) if settings.time else None
+    shuffled_seconds = shuffled.seconds_for(stored.manifest, request.pace)
+    timed = (
+        ByTime(deadline - shuffled_seconds, final_cost, stored.shape, start_up=start_up)
+        if settings.time
+        else None
+    )
     fixed_seconds = start_up + final_cost.report_seconds(len(families))
     stored_trials = sum(len(each.trials) for each in families)
     if not (timed or request.inheritance):
@@ -82,7 +88,8 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     fitter = FinalFitter(folder, stored, executor, log, limit, deadline, final_cost, kept)
     successes = {each.family.name: each.successes for each in families}
     searched = sum(len(each.trials) for each in families) > stored_trials
-    conclusion = conclude(fitter, successes, timed.too_slow_to_blend(families) if timed else set(), searched)
+    unblended = timed.too_slow_to_blend(families) if timed else set()
+    conclusion = conclude(fitter, successes, unblended, searched, shuffled_seconds)
     needed = stored.earlier.time_needed if stored.earlier else {}
     if timed:
         searching = timed.time_needed(families, executor.slots)

@@ -8,7 +8,7 @@ from importlib import metadata
 
 from harness.base.hashing import digest
 from harness.base.resources import VERSION
-from harness.base.settings import FILE_KEYS
+from harness.base.settings import files_of
 from harness.executors.calls import Executor
 from harness.fitting.table import TrainingTable
 from harness.fitting.workspace import Problem
@@ -109,8 +109,7 @@ def _copies(
 ) -> dict[str, str]:
     """Store the user's files, and what was read from them. Return `Manifest.copies`."""
     data, test = inputs.data, inputs.test
-    files = {key: getattr(inputs.settings, key) for key in FILE_KEYS}
-    copies = {key: folder.keep(path, path.name) for key, path in files.items() if path}
+    copies = {key: folder.keep(path, path.name) for key, path in files_of(dict(inputs.settings)).items()}
     ids = (
         as_text(data.raw[data.parser.id]).fillna("").to_numpy(object) if data.parser.id in data.raw else None
     )
@@ -137,7 +136,7 @@ def _manifest(
     request: Request, inputs: Inputs, plan: Plan, sample: Sample, reading: Reading, overhead: Footprint | None
 ) -> Manifest:
     data, test, used = inputs.data, inputs.test, list(reading.parser.roles)
-    reference = sample.reference(used, request.settings.time_column, data.metadata.groups)
+    reference = sample.reference(used, inputs.settings.time_column, data.metadata.groups)
     versions = {"harness": VERSION, "Python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in ("scikit-learn", "pandas", "numpy", "optuna")}
     for record in plan.records.values():
@@ -163,6 +162,7 @@ def _manifest(
         keeps_bundled_code=bool(request.earlier and request.earlier.keeps_bundled_code),
         inheritance=request.inheritance,
         constraints=data.constraints,
+        decisions=inputs.decisions,
         columns=reading.columns,
         overhead=overhead or overhead_of(data, reading.parser, reference),
     )

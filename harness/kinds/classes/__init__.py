@@ -13,7 +13,7 @@ from harness.base.errors import InputError, listing
 from harness.kinds.classes.calibration import calibrated, fit_calibration, fit_temperature, temperature_scaled
 from harness.kinds.classes.metrics import METRICS, confusion_counts, cost_metric
 from harness.kinds.classes.stored import StoredProbabilities
-from harness.kinds.classes.thresholds import threshold_tallies
+from harness.kinds.classes.thresholds import base_rate_threshold, threshold_tallies
 from harness.question.kind import Corrections, Objective, weighted_mean
 from harness.question.metrics import Metric, Tallied
 from harness.question.scorers import Label, Scorer, pseudo_values
@@ -226,6 +226,7 @@ class TwoClasses(Classes):
     takes_threshold = True
 
     positive: int = 1
+    matches_base_rate: bool = False  # Under a metric of probabilities, which no threshold changes.
 
     @property
     def positive_label(self) -> str:
@@ -269,14 +270,17 @@ class TwoClasses(Classes):
         return metric.tunes_threshold
 
     def tally(self, truth: Truth, predictions: Array, threshold: float | None) -> Array:
-        if threshold is None:
+        if threshold is None or truth.goal.metric.needs == "probabilities":
             return super().tally(truth, predictions, None)
         return (pseudo_values if truth.goal.scorer else confusion_counts)(truth, predictions, threshold)
 
     def tallies(self, truth: Truth, predictions: Array) -> Tallied:
         if truth.goal.metric.tunes_threshold:
             return threshold_tallies(truth, self, predictions)
-        return super().tallies(truth, predictions)
+        thresholds, sums = super().tallies(truth, predictions)
+        if self.matches_base_rate and truth.goal.metric.needs == "probabilities":
+            thresholds = [base_rate_threshold(truth, self, predictions)]
+        return thresholds, sums
 
     def residuals(self, predictions: Array, y: Array) -> Array:
         return np.asarray((y == self.positive) - predictions[:, self.positive])

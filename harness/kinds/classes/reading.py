@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
+from harness.base.decision import Decision
 from harness.base.errors import InputError, count, listing
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.costs import with_costs
+from harness.kinds.classes.deciding import DOMINANT, amounts, rare_class
 from harness.kinds.classes.metrics import COST, METRICS
 from harness.kinds.classes.scorer import under_scorer
 from harness.kinds.classes.submission import class_headers, one_column, probability_columns
@@ -21,6 +23,7 @@ from harness.question.output import OutputFormat
 from harness.question.scorers import Label, Scorer
 from harness.question.truth import Goal, Truth
 from harness.tables.dataset.target import Asked, Target, TargetReader
+from harness.tables.decisions.case import Case
 from harness.tables.files import limits
 from harness.tables.files.cells import (
     ERROR_CELLS,
@@ -43,7 +46,6 @@ _RARE_CLASS_ROWS = 50
 
 class ClassTarget(TargetReader):
     objective: Classes
-    leak_share = 0.85
 
     @classmethod
     def read(cls, asked: Asked) -> Target:
@@ -58,11 +60,12 @@ class ClassTarget(TargetReader):
                 "Correct the labels, or leave those out (f1_macro takes any number)."
             )
         if len(objective.labels) == 2:
+            positive = _positive(objective, codes, asked.settings.positive)
             objective = TwoClasses(
-                **vars(objective), positive=_positive(objective, codes, asked.settings.positive)
+                **vars(objective), positive=positive, matches_base_rate=asked.settings.match_base_rate
             )
         reason = f"{count(len(objective.labels), 'distinct value')} in the target"
-        return Target(Goal(objective, metric), codes, reason)
+        return Target(Goal(objective, metric), codes, reason, asked.column if asked.column.codes else None)
 
     @staticmethod
     def default_metric(asked: Asked, objective: Classes) -> str:
@@ -73,7 +76,7 @@ class ClassTarget(TargetReader):
     def true_values(self, cells: Cells, parser: TableParser, warnings: list[str]) -> pd.Series:
         """Classes that training lacks follow the known ones."""
         name, labels = cells.find(parser.target) or "", self.objective.labels
-        text = _label_cells(cells, name, labels)
+        text = _without_codes(_label_cells(cells, name, labels), parser.target_column)
         keys = [label_key(label) for label in labels]
         unseen = sorted({label_key(label) for label in text.unique()} - set(keys))
         codes = {key: code for code, key in enumerate(keys + unseen)}
@@ -115,11 +118,11 @@ class ClassTarget(TargetReader):
     def as_numbers(self, y: Array) -> Array:
         return self.objective.leading(self.objective.perfect(y))
 
-    def follows(self, ranks: Array, y: Array) -> bool:
-        sizes = np.bincount(y, minlength=2)
-        if len(self.objective.labels) > 2 or sizes.min() < 8:
-            return False
-        return bool(abs(np.diff(np.bincount(y, ranks) / sizes)[0]) / len(y) >= 0.495)
+    def outcomes(self, y: Array) -> Array:
+        return y
+
+    def decisions(self, case: Case) -> Iterable[Decision]:
+        return list(amounts(case, self.objective)) or rare_class(case, self.objective)
 
     def findings(self, y: Array, folds: int) -> Iterator[str]:
         labels, sizes = self.objective.labels, np.bincount(y)
@@ -135,7 +138,7 @@ class ClassTarget(TargetReader):
                 "the score is less certain, and that class is predicted less well. Add rows of it, or merge "
                 "it with another."
             )
-        if self.goal.metric.favours_majority and sizes.max() > 0.9 * sizes.sum():
+        if self.goal.metric.favours_majority and sizes.max() > DOMINANT * sizes.sum():
             yield (
                 f"{sizes.max() / sizes.sum():.0%} of the rows are {labels[sizes.argmax()]!r}, so accuracy "
                 "says little: always predicting that class scores as much. Say what mistakes cost, as in "
@@ -166,7 +169,7 @@ class ClassTarget(TargetReader):
 def read_classes(asked: Asked) -> tuple[Classes, pd.Series]:
     """Return the classes, and the position of each filled row's among them."""
     cells, name = asked.cells, asked.name
-    values, text = cells.frame[name], _label_cells(cells, name)
+    values, text = cells.frame[name], _without_codes(_label_cells(cells, name), asked.column)
     if is_text(values) and holds_numbers(values) and text.nunique() > 2 and name not in cells.categories:
         numbers = Column(name, "number").read(cells, asked.settings.decimal, asked.warnings)
         text = text[numbers[text.index].notna()]
@@ -184,6 +187,12 @@ def read_classes(asked: Asked) -> tuple[Classes, pd.Series]:
     positions, distinct = pd.factorize(text)
     codes = np.array([keys.index(label_key(label)) for label in distinct])[positions]
     return Classes(labels, tuple(typed)), pd.Series(codes, text.index)
+
+
+def _without_codes(text: pd.Series, column: Column | None) -> pd.Series:
+    if not (column and column.codes):
+        return text
+    return text[~map_values(text, label_key).isin([*map(label_key, column.codes)])]
 
 
 def are_numbers(keys: Iterable[str], values: pd.Series) -> bool:

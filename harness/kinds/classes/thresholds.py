@@ -48,6 +48,16 @@ def operating_points(
     return columns | {"lift": lift, "rows": rows[first].astype(int), "weighted": truth.goal.weighted}
 
 
+def base_rate_threshold(truth: Truth, classes: "TwoClasses", probabilities: Array) -> float | None:
+    """Return the one that flags about as many rows as are positive; None if each fold has one probability."""
+    values, level = np.unique(probabilities[:, classes.positive], return_inverse=True)
+    if len(values) <= truth.fold.max() + 1:
+        return None
+    flagged = np.bincount(level, truth.weights)[::-1].cumsum()[::-1]  # From each value up.
+    lowest = 1 + int(np.abs(flagged[1:] - truth.weights @ (truth.y == classes.positive)).argmin())
+    return _round_between(values[lowest - 1], values[lowest])
+
+
 def _round_between(low: float, high: float) -> float:
     """Return a short number that parts the two, so that it can be typed as --threshold."""
     middles = (round(float(low + high) / 2, digits) for digits in range(2, 17))

@@ -10,7 +10,7 @@ import scipy
 from harness.base.arrays import Array
 from harness.base.settings import DataSettings
 from harness.kinds.numbers.metrics import ABSOLUTE, LOGARITHMIC, RELATIVE, SQUARED
-from harness.kinds.numbers.offsets import better_offset
+from harness.kinds.numbers.offsets import best_offset
 from harness.question.kind import Corrections, Loss, Objective, weighted_mean
 from harness.question.rows import Predicted, RowMetadata
 from harness.question.truth import Truth
@@ -115,8 +115,7 @@ class Mean(Objective):
         return {"mean_predicted": predictions, "mean_observed": y, "bias": errors, "error": np.abs(errors)}
 
     def diagnosis(self, held_out: Predicted) -> dict[str, Any]:
-        offset = held_out.rows.goal.scorer and better_offset(held_out.rows.truth, held_out.values)
-        return {"coverage": self.intervals(held_out).coverage(), "offset": offset}
+        return {"coverage": self.intervals(held_out).coverage()}
 
     def intervals(self, held_out: Predicted) -> Any:
         from harness.kinds.numbers.intervals import Intervals  # `--help` should not wait for pandas.
@@ -140,6 +139,19 @@ class Mean(Objective):
             return {}
         squares = self.residuals(mean, truth.y) ** 2
         return {"max_deviation": _MAX_DEVIATION * float(np.sqrt(np.average(squares, weights=truth.weights)))}
+
+
+class Scored(Mean):
+    """A number, under a user's scorer. Its mean is shifted or scaled if that clearly scores better."""
+
+    metrics: ClassVar = {}
+    is_adjusted = True
+
+    def fit_adjustment(self, values: Array, truth: Truth) -> list[float]:
+        return best_offset(truth, values, may_shift=not self.exposure)
+
+    def adjusted(self, values: Array, numbers: Sequence[float]) -> Array:
+        return self.within_range(numbers[0] + numbers[1] * values)
 
 
 class LogMean(Mean):
@@ -173,7 +185,11 @@ class Median(Mean):
         """Return an intercept and a slope for each level."""
         weights = cast(Array, self.fit_weights(truth.y, truth.weights))
         columns = zip(values.reshape(len(values), -1).T, self.levels, strict=True)
-        return [each for x, level in columns for each in _quantile_line(x, truth.y, weights, level)]
+        line = [each for x, level in columns for each in _quantile_line(x, truth.y, weights, level)]
+        if not truth.goal.scorer:
+            return line
+        shift, scale = best_offset(truth, self.adjusted(values, line))
+        return [shift + scale * line[0], scale * line[1]]
 
     def adjusted(self, values: Array, numbers: Sequence[float]) -> Array:
         intercepts, slopes = np.reshape(numbers, (-1, 2)).T

@@ -1,43 +1,40 @@
-"""Finds out whether a scorer would clearly prefer the same predictions shifted or scaled."""
-
-from dataclasses import dataclass
+"""Shifts or scales predictions where a user's scorer clearly prefers that."""
 
 import numpy as np
 
 from harness.base.arrays import Array
 from harness.question.truth import Truth
-from harness.stats.resampling import t_value
 
-_PARTS, _MAX_ROWS = 8, 20_000
-_STEPS = np.array([0.1, 0.25, 0.5, 0.9, 1.4, 2.0])  # In standard deviations of the residuals.
+UNCHANGED = [0.0, 1.0]
+_MAX_ROWS = 5_000
+_STEPS = np.array([0.12, 0.25, 0.45, 0.7, 1.0, 1.4, 2.0])  # In standard deviations of the residuals.
 _MIN_GAIN = 0.03  # As a share of the distance from a perfect score.
 
 
-@dataclass(frozen=True)
-class Offset:
-    shift: float
-    scale: float
-    score: float  # With them, where `before` is without.
-    before: float
+def best_offset(truth: Truth, predictions: Array, may_shift: bool = True) -> list[float]:
+    """Return an intercept and a slope. Each way of changing them is followed for as long as it gains."""
+    rows = np.arange(len(truth.y))[:: 1 + len(truth.y) // _MAX_ROWS]
+    truth, predictions = truth.take(rows), predictions[rows]
 
+    def score(intercept: float, slope: float) -> float:
+        changed = truth.objective.within_range(intercept + slope * predictions)
+        return truth.goal.metric.sign * truth.score(changed)
 
-def better_offset(truth: Truth, predictions: Array) -> Offset | None:
-    """Each eighth of the rows is scored with the change that is best on the others."""
-    rows = np.random.default_rng(0).permutation(len(truth.y))[:_MAX_ROWS]
-    truth, predictions, sign = truth.take(rows), predictions[rows], truth.goal.metric.sign
-    steps = np.r_[-_STEPS, _STEPS] * np.std(truth.y - predictions)
-    scales = np.exp((steps / (np.abs(predictions).mean() or 1)).clip(-1.5, 1.5))
-    changes = [(0.0, 1.0), *((float(step), 1.0) for step in steps), *((0.0, float(each)) for each in scales)]
-    changed = [truth.objective.within_range(shift + scale * predictions) for shift, scale in changes]
-    parts = [np.flatnonzero(truth.block % _PARTS == part) for part in np.unique(truth.block % _PARTS)]
-    # (changes, parts), where higher is better.
-    scores = sign * np.array([[truth.take(part).score(each[part]) for part in parts] for each in changed])
-    if len(parts) < 3 or np.isnan(scores[0]).any():
-        return None
-    scores = np.where(np.isnan(scores), scores[0], scores)
-    chosen = (scores.sum(axis=1, keepdims=True) - scores).argmax(axis=0)
-    gains, best = scores[chosen, np.arange(len(parts))] - scores[0], int(scores.sum(axis=1).argmax())
-    before, after = truth.score(predictions), truth.score(changed[best])
-    is_clear = gains.mean() > t_value(len(parts)) * gains.std(ddof=1) / np.sqrt(len(parts))
-    matters = sign * (after - before) > _MIN_GAIN * abs(np.nan_to_num(truth.score(truth.y)) - before)
-    return Offset(*changes[best], after, before) if is_clear and matters else None
+    before = score(*UNCHANGED)
+    found = [(before, UNCHANGED)]
+    for sign in (1, -1):
+        shifts = sign * _STEPS * np.std(truth.y - predictions)
+        scales = np.exp((shifts / (np.abs(predictions).mean() or 1)).clip(-1.5, 1.5))
+        shifted = [[shift, 1.0] for shift in shifts.tolist() if may_shift]
+        scaled = [[0.0, scale] for scale in scales.tolist()]
+        for changes in (shifted, scaled):
+            last = before
+            for change in changes:
+                value = score(*change)
+                if not value > last:
+                    break
+                found.append((value, change))
+                last = value
+    after, best = max(found, key=lambda each: each[0])
+    perfect = truth.goal.metric.sign * np.nan_to_num(truth.score(truth.y))
+    return best if after - before > (_MIN_GAIN + 2 / len(rows)) * abs(perfect - before) else UNCHANGED

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count
-from harness.kinds.numbers import Mean, Median
+from harness.kinds.numbers import Mean, Median, Scored
 from harness.question.kind import kinds_by_metric
 from harness.question.scorers import Scorer, StoredPredictions
 from harness.question.truth import Goal, Truth
@@ -36,7 +36,7 @@ class NumberTarget(TargetReader):
                 f"{cells.source}: the target {name!r} holds dates, which are neither classes nor a "
                 "measurement. Predict a number instead, such as the days from another date."
             )
-        column, reason = Column(name, "number"), asked.reason
+        column, reason = asked.column, asked.reason
         if holds_durations(cells.frame[name]):
             asked.warnings.append(f"The target {name!r} holds times. They are scored and predicted as days.")
             column, reason = Column(name, "duration"), "the target is a time, in days"
@@ -110,7 +110,8 @@ class NumberTarget(TargetReader):
         sample = trial.under_scorer(self.goal, asked.warnings)
         if plain.non_negative and not np.isfinite(sample.score(0 * sample.y)):
             plain = replace(plain, floor=_FLOOR * float(truth.y.mean()))
-        return replace(sample.goal, objective=Median(**vars(plain)) if _forgives_outliers(sample) else plain)
+        kind = Median if _forgives_outliers(sample) else Scored
+        return replace(sample.goal, objective=kind(**vars(plain)))
 
 
 def _kinds() -> dict[str, type[Mean]]:

@@ -9,10 +9,9 @@ from pydantic import BaseModel
 from harness.base.arrays import Array
 from harness.kinds.numbers import Mean
 from harness.kinds.numbers.intervals import Coverage
-from harness.kinds.numbers.offsets import Offset
 from harness.question.kind import Corrections
 from harness.question.truth import Goal, Truth
-from harness.report.phrases import NOT_MEASURED, called, score, weighting
+from harness.report.phrases import NOT_MEASURED, called, weighting
 from harness.report.render.content import Block, Heading, Table, quoted
 from harness.report.render.plots import Plot, Series, axis, diagonal, percent
 from harness.report.render.text import number, shortened, span
@@ -28,7 +27,6 @@ class _Findings(BaseModel):
     """What `Mean.diagnosis` gave."""
 
     coverage: list[Coverage] | None = None
-    offset: Offset | None = None  # A shift or a scale that a user's scorer would clearly prefer.
 
 
 class NumberWording(Wording):
@@ -52,7 +50,7 @@ class NumberWording(Wording):
             yield f"Each prediction is for the row's own {quoted(exposure)}, and in proportion to it."
 
     def warnings(self, summary: Summary) -> Iterator[str]:
-        yield from _of_offset(self.goal, _Findings(**summary.conclusion.findings).offset)
+
         total = _total_bias(summary)
         if total is None:
             yield from super().warnings(summary)
@@ -120,19 +118,6 @@ class NumberWording(Wording):
                 f"On any row, a member counts as at most {deviation:.3g} from the members' "
                 f"median{self.scale}."
             )
-
-
-def _of_offset(goal: Goal, offset: Offset | None) -> Iterator[str]:
-    if not offset:
-        return
-    change = f"a shift of {number(offset.shift, True)}" if offset.shift else f"a scale of {offset.scale:.3g}"
-    yield (
-        "The models were not fitted to your scorer, and it wants "
-        f"{'higher' if offset.shift > 0 or offset.scale > 1 else 'lower'} predictions: {change} would "
-        f"improve the cross-validation score from {score(goal, offset.before)} to "
-        f"{score(goal, offset.score)}. Apply that to the predictions or, if the scorer asks for a quantile, "
-        "use --quantiles."
-    )
 
 
 def _of_heavy_tails(truth: Truth, predictions: Array) -> Iterator[str]:

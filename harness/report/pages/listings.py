@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.base.decision import Decision
 from harness.base.errors import count
 from harness.question.rows import Rows
-from harness.report.phrases import better, folds_line, roles_table
+from harness.report.phrases import better, decision_lines, folds_line, roles_table
 from harness.report.render.content import Bullets, Table, quoted
 from harness.report.render.markdown import terminal
 from harness.report.wording import wording_of
@@ -14,10 +15,10 @@ from harness.spaces.space import Availability
 from harness.tables.dataset.dataset import Dataset
 
 
-def opening(data: Dataset, rows: Rows, gap: str | None) -> str:
+def opening(data: Dataset, rows: Rows, gap: str | None, decisions: list[Decision]) -> str:
     task = wording_of(data.target.goal).task(data.parser.target)
     line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
-    return terminal([f"{line} {folds_line(rows, gap)}"]).strip()
+    return terminal([f"{line} {folds_line(rows, gap)}", Bullets(decision_lines(decisions))]).strip()
 
 
 def reading(
@@ -26,6 +27,7 @@ def reading(
     gap: str | None,
     test_rows: int,
     has_labels: bool,
+    decisions: list[Decision],
     notes: list[str],
     warnings: list[str],
 ) -> str:
@@ -41,7 +43,14 @@ def reading(
             name = str(column)
             roles[name] = replace(roles[name], reason=f"{roles[name].reason}; {gaps:,} missing")
     messages = [*(f"Note: {note}" for note in notes), *(f"Warning: {warning}" for warning in warnings)]
-    return terminal(["\n".join(lines), roles_table(roles), Bullets(list(map(quoted, messages)))])
+    return terminal(
+        [
+            "\n".join(lines),
+            Bullets(decision_lines(decisions)),
+            roles_table(roles),
+            Bullets(list(map(quoted, messages))),
+        ]
+    )
 
 
 def families(found: list[Availability]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.base.errors import count, listing
-from harness.report.phrases import called, direction, folds_line, roles_table, weighting
+from harness.report.phrases import called, decision_lines, direction, folds_line, roles_table, weighting
 from harness.report.render.content import Block, Box, Bullets, Code, Gallery, Heading, link, quoted
 from harness.report.render.markdown import terminal
 from harness.report.render.text import plain
@@ -32,8 +32,11 @@ def report(summary: Summary) -> Iterator[Block]:
     is_useful = summary.has_model and summary.ranking and summary.ranking.beats_baseline
     yield Heading(question(summary), 1)
     yield Box("decision" if is_useful else "caution", "", [verdict.headline(summary), verdict.terms(summary)])
+    if decisions := decision_lines(summary.manifest.decisions, ""):
+        yield Box("decided", "What harness decided", [Bullets(decisions)])
     if warnings := warnings_of(summary):
         yield Box("warnings", "Warnings", [Bullets([quoted(warning) for warning in warnings])])
+    if decisions or warnings:
         yield "**About this result**"  # Or Markdown would join the two lists.
     yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
     yield from leaderboard.leaders(summary)
@@ -85,6 +88,7 @@ def for_terminal(summary: Summary, has_files: bool = True) -> str:
     return terminal(
         [
             f"{verdict.headline(summary)}\n{verdict.terms(summary)}".strip(),
+            Bullets(decision_lines(summary.manifest.decisions)),
             Bullets(facts),
             Bullets([f"Warning: {quoted(warning)}" for warning in warnings_of(summary)]),
             leaderboard.ranking_table(summary, header, summary.entries),

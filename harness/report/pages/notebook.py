@@ -3,6 +3,7 @@
 import pandas as pd
 
 from harness.report.pages.run_files import leaderboard_table
+from harness.report.phrases import decision_lines
 from harness.report.render.content import quoted
 from harness.report.render.html import inline
 from harness.report.sections.verdict import facts, headline, terms
@@ -14,7 +15,8 @@ _COLUMNS += ["cv_precision", "cv_recall", "train", "test", "trials", "reason"]
 
 
 def notebook_html(summary: Summary) -> str:
-    lines = [*facts(summary), *(f"Warning: {quoted(warning)}" for warning in warnings_of(summary))]
+    lines = decision_lines(summary.manifest.decisions)
+    lines += [*facts(summary), *(f"Warning: {quoted(warning)}" for warning in warnings_of(summary))]
     top = inline(f"{headline(summary)} {terms(summary)}")
     items = "".join(f"<li>{inline(line)}</li>" for line in lines)
     table = leaderboard_table(summary)[_COLUMNS].dropna(axis=1, how="all").astype(object)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.question.output import side_by_side
 from harness.report.pages import run_files as of_one
-from harness.report.phrases import direction, interval, score
+from harness.report.phrases import decision_lines, direction, interval, score
 from harness.report.render.content import Block, Box, Bullets, Code, Heading, Table, link, quoted
 from harness.report.render.html import html
 from harness.report.render.markdown import markdown, terminal
@@ -44,7 +44,8 @@ def _blocks(targets: Targets, summaries: list[Summary], folder: Folder | None) -
         yield Heading(quoted(name))
         is_useful = summary.ranking and summary.ranking.beats_baseline
         yield Box("decision" if is_useful else "caution", "", [headline(summary), terms(summary)])
-        lines = [*(f"Warning: {quoted(warning)}" for warning in warnings_of(summary)), *facts(summary)]
+        lines = decision_lines(summary.manifest.decisions)
+        lines += [*(f"Warning: {quoted(warning)}" for warning in warnings_of(summary)), *facts(summary)]
         if folder:
             page = (summary.folder.path.relative_to(folder.path) / "leaderboard.md").as_posix()
             lines.append(f"The full report on this target is {link(page, page)}, with report.html beside it.")

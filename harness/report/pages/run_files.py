@@ -30,6 +30,12 @@ def verdict(summary: Summary) -> dict[str, Any]:
         "estimate_high": ranking and ranking.high,
         "baseline": summary.baseline,
         "warnings": warnings_of(summary),
+        "decisions": [
+            {key: getattr(each, key) for key in ("kind", "column", "reason", "undo")}
+            for each in summary.manifest.decisions
+            if each.changes
+        ],
+        "shuffled": summary.conclusion.shuffled and vars(summary.conclusion.shuffled),
         "lower_is_better": goal.metric.sign < 0,
         "beats_baseline": bool(ranking and ranking.beats_baseline),
         "tied": [entry.name for entry, standing in summary.ranked if standing.tied],

@@ -75,7 +75,7 @@ class Gallery:
 
 @dataclass(frozen=True)
 class Box:
-    kind: Literal["decision", "caution", "warnings"]
+    kind: Literal["decision", "caution", "decided", "warnings"]
     title: str
     blocks: Sequence["Block"]
 

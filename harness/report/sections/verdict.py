@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.base.errors import count, listing
-from harness.report.phrases import called, capitalised, expectation, interval, score
+from harness.report.phrases import called, capitalised, expectation, interval, score, title
 from harness.report.render.content import quoted
 from harness.report.sections import constraints, fairness
 from harness.report.summary import Entry, Summary
@@ -61,6 +61,7 @@ def facts(summary: Summary) -> Iterator[str]:
     if not summary.has_model:
         return
 
+    yield from _if_shuffled(summary)
     yield from _of_refit(summary)
     for own in summary.own:
         yield from _against_own(summary, *own)
@@ -75,6 +76,24 @@ def facts(summary: Summary) -> Iterator[str]:
     yield from _on_test_rows(summary)
     if summary.rows.folds.min() < 0 and summary.rows.metadata.times is None:
         yield f"Every model was scored on the same {len(summary.rows.predicted):,} held-out rows."
+
+
+def _if_shuffled(summary: Summary) -> Iterator[str]:
+    """The headline is the cautious one of two scores that are both true. This is the other."""
+    shuffled = summary.conclusion.shuffled
+    if not shuffled:
+        return
+    decision = next(each for each in summary.manifest.decisions if each.is_of_folds)
+    rows = "new rows that copy the table's rows as often as those copy each other"
+    if "time_column" in decision.changes:
+        rows = "rows from the same period as the table"
+    elif decision.column:
+        rows = f"rows whose {quoted(decision.column)} is already in the table"
+    yield (
+        f"For {rows}, expect {title(summary.goal)} {score(summary.goal, shuffled.estimate)} from "
+        f"{called(shuffled.model)} (95% interval {interval(summary.goal, shuffled.low, shuffled.high)}). If "
+        "those are the rows that you will predict, run again with --shuffle."
+    )
 
 
 def _of_refit(summary: Summary) -> Iterator[str]:

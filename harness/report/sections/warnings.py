@@ -26,6 +26,7 @@ def warnings_of(summary: Summary) -> list[str]:
     ]
     return [
         *map(as_plain, found),
+        *summary.conclusion.warnings,
         *summary.manifest.warnings,
         *summary.damage,
     ]

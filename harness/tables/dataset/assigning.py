@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import pandas as pd
 
 from harness.base.errors import InputError
-from harness.base.settings import ColumnSetting, DataSettings
+from harness.base.settings import ColumnSetting, DataSettings, Settings
 from harness.tables.files.cells import Cells, find_name, named, require_name
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import (
     DECLARED,
     MAX_CATEGORIES,
     NAMELESS,
+    OWN_CODES,
     SAVED_INDEX,
     Role,
     infer_ids,
@@ -22,11 +23,13 @@ _PROTECTED = Role("protected", "named by --protected")
 
 
 def fixed_roles(
-    cells: Cells, settings: DataSettings, target: str, id_hints: Sequence[str]
+    cells: Cells, settings: DataSettings, target: str, id_hints: Sequence[str], settled: dict[str, Role]
 ) -> dict[str, Role]:
     """The roles that are settled before any feature column is parsed."""
     names = list(cells.frame.columns)
-    fixed = {target: Role("target", "named as the target")}
+    kept = named(settings.keep, names)
+    _refuse_contradictions(settings, kept, names)
+    fixed = settled | {target: Role("target", "named as the target")}
     for number, name in enumerate(cells.nameless):
         fixed[name] = SAVED_INDEX if name == names[number] else NAMELESS
     if group := settings.group and cells.find(settings.group):
@@ -35,7 +38,7 @@ def fixed_roles(
         fixed.setdefault(name, _PROTECTED)
     taken = {
         cells.find(name)
-        for name in (settings.weight, settings.time_column, settings.exposure, *settings.columns)
+        for name in (settings.weight, settings.time_column, settings.exposure, *settings.columns, *kept)
         if name
     }
     ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
@@ -49,6 +52,17 @@ def fixed_roles(
     for number, (name, reason) in enumerate(ids.items()):
         fixed[name] = Role("drop" if number else "id", reason)
     return fixed
+
+
+def _refuse_contradictions(settings: DataSettings, kept: list[str], names: list[str]) -> None:
+    for key in ("group", "time_column", "together"):
+        if settings.shuffle and getattr(settings, key):
+            raise InputError(
+                f"--shuffle holds rows out at random, and `{key}` does not. Leave out one of them."
+            )
+    for key, others in {"drop": named(settings.drop, names), "group": [settings.group or ""]}.items():
+        if both := next((name for name in kept if find_name(name, others)), None):
+            raise InputError(f"--keep and --{key} both name {both!r}. Leave it out of one of them.")
 
 
 def declared_columns(
@@ -75,7 +89,7 @@ def declared_columns(
 
 
 def all_roles(
-    cells: Cells, table: pd.DataFrame, parser: TableParser, settings: DataSettings, fixed: dict[str, Role]
+    cells: Cells, table: pd.DataFrame, parser: TableParser, settings: Settings, fixed: dict[str, Role]
 ) -> dict[str, Role]:
     names = list(dict.fromkeys([*cells.frame.columns, *table.columns]))
     declared = declared_columns(cells, settings, names, cells.source)
@@ -110,4 +124,8 @@ def all_roles(
             roles[name] = Role("drop", "removed by the features file")
         else:
             roles[name] = infer_role(name, table[name], name in booleans)
+    for stated in named(settings.keep, [*names, *settings.other_targets]):
+        name = require_name(stated, [*names, *settings.other_targets], "a column to keep", cells.source)
+        if roles.get(name) == OWN_CODES:
+            roles[name] = Role("high_cardinality", "named by --keep")
     return roles

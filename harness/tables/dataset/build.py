@@ -14,12 +14,12 @@ from harness.question.truth import Goal, Truth
 from harness.tables.dataset.assigning import all_roles, fixed_roles
 from harness.tables.dataset.checked import checked_cells
 from harness.tables.dataset.choosing import choose, implied
-from harness.tables.dataset.dataset import Dataset
+from harness.tables.dataset.dataset import Dataset, Settled
 from harness.tables.dataset.fitting_parser import Parsed, converted, parse
 from harness.tables.dataset.restricting import constrained, protected_columns, without_protected
 from harness.tables.dataset.target import Asked, Hints, Target, reader_of
-from harness.tables.files.cells import Cells, Expected, is_text, name_key, named, require_name
-from harness.tables.files.formats import read_table
+from harness.tables.files.cells import Cells, is_text, name_key, named, require_name
+from harness.tables.files.subtotals import find_subtotals
 from harness.tables.parsing.example import CANDIDATES
 from harness.tables.parsing.metadata import read_metadata, weights_of
 from harness.tables.parsing.own_types import own_types
@@ -27,15 +27,18 @@ from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role, cast, named_like_id, unread_numbers
 from harness.tables.typed.columns import Column
 
-_PART = Role("target", "a part of the target")
+_PART, _NOTHING = Role("target", "a part of the target"), Settled()
 
 
-def load_dataset(settings: Settings, hints: Hints, cells: Cells | None = None) -> Dataset:
-    """`cells` are those of the training table, if it has been read already."""
+def load_dataset(cells: Cells, settings: Settings, hints: Hints, settled: Settled = _NOTHING) -> Dataset:
+    """The notes and warnings about `settled` columns are not given again."""
     settings, scorer = implied(settings)
-    assert settings.train and settings.target
-    cells = cells or read_table(settings.train, settings.dialect, Expected([settings.target]))
+    assert settings.target
+    cells = replace(cells, notes=list(cells.notes))
     warnings = list(cells.warnings)
+    if settings.subtotals and cells.find(settings.target):
+        lines = find_subtotals(cells.frame, cells.find(settings.target) or "")[0]
+        cells = replace(cells, frame=cells.frame.drop(index=lines))
     checks = Code.read(settings.checks) if settings.checks else None
     if checks:
         cells = checked_cells(cells, checks, settings, warnings)
@@ -47,8 +50,9 @@ def load_dataset(settings: Settings, hints: Hints, cells: Cells | None = None) -
         cells = replace(cells, frame=cells.frame.drop(columns=others))
 
     def parsed_rows(rows: Cells, parts: Sequence[str] = ()) -> Parsed:
-        fixed = fixed_roles(rows, settings, name, hints.ids) | dict.fromkeys(parts, _PART)
-        return parse(rows, settings, name, fixed, checks)
+        known = settled.for_rows(rows.frame.index)
+        fixed = fixed_roles(rows, settings, name, hints.ids, known.roles) | dict.fromkeys(parts, _PART)
+        return parse(rows, settings, name, fixed, checks, known)
 
     # Weights can come from the features file, so finding the rows of weight 0 takes a first parsing.
     parsed, weightless = None, cells.frame.index[:0]
@@ -66,7 +70,9 @@ def load_dataset(settings: Settings, hints: Hints, cells: Cells | None = None) -
         parsed = parsed_rows(cells, parts)
     cells.notes.extend(parsed.cells.notes)
     warnings += parsed.warnings
-    data = _dataset(replace(parsed, cells=cells), target, settings, warnings)
+    data = _dataset(
+        replace(parsed, cells=cells), target, settings, warnings, settled.for_rows(cells.frame.index)
+    )
     return replace(
         data,
         parser=replace(data.parser, other_targets=tuple(others)),
@@ -82,7 +88,7 @@ def _with_a_target(cells: Cells, name: str, target: Target, warnings: list[str])
     if not len(blank):
         return cells
     cell = cells.frame[name][blank[0]]
-    first = f"{cells.unit} {blank[0]}" + ("" if pd.isna(cell) else f", {cell!r}")
+    first = cells.line(blank[0]) + ("" if pd.isna(cell) else f", {cell!r}")
     warnings.append(f"Left out {count(len(blank), 'row')} with a blank target (first: {first}).")
     return replace(cells, frame=cells.frame.loc[target.values.index])
 
@@ -99,7 +105,9 @@ def _final_goal(data: Dataset, asked: Asked, scorer: Scorer | None) -> Goal:
     return reader_of(goal).completed(asked, data.target.values, data.parser.roles)
 
 
-def _dataset(parsed: Parsed, target: Target, settings: DataSettings, warnings: list[str]) -> Dataset:
+def _dataset(
+    parsed: Parsed, target: Target, settings: Settings, warnings: list[str], settled: Settled
+) -> Dataset:
     """Give each column its role, and select the features."""
     cells = parsed.cells
     parser, table = converted(parsed, settings, warnings)
@@ -115,8 +123,8 @@ def _dataset(parsed: Parsed, target: Target, settings: DataSettings, warnings: l
         )
     parser = replace(parser, roles=used)
     parser.check_exposure(table, cells)
-    types = own_types(cells, parser, table, roles)
-    features = parser.select(table)
+    types = own_types(cells, parser, table, roles, settled.own_types)
+    features = parser.select(table, settled.features)
     parser = replace(
         parser,
         columns=[column for column in parser.columns if parser.features or column.name in used],
@@ -137,7 +145,7 @@ def _dataset(parsed: Parsed, target: Target, settings: DataSettings, warnings: l
         raw=parsed.raw,
         features=features,
         roles=roles,
-        metadata=read_metadata(cells, table, settings),
+        metadata=read_metadata(cells, table, features, settings),
         warnings=warnings,
         notes=cells.notes,
         own_types=types,

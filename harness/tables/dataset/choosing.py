@@ -1,6 +1,7 @@
 """The one place that chooses the kind of question: by the settings or else by the target's values."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,7 +16,6 @@ from harness.question.kind import kinds, kinds_by_metric
 from harness.question.scorers import Scorer, StoredPredictions
 from harness.tables.dataset.target import Asked, Hints, Target
 from harness.tables.files.cells import Cells, is_text
-from harness.tables.typed.columns import Column
 from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers
@@ -121,9 +121,9 @@ def choose(
         or (settings.order and "multiclass")
         or (scorer and _task_of_scorer(scorer))
     )
-    if not task and _is_measurement(cells, name, settings.decimal):
-        task, reason = "regression", "the target is a measurement"
     asked = Asked(cells, name, settings, settings.metric if kind else None, hints, reason, warnings)
+    if not task and _is_measurement(asked):
+        task, asked = "regression", replace(asked, reason="the target is a measurement")
     if task == "regression":
         kind = kind or kinds()["Mean"]
     elif settings.order or asked.metric == _KAPPA or cells.categories.get(name):
@@ -131,8 +131,9 @@ def choose(
     return asked, resolve_name((kind or kinds()["Classes"]).reader).read(asked)
 
 
-def _is_measurement(cells: Cells, name: str, decimal: str | None) -> bool:
+def _is_measurement(asked: Asked) -> bool:
     """Dates count too, so that they are refused as numbers are."""
+    cells, name = asked.cells, asked.name
     values = cells.frame[name]
     if is_text(values) and holds_dates(values):
         return True
@@ -140,7 +141,7 @@ def _is_measurement(cells: Cells, name: str, decimal: str | None) -> bool:
         return True
     if name in cells.categories or not is_numeric(values):
         return False
-    numbers = Column(name, "number").fit(cells, decimal, [])[1].dropna()
+    numbers = asked.column.fit(cells, asked.settings.decimal, [])[1].dropna()
     distinct = numbers.nunique()
     are_few = distinct <= min(MAX_INFERRED_CLASSES, len(numbers) / 3) and (numbers % 1 == 0).all()
     return distinct > 2 and not are_few

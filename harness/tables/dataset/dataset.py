@@ -1,6 +1,8 @@
 """The validated training table."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from harness.tables.files.cells import Cells
 from harness.tables.parsing.own_types import OwnTypes
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role
+from harness.tables.typed.columns import Column
 
 
 @dataclass(frozen=True)
@@ -36,3 +39,38 @@ class Dataset:
     @property
     def y(self) -> Array:
         return np.asarray(self.target.values)
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The features that a table's second building takes from its first, since no decision touches them."""
+
+    lines: pd.Index | None = None  # They hold for these rows only.
+    columns: dict[str, Column] = field(default_factory=dict)
+    raw: dict[str, Any] = field(default_factory=dict)  # Each column's array.
+    features: dict[str, Any] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    own_types: OwnTypes = field(default_factory=dict)
+
+    def for_rows(self, lines: pd.Index) -> "Settled":
+        return self if self.lines is not None and self.lines.equals(lines) else Settled()
+
+    @classmethod
+    def of(cls, data: Dataset, touched: Container[str | None]) -> "Settled":
+        parser = data.parser
+        if parser.features:
+            return cls()
+        converted = {column.name for column in parser.converted}
+        columns = {
+            column.name: column
+            for column in parser.columns
+            if column.name in data.own_types
+            and column.name in parser.roles
+            and column.name not in converted
+            and column.name not in touched
+        }
+        raw = {str(name): values.array for name, values in data.raw.items() if name in columns}
+        features = {str(name): values.array for name, values in data.features.items() if name in columns}
+        roles = {name: data.roles[name] for name in columns}
+        types = {name: data.own_types[name] for name in columns}
+        return cls(data.raw.index, columns, raw, features, roles, types)

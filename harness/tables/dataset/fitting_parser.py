@@ -8,6 +8,7 @@ from harness.base.errors import InputError
 from harness.base.settings import DataSettings
 from harness.base.usercode import Code
 from harness.tables.dataset.assigning import declared_columns
+from harness.tables.dataset.dataset import Settled
 from harness.tables.files.cells import TEXT, Cells, as_text, named
 from harness.tables.parsing.derive import check_row_by_row, first_derive
 from harness.tables.parsing.parser import TableParser
@@ -27,17 +28,22 @@ class Parsed:
 
 
 def parse(
-    cells: Cells, settings: DataSettings, target: str, fixed: dict[str, Role], checks: Code | None
+    cells: Cells,
+    settings: DataSettings,
+    target: str,
+    fixed: dict[str, Role],
+    checks: Code | None,
+    settled: Settled,
 ) -> Parsed:
     cells = replace(cells, notes=[])
     warnings: list[str] = []
     id_name = next((name for name, role in fixed.items() if role.name == "id"), None)
     features = Code.read(settings.features) if settings.features else None
-    columns = _columns(cells, settings, fixed)
+    columns = _columns(cells, settings, fixed, settled)
     ids = as_text(cells.frame[id_name]) if id_name and features else None
     id_is_number = ids is not None and bool(ids.str.fullmatch(r"(0|[1-9]\d{0,14})").all())
     parser = TableParser(target, id_name, columns, settings.dialect, features, checks, id_is_number)
-    parser, raw = parser.fit(cells, warnings)
+    parser, raw = parser.fit(cells, warnings, settled.raw)
     derived = raw
     if features:
         features, derived = first_derive(features, raw, cells.notes)
@@ -48,22 +54,25 @@ def parse(
     return Parsed(cells, parser, fixed, raw, derived, warnings)
 
 
-def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role]) -> list[Column]:
+def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settled: Settled) -> list[Column]:
     """What is parsed: not the target, and no dropped column unless something else needs it."""
     declared = declared_columns(cells, settings, list(cells.frame.columns), None)
     needed = [cells.find(name) for name in (settings.time_column, settings.weight, settings.exposure) if name]
     sliced = [cells.find(name) for name in named(settings.slices, list(cells.frame.columns))]
-    columns, plain = [], plain_number_columns(cells.frame)
+    columns, plain = [], plain_number_columns(cells.frame.drop(columns=list(settled.columns)))
     for name in cells.frame.columns.difference(list(cells.nameless), sort=False):
         role = fixed[name].name if name in fixed else declared[name].role if name in declared else ""
-        if role == "id" and name not in needed:
+        if name in settled.columns:
+            columns.append(settled.columns[name])
+        elif role == "id" and name not in needed:
             columns.append(Column(name, "verbatim"))
         elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
             if name in plain and name not in declared:
                 columns.append(Column(name, "number"))
             else:
                 columns.append(infer_column(cells, name, declared.get(name), cells.notes))
-    return columns
+    coded = {cells.find(name): tuple(codes) for name, codes in settings.codes.items()}
+    return [replace(each, codes=coded[each.name]) if each.name in coded else each for each in columns]
 
 
 def converted(

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-import pandas as pd
-
 from harness.base.arrays import Array
+from harness.base.decision import Decision
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import DataSettings
 from harness.question.kind import Objective
@@ -17,9 +15,11 @@ from harness.question.output import OutputFormat
 from harness.question.scorers import Scorer
 from harness.question.truth import Goal, Truth
 from harness.tables.files.cells import Cells
-from harness.tables.typed.columns import Column
+from harness.tables.levels import normal_scores
+from harness.tables.typed.columns import Column, codes_in
 
 if TYPE_CHECKING:
+    from harness.tables.decisions.case import Case
     from harness.tables.parsing.parser import TableParser
 
 # The true values of the rows that have them, indexed by their line. A target of several parts is a table.
@@ -45,6 +45,11 @@ class Asked:
     reason: str  # For the choice of the kind.
     warnings: list[str]
 
+    @property
+    def column(self) -> Column:
+        """Reads the target as numbers."""
+        return Column(self.name, "number", codes=codes_in(self.settings, self.name))
+
 
 @dataclass(frozen=True)
 class Target:
@@ -56,8 +61,6 @@ class Target:
 
 class TargetReader(ABC):
     """A kind of question names its subclass as `Objective.reader`."""
-
-    leak_share = 0.97  # Of the variance of `as_numbers`. A column that explains so much is a likely leak.
 
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
@@ -94,12 +97,15 @@ class TargetReader(ABC):
 
     def as_numbers(self, y: Array) -> Array:
         """Return what a leak or a drift would explain, (rows, columns)."""
-        return pd.DataFrame(y).rank().to_numpy()
+        return normal_scores(y)
 
-    def follows(self, ranks: Array, y: Array) -> bool:
-        """Whether sorting the rows by a column's ranks all but sorts the target."""
-        own = self.as_numbers(y)[:, 0]
-        return bool(ranks.std() and own.std() and abs(np.corrcoef(ranks, own)[0, 1]) >= 0.99)
+    def outcomes(self, y: Array) -> Array | None:
+        """Return a code for each row's outcome, (rows,), if there are only a few."""
+        return None
+
+    def decisions(self, case: "Case") -> Iterable[Decision]:
+        """Return what the target itself calls for, where the settings are silent."""
+        return ()
 
     def findings(self, y: Array, folds: int) -> Iterable[str]:
         """Return warnings about the training table's true values."""

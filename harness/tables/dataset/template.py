@@ -6,7 +6,8 @@ from typing import Any
 
 import tomli_w
 
-from harness.base.settings import FEATURE_ROLES, FILE_KEYS, DataSettings
+from harness.base.decision import Decision
+from harness.base.settings import FEATURE_ROLES, DataSettings, with_paths
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import reader_of
 from harness.tables.parsing.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX
@@ -22,19 +23,28 @@ _COLUMNS = f"""
 """
 
 
-def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
+def dataset_file(data: Dataset, settings: DataSettings, decisions: list[Decision], path: Path) -> str:
+    """`settings` hold the decisions, each of which is explained beside its first key."""
     goal = data.target.goal
     keys = settings.model_dump(
         include=set(DataSettings.model_fields) - {"columns", "drop"}, exclude_defaults=True
     )
-    for key in keys.keys() & FILE_KEYS:
-        keys[key] = Path(os.path.relpath(keys[key].resolve(), path.resolve().parent)).as_posix()
+    home = path.resolve().parent
+    keys = with_paths(keys, lambda _, file: Path(os.path.relpath(file.resolve(), home)).as_posix())
     metric = keys.pop("scorer", None) or settings.metric or goal.metric_name
     keys |= {"target": data.parser.target, "task": None, "metric": metric}
     comments = {"task": data.target.reason}
     if data.parser.id:
         keys["id"], comments["id"] = data.parser.id, data.roles[data.parser.id].reason
     keys |= reader_of(goal).settings()
+    reasons = {name: role.reason for name, role in data.roles.items()}
+    for each in (each for each in decisions if each.changes):
+        key = next(iter(each.changes))
+        if key in ("drop", "columns"):
+            reasons[each.column or ""] = each.line
+        else:
+            is_added = key in comments and isinstance(each.changes[key], dict | list)
+            comments[key] = f"{comments[key]} {each.line}" if is_added else each.line
     lines = [_line(key, value, comments.get(key)) for key, value in keys.items() if value is not None]
     stated = {name.casefold(): setting for name, setting in settings.columns.items()}
     columns = []
@@ -43,7 +53,7 @@ def dataset_file(data: Dataset, settings: DataSettings, path: Path) -> str:
             setting = stated.get(name.casefold())
             details = setting.model_dump(exclude_defaults=True) if setting else {}
             value = {**details, "role": role.name} if details.keys() - {"role"} else role.name
-            columns.append(_line(name, value, role.reason))
+            columns.append(_line(name, value, reasons[name]))
     return _HEADING.format(name=path.name) + "".join(lines) + _COLUMNS + "".join(columns)
 
 

@@ -61,6 +61,7 @@ class Cells:
     categories: dict[str, list[str] | None] = field(default_factory=dict)  # Declared; levels if ordered.
     index: str | None = None  # The column that a DataFrame's named index became.
     written_names: list[str] = field(default_factory=list)  # The headers before they were tidied.
+    parts: tuple[tuple[int, "Cells"], ...] = ()  # Of stacked files: what is added to its lines, and the file.
 
     @property
     def name(self) -> str:
@@ -72,7 +73,17 @@ class Cells:
         return self.separator is None and not self.typed
 
     def place(self, line: Any, column: str) -> str:
+        for start, part in reversed(self.parts):
+            if line >= start:
+                return part.place(line - start, column)
         return f"{self.source}, {self.unit} {line}, column {column!r}"
+
+    def line(self, line: Any) -> str:
+        """Return where a row is, for a message that names the table."""
+        for start, part in reversed(self.parts):
+            if line >= start:
+                return f"{part.line(line - start)} of {part.name}"
+        return f"{self.unit} {line}"
 
     def find(self, name: str) -> str | None:
         """Return the column's own spelling of the name, ignoring case, spaces and underscores."""

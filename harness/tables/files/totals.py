@@ -15,11 +15,11 @@ TOTAL_WORDS = (
     r"(grand |sub-?|overall )?totals?|totale|totaal|totalt|total général|total general|sum|summe|summa|somme"
     r"|suma|soma|gesamt(summe|ergebnis)?|insgesamt|razem|celkem|toplam|итого|всего|合計|合计|总计|総計|합계"
 )
-_AVERAGE_WORDS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее|平均"
-_CERTAIN = re.compile(rf"({TOTAL_WORDS}|{_AVERAGE_WORDS})[:.]?", re.IGNORECASE)
+AVERAGE_WORDS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее|平均"
+_CERTAIN = re.compile(rf"({TOTAL_WORDS}|{AVERAGE_WORDS})[:.]?", re.IGNORECASE)
 # Any of these can also be a name or a category, so the row's numbers must bear it out.
 _OTHER_WORDS = r"m[eé]dia|median|(min|max)(imum)?|count|all|overall|st\.? ?d(ev)?|sd"
-_POSSIBLE = re.compile(rf"\b({TOTAL_WORDS}|{_AVERAGE_WORDS}|{_OTHER_WORDS})\b", re.IGNORECASE)
+_POSSIBLE = re.compile(rf"\b({TOTAL_WORDS}|{AVERAGE_WORDS}|{_OTHER_WORDS})\b", re.IGNORECASE)
 
 
 def without_totals(cells: Cells, expected: Expected, is_whole: bool) -> Cells:

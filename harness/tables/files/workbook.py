@@ -1,8 +1,10 @@
 """Turns a workbook's sheet into numbered records."""
 
 import datetime
+import html
 import io
 import re
+import struct
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
@@ -24,6 +26,8 @@ _NO_VALUE = re.compile(
     _CELL + rb'(?![^>]* t="str")[^>]*><[\w:]*f\b[^>]*?(?:/>|>[^<]*</[\w:]*f>)(?!\s*<[\w:]*v>[^<])'
 )
 _FORMAT_CODE = re.compile(rb'(?<=formatCode=")[^"]*')
+# A FORMAT record: its type, then its size, its number, its length in letters and whether those are wide.
+_XLS_FORMAT = re.compile(rb"\x1e\x04(.[\x00-\x02]...\x00[\x00\x01])", re.DOTALL)
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 
 
@@ -34,6 +38,8 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
     limits.refuse_past(limits.WORKBOOK_BYTES, size, "bytes when unpacked", path)
     if archive:
         content = _with_plain_numbers(archive) or content
+    else:
+        content = _xls_with_plain_numbers(content.getvalue())
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
     for name in _candidates(book, dialect.sheet, path):
@@ -95,8 +101,7 @@ def _with_plain_numbers(archive: zipfile.ZipFile) -> io.BytesIO | None:
     """Return the workbook without formats such as `0.0 kg`, which calamine takes for dates, if it has any."""
 
     def plain(code: re.Match[bytes]) -> bytes:
-        bare = re.sub(rb"&quot;.*?&quot;|\[.*?\]|[\\_*].|(?<=[sS])[.,]0+|&\w+;|[eE][-+]", b"", code[0])
-        return b"General" if re.search(rb"[0#]", bare) and re.search(rb"[A-Za-z]", bare) else code[0]
+        return b"General" if _has_unit(html.unescape(code[0].decode(errors="replace"))) else code[0]
 
     part = _part(archive, "styles.xml")
     if not part or (styles := _FORMAT_CODE.sub(plain, archive.read(part))) == archive.read(part):
@@ -105,6 +110,25 @@ def _with_plain_numbers(archive: zipfile.ZipFile) -> io.BytesIO | None:
         for each in archive.infolist():
             copy.writestr(each.filename, styles if each is part else archive.read(each))
     return content
+
+
+def _xls_with_plain_numbers(content: bytes) -> io.BytesIO:
+    """The same for an .xls file, whose format codes are overwritten in place, so that no record moves."""
+    patched = io.BytesIO(content)
+    for record in _XLS_FORMAT.finditer(content):
+        size, letters, is_wide = struct.unpack("<H2xHB", record[1])
+        encoding = "utf-16-le" if is_wide else "latin-1"
+        code = content[record.end() : record.end() + size - 5]
+        if len(code) == letters * (1 + is_wide) and _has_unit(code.decode(encoding, "replace")):
+            patched.seek(record.end())
+            patched.write(("0" * letters).encode(encoding))
+    return patched
+
+
+def _has_unit(code: str) -> bool:
+    """Whether a number format has digits, and letters outside quotes."""
+    bare = re.sub(r'".*?"|\[.*?\]|[\\_*].|(?<=[sS])[.,]0+|[eE][-+]', "", code)
+    return bool(re.search(r"[0#]", bare) and re.search(r"[A-Za-z]", bare))
 
 
 def _restore_durations(rows: list[list[Any]]) -> None:

@@ -11,13 +11,19 @@ from harness.base.settings import DataSettings
 from harness.base.spans import read_span
 from harness.question.rows import RowMetadata
 from harness.tables.files.cells import Cells, as_text, find_name, is_text, require_name, table_of, value_key
+from harness.tables.levels import row_hashes
 from harness.tables.typed.columns import Column
 
 if TYPE_CHECKING:
     from harness.tables.parsing.parser import ParsedRows, TableParser
 
 
-def read_metadata(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> RowMetadata:
+_MAX_TOGETHER = 0.2  # Of the rows. So many that agree are no copies, and would fill a fold.
+
+
+def read_metadata(
+    cells: Cells, table: pd.DataFrame, features: pd.DataFrame, settings: DataSettings
+) -> RowMetadata:
     """`table` is the training cells, parsed and derived."""
 
     def column(stated: str, purpose: str) -> pd.Series:
@@ -33,9 +39,17 @@ def read_metadata(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> 
             values = cells.frame[values.name]
         codes, distinct = pd.factorize(as_text(values))
         groups = pd.factorize(np.array([value_key(group) for group in distinct.tolist()], object))[0][codes]
+    elif settings.together is True:
+        groups = _together(features, np.zeros(len(features), bool))
+    elif settings.together:
+        named = {
+            name: cells.frame[found] if (found := cells.find(name)) else column(name, "`together`")
+            for name in settings.together
+        }
+        groups = _together(pd.DataFrame(named), pd.DataFrame(named).isna().any(axis=1).to_numpy())
     if settings.time_column:
         values = column(settings.time_column, "the time column")
-        _refuse(values.isna() | is_text(values), cells, "a date or a number")
+        _refuse((values.isna() & (not settings.undated_first)) | is_text(values), cells, "a date or a number")
         times, instants = pd.factorize(values, sort=True)
         if settings.gap is not None:
             cutoffs = np.asarray(instants.searchsorted(instants - _gap(settings.gap, values)))[times]
@@ -43,6 +57,13 @@ def read_metadata(cells: Cells, table: pd.DataFrame, settings: DataSettings) -> 
         raise InputError("--gap is a span of time. Name the column that holds the time with --time-column.")
     exposures = column(settings.exposure, "the exposure").to_numpy(float) if settings.exposure else None
     return RowMetadata(weights, groups, times, exposures, cutoffs)
+
+
+def _together(table: pd.DataFrame, is_alone: Array) -> Array:
+    """Return a code that equal rows share, (rows,)."""
+    codes = pd.factorize(row_hashes(table))[0]
+    is_alone = is_alone | (np.bincount(codes)[codes] > _MAX_TOGETHER * len(codes))
+    return np.asarray(pd.factorize(np.where(is_alone, -1 - np.arange(len(codes)), codes))[0])
 
 
 def _gap(span: str, times: pd.Series) -> Any:

@@ -54,7 +54,9 @@ def _are_whole(values: pd.Series) -> bool:
     return bool(((np.rint(numbers) == numbers) & (np.abs(numbers) < 2**53)).all())
 
 
-def own_types(cells: Cells, parser: TableParser, table: pd.DataFrame, roles: dict[str, Role]) -> OwnTypes:
+def own_types(
+    cells: Cells, parser: TableParser, table: pd.DataFrame, roles: dict[str, Role], known: OwnTypes
+) -> OwnTypes:
     """`table` is parsed and derived. Its empty and constant columns count, since a pipeline may name them."""
     columns, types = {column.name: column for column in [*parser.columns, *parser.converted]}, {}
     for name in (
@@ -62,6 +64,9 @@ def own_types(cells: Cells, parser: TableParser, table: pd.DataFrame, roles: dic
         for name in map(str, table)
         if parser.roles.get(name) in FEATURE_ROLES or roles[name] in (EMPTY, CONSTANT)
     ):
+        if name in known:
+            types[name] = known[name]
+            continue
         values, column = table[name], columns.get(name)
         if column and column.kind == "ordered" and values.dropna().isin(range(len(column.levels))).all():
             types[name] = OwnType("ranks", name in cells.categories, list(column.levels.values()))

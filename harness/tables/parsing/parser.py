@@ -1,6 +1,6 @@
 """Turns new rows into model features, exactly as the training table was."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -95,19 +95,28 @@ class TableParser:
         name = self.id and cells.find(self.id)
         return as_text(cells.frame[name]).fillna("") if name else None
 
-    def fit(self, cells: Cells, warnings: list[str]) -> tuple["TableParser", pd.DataFrame]:
-        """Return the parser that has learned how these training cells are written, and the typed columns."""
-        fitted, found = self._each(Column.fit, self.columns, cells)
+    def fit(
+        self, cells: Cells, warnings: list[str], known: Mapping[str, Any]
+    ) -> tuple["TableParser", pd.DataFrame]:
+        """Return the parser that has learned how these training cells are written, and the typed columns.
+
+        The columns whose arrays are `known` are fitted already.
+        """
+        fitted, found = self._each(
+            Column.fit, [each for each in self.columns if each.name not in known], cells
+        )
         warnings += [warning.text for warning in found]
-        columns = [column for column, _ in fitted]
+        learned = {column.name: column for column, _ in fitted}
+        arrays = {**known, **{column.name: values.array for column, values in fitted}}
+        columns = [learned.get(column.name, column) for column in self.columns]
         # A column of whole numbers shows no decimal mark, but the rest of its file may.
         marks = {each.written.decimal for each in columns if each.written} - {None}
         for number, each in enumerate(columns if len(marks) == 1 else ()):
-            if each.written:
+            if each.written and each.written.decimal not in marks:
                 columns[number] = replace(each, written=replace(each.written, decimal=next(iter(marks))))
         parser = replace(self, columns=columns, encoding=cells.encoding, separator=cells.separator)
-        table = table_of({column.name: values for column, values in fitted}, cells.frame.index)
-        schema.check_types(table, columns, cells)
+        table = pd.DataFrame({name: arrays[name] for name in self.names}, cells.frame.index, copy=False)
+        schema.check_types(table, list(learned.values()), cells)
         return parser, self._with_id(table)
 
     def read(self, cells: Cells) -> ParsedRows:
@@ -210,6 +219,9 @@ class TableParser:
             )
         return result
 
-    def select(self, table: pd.DataFrame) -> pd.DataFrame:
-        columns = {name: cast(table[name], role, name) for name, role in self.roles.items()}
-        return table_of(columns, pd.RangeIndex(len(table)))
+    def select(self, table: pd.DataFrame, known: Mapping[str, Any] = {}) -> pd.DataFrame:
+        columns = {
+            name: known[name] if name in known else cast(table[name], role, name).array
+            for name, role in self.roles.items()
+        }
+        return pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False)

@@ -15,6 +15,7 @@ from harness.tables.files.cells import TEXT, UNSPACED_LETTER, Cells, as_category
 MAX_CATEGORIES = 40
 MAX_DISCRETE = 20
 _FEW_LEVELS = 10  # So few lose little by being categories.
+_CODE_NAME = re.compile(r"(?i)ticket|code|zip|phone|serial|invoice|address|seat|version|sku|isbn")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key)|id[\W_].*|index|idx|row[\W_]?(names?|num|number|no|id)?|no\.?|nr\.?|#)"
     r"|.*[a-z](Id|ID)|(?i:(passenger|customer|user|patient|client|order|record|sample|employee)id)"
@@ -28,12 +29,14 @@ class Role:
 
     @property
     def is_declared(self) -> bool:
-        return self.reason == DECLARED
+        return self.reason in (DECLARED, DECIDED)
 
 
-DECLARED = "declared"
+DECLARED, DECIDED = "declared", "see the decisions"
+COUNTS_ROWS = Role("id", "the first column, and it counts the rows")
 NAMELESS, SAVED_INDEX = Role("drop", "no header"), Role("drop", "no header: a saved row index")
 EMPTY, CONSTANT = Role("drop", "empty in the training table"), Role("drop", "the same on every row")
+OWN_CODES = Role("drop", "a code that (nearly) every row has its own of")
 AGAINST_SIGN = Role("drop", "it could break --monotone")
 NOT_CHOSEN = Role("drop", "not chosen under --max-columns")
 
@@ -59,7 +62,7 @@ def infer_ids(cells: Cells, candidates: list[str]) -> dict[str, str]:
         if named_like_id(name):
             found[name] = "named like an id, and (nearly) every row has its own"
         elif len(values) >= 20 and _counts_rows(values):
-            found[name] = "the first column, and it counts the rows"
+            found[name] = COUNTS_ROWS.reason
     return found
 
 
@@ -99,7 +102,7 @@ def infer_role(name: str, values: pd.Series, is_boolean: bool) -> Role:
     if distinct > filled / 2 and not named_like_id(name) and _are_names(sample):
         return Role("text", "names or short labels, most of them different")
     if distinct > 0.95 * filled and distinct > len(values) / 2:
-        return Role("drop", "a code that (nearly) every row has its own of")
+        return OWN_CODES
     return Role("high_cardinality", count(distinct, "level"))
 
 
@@ -119,16 +122,14 @@ def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> 
         role, sample = roles[name], even_sample(table[name], 500)
         if role.name not in (*FEATURE_ROLES, "drop") or role.is_declared or named_like_id(name):
             continue
-        digits, letters = sample.str.count(r"\d"), sample.str.count(r"[^\W\d_]")
-        starts_as_number = sample.str.match(r"\W{0,3}\d") & (letters <= 12)
-        if sample.nunique() > _FEW_LEVELS and ((digits > letters) | starts_as_number).mean() > 0.6:
+        starts_as_number = sample.str.match(r"\W{0,3}\d") & (sample.str.count(r"[^\W\d_]") <= 12)
+        if sample.nunique() > _FEW_LEVELS and starts_as_number.mean() > 0.6 and not _CODE_NAME.search(name):
             forms = sample.str.replace(r"\d[\d.,]*", "0", regex=True)
             examples = [sample[forms == form].iloc[0] for form in forms.value_counts().index[:2]]
             yield (
                 f"{source}: {name!r} is mostly digits, but is not read as numbers or dates, and has the role "
                 f"{role.name} (cells: {listing(repr(cell[:40]) for cell in examples)}). If it measures "
-                "something, write it in one unit or as YYYY-MM-DD; if it names a customer or the like, "
-                "consider --group; if it is just a code, do nothing."
+                "something, write it in one unit or as YYYY-MM-DD. If it is just a code, do nothing."
             )
 
 

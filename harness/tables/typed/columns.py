@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, count, listing
-from harness.base.settings import NUMBER_ROLES, ColumnSetting
+from harness.base.settings import NUMBER_ROLES, ColumnSetting, DataSettings
 from harness.tables.files.cells import (
     ERROR_CELLS,
     GAP_WORDS,
     Cells,
     as_text,
     even_sample,
+    find_name,
     is_text,
     map_to_text,
     map_values,
     spellings,
     value_key,
 )
-from harness.tables.typed.dates import DateReader, DateStyle, date_order, holds_dates
+from harness.tables.typed.dates import SERIAL, DateReader, DateStyle, date_order, holds_dates
 from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers
 from harness.tables.typed.numbers import HUGE, NumberReader, NumberStyle
@@ -46,6 +47,7 @@ class Column:
     kind: str  # "number", "duration", "boolean", "date", "ordered", "text", or "verbatim" for ids
     style: str | None = None  # The order of day and month.
     levels: dict[str, str] = field(default_factory=dict, repr=False)
+    codes: tuple[str, ...] = ()  # Numbers or dates that mean no value.
     # `fit` learns these from the training cells.
     written: NumberStyle | None = None
     date_style: DateStyle | None = None
@@ -64,9 +66,10 @@ class Column:
             if len(unread) and self.written and self.written.largest == 1 and not self.written.marks:
                 truths = map_values(as_text(unread), lambda cell: _TRUTH.get(value_key(cell))).astype(float)
                 values, unread = values.fillna(truths), unread[truths.isna()]
-            return values, unread, style
+            return self._without_codes(values, cells), unread, style
         if self.kind == "date":
-            return DateReader(cells, name, self.style, self.date_style, warnings).read()
+            dates, unread, seen = DateReader(cells, name, self.style, self.date_style, warnings).read()
+            return self._without_codes(dates, cells), unread, seen
         text = as_text(cells.frame[name])
         if self.kind in ("verbatim", "text"):
             if self.levels and not is_text(cells.frame[name]):
@@ -77,6 +80,17 @@ class Column:
         values = map_values(text, lambda cell: codes.get(value_key(cell))).astype(float)
         unread = text[values.isna()].dropna()
         return values, unread[~unread.str.lower().isin(GAP_WORDS)], None
+
+    def _without_codes(self, values: pd.Series, cells: Cells) -> pd.Series:
+        if not self.codes:
+            return values
+        try:
+            return values.mask(values.isin(np.array(self.codes).astype(values.to_numpy().dtype)))
+        except ValueError:
+            raise InputError(
+                f"The `codes` of {self.name!r} must each be {_NOUNS[self.kind]}, as that column of "
+                f"{cells.source} is. Write them as -999 or 1900-01-01."
+            ) from None
 
     def _code_of_number(self, number: str) -> str:
         """A program that took a code such as 01234 for a number has lost its spelling, but not its value."""
@@ -116,7 +130,7 @@ class Column:
         return replace(self, written=style, strays=strays), values
 
     def read(self, cells: Cells, decimal: str | None, warnings: list[str]) -> pd.Series:
-        if self.kind == "number" and self.written and self.written.units <= {""}:
+        if self.kind == "number" and self.written and self.written.units <= {""} and not self.codes:
             values = cells.frame[cells.find(self.name)]
             if values.dtype == np.float64 and not (np.abs(values.to_numpy()) >= HUGE).any():
                 return values  # Nothing is left to read, which matters for a single row.
@@ -147,8 +161,12 @@ class Column:
             )
         warnings.append(
             f"{cells.name}: in {self.name!r}, {count(len(unread), 'cell')} could not be read as {noun} and "
-            f"became missing (first: {unread.iloc[0]!r}, {cells.unit} {unread.index[0]})."
+            f"became missing (first: {unread.iloc[0]!r}, {cells.line(unread.index[0])})."
         )
+
+
+def codes_in(settings: DataSettings, name: str) -> tuple[str, ...]:
+    return tuple(settings.codes.get(find_name(name, settings.codes) or "", ()))
 
 
 def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
@@ -173,6 +191,8 @@ def infer_column(cells: Cells, name: str, setting: ColumnSetting | None, notes: 
         return Column(name, "ordered", levels={value_key(level): level for level in setting.ordered})
     if converted_column(cells, name, values, role):
         return Column(name, "text")
+    if setting and setting.date == SERIAL:
+        return Column(name, "date", SERIAL)
     if role == "date" or (role is None and is_text(values) and holds_dates(values)):
         return Column(name, "date", date_order(cells, name, setting.date if setting else None))
     if role == "drop" and is_text(values) and holds_dates(values):

@@ -31,6 +31,8 @@ _NO_YEAR = r"(?:000[01]|1753|2999|[3-9]\d{3})"
 _NO_DATE = rf"{_NO_YEAR}[-/.]\d|\d\d?[-/.]\d\d?[-/.]{_NO_YEAR}\b"
 # From 1973 on, and before 1967, a count of milliseconds is no other kind of number for a date.
 _MILLISECONDS = r"-?\d{12,13}"
+SERIAL = "serial"  # In place of an order of day and month: numbers count days, as a spreadsheet's do.
+_SERIAL_NUMBER, _SERIAL_ZERO = r"\d{1,5}([.,]\d+)?", pd.Timestamp("1899-12-30")
 _POSIX_MIDDLE_YEAR = 2019  # Two-digit years then run from 1969 to 2068.
 
 
@@ -73,7 +75,7 @@ def date_order(cells: Cells, name: str, usual: str | None) -> str | None:
         day, month = proofs["day-first"], proofs["month-first"]
         raise InputError(
             f"{cells.place(day, name)}: {values[day]!r} has the day first, but {values[month]!r} on "
-            f"{cells.unit} {month} has the month first. Write the dates one way, best as YYYY-MM-DD."
+            f"{cells.line(month)} has the month first. Write the dates one way, best as YYYY-MM-DD."
         )
     if proofs or usual:
         return next(iter(proofs), usual)
@@ -100,7 +102,8 @@ class DateReader:
         """Return the moments in UTC, the cells that are neither a date nor a gap, and their style."""
         values = without_gap_words(as_text(self.cells.frame[self.name]))
         codes, distinct = pd.factorize(values)
-        texts, zone = self._in_one_zone(pd.Series(distinct))
+        texts = _serials_as_dates(pd.Series(distinct)) if self.order == SERIAL else pd.Series(distinct)
+        texts, zone = self._in_one_zone(texts)
         moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
         if not _are_usual(moments.to_numpy()):
             is_placeholder = texts.str.match(f"(?:{_NO_DATE})").to_numpy(bool)
@@ -123,7 +126,7 @@ class DateReader:
             return values
         self._warn(
             f"{count(len(found), 'cell')} with a date that stands for none became missing "
-            f"(first: {found.iloc[0]!r}, {self.cells.unit} {found.index[0]})."
+            f"(first: {found.iloc[0]!r}, {self.cells.line(found.index[0])})."
         )
         return values.mask(is_placeholder)
 
@@ -146,9 +149,10 @@ class DateReader:
         return texts, zone
 
     def _other_forms(self, texts: pd.Series, iso_years: list[int]) -> pd.Series:
-        order = date_order(self.cells, self.name, self.order)
-        if self.order and order != self.order:
-            self._warn(f"dates are {order}, not {self.order}, and are read so.")
+        usual = None if self.order == SERIAL else self.order
+        order = date_order(self.cells, self.name, usual)
+        if usual and order != usual:
+            self._warn(f"dates are {order}, not {usual}, and are read so.")
         middle_year = self.trained.middle_year if self.trained else self._middle_year(texts, iso_years)
         rewritten = texts.map(lambda cell: _year_first(cell, order == "day-first", middle_year))
         parsed = _parse(rewritten, "ISO8601")
@@ -179,6 +183,14 @@ class DateReader:
                 "write them with four."
             )
         return middle
+
+
+def _serials_as_dates(texts: pd.Series) -> pd.Series:
+    days = texts[texts.str.fullmatch(_SERIAL_NUMBER)].str.replace(",", ".").astype(float)
+    dates = _SERIAL_ZERO + pd.to_timedelta(days, "D").dt.round("s")
+    return texts.mask(
+        texts.index.isin(days.index), dates.dt.strftime("%Y-%m-%d %H:%M:%S").astype(texts.dtype)
+    )
 
 
 def _are_usual(moments: Array) -> bool:

@@ -11,11 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, as_arrow, as_text, even_sample, is_text
+from harness.tables.typed.units import ATTACHED_UNIT, MULTIPLES, factor, spelt_number
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _FORMATTED = re.compile(
     rf"(?P<before>[-+]?) ?(?P<currency>{_SIGN})? ?(?P<inner>[-+]?)(?P<digits>[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?)"
-    rf"(?P<after>-?) ?(?:(?P<symbol>%|{_SIGN})|(?P<unit>(?<= )[^\W\d][\w/]{{0,7}}|°[CF]?))?"
+    # Without a currency, 5m is metres and 5B a code.
+    r"(?P<multiple>(?(currency) ?(?i:k|mn?|bn?)|(?:[kKM]|bn)))?(?P<after>-?) ?"
+    rf"(?:(?P<symbol>%|{_SIGN})|(?P<unit>(?<= )[^\W\d][\w/]{{0,7}}|°[CF]?|{ATTACHED_UNIT}))?"
+    r"(?(multiple)(?(unit)(?!)))"
 )
 _GROUPED = (
     r"(?:\d*|[1-9]\d{{0,2}}(?:[{0}' ]\d{{3}})+|[1-9]\d?(?:{0}\d\d)+{0}\d{{3}})(?:{1}\d*)?(?:[eE][-+]?\d+)?"
@@ -61,11 +65,12 @@ def read_number(cell: str) -> Number:
     bracketed = text[:1] == "(" and text[-1:] == ")"
     parts = _FORMATTED.fullmatch(text[1:-1] if bracketed else text)
     if not parts:
-        return Number()
+        spelt = spelt_number(text)
+        return Number() if spelt is None else Number(spelt, spelt)
     sign = -1 if bracketed or "-" in parts["before"] + parts["inner"] + parts["after"] else 1
-    digits = parts["digits"].strip()
+    digits, multiple = parts["digits"].strip(), MULTIPLES.get((parts["multiple"] or "").strip().lower(), 1)
     point, comma = (
-        sign * float(re.sub(rf"[^\deE+\-{mark}]", "", digits).replace(",", "."))
+        sign * multiple * float(re.sub(rf"[^\deE+\-{mark}]", "", digits).replace(",", "."))
         if _VALID[mark].fullmatch(digits)
         else np.nan
         for mark in ".,"
@@ -88,7 +93,7 @@ def holds_numbers(values: pd.Series) -> bool:
     found = Counter(even_sample(values).tolist())
     counts = {cell: times for cell, times in found.items() if cell.lower() not in _NO_NUMBER}
     total = sum(counts.values())
-    if not total or any(map(_CODE.fullmatch, counts)):
+    if not any(re.search(r"\d", cell) for cell in counts) or any(map(_CODE.fullmatch, counts)):
         return False
     counts = {cell: times for cell, times in counts.items() if not PLAIN.fullmatch(cell)}
     readings = {cell: read_number(cell) for cell in counts}
@@ -96,8 +101,10 @@ def holds_numbers(values: pd.Series) -> bool:
     # "3+" beside 0, 1 and 2 is a category of its own, not a typing error.
     if len(found) <= 20 and any(times > 2 and re.search(r"\d", cell) for cell, times in strays.items()):
         return False
-    units = {reading.unit for reading in readings.values()} - {""}
-    return len(units) <= 1 and sum(strays.values()) <= max(0.05 * total, total >= 5)
+    units = [reading.measure for reading in readings.values() if reading.unit]
+    return all(factor(unit, units[0]) for unit in units) and sum(strays.values()) <= max(
+        0.05 * total, total >= 5
+    )
 
 
 def proved_marks(values: pd.Series) -> Counter[str]:

@@ -11,6 +11,7 @@ from harness.base.errors import InputError, listing
 from harness.tables.files.cells import TEXT, Cells, as_arrow, even_sample, is_text, without_gap_words
 from harness.tables.typed.durations import in_days
 from harness.tables.typed.number_cells import PLAIN, Number, holds_numbers, proved_marks, read_number
+from harness.tables.typed.units import factor
 
 _ENOUGH_PROOFS = 5  # So many cells show another way of writing numbers; fewer may be typing errors.
 # A new number past both is no measurement of the same thing, and overflows single precision when squared.
@@ -52,13 +53,17 @@ class NumberReader:
             numbers, units, style = plain, np.array(""), NumberStyle(mark, mark or "", self.cells.separator)
         usable = np.isfinite(numbers)
         counted = usable & (numbers != 0)  # People write 0 without its unit.
-        found = set(pd.unique(units[counted])) if units.ndim else {""} if counted.any() else set()
+        if units.ndim:
+            numbers, units = self._in_one_unit(numbers, units, counted)
+            usable = np.isfinite(numbers)
+            found = set(pd.unique(units[counted & usable]))
+        else:
+            found = {""} if counted.any() else set()
         style = replace(style, units=frozenset(found), largest=np.abs(numbers[usable]).max(initial=0))
         if self.trained:
             numbers = self._in_trained_units(numbers, units, style, self.trained)
             usable = np.abs(numbers) < max(HUGE, _HUGE_RATIO * self.trained.largest)
-        elif len(found - {""}) > 1 or {"", "%"} <= found:
-            self._warn(f"numbers of several units are read alike: {_named(found)}. Write them in one unit.")
+
         unread = _NO_CELLS if usable.all() else values[~usable].dropna()
         parsed = pd.Series(np.where(usable, numbers, np.nan), index=values.index, copy=False)
         return (
@@ -66,6 +71,24 @@ class NumberReader:
             without_gap_words(unread).dropna() if len(unread) and is_text(unread) else unread,
             style,
         )
+
+    def _in_one_unit(self, numbers: Array, units: Array, counted: Array) -> tuple[Array, Array]:
+        """Convert them to training's unit. In training that is the commonest, and any other is unreadable."""
+        met = pd.Series(units[counted]).value_counts().index.tolist()
+        wanted = [unit for unit in (sorted(self.trained.units) if self.trained else met) if unit]
+        if not wanted:
+            return numbers, units
+        for unit in (each for each in met if each and each not in wanted[: None if self.trained else 1]):
+            ratio = factor(unit, wanted[0])
+            if ratio or not self.trained:
+                numbers = np.where(units == unit, numbers * (ratio or np.nan), numbers)
+                units = np.where(units == unit, wanted[0], units)
+        if wanted[0] == "%" and "" in met and not self.trained:
+            bare, marked = (np.abs(numbers[counted & (units == unit)]) for unit in ("", "%"))
+            if bare.max() <= 1 and np.median(marked) > 2:  # A spreadsheet holds 12% as 0.12.
+                numbers = np.where(units == "", 100 * numbers, numbers)
+                self._warn("some cells have a percent sign, and the rest are fractions. 0.5 is read as 50%.")
+        return numbers, units
 
     def _warn(self, text: str) -> None:
         self.warnings.append(f"{self.cells.name}: in {self.name!r}, {text}")
@@ -120,6 +143,8 @@ class NumberReader:
         """Return the decimal mark for a cell like 1,234, which reads two ways; None if nothing shows it."""
         trained, separator, mark = self.trained, self.cells.separator, "," if "," in cell else "."
         usual = "." if separator in (",", None) else None
+        if trained is None and self.cells.parts and len(proved_marks(values)) > 1:
+            return None  # Each of the stacked files may have its own.
         if trained is None:
             return _proved(values) or (separator and _proved_by_table(self.cells)) or usual
         if mark == "." and self.cells.is_sheet:
@@ -148,9 +173,9 @@ class NumberReader:
             elif "%" in (unit, *trained.units):
                 # A spreadsheet holds 12% as 0.12, and writes it to a CSV file as 12%.
                 are_fractions = self.cells.is_sheet and found.largest < min(2, trained.largest / 20)
-                factor = (0.01 if trained.largest <= 1 else 1) if unit else 100 if are_fractions else 1
-                numbers = np.where(units == unit, numbers * factor, numbers)
-                reading = f"12% is read as {12 * factor:g}" if unit else f"0.5 is read as {0.5 * factor:g}%"
+                scale = (0.01 if trained.largest <= 1 else 1) if unit else 100 if are_fractions else 1
+                numbers = np.where(units == unit, numbers * scale, numbers)
+                reading = f"12% is read as {12 * scale:g}" if unit else f"0.5 is read as {0.5 * scale:g}%"
                 self._warn(f"only the {'new' if unit else 'training'} cells have a percent sign. {reading}.")
             elif unit.isalpha() or "day" in trained.units:
                 self._warn(

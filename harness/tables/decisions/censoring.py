@@ -1,0 +1,117 @@
+"""Stops on a follow-up time beside a status: most of those times have not ended, so neither is a target."""
+
+import re
+
+import pandas as pd
+
+from harness.base.decision import keeping
+from harness.base.errors import InputError
+from harness.tables.decisions.case import Case
+from harness.tables.decisions.names import vocabulary, words
+from harness.tables.files.cells import as_text, label_key
+
+_SPANS = vocabulary("t time times duration days weeks months years yrs hours cycles tenure week month day")
+_FOLLOW_UPS = vocabulary("futime survival surv survtime followup follow lenfol stime rtime dtime tte fu")
+_ENDPOINTS = vocabulary("os pfs dfs rfs efs dss observed followed risk")
+_LIVES = vocabulary("active subscribed subscription service lifetime employed customer life")
+_EVENTS = vocabulary(
+    "event censor censored censoring cens dead death died deceased delta fustat fstat relapse relapsed "
+    "recurrence recurred progression failed failure fail alive living vital arrest"
+)
+_DEPARTURES = vocabulary(
+    "churn churned left cancel cancelled canceled active exited attrition quit default defaulted ended "
+    "running"
+)
+_PLAIN_STATUSES = vocabulary("status stat outcome")
+_FILLERS = vocabulary("is has had still flag ind indicator occurred to until in of at up last total obs")
+_FLAGS = vocabulary("0 1 2 true false yes no y n")
+_MIN_TIMES, _SAMPLE = 8, 5_000
+
+
+def refuse_unfinished_times(case: Case) -> None:
+    target = case.data.parser.target
+    if case.data.target.goal.objective.outcome_columns or case.is_kept(target):
+        return
+    is_time, is_status = _time_strength(case, target), _status_strength(case, target)
+    if is_time:
+        for name in case.cells.frame.columns:
+            if name != target and _status_strength(case, name) and not case.is_kept(name):
+                raise InputError(
+                    f"The target {target!r} looks like a follow-up time, and {name!r} says whether it ended "
+                    "in an event. Where it did not, the true time is longer than the one in the table (it is "
+                    "censored), so a model would predict times that are far too short. harness cannot model "
+                    "a time to an event. Predict instead whether the event came within a span for which "
+                    f"every row was followed or, if each time is complete, pass {keeping(target)}."
+                )
+    elif is_status:
+        for name in case.features:
+            is_free = not case.is_kept(name) and name != case.settings.time_column and case.cells.find(name)
+            if is_free and _gives_status_away(case, name, is_status):
+                raise InputError(
+                    f"{name!r} looks like a follow-up time that ends with the event in the target {target!r} "
+                    "(a censored time). It is not known in advance, so the score would be far too good. To "
+                    f"predict the status without it, pass {keeping(name).replace('--keep', '--drop', 1)}. If "
+                    f"it is known when you need a prediction, pass {keeping(name)}."
+                )
+
+
+def _sample(case: Case, name: str) -> pd.Series:
+    return as_text(case.written(name).iloc[case.rows[:_SAMPLE]]).reset_index(drop=True)
+
+
+def _times(case: Case, name: str) -> pd.Series:
+    return pd.to_numeric(_sample(case, name).str.replace(",", "."), errors="coerce")
+
+
+def _time_strength(case: Case, name: str) -> int:
+    """Return 2 if it is plainly a follow-up time, 1 if it is some span of time, and else 0."""
+    found = set(words(name)) - _FILLERS
+    if found & _FOLLOW_UPS or (found & _SPANS and found & (_ENDPOINTS | _EVENTS | (_DEPARTURES - _LIVES))):
+        strength = 0 if found & {"since", "rate", "probability", "score", "age"} else 2
+    else:
+        strength = int(bool(found & {*_SPANS, "lifetime"}) and found <= _SPANS | _LIVES)
+    if not strength:
+        return 0
+    times = _times(case, name)
+    return strength if times.nunique() >= _MIN_TIMES and times.min() >= 0 else 0
+
+
+def _status_strength(case: Case, name: str) -> int:
+    """Return 3 if it is plainly an event, 2 for a bare status, 1 for a customer's leaving, and else 0."""
+    found = set(words(name)) - _FILLERS
+    if not found or not found <= _EVENTS | _DEPARTURES | _PLAIN_STATUSES | _ENDPOINTS | _FOLLOW_UPS | {
+        "patient"
+    }:
+        return 0
+    values = set(map(label_key, _sample(case, name).dropna().unique()[:10]))
+    said = {word for value in values for word in re.findall("[a-z]+", value)}
+    if not 2 <= len(values) <= 3 or not (values <= _FLAGS or said & (_EVENTS | _DEPARTURES)):
+        return 0
+    if (found | said) & _EVENTS - {"fail", "failed"} or found & (_EVENTS | _ENDPOINTS):
+        return 3
+    return 1 if (found | said) & _DEPARTURES else 2
+
+
+def _gives_status_away(case: Case, name: str, status: int) -> bool:
+    """A plain span may be an age or a loan's term. Follow-up is cut short where the event came."""
+    time = _time_strength(case, name)
+    if time != 1 or status == 1:
+        return time == 2
+    ranks, labels = (
+        _times(case, name).rank(pct=True),
+        _sample(case, case.data.parser.target).map(label_key, "ignore"),
+    )
+    means = ranks.groupby(labels).mean()
+    if words(name) == ["time"] or set(words(case.data.parser.target)) & {
+        "censor",
+        "censored",
+        "cens",
+        "alive",
+    }:
+        return bool(means.max() - means.min() > 0.08)
+    is_event = [
+        key in ("true", "yes", "y", max(means.index)) or bool({key} & _EVENTS - {"alive", "censored"})
+        for key in means.index
+    ]
+    earlier = means.max() - means[is_event].min()
+    return bool(earlier > (0.08 if status == 3 else 0.22))
