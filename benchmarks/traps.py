@@ -69,6 +69,7 @@ def outcome(table):
         "on new rows": score,
         "in range": low - 1e-9 <= score <= high + 1e-9,
         "too good": score > high if stated["lower_is_better"] else score < low,
+        "in interval": stated["estimate_low"] <= score <= stated["estimate_high"],
     }
 
 
@@ -82,7 +83,7 @@ def made_up(*kinds):
     table = pd.DataFrame(lines)
     table["decided"] = table.decisions.fillna("") != ""
     print(table[table["in range"].eq(False)].to_markdown(index=False, floatfmt=".3f"), end="\n\n")
-    counted = table[["decided", "stopped", "in range", "too good"]].eq(True)
+    counted = table[["decided", "stopped", "in range", "too good", "in interval"]].eq(True)
     print(counted.groupby(table.kind, sort=False).sum().to_markdown())
 
 

@@ -69,7 +69,11 @@ class Rows:
         fold = np.concatenate([np.full(len(rows), number) for number, (_, rows) in enumerate(self.splits())])
         block = self._blocks()
         return replace(
-            self.unsplit_truth.take(self.predicted), fold=fold, block=block, blocks=int(block.max()) + 1
+            self.unsplit_truth.take(self.predicted),
+            fold=fold,
+            block=block,
+            blocks=int(block.max()) + 1,
+            is_in_time_order=self.metadata.times is not None,
         )
 
     def _blocks(self) -> Array:

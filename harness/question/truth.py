@@ -42,6 +42,7 @@ class Truth:
     fold: Array
     block: Array  # The bootstrap draws the rows of a block together.
     blocks: int = 1
+    is_in_time_order: bool = False  # Each fold is then a period.
 
     @classmethod
     def plain(cls, goal: Goal, y: Array, weights: Array | None = None) -> "Truth":

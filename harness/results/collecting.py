@@ -19,7 +19,7 @@ from harness.report.summary import NOT_ALLOWED, Entry, Summary
 from harness.results.stored import StoredRun
 from harness.stats.fairness import group_rates
 from harness.stats.ranking import Standing
-from harness.stats.resampling import expected_range
+from harness.stats.resampling import Expectation, expected_range
 from harness.stats.validation import Validation, validate
 from harness.store.conclusion import Conclusion
 from harness.store.kaggle import content_key, recorded_scores
@@ -58,7 +58,7 @@ class _Collector:
         test_rows, test_range, validation = len(self.test["ids"]) if self.test else 0, None, None
         scored_rows = len(self.labels.rows) if self.labels else test_rows
         if ranking and test_rows:
-            figures = ranking.estimate, ranking.low, ranking.high
+            figures = ranking.expected(ranking.standings[0])
             validation = self._validation(ranking.standings[0], figures)
             trained = len(np.unique(self.rows.predicted))
             test_range = (
@@ -99,7 +99,7 @@ class _Collector:
             name, NOT_ALLOWED, past_limit(constraints, closest), trials, rival=rival, footprint=closest
         )
 
-    def _validation(self, first: Standing, figures: tuple[float, float, float]) -> Validation | None:
+    def _validation(self, first: Standing, figures: Expectation) -> Validation | None:
         if not self.labels or first.name not in self._test_predictions:
             return None
         features = pd.DataFrame()

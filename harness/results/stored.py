@@ -21,6 +21,7 @@ from harness.model.ranges import Ranges
 from harness.question.rows import Predicted, Rows
 from harness.stats.drift import Reference
 from harness.stats.ranking import Standing
+from harness.stats.resampling import Expectation
 from harness.store import models
 from harness.store.conclusion import load_conclusion
 from harness.store.folder import Folder, reading
@@ -165,13 +166,10 @@ class StoredRun:
             "every row the same answer. To use another model anyway, name it with --model."
         ]
 
-    def expected(self, model: str | None) -> tuple[float, float, float]:
-        """Return a model's estimate and interval. The recommended one's allow for the choice among all."""
+    def expected(self, model: str | None) -> Expectation:
         standing = self.standing(model)
         assert self.conclusion and self.conclusion.ranking
-        ranking = self.conclusion.ranking
-        figures = ranking if standing is ranking.standings[0] else standing
-        return figures.estimate, figures.low, figures.high
+        return self.conclusion.ranking.expected(standing)
 
     def out_of_fold(self, standing: Standing) -> Array:
         members = {key: self.trial(key).predictions for key in standing.members}

@@ -14,6 +14,7 @@ from harness.question.rows import Rows
 from harness.stats import ensemble
 from harness.stats.resampling import (
     BootstrapScores,
+    Expectation,
     Resamples,
     beats,
     best_of,
@@ -36,6 +37,7 @@ class Standing:
     estimate: float
     low: float
     high: float
+    margins: tuple[float, float] = (0.0, 0.0)  # As in `Expectation`.
     tied: bool = True
 
     # The headline less this row, and that difference's interval.
@@ -56,6 +58,12 @@ class Ranking:
     high: float
     beats_baseline: bool
     out_of_bag: list[float]  # The headline's score in each resample, for pairing with another run.
+    margins: tuple[float, float] = (0.0, 0.0)
+
+    def expected(self, standing: Standing) -> Expectation:
+        """The recommended row's figures allow for the choice among all rows."""
+        figures = self if standing is self.standings[0] else standing
+        return Expectation(figures.estimate, figures.low, figures.high, figures.margins)
 
 
 @dataclass(frozen=True)
@@ -138,7 +146,7 @@ def _rank(
         for s in ordered
     ]
     headline = estimate(rule, truth, rows.effective_size, ordered[0].estimate)
-    return Ranking(ordered, *headline, first != "baseline", rule.out_of_bag.tolist())
+    return Ranking(ordered, *headline[:3], first != "baseline", rule.out_of_bag.tolist(), headline.margins)
 
 
 def _recommended(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -9,6 +10,7 @@ import scipy
 from harness.base.arrays import Array
 from harness.question.metrics import Metric, Tallied
 from harness.question.truth import Truth
+from harness.stats.periods import period_margins
 
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
@@ -26,6 +28,16 @@ class BootstrapScores:
     in_bag: Array  # (resamples,)
     out_of_bag: Array  # (resamples,)
     widening: float = 1.0  # Of the interval's bad side, for heavy-tailed errors.
+    margins: tuple[float, float] = (0.0, 0.0)  # As `period_margins` gives them.
+
+
+class Expectation(NamedTuple):
+    """A score to expect, and its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+    margins: tuple[float, float] = (0.0, 0.0)  # The part of each side that more rows would not narrow.
 
 
 class Resamples:
@@ -48,8 +60,9 @@ class Resamples:
         out_of_bag += cv - out_of_bag.mean(axis=0)
         best, chosen = goal.best_threshold(cv), (np.arange(len(in_bag)), goal.best_threshold(in_bag))
         widening = _tail_widening(truth, predictions) if goal.metric.squares_errors else 1.0
+        margins = period_margins(truth, tallies[:, int(best)])
         return BootstrapScores(
-            float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen], widening
+            float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen], widening, margins
         )
 
 
@@ -80,7 +93,7 @@ def best_of(candidates: Sequence[BootstrapScores], sign: int) -> tuple[int, Boot
 
 def estimate(
     scores: BootstrapScores, truth: Truth, units: float, at_most: float | None = None
-) -> tuple[float, float, float]:
+) -> Expectation:
     """Return the corrected score, never better than `cv` or `at_most`, and its 95% interval.
 
     `units` is `Rows.effective_size`.
@@ -96,8 +109,14 @@ def estimate(
     is_certain = metric.by_class and high - low < 1e-12 and value <= 0.5 + 1e-12
     if not is_certain:
         low, high = at_least_wilson(metric, value, low, high, units)
-    value, low, high = np.clip([value, min(low, value), max(high, value)], metric.low, metric.high).tolist()
-    return value, low, high
+    low, high = min(low, value), max(high, value)
+    if any(scores.margins):
+        low, high = (
+            value - np.hypot(value - low, scores.margins[0]),
+            value + np.hypot(high - value, scores.margins[1]),
+        )
+    value, low, high = np.clip([value, low, high], metric.low, metric.high).tolist()
+    return Expectation(value, low, high, scores.margins)
 
 
 def at_least_wilson(
@@ -167,10 +186,9 @@ def t_value(blocks: int, tail: float = 0.025) -> float:
     return float(scipy.special.stdtrit(max(1, blocks - 1), 1 - tail))
 
 
-def expected_range(
-    figures: tuple[float, float, float], metric: Metric, rows: int, new_rows: float
-) -> tuple[float, ...]:
+def expected_range(figures: Expectation, metric: Metric, rows: int, new_rows: float) -> tuple[float, ...]:
     """Return where a score on so many new rows should fall, from an estimate and its interval."""
-    estimate, *ends = figures
-    widened = estimate + test_range_factor(rows, new_rows) * (np.array(ends) - estimate)
+    sides, margins = np.array([figures.low, figures.high]) - figures.estimate, np.array(figures.margins)
+    by_sampling = test_range_factor(rows, new_rows) * np.sqrt((sides**2 - margins**2).clip(0))
+    widened = figures.estimate + np.array([-1, 1]) * np.hypot(by_sampling, margins)
     return tuple(widened.clip(metric.low, metric.high).tolist())

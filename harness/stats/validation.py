@@ -8,6 +8,7 @@ from harness.base.arrays import Array
 from harness.question.rows import Predicted, RowMetadata, Rows
 from harness.question.truth import Truth
 from harness.stats.resampling import (
+    Expectation,
     at_least_wilson,
     expected_range,
     for_jackknife,
@@ -57,7 +58,7 @@ class Validation:
         return [each for each in self.agreements if each.is_off]
 
 
-def validate(old: Predicted, estimate: tuple[float, float, float], new: Predicted) -> Validation:
+def validate(old: Predicted, estimate: Expectation, new: Predicted) -> Validation:
     """`old` are the out-of-fold predictions, and `estimate` is the run's, with its interval."""
     metric, (score, low, high) = old.rows.goal.metric, score_with_interval(new)
     trained = len(np.unique(old.rows.predicted))

@@ -57,7 +57,7 @@ def score_shuffled(
     if not scores:
         return None
     best, rule = best_of(list(scores.values()), rows.goal.metric.sign)
-    return Shuffled(list(scores)[best], *estimate(rule, rows.truth, rows.effective_size))
+    return Shuffled(list(scores)[best], *estimate(rule, rows.truth, rows.effective_size)[:3])
 
 
 def _shuffled_rows(rows: Rows, seed: int) -> Rows:

@@ -49,7 +49,12 @@ def terms(summary: Summary) -> str:
         sentences.append(f"{called(entry.name)} is your own model, and nothing beats it by more than chance.")
     name = f"The metric, {metric.title}," if summary.goal.scorer else capitalised(metric.title)
     sentences.append(f"{name} {metric.meaning}.")
-    if standing.low < standing.high:
+    if any(standing.margins):
+        sentences.append(
+            "Over the next period, the score very likely lies inside the 95% interval. That is wide, since "
+            "past periods scored differently."
+        )
+    elif standing.low < standing.high:
         sentences.append(
             "Over many rows like the training rows, the score very likely lies inside the 95% interval."
         )

@@ -1,0 +1,40 @@
+"""How far the next period's score may lie from that of the folds, when those are in time order."""
+
+import numpy as np
+import scipy
+
+from harness.base.arrays import Array
+from harness.question.truth import Truth
+
+_MAX_T = 3.2  # Student's t for four periods. For fewer it would make the interval useless.
+_BY_CHANCE = 1.5  # So many times the folds' sampling variance is put down to chance.
+
+
+def period_margins(truth: Truth, tally: Array) -> tuple[float, float]:
+    """Return how much lower and higher a new period may score. `tally` is (blocks, terms).
+
+    It is the prediction interval of a random-effects model, and is 0 if the periods differ only by chance.
+    """
+    periods = int(truth.fold.max()) + 1
+    if not truth.is_in_time_order or periods < 2:
+        return 0.0, 0.0
+    metric, whole = truth.goal.metric, float(truth.combine(tally.sum(axis=0)))
+    is_ratio = metric.sign < 0 and metric.low == 0 and whole > 0  # An error grows by factors.
+    period = np.round(np.bincount(truth.block, truth.fold) / np.bincount(truth.block).clip(1))
+    scores, variances = [], []
+    for own in (tally[: len(period)][period == each] for each in np.unique(period)):
+        # The period's score, and then its score without each block.
+        values = truth.combine(own.sum(axis=0) - np.vstack([0 * own[:1], own]))
+        values = np.log(values.clip(whole / 100)) if is_ratio else values
+        if len(own) > 1 and np.isfinite(values).all():
+            scores.append(values[0])
+            variances.append((len(own) - 1) * values[1:].var())
+    if len(scores) < 2:
+        return 0.0, 0.0
+    excess = max(0.0, float(np.var(scores, ddof=1) - _BY_CHANCE * np.mean(variances)))
+    half = min(scipy.special.stdtrit(len(scores) - 1, 0.975), _MAX_T) * np.sqrt(
+        excess * (1 + 1 / len(scores))
+    )
+    if is_ratio:
+        return float(-whole * np.expm1(-half)), float(whole * np.expm1(half))
+    return float(half), float(half)
