@@ -112,7 +112,7 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     with _naming_decided_folds(decisions):
         plan, rows = planned_rows(data, settings, plan)
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
-    notes += _made_columns_notes(data, settings)
+    notes += [*findings.training_notes(data), *_made_columns_notes(data, settings)]
     test = labels = None
     if cells:
         notes += cells.notes

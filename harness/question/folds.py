@@ -12,6 +12,7 @@ from harness.base.errors import InputError, count
 
 _MAX_STRATIFIED_GROUPS = 5_000  # Beyond this, stratifying is slow and chance balances the folds.
 
+_FEW_GROUPS = 100
 _VALIDATION_ROWS = 15_000  # Enough for early stopping, which leaves more rows to train on.
 
 
@@ -66,7 +67,14 @@ class InnerFolds:
         # A single group cannot be split, and cross-fitting has to split something.
         groups = self.groups if self.groups is not None and np.ptp(self.groups) else None
         units = len(y) if groups is None else len(np.unique(groups))
-        return _shuffled(y, self.stratify, groups, min(folds, units), self.seed)
+        if groups is None or not self.stratify or units <= _FEW_GROUPS:
+            return _shuffled(y, self.stratify, groups, min(folds, units), self.seed)
+        # Balancing each group's classes takes longer than most fits. So a group counts as its rarest class.
+        _, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
+        rarest_first = np.argsort(sizes[labels], kind="stable")
+        group = np.unique(groups, return_inverse=True)[1]
+        firsts = rarest_first[np.unique(group[rarest_first], return_index=True)[1]]
+        return np.asarray(_shuffled(labels[firsts], True, None, folds, self.seed)[group])
 
 
 def assign_folds(

@@ -97,6 +97,8 @@ def _ends(distinct: int) -> list[tuple[int, int]]:
 def _is_code(value: float, rows: int, rest: Array, sizes: Array, is_target: bool) -> bool:
     """`rest` holds the other distinct values, sorted, and `sizes` their rows."""
     gap, width = max(rest[0] - value, value - rest[-1]), rest[-1] - rest[0]
+    if gap < abs(value) / 10:  # As the year 99 is from 92 and 95.
+        return False
     is_lone_negative = value < 0 <= rest[0] and rows > 1
     if _NINES.fullmatch(f"{value:.15g}") and (abs(value) > 90 or value <= -9):
         if is_lone_negative and (len(rest) >= 10 or gap > width):

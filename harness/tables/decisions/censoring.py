@@ -11,7 +11,9 @@ from harness.tables.decisions.names import vocabulary, words
 from harness.tables.files.cells import as_text, label_key
 
 _SPANS = vocabulary("t time times duration days weeks months years yrs hours cycles tenure week month day")
-_FOLLOW_UPS = vocabulary("futime survival surv survtime followup follow lenfol stime rtime dtime tte fu")
+_FOLLOW_UPS = vocabulary(
+    "futime survival surv survtime followup follow lenfol stime rtime dtime tstop tte fu"
+)
 _ENDPOINTS = vocabulary("os pfs dfs rfs efs dss observed followed risk")
 _LIVES = vocabulary("active subscribed subscription service lifetime employed customer life")
 _EVENTS = vocabulary(
@@ -24,7 +26,7 @@ _DEPARTURES = vocabulary(
 )
 _PLAIN_STATUSES = vocabulary("status stat outcome")
 _FILLERS = vocabulary("is has had still flag ind indicator occurred to until in of at up last total obs")
-_FLAGS = vocabulary("0 1 2 true false yes no y n")
+_FLAGS = vocabulary("0 1 2 3 true false yes no y n")
 _MIN_TIMES, _SAMPLE = 8, 5_000
 
 

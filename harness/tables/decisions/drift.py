@@ -39,11 +39,12 @@ def find_drift(case: Case, entities: Array | None, left_out: set[str | None]) ->
         if values.dtype.kind not in "fM" or values.isna().mean() > _MAX_BLANK:
             continue
         times = as_numbers(values)
-        if values.dtype.kind == "f" and not (names.is_moment(name) or _orders_rows(name, times)):
+        is_date = values.dtype.kind == "M" or (names.is_moment(name) and np.nanmin(times) > 1_000)
+        if not (is_date or _orders_rows(name, times)):
             continue
         share = _drifting_share(case, name, values.iloc[case.rows], entities)
         if share:
-            is_calendar = values.dtype.kind == "M" or names.is_moment(name) or _are_years(times)
+            is_calendar = is_date or _are_years(times)
             found.append(Drift(name, times, share, is_calendar, _is_among(case.test_column(name), times)))
     return max(found, key=lambda each: (each.is_among is False, each.share), default=None)
 

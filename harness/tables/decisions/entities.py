@@ -50,7 +50,9 @@ class Entities:
                 f"{count(len(self.codes) - distinct, 'row')} of {len(self.codes):,} are duplicates, more "
                 "than chance explains"
             )
-        return f"its {distinct:,} values repeat, and rows with the same value have a similar target"
+        if not self.is_id:
+            return "such rows agree in other columns too, so they probably describe the same person or thing"
+        return f"it has {distinct:,} values that repeat, and rows with the same one have similar targets"
 
     def changes(self, case: Case) -> dict[str, Any]:
         """Return the settings that keep each in one fold."""
@@ -73,7 +75,8 @@ def find_entities(case: Case) -> Entities | None:
 
 def _candidates(case: Case) -> list[str]:
 
-    features = [name for name in case.features if case.data.parser.roles[name] != "date"]
+    header = set(case.data.header)
+    features = [name for name in case.features if name in header and case.data.parser.roles[name] != "date"]
     return [
         name
         for name in [*features, *case.unused]
@@ -86,9 +89,9 @@ def _by_name(case: Case) -> Iterator[Entities]:
     people, ids, codes = [], [], []
     for name in _candidates(case):
         subject, role = names.subject(name), case.data.roles[name].name
-        if subject in names.PEOPLE:
+        if subject in names.PEOPLE and "name" not in names.words(name):  # Strangers share names.
             people.append((name, _MIN_PEOPLE, np.inf, 0.1))
-        elif names.is_id(name) and not names.is_period(name):
+        elif names.is_id(name) and not names.is_period(name) and subject not in ("no", "index", "row"):
             ids.append((name, _MIN_IDS, np.inf, 0.1))
         elif role in ("high_cardinality", "categorical", "drop") or subject in names.PLACES:
             codes.append((name, _MIN_IDS, _MAX_ROWS_EACH, 0.6))
@@ -164,23 +167,45 @@ def _by_features(case: Case) -> Iterator[Entities]:
     texts = [name for name in fine if case.data.features[name].dtype.kind != "f"]
     for name in dict.fromkeys([*unused[:_TRIED], *texts[:_TRIED], *fine[:_TRIED]]):
         sample = case.numbers[name] if name in case.numbers else case.written(name).iloc[case.rows]
-        if not _describes_entities(case, name, pd.factorize(sample, sort=True)[0]):
+        codes, is_id = pd.factorize(sample, sort=True)[0], name in [*unused, *texts]
+        described = _describing_features(case, name, codes)
+        # An amount can imply a class or a place, as a fare does. It implies no other fine-grained value.
+        is_telling = (
+            is_id or _are_consecutive(sample) or any(_is_repeated(case, each, codes) for each in described)
+        )
+        if len(described) < 2 or not is_telling:
             continue
-        found = _entities(case, name, is_id=name in [*unused, *texts])
+        found = _entities(case, name, is_id)
         if found and _are_many(found, _MIN_IDS, _MAX_ROWS_EACH) and found.repeating >= 0.6:
             yield found
 
 
-def _describes_entities(case: Case, name: str, codes: Array) -> bool:
-    """Whether two features stay the same within a code, and jump from one code to the next."""
+def _describing_features(case: Case, name: str, codes: Array) -> list[str]:
+    """Return the features that stay much the same within a code, and jump from one code to the next."""
     filled = codes >= 0
     sizes = np.bincount(codes[filled])
     if min(len(sizes), (sizes - 1).sum()) < _MIN_IDS:
-        return False
-    values = case.scores.drop(columns=name, errors="ignore").to_numpy()[filled]  # (rows, features)
-    codes = codes[filled]
+        return []
+    others = case.scores.drop(columns=name, errors="ignore")
+    values, codes = others.to_numpy()[filled], codes[filled]  # (rows, features)
     means = pd.DataFrame(values).groupby(codes).mean().to_numpy()
     within = ((values - means[codes]) ** 2).sum(axis=0) / (sizes - 1).sum()
     spread = values[sizes[codes] > 1].var(axis=0)
     jumps = (np.diff(means, axis=0) ** 2).mean(axis=0) / 2
-    return bool(((within < (1 - _SAME) * spread) & (jumps > 0.3 * spread)).sum() >= 2)
+    return list(others.columns[(within < (1 - _SAME) * spread) & (jumps > 0.3 * spread)])
+
+
+def _are_consecutive(numbers: pd.Series) -> bool:
+    return bool(
+        (numbers.dropna() % 1 == 0).all() and numbers.nunique() > 0.9 * (numbers.max() - numbers.min())
+    )
+
+
+def _is_repeated(case: Case, name: str, codes: Array) -> bool:
+    """Whether it is a number with many values, and rows with the same code mostly have the very same."""
+    values = case.numbers[name][codes >= 0]
+    if name not in case.data.header or case.data.features[name].dtype.kind != "f":
+        return False
+    pairs = pd.DataFrame({"code": codes[codes >= 0], "value": values}).dropna()
+    is_fine = values.nunique() >= _MIN_IDS and values.value_counts(normalize=True).iloc[0] < 0.2
+    return bool(is_fine and pairs.duplicated().sum() >= _SAME * pairs.duplicated("code").sum())

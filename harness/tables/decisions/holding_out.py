@@ -42,7 +42,7 @@ def folds(case: Case, entities: Entities | None, left_out: set[str | None]) -> I
     # If the same entities last through the table, their later rows and new entities are two questions.
     if drift and groups is not None and _last(groups, drift.times):
         drift = None
-    if drift and entities and (entities.column is None or _last(entities.codes, drift.times)):
+    if drift and entities and (not entities.is_id or _last(entities.codes, drift.times)):
         if _prefers_time(entities, drift):
             entities = None
         else:
@@ -74,9 +74,9 @@ def _last(codes: Array, times: Array) -> bool:
 
 
 def _prefers_time(entities: Entities, drift: Drift) -> bool:
-    if entities.known is not None and entities.column:
+    if entities.known is not None and entities.is_id:
         return False  # The test file has new ones.
-    if drift.is_among is False or entities.column is None:
+    if drift.is_among is False or not (entities.column and entities.is_id):
         return True
     return names.subject(entities.column) in names.PLACES or (
         drift.is_calendar and drift.share > entities.share
@@ -115,7 +115,7 @@ def _grouping(case: Case, entities: Entities) -> Decision:
         return Decision(COPIES, None, reason, SHUFFLE, entities.changes(case))
     reason = (
         f"Kept all rows with the same {entities.column!r} in one fold: {entities.finding}. So the score is "
-        "for values that are not in the table yet."
+        "for new ones, which the model has not seen."
     )
     return Decision(_GROUP, entities.column, reason, SHUFFLE, entities.changes(case))
 

@@ -124,7 +124,8 @@ def _explained(case: Case, name: str, by_neighbours: float) -> float:
 def _restates(case: Case, name: str, share: float) -> bool:
     values = case.numbers[name]
     outcomes = reader_of(case.data.target.goal).outcomes(case.data.y[case.rows])
-    if names.is_period(name) or _EARLIER & {*names.words(name)}:
+    is_year = name.isdigit() and len(name) == 4
+    if is_year or names.is_period(name) or _EARLIER & {*names.words(name)}:
         return False
     if outcomes is None:
         is_date = case.data.parser.roles[name] == "date"
@@ -153,9 +154,9 @@ def _only_shares_a_trend(case: Case, name: str) -> bool:
 def _filled_for_one_outcome(case: Case) -> dict[str, float]:
     """Return those columns, each with the share of that outcome's rows which it marks."""
     outcomes = reader_of(case.data.target.goal).outcomes(case.data.y[case.rows])
-    if outcomes is None:  # As with claims, most rows may have the same amount.
+    if outcomes is None:  # As with claims, many rows may have none.
         first = pd.Series(case.outcome[:, 0])
-        outcomes = (first != first.mode()[0]).to_numpy(int)
+        outcomes = (first > first.min()).to_numpy(int)
         if outcomes.mean() > 0.8:
             return {}
     sizes = np.bincount(outcomes)
@@ -166,7 +167,7 @@ def _filled_for_one_outcome(case: Case) -> dict[str, float]:
     found = {}
     for name in blanks.columns[blanks.sum().between(_MIN_FILLED, len(blanks) - _MIN_FILLED)]:
         blank = blanks[name].to_numpy()
-        for marked, least in ((~blank, _MIN_COVERED), (blank, 0.5)):
+        for marked, least in ((~blank, _MIN_COVERED), (blank, 0.8)):
             counts = np.bincount(outcomes[marked], minlength=len(sizes))
             commonest, rows = counts.argmax(), counts.sum()
             usual, errors = 1 - sizes[commonest] / len(outcomes), rows - counts.max()

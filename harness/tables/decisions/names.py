@@ -37,9 +37,10 @@ _BEGINNINGS = vocabulary(
     "released expiry expiration expires due"
 )
 _MEASURES = vocabulary(
-    "x age dose dosage hour hours minute minutes second seconds days weeks months years step level size "
-    "length height weight distance depth temperature temp speed concentration amount quantity price cost "
-    "income salary mileage km area sqft population score load pressure experience cycle cycles trial"
+    "x age dose dosage hour hours minute minutes second seconds day days week weeks month months year years "
+    "step level size length height weight distance depth temperature temp speed concentration amount "
+    "quantity price cost income salary mileage km area sqft population score load pressure experience cycle "
+    "cycles trial"
 )
 _SERIALS = vocabulary(
     "id pid uid rid sid cid eid no nr num number seq sequence serial ref reference record rec row line obs "

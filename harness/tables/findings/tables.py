@@ -11,6 +11,8 @@ from harness.tables.dataset.target import reader_of
 from harness.tables.levels import row_hashes
 from harness.tables.parsing.roles import AGAINST_SIGN
 
+_FEW_DUPLICATES = 6
+
 
 def training_findings(data: Dataset, folds: int) -> Iterator[str]:
 
@@ -29,6 +31,20 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
             f"Ignored, and not used as features: {listing(dropped)}. If that is right, do nothing. To use "
             "such a column, give it a role in a dataset file (see `harness init`)."
         )
+
+
+def training_notes(data: Dataset) -> Iterator[str]:
+    if data.metadata.groups is not None or data.metadata.times is not None:
+        return
+    names = [name for name in data.parser.names if name != data.parser.id] or data.parser.names
+    table = _contents(data, data.raw[names], data.features)
+    # Rows that already differ in their first columns need no look at the rest.
+    alike = pd.Index(row_hashes(table.iloc[:, :4])).duplicated(keep=False)
+    if alike.sum() <= _FEW_DUPLICATES:
+        return
+    repeats = int(pd.DataFrame(data.y[alike]).assign(row=row_hashes(table[alike])).duplicated().sum())
+    if repeats > _FEW_DUPLICATES:
+        yield f"The table has {count(repeats, 'duplicate row')}, which are kept, and held out as any row is."
 
 
 def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame, has_copies: bool) -> Iterator[str]:

@@ -13,6 +13,7 @@ from harness.base.settings import Dialect
 from harness.base.usercode import Code
 from harness.tables.files.cells import Cells, Expected, as_text, table_of
 from harness.tables.files.frames import from_bytes, to_bytes
+from harness.tables.files.subtotals import find_subtotals
 from harness.tables.parsing import schema
 from harness.tables.parsing.derive import derive
 from harness.tables.parsing.roles import cast
@@ -63,6 +64,7 @@ class TableParser:
     optional: tuple[str, ...] = ()  # No feature depends on them, though `derive` or the schema may name them.
     # `derive` gets these columns within their training range, where what it makes of them is monotone.
     bounds: tuple[tuple[str, float, float], ...] = ()
+    has_subtotals: bool = False  # The training table had some. Among new rows, they are not scored.
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
@@ -122,6 +124,11 @@ class TableParser:
     def read(self, cells: Cells) -> ParsedRows:
         """Check, parse and derive new rows."""
         self._check(cells)
+        if self.has_subtotals and (target := cells.find(self.target)):
+            is_subtotal = cells.frame.index.isin(find_subtotals(cells.frame, target)[0])
+            cells = replace(
+                cells, frame=cells.frame.assign(**{target: cells.frame[target].mask(is_subtotal)})
+            )
         present = [column for column in self.columns if cells.find(column.name)]
         values, warnings = self._each(Column.read, present, cells)
         by_name = {column.name: each for column, each in zip(present, values, strict=True)}

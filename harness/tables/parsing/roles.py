@@ -15,7 +15,7 @@ from harness.tables.files.cells import TEXT, UNSPACED_LETTER, Cells, as_category
 MAX_CATEGORIES = 40
 MAX_DISCRETE = 20
 _FEW_LEVELS = 10  # So few lose little by being categories.
-_CODE_NAME = re.compile(r"(?i)ticket|code|zip|phone|serial|invoice|address|seat|version|sku|isbn")
+_CODE_NAME = re.compile(r"(?i)ticket|code|zip|phone|serial|invoice|address|seat|cabin|version|sku|isbn")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key)|id[\W_].*|index|idx|row[\W_]?(names?|num|number|no|id)?|no\.?|nr\.?|#)"
     r"|.*[a-z](Id|ID)|(?i:(passenger|customer|user|patient|client|order|record|sample|employee)id)"
@@ -122,8 +122,10 @@ def unread_numbers(table: pd.DataFrame, roles: dict[str, Role], source: str) -> 
         role, sample = roles[name], even_sample(table[name], 500)
         if role.name not in (*FEATURE_ROLES, "drop") or role.is_declared or named_like_id(name):
             continue
-        starts_as_number = sample.str.match(r"\W{0,3}\d") & (sample.str.count(r"[^\W\d_]") <= 12)
-        if sample.nunique() > _FEW_LEVELS and starts_as_number.mean() > 0.6 and not _CODE_NAME.search(name):
+        digits, letters = sample.str.count(r"\d"), sample.str.count(r"[^\W\d_]")
+        is_code = sample.str.fullmatch(r"([A-Za-z]+[-_#]?\d+ ?)+")  # As C85 is.
+        is_numeric = ((digits > letters) | (sample.str.match(r"\W{0,3}\d") & (letters <= 12))) & ~is_code
+        if sample.nunique() > _FEW_LEVELS and is_numeric.mean() > 0.6 and not _CODE_NAME.search(name):
             forms = sample.str.replace(r"\d[\d.,]*", "0", regex=True)
             examples = [sample[forms == form].iloc[0] for form in forms.value_counts().index[:2]]
             yield (
