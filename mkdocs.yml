@@ -40,6 +40,7 @@ nav:
       - how-to/add-a-model.md
       - how-to/long-runs.md
   - Reference and method:
+      - reference/decisions.md
       - reference/questions.md
       - reference/glossary.md
       - reference/report.md

@@ -156,9 +156,9 @@ def speed():
     from harness.base.decision import with_decisions
     from harness.base.settings import Settings
     from harness.tables.dataset.build import load_dataset
+    from harness.tables.dataset.stacking import read_training_table
     from harness.tables.dataset.target import Hints
     from harness.tables.decisions.deciding import decide
-    from harness.tables.files.stacking import read_training_table
 
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:

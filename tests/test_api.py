@@ -135,7 +135,9 @@ def test_diff_pairs_runs_in_memory_or_on_disk(inline):
 def test_compare_takes_every_setting_that_has_a_flag_and_nothing_else():
     not_settings = {"dataset", "out", "jobs", "scheduler", "fresh"}
     assert inspect.signature(harness.compare).parameters.keys() == {*FLAGS, "estimators", *not_settings}
-    assert Settings.model_fields.keys() - FLAGS.keys() == {"estimators", "checks", "scorer", "other_targets"}
+    decided = {"codes", "subtotals", "together", "undated_first", "match_base_rate"}
+    others = {"estimators", "checks", "scorer", "other_targets"}
+    assert Settings.model_fields.keys() - FLAGS.keys() == decided | others
 
 
 def test_a_run_keeps_its_own_models_when_its_folder_is_used_again(inline):

@@ -216,11 +216,13 @@ def test_a_scorer_that_equals_a_metric_at_any_level_or_power_is_that_metric(kind
     )
 
 
-@pytest.mark.parametrize(("penalty", "is_told"), [(9, True), (1, False)])
-def test_a_scorer_that_wants_other_predictions_is_told_so(penalty, is_told):
-    scorer = loss(lambda y, p: np.mean(np.where(y > p, penalty, 1) * np.abs(y - p) ** 1.8))
+@pytest.mark.parametrize(("penalty", "power", "shift"), [(9, 1.8, 0.9), (1, 1.8, 0), (9, 1.1, 1.2)])
+def test_predictions_are_shifted_where_a_scorer_clearly_prefers_that(penalty, power, shift):
+    scorer = loss(lambda y, p: np.mean(np.where(y > p, penalty, 1) * np.abs(y - p) ** power))
     run = harness.compare(make_table(600, "regression"), "y", metric=scorer, models="ridge", **QUICK)
-    assert ("wants higher predictions" in str(run.summary["warnings"])) == is_told
+    new = make_table(2_000, "regression", 1)
+    assert np.mean(run.predict(new, "ridge") - new.y) == pytest.approx(shift, abs=0.3)
+    assert run.summary["estimate_low"] < run.check(new)["score"] < run.summary["estimate_high"]
 
 
 @pytest.mark.parametrize(

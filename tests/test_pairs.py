@@ -31,7 +31,7 @@ FEATURES = {
     "question": list(QUESTIONS),
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
-    **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets")},
+    **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets", "traps")},
 }
 # These have no meaning together, and a run refuses them.
 REFUSED = [
@@ -93,7 +93,10 @@ def table(rows, question, seed):
 
 
 def with_targets(rows, case):
-    """The second target is a copy, which would give the first away if it were a feature."""
+    """The second target is a copy, which would give the first away if it were a feature. So would `after`."""
+    if case["traps"]:
+        after = rows.y.astype(str) if rows.y.dtype.kind == "O" else 2 * rows.y
+        rows = rows.assign(after=after, b=rows.b.mask(rows.index % 30 == 0, -999))
     return rows.assign(z=rows.y) if case["targets"] else rows
 
 
@@ -175,6 +178,8 @@ def test_features_in_pairs(case, cli, exported):
     assert statuses[family] == "ok" and statuses.get("mine") == (
         (case["own"] and ("unconstrained" if case["constraint"] else "ok")) or None
     )
+    decided = {each["column"] for each in run.summary["decisions"]}
+    assert decided == ({"after", "b"} if case["traps"] else set())
     assert not re.search(r"\bnan\b", Path(folder, "report.html").read_text())
 
     # Every way to predict agrees, and none needs the features file's data.

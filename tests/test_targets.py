@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.prepare import targets
 from harness.results.export import environment
+from harness.tables.dataset import stacking
 from harness.train import commands
 from tests.support import board, make_table, save
 
@@ -72,15 +72,15 @@ def test_a_sample_submission_names_the_labels_of_a_multi_label_table(cli):
 
 
 def test_the_targets_share_one_reading_and_one_budget(monkeypatch):
-    readings, ends, read, train = [], [], targets.read_table, commands.train
-    monkeypatch.setattr(targets, "read_table", lambda *given: readings.append(given[0]) or read(*given))
+    readings, ends, read, train = [], [], stacking.read_table, commands.train
+    monkeypatch.setattr(stacking, "read_table", lambda *given: readings.append(given[0]) or read(*given))
 
     def noting(request, stored, plan, executor, started):
         ends.append(started + request.settings.time)
         train(request, stored, plan, executor, started)
 
     monkeypatch.setattr(commands, "train", noting)
-    monkeypatch.setattr("harness.tables.dataset.build.read_table", None)
+
     began = commands.time.monotonic()
     run = harness.compare(
         table().rename(columns={"y": "a/b"}), ["a/b", "size"], models="ridge", trials=1, time=9000

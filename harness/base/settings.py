@@ -256,7 +256,9 @@ class DataSettings(Dialect):
 
     # These have no flag. Decisions set them, and a dataset file records them.
     codes: dict[str, Texts] = {}  # By column, the numbers or dates that mean no value.
-    subtotals: bool = False  # Rows that add up other rows are left out.
+    subtotals: Name = (
+        None  # Rows that add up others are left out. This is their labels' column, or the target.
+    )
     together: bool | Texts = False  # Rows that agree in all features, or in these columns, share a fold.
     undated_first: bool = False  # Rows with no time are trained on, and never scored.
     match_base_rate: bool = False  # The threshold flags as many rows as are positive.

@@ -29,12 +29,12 @@ from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.store.manifest import TestRows
 from harness.tables.dataset.dataset import Dataset
+from harness.tables.dataset.stacking import read_training_table
 from harness.tables.dataset.target import Hints
 from harness.tables.decisions.deciding import decide
 from harness.tables.decisions.holding_out import COPIES
 from harness.tables.files.cells import TEXT, Cells, Expected, name_key
 from harness.tables.files.formats import read_table
-from harness.tables.files.stacking import read_training_table
 from harness.tables.findings import tables as findings
 from harness.tables.parsing.metadata import codes_of, units_of
 from harness.tables.parsing.parser import ParsedRows

@@ -164,8 +164,7 @@ def not_undone(keys: dict[str, Any], flags: Flags) -> dict[str, Any]:
         undone.add("match_base_rate")
     keep = checked(Settings, {"keep": flags.get("keep", [])}, "Bad setting").keep
     kept = {name_key(name) for item in keep for name in [item, *item.split(",")]}
-    if name_key(keys.get("group") or "") in kept:
-        undone.add("group")
+    undone |= {key for key in ("group", "subtotals") if name_key(keys.get(key) or "") in kept}
     keys = {key: value for key, value in keys.items() if key not in undone}
     if "drop" in keys:
         keys["drop"] = [name for name in keys["drop"] if name_key(name) not in kept]

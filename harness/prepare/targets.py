@@ -13,9 +13,9 @@ from harness.prepare.location import Flags, run_folder
 from harness.prepare.request import Request, resolve_request
 from harness.store.folder import Folder
 from harness.store.targets import Targets, load_targets
+from harness.tables.dataset.stacking import read_training_table
 from harness.tables.files.cells import Cells, Expected, name_key
 from harness.tables.files.formats import read_batches, read_table
-from harness.tables.files.stacking import read_training_table
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ from harness.store.folder import Folder
 from harness.store.inheritance import Inheritance, Member
 from harness.store.manifest import Manifest, holds_inputs, load_manifest
 from harness.store.trials import load_trial, save_trial
+from harness.tables.dataset.stacking import read_training_table
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import Cells, as_text, find_name, label_key, name_key, named
-from harness.tables.files.stacking import read_training_table
 from harness.tables.levels import row_hashes
 from harness.tables.parsing.roles import AGAINST_SIGN, CONSTANT, DECIDED, EMPTY, NOT_CHOSEN
 

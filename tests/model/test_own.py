@@ -111,7 +111,7 @@ def test_the_raw_columns_have_the_tables_own_order_and_types():
             "empty": np.nan,
         }
     )
-    flags = as_files({"train": table.assign(y=n % 2), "target": "y"}, Path())[0]
+    flags = as_files({"train": table.assign(y=n % 2), "target": "y", "keep": "paid"}, Path())[0]
     data = read_inputs(resolve_request(flags)).data
     pd.testing.assert_frame_equal(RawColumns(data.own_types).transform(data.features), table)
 

@@ -123,10 +123,10 @@ def test_a_shift_in_a_flag_is_told_by_its_mean():
 
 
 def test_the_terminal_has_each_warning_once_no_progress_bar_and_no_source_code(cli):
-    save("t.csv", pd.concat([make_table(), make_table()[:3]]))
+    save("t.csv", make_table().assign(same=1))
     save("f.py", "def derive(table):\n    return table  # A long comment.\n")
     said = cli("all --train t.csv --target y --features f.py --models ridge --trials 1 --folds 2 --out run")
-    assert (said.out + said.err).count("3 duplicate rows") == 1 and not re.search(r"\r|%\|", said.err)
+    assert (said.out + said.err).count("Ignored, and not used") == 1 and not re.search(r"\r|%\|", said.err)
     printed = str(harness.load("run").pipeline())
     assert "long comment" not in printed and "import " not in printed and len(printed) < 3_000
     assert json.loads(Path("run/summary.json").read_text())["keep"] is None

@@ -145,5 +145,31 @@ def test_a_column_of_mostly_digits_that_is_no_number_is_named_with_a_cell(cells)
     assert "mostly digits" not in said(column(cells, columns={"c": "categorical"})[1])
 
 
-def test_currencies_that_are_mixed_in_training_are_named():
-    assert "several units" in said(column(["$5", "€7"])[1])
+def test_currencies_that_are_mixed_in_training_are_never_read_alike():
+    values, inputs = column(["$5", "$6", "$7", "$8", "€7"])
+    assert values == pytest.approx([5, 6, 7, 8, NAN], nan_ok=True) and "'€7'" in said(inputs)
+    with pytest.raises(InputError, match="'€7' is not a number"):
+        column(["$5", "€7"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["8GB", "16 GB", "512MB", "1TB"], [8, 16, 0.5, 1024]),
+        (["2kg", "3 kg", "500g"], [2, 3, 0.5]),
+        (["€1.2M", "€500K", "€3bn", "€0", "€2.5 m"], [1.2e6, 5e5, 3e9, 0, 2.5e6]),
+        (["1.5k", "900", "2M"], [1500, 900, 2e6]),
+        (["5m", "7 m", "20cm"], [5, 7, 0.2]),
+        (["31", "twenty", "Forty-two", "58"], [31, 20, 42, 58]),
+        (["12%", "40%", "55%", "0.5"], [12, 40, 55, 50]),
+        (["12A", "14L", "3B", "7K"], ["12A", "14L", "3B", "7K"]),
+        (["two", "four"], ["two", "four"]),
+    ],
+)
+def test_units_multiples_and_words_are_numbers_but_codes_are_not(cells, numbers):
+    assert column(cells)[0] == pytest.approx(numbers)
+
+
+def test_a_new_row_is_converted_to_the_training_unit():
+    test = make_table(2).assign(c=["2TB", "256MB"])
+    assert column(["8GB", "16GB"], test=test)[1].test.features.c.tolist() == [2048, 0.25]

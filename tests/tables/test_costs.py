@@ -110,5 +110,7 @@ def test_the_flag_for_costs_replaces_a_dataset_files_metric(cli):
 
 def test_accuracy_on_a_rare_class_names_both_remedies():
     table = make_table(400).assign(y=lambda table: table.a > 1.85)
-    assert any("--cost" in text and "--metric" in text for text in inputs_of(table).warnings)
+    assert any(
+        "--cost" in text and "--metric" in text for text in inputs_of(table, metric="accuracy").warnings
+    )
     assert not any("--cost" in text for text in inputs_of(table, cost="fn=9,fp=1").warnings)

@@ -15,7 +15,7 @@ from harness.tables.files.cells import Expected
 from harness.tables.files.formats import read_table
 from harness.tables.files.frames import read_frame
 from harness.tables.typed.columns import infer_column
-from tests.support import inputs_of, make_table, said, save
+from tests.support import FIXTURES, inputs_of, make_table, said, save
 
 RANDOM = np.random.default_rng(0)
 SHOPS = pd.DataFrame(
@@ -126,15 +126,32 @@ def test_a_date_is_completed_from_its_column(trained, new, right, words):
         ("day", "1900-01-01"),
     ],
 )
-def test_a_code_for_no_value_is_named_with_the_flag_that_mends_it(column, code):
+def test_a_code_for_no_value_is_a_gap_in_training_and_in_new_rows(column, code):
     days = pd.date_range("2020-01-01", periods=150).strftime("%Y-%m-%d")
     table = make_table(task="regression").assign(
         level=np.arange(150) % 5, size=np.arange(150) * 9 + 600, day=days
     )
-    assert "--missing" not in said(inputs_of(table))
+    assert not inputs_of(table).decisions
     table.loc[::20, column] = code
-    assert re.search(f"'{column}' \\(8 rows\\).*--missing {code}", said(inputs_of(table)))
-    assert "--missing" not in said(inputs_of(table, missing=[str(code)]))
+    decided, stated = (inputs_of(table, test=table[:21], **more) for more in ({}, {"missing": [str(code)]}))
+    assert [(each.column, each.undo) for each in decided.decisions] == [(column, f"--keep {column}")]
+    assert not stated.decisions and decided.identity == stated.identity
+    assert decided.test.features.equals(stated.test.features)
+    assert decided.labels.y.tolist() == stated.labels.y.tolist()
+    kept = inputs_of(table, keep=[column])
+    assert len(kept.data.y) == 150 and kept.data.features.notna().all(axis=None)
+
+
+def test_a_code_is_no_class():
+    table = make_table().replace({"yes": 1, "no": 0})
+    table.loc[::20, "y"] = -999
+    inputs = inputs_of(table, test=table[:21])
+    assert inputs.rows.objective.labels == ("0", "1") and len(inputs.labels.y) == 19
+
+
+def test_a_unit_in_an_old_workbooks_format_makes_no_date():
+    rows = rows_of(FIXTURES / "units.xls")
+    assert rows.weight.tolist() == ["70.5", "45000", "0.5"] and rows.day.iloc[0] == "2023-03-15 00:00:00"
 
 
 def workbook(number_format, values):

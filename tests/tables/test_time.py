@@ -51,7 +51,7 @@ def test_an_unreadable_gap_is_refused(gap):
         checked(Settings, {"gap": gap}, "Bad setting")
 
 
-def test_shuffling_a_target_that_drifts_gets_a_warning():
+def test_a_target_that_drifts_is_held_out_in_time_order():
     random, table = np.random.default_rng(0), dated(np.arange(1_500)).drop(columns="day")
     shop, days = np.arange(1_500) % 15, np.arange(1_500)
     walks = random.normal(0, 0.3, (100, 15)).cumsum(axis=0)
@@ -60,7 +60,12 @@ def test_shuffling_a_target_that_drifts_gets_a_warning():
     )
     seasonal = table.assign(y=table.y + 2 * np.sin(2 * np.pi * days / 365.25))
     trend = table.assign(y=table.y + days / 1_000)
-    assert "drifts with 'date', but" in said(inputs_of(trend))
-    assert "drifts with 'date' within each 'shop'" in said(inputs_of(panel))
-    for quiet in (inputs_of(table), inputs_of(seasonal), inputs_of(trend, time_column="date")):
-        assert "drifts" not in said(quiet)
+    changing = table.assign(y=table.y + table.b * (days - 750) / 400)
+    for drifting in (trend, panel, changing):
+        assert inputs_of(drifting).identity == inputs_of(drifting, time_column="date").identity
+    for quiet in (inputs_of(table), inputs_of(seasonal), inputs_of(trend, shuffle=True)):
+        assert not quiet.decisions and quiet.rows.metadata.times is None
+    assert inputs_of(trend, drop=["date"]).settings.time_column == "date"
+    assert "--repeats needs shuffled folds" in said(inputs_of(trend, repeats=2))
+    undated = inputs_of(trend.assign(date=trend.date.mask(days % 50 == 49))).rows
+    assert undated.metadata.times is not None and (undated.folds[0, 49::50] == -1).all()

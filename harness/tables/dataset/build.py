@@ -75,7 +75,7 @@ def load_dataset(cells: Cells, settings: Settings, hints: Hints, settled: Settle
     )
     return replace(
         data,
-        parser=replace(data.parser, other_targets=tuple(others), has_subtotals=settings.subtotals),
+        parser=replace(data.parser, other_targets=tuple(others), has_subtotals=bool(settings.subtotals)),
         target=replace(target, goal=_final_goal(data, asked, scorer)),
         numbers=np.arange(len(data.y)) + weightless.searchsorted(cells.frame.index)
         if len(weightless)

@@ -36,7 +36,7 @@ def subtotals(cells: Cells, settings: Settings) -> Iterator[Decision]:
             f"Left out {count(len(lines), 'subtotal')}: rows that add up other rows, and are no cases of "
             f"their own (first: {cells.line(lines[0])})."
         )
-        yield Decision("subtotals", label, reason, keeping(label or target), {"subtotals": True})
+        yield Decision("subtotals", label, reason, keeping(label or target), {"subtotals": label or target})
 
 
 def codes(case: Case) -> Iterator[Decision]:

@@ -32,12 +32,13 @@ _MIN_TIMES, _SAMPLE = 8, 5_000
 
 def refuse_unfinished_times(case: Case) -> None:
     target = case.data.parser.target
-    if case.data.target.goal.objective.outcome_columns or case.is_kept(target):
+    if case.is_kept(target):
         return
     is_time, is_status = _time_strength(case, target), _status_strength(case, target)
     if is_time:
+        parts = [name for name, role in case.data.roles.items() if role.name == "target"]
         for name in case.cells.frame.columns:
-            if name != target and _status_strength(case, name) and not case.is_kept(name):
+            if name not in parts and _status_strength(case, name) and not case.is_kept(name):
                 raise InputError(
                     f"The target {target!r} looks like a follow-up time, and {name!r} says whether it ended "
                     "in an event. Where it did not, the true time is longer than the one in the table (it is "

@@ -52,6 +52,8 @@ def leaks(case: Case, entities: Entities | None, left_out: set[str | None]) -> I
     excluded = {*left_out, *ids, *(each.name for each in suspects)}
     others = [name for name in case.strongest if name not in excluded]
     by_others, is_real = _explained_by(case, others)
+    # The features file never sees the target. So what it makes is a leak only if a column of the table is.
+    is_in_table = any(each.name in case.data.header for each in suspects)
     for suspect in (each for each in suspects if not case.is_kept(each.name) and each.name not in settled):
         name = suspect.name
         is_certain = suspect.in_test == "lacking" and len(suspects) < len(case.features)
@@ -63,6 +65,8 @@ def leaks(case: Case, entities: Entities | None, left_out: set[str | None]) -> I
             yield Decision("leak", name, _kept(suspect, "the test file has it too"))
         elif case.is_declared(name):
             case.warnings.append(_kept(suspect, "you declared its role"))
+        elif not (is_in_table or suspect.is_by_gaps):
+            case.warnings.append(_kept(suspect, "your features file makes it"))
         elif is_real or is_certain:
             yield Decision(
                 "leak",
@@ -202,7 +206,12 @@ def _explained_by(case: Case, others: list[str]) -> tuple[float, bool]:
     total, size = (outcome**2).mean(), min(len(outcome), _FOREST_ROWS)
     linear = 1 - (unexplained(matrix, outcome) ** 2).mean() / total
     forest = ExtraTreesRegressor(
-        40, min_samples_leaf=2, max_features=0.5, bootstrap=True, oob_score=True, random_state=0
+        40,
+        min_samples_leaf=2,
+        max_features=min(matrix.shape[1], 10),
+        bootstrap=True,
+        oob_score=True,
+        random_state=0,
     )
     guesses = forest.fit(matrix[:size], outcome[:size].squeeze()).oob_prediction_.reshape(size, -1)
     trees = 1 - ((outcome[:size] - guesses) ** 2).mean() / (outcome[:size] ** 2).mean()
@@ -216,7 +225,7 @@ def _is_honest(case: Case, suspect: _Suspect, others: list[str], by_others: floa
     values, left = case.numbers[suspect.name], max(1 - suspect.explained, 0)
     are_numbers = _are_numbers(case)
     is_renamed = not are_numbers and values.nunique() <= case.outcome.shape[1] + 1 and left < 1 - _EXACT
-    if 1 - by_others <= 3 * left + (0.005 if are_numbers else 0.1) and not is_renamed:
+    if 1 - by_others <= 3 * left + (0.005 if are_numbers else 0.15) and not is_renamed:
         return True
     if not others or left < 1e-4:
         return False

@@ -143,10 +143,9 @@ class NumberReader:
         """Return the decimal mark for a cell like 1,234, which reads two ways; None if nothing shows it."""
         trained, separator, mark = self.trained, self.cells.separator, "," if "," in cell else "."
         usual = "." if separator in (",", None) else None
-        if trained is None and self.cells.parts and len(proved_marks(values)) > 1:
-            return None  # Each of the stacked files may have its own.
+
         if trained is None:
-            return _proved(values) or (separator and _proved_by_table(self.cells)) or usual
+            return _proved(values) or (separator and proved_by_table(self.cells)) or usual
         if mark == "." and self.cells.is_sheet:
             return "."
         known = trained.decimal if mark in trained.marks else None
@@ -156,7 +155,7 @@ class NumberReader:
                 if proofs.total() > proofs[known]:
                     self._warn(f"decimal marks are mixed. {cell!r} is read with {known!r}, as in training.")
                 return known
-        proved = _proved(values) or _proved_by_table(self.cells)
+        proved = _proved(values) or proved_by_table(self.cells)
         if proved or known or (mark, separator) == (".", ","):
             return proved or ("." if (mark, separator) == (".", ",") else known)
         guess = (trained.decimal or usual) if separator in (trained.separator, ",", None) else mark
@@ -197,7 +196,7 @@ def _proved(values: pd.Series) -> str | None:
     return next((mark for mark, _ in proved_marks(values).most_common(1)), None)
 
 
-def _proved_by_table(cells: Cells) -> str | None:
+def proved_by_table(cells: Cells) -> str | None:
     columns = (values for _, values in cells.frame.items() if is_text(values) and holds_numbers(values))
     marks = set(map(_proved, columns)) - {None}
     return marks.pop() if len(marks) == 1 else None

@@ -9,14 +9,31 @@ import pandas as pd
 from harness.base.errors import InputError, listing
 from harness.base.settings import DataSettings, files_of
 from harness.tables.files import limits
-from harness.tables.files.cells import Cells, Expected, as_text
+from harness.tables.files.cells import Cells, Expected, as_text, is_text
 from harness.tables.files.formats import read_table
+from harness.tables.typed.columns import Column
+from harness.tables.typed.number_cells import holds_numbers
+from harness.tables.typed.numbers import proved_by_table
 
 
 def read_training_table(settings: DataSettings, targets: Sequence[str]) -> Cells:
     files = files_of({"train": settings.train}).values()
     parts = [read_table(file, settings.dialect, Expected(targets)) for file in files]
-    return _stacked(parts) if len(parts) > 1 else parts[0]
+    if len(parts) == 1:
+        return parts[0]
+    if len({(part.separator, proved_by_table(part)) for part in parts}) > 1:
+        parts = [_with_decimal_points(part, settings.decimal) for part in parts]
+    return _stacked(parts)
+
+
+def _with_decimal_points(part: Cells, decimal: str | None) -> Cells:
+    """Each file settles by itself what 1,234 means, and its numbers are then written in one way."""
+    frame = part.frame.copy(deep=False)
+    for name in (name for name in frame.columns if is_text(frame[name]) and holds_numbers(frame[name])):
+        numbers = Column(name, "number").parse(part, decimal, [])[0]
+        is_rewritten = numbers.notna() & frame[name].str.contains("[.,]")
+        frame[name] = frame[name].mask(is_rewritten, as_text(numbers).str.replace(".", decimal or "."))
+    return replace(part, frame=frame, separator=",")
 
 
 def _stacked(parts: list[Cells]) -> Cells:
@@ -43,8 +60,6 @@ def _stacked(parts: list[Cells]) -> Cells:
         first,
         frame=pd.concat(frames),
         source=source,
-        # The least usual one, under which 1.234 is not taken for granted.
-        separator=max((part.separator for part in parts), key=lambda each: each not in (",", None)),
         typed=all(part.typed for part in parts),
         nameless=(),
         notes=[
