@@ -36,8 +36,7 @@ def _found(frame: pd.DataFrame, numeric: list[str]) -> tuple[Array, str | None]:
             rows = _labelled(np.flatnonzero(is_labelled), frame[name], columns)
             if len(rows):
                 return rows, name
-    chains = [_chain(values) for values in columns]
-    return max(chains, key=len, default=np.zeros(0, int)), None
+    return (_chain(np.column_stack(columns)) if columns else np.zeros(0, int)), None
 
 
 def _is_numeric(values: pd.Series) -> bool:
@@ -87,18 +86,22 @@ def _labelled(rows: Array, labels: pd.Series, columns: list[Array]) -> Array:
 
 
 def _chain(values: Array) -> Array:
-    """Return the rows that each sum all rows since the last such row, if those cover the table."""
-    sums, start, rows = np.r_[0, values.cumsum()], 0, list[int]()
+    """Return the rows that each sum all rows since the last such row. `values` is (rows, columns)."""
+    start, rows, sums = 0, list[int](), list[float]()
     while start + 2 < len(values):
-        later = np.arange(start + 2, min(start + _HEAD, len(values)))
-        largest = np.maximum.accumulate(np.abs(values[start : later[-1]]))[1:]
-        is_sum = _agree(values[later], sums[later] - sums[start]) & (np.abs(values[later]) > largest)
-        if not is_sum.any():
+        window = values[start : start + _HEAD]
+        stands_out = np.abs(window[2:]) > np.maximum.accumulate(np.abs(window))[1:-1]
+        is_sum = _agree(window[2:], window.cumsum(axis=0)[1:-1]) & stands_out
+        proofs = is_sum.sum(axis=1)
+        if not proofs.any():
             break
-        rows.append(int(later[is_sum.argmax()]))
+        # An early row can be the sum of a few by chance, so the last of the best is taken.
+        best = int(np.flatnonzero(proofs == proofs.max())[-1])
+        rows.append(start + 2 + best)
+        sums.append(window[2 + best] @ is_sum[best])
         start = rows[-1] + 1
     # Equal sums are a pattern, as 1, 2, 3, 1, 2, 3 is.
-    if len(np.unique(values[rows])) < max(_MIN_UNLABELLED, len(rows) / 10) or start < 0.65 * len(values):
+    if len(set(sums)) < max(_MIN_UNLABELLED, len(rows) / 10) or start < 0.65 * len(values):
         return np.zeros(0, int)
-    is_grand = start == len(values) - 1 and _agree(values[start], values[rows].sum())
+    is_grand = start == len(values) - 1 and _agree(values[start], values[rows].sum(axis=0)).any()
     return np.array([*rows, start] if is_grand else rows)
