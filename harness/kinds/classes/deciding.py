@@ -90,8 +90,8 @@ def rare_class(case: Case, classes: Classes) -> Iterator[Decision]:
         yield Decision("rare_class", data.parser.target, reason, "--metric accuracy", {"metric": "log_loss"})
         return
     reason = (
-        f"Scored by ROC AUC, and not by accuracy: {why} The threshold is set so that as many rows are "
-        "predicted positive as really are."
+        f"Scored by ROC AUC, and not by accuracy: {why} The threshold is set so that the rare class is "
+        f"predicted for about {1 - share:.1%} of the rows, as in the table."
     )
     changes = {"metric": "roc_auc", "match_base_rate": True}
     yield Decision("rare_class", data.parser.target, reason, "--metric accuracy", changes)

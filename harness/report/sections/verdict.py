@@ -89,7 +89,7 @@ def _if_shuffled(summary: Summary) -> Iterator[str]:
     if not shuffled:
         return
     decision = next(each for each in summary.manifest.decisions if each.is_of_folds)
-    rows = "new rows that copy the table's rows as often as those copy each other"
+    rows = "new rows among which copies of training rows are as common as duplicates are in the table"
     if "time_column" in decision.changes:
         rows = "rows from the same period as the table"
     elif decision.column:
@@ -97,7 +97,7 @@ def _if_shuffled(summary: Summary) -> Iterator[str]:
     yield (
         f"For {rows}, expect {title(summary.goal)} {score(summary.goal, shuffled.estimate)} from "
         f"{called(shuffled.model)} (95% interval {interval(summary.goal, shuffled.low, shuffled.high)}). If "
-        "those are the rows that you will predict, run again with --shuffle."
+        "you will predict such rows, run again with --shuffle, to choose the best model for them."
     )
 
 

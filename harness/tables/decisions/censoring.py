@@ -41,10 +41,11 @@ def refuse_unfinished_times(case: Case) -> None:
             if name not in parts and _status_strength(case, name) and not case.is_kept(name):
                 raise InputError(
                     f"The target {target!r} looks like a follow-up time, and {name!r} says whether it ended "
-                    "in an event. Where it did not, the true time is longer than the one in the table (it is "
-                    "censored), so a model would predict times that are far too short. harness cannot model "
-                    "a time to an event. Predict instead whether the event came within a span for which "
-                    f"every row was followed or, if each time is complete, pass {keeping(target)}."
+                    "in an event. For rows with no event, the true time is longer than the recorded one (it "
+                    "is censored), so a model would predict times that are far too short. harness cannot "
+                    "model the time to an event. Instead, predict whether the event happened within a fixed "
+                    "period, such as one year, for which every row was observed. If no time is censored, "
+                    f"pass {keeping(target)}."
                 )
     elif is_status:
         for name in case.features:

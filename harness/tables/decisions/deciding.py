@@ -112,8 +112,8 @@ def _built_again(
 
 def _not_decided(reason: str) -> str:
     return (
-        "This run goes on as it began, and its score may be wrong. To start over, pass --fresh. A new run "
-        f"would decide this: {reason}"
+        "This run keeps its earlier settings, so its score may be wrong. A new run would differ, and say: "
+        f"{reason} To delete this run's results and start a new one, pass --fresh."
     )
 
 

@@ -47,12 +47,12 @@ class Entities:
         distinct = int(self.codes.max()) + 1
         if self.column is None:
             return (
-                f"{count(len(self.codes) - distinct, 'row')} of {len(self.codes):,} are duplicates, more "
-                "than chance explains"
+                f"{count(len(self.codes) - distinct, 'row')} of {len(self.codes):,} have the same features "
+                "as another, which is more than chance explains"
             )
         if not self.is_id:
             return "such rows agree in other columns too, so they probably describe the same person or thing"
-        return f"it has {distinct:,} values that repeat, and rows with the same one have similar targets"
+        return f"its {distinct:,} values repeat, and rows that share a value have similar targets"
 
     def changes(self, case: Case) -> dict[str, Any]:
         """Return the settings that keep each in one fold."""

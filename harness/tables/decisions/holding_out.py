@@ -115,7 +115,7 @@ def _grouping(case: Case, entities: Entities) -> Decision:
         return Decision(COPIES, None, reason, SHUFFLE, entities.changes(case))
     reason = (
         f"Kept all rows with the same {entities.column!r} in one fold: {entities.finding}. So the score is "
-        "for new ones, which the model has not seen."
+        f"for values of {entities.column!r} that the model has not seen."
     )
     return Decision(_GROUP, entities.column, reason, SHUFFLE, entities.changes(case))
 

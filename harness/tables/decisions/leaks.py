@@ -36,10 +36,13 @@ class _Suspect:
     @property
     def finding(self) -> str:
         if self.is_by_gaps:
-            return "whether it is filled gives the target away, so it was probably recorded after the outcome"
+            return (
+                "just knowing whether it is empty gives the target away, so it was probably recorded after "
+                "the outcome"
+            )
         if self.in_test == "lacking":
             return "it says much about the target, and the test file has no values for it"
-        return "it all but restates the target, so it is probably not known in advance"
+        return "it almost exactly matches the target, so it is probably not known in advance"
 
 
 def leaks(case: Case, entities: Entities | None, left_out: set[str | None]) -> Iterator[Decision]:

@@ -56,7 +56,7 @@ def row_numbers(case: Case) -> Iterator[Decision]:
             continue
         if not _goes_with_target(case, numbers[name].to_numpy()) or name == case.settings.time_column:
             continue
-        why = "it only numbers the rows, and says something about the target because of their order"
+        why = "it is a serial number, and predicts the target only since the rows were sorted by that"
         if case.is_declared(name):
             case.warnings.append(f"{name!r} is used, as you declared, but {why}. The score is then too good.")
         else:
