@@ -15,7 +15,7 @@ test-browser: .venv/installed
 	command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| (apt-get update -qq && apt-get install -y -qq chromium fonts-noto-core) \
 		|| .venv/bin/playwright install chromium
-	.venv/bin/python -m pytest -q -n 2 tests/browser/test_report.py
+	.venv/bin/python -m pytest -q -n 2 tests/browser
 
 lint: docs
 	.venv/bin/ruff check .
@@ -23,12 +23,13 @@ lint: docs
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 
-# Builds the manual in site/. A broken link is an error.
+# Builds the manual in site/. A broken link or anchor is an error.
 docs: .venv/installed
-	.venv/bin/mkdocs build --strict
+	.venv/bin/zensical build --clean --strict
 
 docs-output: .venv/installed
 	.venv/bin/python -m tests.manual
+	.venv/bin/python -m tests.test_site
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
