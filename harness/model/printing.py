@@ -1,5 +1,6 @@
 """Writes a fitted model as the lines of a table, and works a prediction out from those lines alone."""
 
+import re
 from contextlib import suppress
 from itertools import compress, product
 from typing import Any
@@ -15,6 +16,10 @@ from harness.recipes.steps import without_prefix
 from harness.recipes.terms import LinearTerms, Term, is_number
 
 _LISTED_COEFFICIENTS = 60
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_NUMBER = r"[-+]?(?:inf|\d*\.?\d+(?:e[-+]?\d+)?)"
+RANGE = re.compile(rf"\[({_NUMBER}), ({_NUMBER})\)")  # A number's level in a pair.
 
 
 def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
@@ -75,25 +80,76 @@ def with_named_levels(lines: list[Line], ordered: dict[str, list[str]]) -> list[
 def _lines(terms: list[Term], names: list[str], points: Array) -> list[Line]:
     intercept, *parts = np.split(points, np.cumsum([1, *(term.width for term in terms)])[:-1])
     lines = [
-        line for term, own in zip(terms, parts, strict=True) if own.any() for line in term.lines(names, own)
+        line
+        for term, own in zip(terms, parts, strict=True)
+        if own.any()
+        for line in _in_natural_order(term.lines(names, own))
     ]
     total = intercept[0] + sum(line.points or 0 for line in lines if line.term == "intercept")
     lines = [Line("intercept", points=total), *(line for line in lines if line.term != "intercept")]
     return [line._replace(points=float(line.points or 0) + 0.0) for line in lines]
 
 
+def _in_natural_order(lines: list[Line]) -> list[Line]:
+    """Return one term's lines with its levels in the order in which a reader looks for them."""
+    levels = [line for line in lines if line.term in ("category", "pair")]
+    down = _places({line.value for line in levels})
+    across = _places({line.second_value for line in levels})
+    levels.sort(key=lambda line: (down[line.value], across[line.second_value]))
+    return levels + [line for line in lines if line.term not in ("category", "pair")]
+
+
+def _places(levels: set[str]) -> dict[str, int]:
+    ordered = sorted(levels, key=_by_numbers)
+    for calendar in (_MONTHS.split(), _WEEKDAYS.split()):
+        places = {level: _place_in(calendar, level) for level in levels}
+        # One "May" among first names is no month.
+        if sum(place < len(calendar) for place in places.values()) > len(levels) / 2:
+            ordered.sort(key=places.__getitem__)
+    return {level: place for place, level in enumerate(ordered)}
+
+
+def _place_in(calendar: list[str], level: str) -> int:
+    """Return the place of the name that the level spells or abbreviates, or else the place after the last."""
+    start = level.lower().strip(". ")
+    places = [place for place, name in enumerate(calendar) if name.startswith(start)]
+    return places[0] if len(places) == 1 else len(calendar)
+
+
+def _by_numbers(level: str) -> tuple[float, list[str], str]:
+    """Return a key that puts numbers and ranges first, by size, and then "room 2" before "room 10"."""
+    text = re.sub(r",(?=\d{3}\b)", "", level.lower())
+    number = RANGE.fullmatch(text) or re.fullmatch(f"({_NUMBER})", text)
+    parts = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+    return float(number[1]) if number else np.inf, parts, level
+
+
 def worked_out(lines: list[Line], table: pd.DataFrame) -> Array:
     """Return the predictions, (rows, outputs), as a person with the table would find them."""
-    outputs = list(dict.fromkeys(line.output for line in lines if line.output)) or [""]
-    sums = [
-        _total([line for line in lines if line.term != "then" and line.output in ("", name)], table)
-        for name in outputs
-    ]
-    values = np.column_stack(sums)
-    for line in (line for line in lines if line.term == "then"):
-        own = [outputs.index(line.output)] if line.output else list(range(len(outputs)))
-        number = table[line.column].to_numpy()[:, None] if line.column else line.points
-        values[:, own] = _OPERATIONS[line.value](values[:, own], number)
+    outputs = outputs_of(lines)
+    values = sums([line for line in lines if line.term != "then"], outputs, table)
+    for step in (line for line in lines if line.term == "then"):
+        values = after(step, values, outputs, table)
+    return values
+
+
+def outputs_of(lines: list[Line]) -> list[str]:
+    """Return the classes or quantiles that the lines name, or else one empty name."""
+    return list(dict.fromkeys(line.output for line in lines if line.output)) or [""]
+
+
+def sums(lines: list[Line], outputs: list[str], table: pd.DataFrame) -> Array:
+    """Return the points that these lines give, (rows, outputs)."""
+    totals = [_total([line for line in lines if line.output in ("", name)], table) for name in outputs]
+    return np.column_stack(totals)
+
+
+def after(step: Line, values: Array, outputs: list[str], table: pd.DataFrame) -> Array:
+    """Return what one of the steps that follow the sum makes of the values, (rows, outputs)."""
+    own = [outputs.index(step.output)] if step.output else list(range(len(outputs)))
+    number = table[step.column].to_numpy()[:, None] if step.column else step.points
+    values = values.copy()
+    values[:, own] = _OPERATIONS[step.value](values[:, own], number)
     return values
 
 
@@ -143,7 +199,8 @@ def _is_in(values: pd.Series, level: str) -> Array:
     if not is_number(values):
         return values.isin([level]).to_numpy()
     low, high = map(float, level[1:-1].split(","))
-    return values.between(low, high, "left").to_numpy()
+    numbers = values.to_numpy()
+    return np.asarray((low <= numbers) & (numbers < high))
 
 
 def coefficients(model: Pipeline, weights: Array) -> list[Line]:

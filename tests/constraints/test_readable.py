@@ -8,9 +8,11 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import harness
+from harness.base.model_table import Line
 from harness.model.additive import AdditiveRegressor
 from harness.model.smoothing import gram_matrix
 from harness.recipes.terms import Pair
+from harness.report.sections.made_up_row import made_up_row
 from tests.support import make_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -72,6 +74,33 @@ def model_table():
     return table.assign(points=pd.to_numeric(table.points))
 
 
+def printed_tables():
+    """Return the rows of each table under "The whole model", by its title."""
+    page = Path("run/leaderboard.md").read_text().partition("## The whole model")[2].partition("\n## ")[0]
+    tables = {}
+    for title, text in re.findall(r"^\*\*(.*?)\.\*\*.*\n\n((?:\|.*\n)+)", page, re.M):
+        header, _, *rows = (
+            [cell.strip(" *") for cell in line.split("|")[1:-1]] for line in text.splitlines()
+        )
+        tables[title] = [header, *rows]
+    return tables
+
+
+def check_the_worked_example(rows, predict):
+    """Reads the made-up row from the page. A column that it does not name may have any value."""
+    _, *lines = printed_tables()["The made-up row"]
+    row = rows[:1].copy()
+    for name, *_ in lines:
+        for column, value in re.findall(r"(\w+) = ([^ ]*[^ .])", name):
+            row[column] = float(value) if rows[column].dtype.kind in "fi" else value
+    names = [name for name, *_ in lines]
+    values = np.array([own for _, *own in lines], float)
+    total = names.index("sum")
+    assert values[:total].sum(axis=0) == pytest.approx(values[total], rel=1e-3, abs=1e-3)
+    assert len(names) - total - 2 == (model_table().term == "then").sum()
+    assert values[-1] == pytest.approx(np.ravel(predict(row)), rel=1e-4)
+
+
 def table_of(task, rows, seed):
     table = make_table(rows, "regression", seed).assign(years=np.resize([0.5, 1, 2], rows))
     y = np.exp((table.y - 20 + 3 * (table.a > 0) * (table.b > 0) + np.cos(2 * table.b)) / 3)
@@ -102,12 +131,51 @@ def test_a_prediction_worked_out_from_the_table_is_the_models_own(inline, task, 
     rows = table_of(task, 14, 1).drop(columns="y")
     rows.loc[1:3, "colour"], rows.loc[3:5, "a"] = ["mauve", None, "red"], [-40, 40, np.nan]
     table = model_table()
-    expected = run.predict(rows) if task == "regression" else run.predict_proba(rows)
-    if task == "binary":
-        expected = expected[:, ["no", "yes"].index(run.summary["positive"])]
+
+    def predict(rows):
+        values = run.predict(rows) if task == "regression" else run.predict_proba(rows)
+        return values[:, ["no", "yes"].index(run.summary["positive"])] if task == "binary" else values
+
+    expected = predict(rows)
     found = np.array([by_hand(table, row) for _, row in rows.iterrows()])
     assert run.summary["model"] == model and found == pytest.approx(expected.reshape(found.shape), rel=1e-9)
     assert "The whole model" in Path("run/report.html").read_text()
+    check_the_worked_example(rows, predict)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["Jan", "Feb", "Apr", "Sept", "Dec", "(unknown)"],
+        ["Monday", "Tuesday", "Friday", "Sunday"],
+        ["-10", "-2", "1.25", "1.5", "9", "1,000", "many"],
+        ["room 2", "room 10", "Suite"],
+        ["Ann", "May", "Zoe"],
+    ],
+    ids=lambda levels: levels[0],
+)
+def test_levels_are_listed_in_their_natural_order(inline, levels):
+    table = make_table(200, "regression").assign(level=np.resize(levels, 200))
+    harness.compare(table, models="ridge", columns={"level": "categorical"}, **QUICK)
+    assert [name for name, _ in printed_tables()["level"][1:-2]] == levels
+
+
+def test_a_wide_grid_is_printed_in_parts_and_in_order(inline):
+    days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+    codes = np.arange(700) % 7
+    table = make_table(700, "regression").assign(day=np.array(days)[codes])
+    table["y"] += 3 * codes * (table.a > 0)
+    harness.compare(table, models="additive", **QUICK)
+    parts = [rows for title, rows in printed_tables().items() if title.startswith("a with day (part")]
+    assert [header[1:] for header, *_ in parts] == [days[:3], days[3:6], days[6:]]
+    lines = model_table().query("column == 'a' and second_column == 'day'")
+    points = np.hstack([[row[1:] for row in rows] for _, *rows in parts]).astype(float)
+    assert points.ravel() == pytest.approx(lines.points.to_numpy(), rel=1e-4)
+
+
+def test_a_column_that_is_only_in_a_pair_gets_a_value_of_its_grid():
+    lines = [Line("pair", "a", "[-inf, -3)", "b", level, 1.0) for level in ("x", "y", "z")]
+    assert made_up_row(lines, []) == {"a": -4, "b": "y"}
 
 
 @pytest.mark.parametrize("model", ["additive", "ridge"])
@@ -120,6 +188,7 @@ def test_an_ordered_category_is_printed_by_the_names_of_its_levels(inline, model
     assert lines.value[(lines.column == "grade") & (lines.term == "category")].tolist() == levels
     assert model == "ridge" or "high" in {*lines.second_value, *lines.value[lines.term == "pair"]}
     assert [by_hand(lines, row)[0] for _, row in rows.iterrows()] == pytest.approx(run.predict(rows))
+    check_the_worked_example(rows, run.predict)
 
 
 def test_the_verdict_says_whose_table_it_is_when_the_baseline_wins(inline):

@@ -1,18 +1,23 @@
 """A model that can be read: its whole table, or a linear model's coefficients."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from harness.base.model_table import Line
+from harness.model.printing import after, outputs_of, sums
+from harness.recipes.terms import exactly
 from harness.report.phrases import course
 from harness.report.render.content import Block, Bullets, Gallery, Heading, Table, link, quoted
 from harness.report.render.plots import Plot, Series, axis
-from harness.report.render.text import plain, spreadsheet_safe, spreadsheet_safe_level
+from harness.report.render.text import plain
+from harness.report.sections.made_up_row import made_up_row
 from harness.report.summary import Entry, Summary
 
 _DRAWN_CURVES = 8
+_POINTS_ACROSS = 3  # So many columns of points fit on a phone, and on half the width of a sheet of paper.
 _STEPS = {
     "add": "Add {number}.",
     "multiply by": "Multiply by {number}.",
@@ -43,16 +48,9 @@ def printed_entry(summary: Summary) -> Entry | None:
     return next((entry for entry, _ in summary.ranked if entry.final_fit and entry.final_fit.is_whole), None)
 
 
-def csv_table(entry: Entry) -> pd.DataFrame:
-    table = pd.DataFrame(lines_of(entry))
-    for name in ("column", "second_column", "output"):
-        table[name] = table[name].map(spreadsheet_safe)
-    for name in ("value", "second_value"):
-        table[name] = table[name].map(spreadsheet_safe_level)
-    return table
 
 
-def _points(value: float | None) -> str:
+def points_text(value: float | None) -> str:
     return f"{value or 0:,.0f}" if 1e4 <= abs(value or 0) < 1e15 else f"{value or 0:.5g}"
 
 
@@ -66,19 +64,13 @@ def whole_model(summary: Summary, entry: Entry, is_drawn: bool) -> Iterator[Bloc
     )
     yield Heading(f"The whole model: {quoted(entry.name)}")
     start = (
-        f"Start from {_points(lines[0].points)} points."
+        f"Start from {points_text(lines[0].points)} points."
         if len(outputs) == 1
         else "Work out a sum for each class, starting from its points under `start`."
     )
-    steps = [
-        (f"For {quoted(line.output)}: " if line.output else "")
-        + _STEPS[line.value].format(number=_points(line.points), column=quoted(line.column))
-        for line in lines
-        if line.term == "then"
-    ]
-    yield (
-        f"These steps give the {summary.wording.prediction_name(summary.manifest.target)} for one row.{exact}"
-    )
+    steps = [_step(line) for line in lines if line.term == "then"]
+    prediction = summary.wording.prediction_name(summary.manifest.target)
+    yield f"These steps give the {prediction} for one row.{exact}"
     yield Bullets(
         [
             start,
@@ -88,7 +80,70 @@ def whole_model(summary: Summary, entry: Entry, is_drawn: bool) -> Iterator[Bloc
         ]
     )
     yield from [Gallery("curves", list(_curves(lines, outputs[0])))] if is_drawn and len(outputs) == 1 else []
-    yield Gallery("terms", list(_tables([line for line in lines if line.term != "then"], outputs)))
+    tables = _tables([line for line in lines if line.term != "then"], outputs)
+    yield Gallery("terms", [part for table in tables for part in _split(table)])
+    yield Heading("A worked example", 3)
+    yield (
+        f"This row is made up from the model's own tables. The last line is the {prediction}. The working "
+        "keeps every digit, so yours may differ in the last one shown."
+    )
+    continuous = [name for name, role in summary.manifest.roles.items() if role.name == "continuous"]
+    yield from _split(_worked_example(lines, made_up_row(lines, continuous)))
+
+
+def _step(line: Line) -> str:
+    sentence = _STEPS[line.value].format(number=points_text(line.points), column=quoted(line.column))
+    return f"For {quoted(line.output)}: {sentence}" if line.output else sentence
+
+
+def _headers(outputs: list[str]) -> list[str]:
+    return [quoted(name) or "points" for name in outputs]
+
+
+def _split(table: Table) -> Iterator[Table]:
+    """Yield the table in parts of a few columns, each with the rows' names. Paper cannot scroll."""
+    names = len(table.left)
+    starts = range(names, len(table.header), _POINTS_ACROSS)
+    if len(starts) == 1:
+        yield table
+        return
+    for number, start in enumerate(starts, 1):
+        own = slice(start, start + _POINTS_ACROSS)
+        yield replace(
+            table,
+            header=[*table.header[:names], *table.header[own]],
+            rows=[[*row[:names], *row[own]] for row in table.rows],
+            title=f"{table.title} (part {number} of {len(starts)})",
+        )
+
+
+def _worked_example(lines: list[Line], row: dict[str, float | str]) -> Table:
+    table = pd.DataFrame([row])
+    outputs = outputs_of(lines)
+    terms: dict[tuple[str, str], list[Line]] = {}
+    for line in (line for line in lines if line.term != "then"):
+        terms.setdefault((line.column, line.second_column), []).append(line)
+
+    rows = []
+    values = np.zeros((1, len(outputs)))
+    for columns, own in terms.items():
+        points = sums(own, outputs, table)
+        values += points
+        name = " with ".join(_stated(column, row[column]) for column in columns if column)
+        rows.append([name or "start", *map(points_text, points[0])])
+    rows.append(["**sum**", *map(points_text, values[0])])
+    for step in (line for line in lines if line.term == "then"):
+        values = after(step, values, outputs, table)
+        given = f" Here, {_stated(step.column, row[step.column])}." if step.column else ""
+        rows.append([_step(step) + given, *map(points_text, values[0])])
+    rows.append(["**prediction**", *(f"**{points_text(value)}**" for value in values[0])])
+    return Table(["step", *_headers(outputs)], rows, (0,), "The made-up row")
+
+
+def _stated(column: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return f"{quoted(column)} = {quoted(value)}"
+    return f"{quoted(column)} = {'(missing)' if np.isnan(value) else exactly(value)}"
 
 
 def _curves(lines: list[Line], output: str) -> Iterator[Plot]:
@@ -98,7 +153,7 @@ def _curves(lines: list[Line], output: str) -> Iterator[Plot]:
     every = [points for knots in curves.values() for _, points in knots]
     for name in sorted(curves, key=lambda name: -np.array(curves[name])[:, 1].std())[:_DRAWN_CURVES]:
         x, y = np.array(curves[name]).T
-        caption = course("The curve of points", y.tolist(), [f"{each:,.15g}" for each in x], _points)
+        caption = course("The curve of points", y.tolist(), [f"{each:,.15g}" for each in x], points_text)
         yield Plot(
             plain(name),
             caption,
@@ -112,8 +167,10 @@ def _tables(lines: list[Line], outputs: list[str]) -> Iterator[Table]:
     terms: dict[tuple[str, str, bool], dict[tuple[str, str, str], dict[str, str]]] = {}
     for line in lines:
         rows = terms.setdefault((line.column, line.second_column, line.term == "exact"), {})
-        rows.setdefault((line.term, line.value, line.second_value), {})[line.output] = _points(line.points)
-    headers = [quoted(name) or "points" for name in outputs]
+        rows.setdefault((line.term, line.value, line.second_value), {})[line.output] = points_text(
+            line.points
+        )
+    headers = _headers(outputs)
     for (column, second, is_exact), rows in terms.items():
         cells = [[points.get(name, "0") for name in outputs] for points in rows.values()]
         if second:
@@ -163,7 +220,7 @@ def coefficients(summary: Summary, entry: Entry) -> Iterator[Block]:
     )
     has_classes = any(line.output for line in lines)
     rows = [
-        [quoted(line.column), *([quoted(line.output)] if has_classes else []), _points(line.points)]
+        [quoted(line.column), *([quoted(line.output)] if has_classes else []), points_text(line.points)]
         for line in lines
     ]
     yield Table(
