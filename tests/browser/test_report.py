@@ -1,14 +1,21 @@
-"""report.html in Chromium, on a phone and on a desktop."""
+"""report.html in Chromium, on a phone, a tablet, a desktop and paper."""
 
+import io
+import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 
-from tests.report.awkward import CASES, run_of
+from harness.report.sections.printed import points_text
+from tests.report.awkward import CASES, printed_classes, protected_groups, run_of, wide_grid
 
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
+A4 = 718  # In pixels, less margins of a centimetre.
 
 
 @pytest.fixture(scope="module")
@@ -18,30 +25,66 @@ def browser():
         yield playwright.chromium.launch(executable_path=found)
 
 
+def opened(browser, width):
+    page = browser.new_page(viewport={"width": width, "height": 740})
+    page.goto(Path("run/report.html").resolve().as_uri())
+    return page
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_every_label_is_distinct_readable_and_in_reach_and_nothing_is_fetched(browser, inline, case):
     run_of(case)
     address = Path("run/report.html").resolve().as_uri()
-    for width in (360, 1280):
+    for width, media in [(360, "screen"), (768, "screen"), (1280, "screen"), (A4, "print")]:
         page, requests = browser.new_page(viewport={"width": width, "height": 740}), []
         page.on("request", lambda request, requests=requests: requests.append(request.url))
+        page.emulate_media(media=media)
         page.goto(address)
-        assert page.evaluate(LAYOUT_FAULTS) == [] and requests == [address]
+        assert page.evaluate(LAYOUT_FAULTS) == [] and requests == [address], width
         assert page.locator(".plot").count() > 3
         page.close()
 
 
 @pytest.mark.parametrize(
-    ("style", "fault"),
+    ("case", "style", "fault"),
     [
-        (".plot { font-size: 30px }", "overlaps"),
-        (".scrolls { overflow: hidden !important } td { min-width: 200px !important }", "out of reach"),
-        ("td.figure { display: none }", "hidden"),
+        (CASES[0], ".plot { font-size: 30px }", "overlaps"),
+        (CASES[0], ".frame { overflow: hidden !important }", "out of reach"),
+        (CASES[0], "td.figure { display: none }", "hidden"),
+        (CASES[0], ".hint { display: none !important }", "is cut"),
+        (protected_groups, ".table { container-type: normal }", "is cut"),
+        (protected_groups, "td::before { display: none !important }", "has no header"),
+        (protected_groups, "td { padding: 0 } tr { gap: 0 }", "run together"),
+        (protected_groups, "p { word-break: break-all }", "breaks in the middle"),
     ],
 )
-def test_the_checks_notice_a_spoilt_page(browser, inline, style, fault):
-    run_of(CASES[0])
-    page = browser.new_page(viewport={"width": 360, "height": 740})
-    page.goto(Path("run/report.html").resolve().as_uri())
+def test_the_checks_notice_a_spoilt_page(browser, inline, case, style, fault):
+    run_of(case)
+    page = opened(browser, 360)
     page.add_style_tag(content=style)
     assert any(fault in each for each in page.evaluate(LAYOUT_FAULTS))
+
+
+def test_each_link_of_the_contents_leads_to_its_heading(browser, inline):
+    run_of(protected_groups)
+    page = opened(browser, 360)
+    links = page.locator("nav a").all()
+    assert len(links) > 5
+    for link in links:
+        link.click()
+        heading = page.locator("h2:target")
+        assert heading.inner_text() == link.inner_text() and -1 < heading.bounding_box()["y"] < 740
+
+
+@pytest.mark.parametrize("case", [wide_grid, printed_classes])
+def test_the_printed_page_holds_every_value_of_the_models_table(browser, inline, case):
+    run_of(case)
+    lines = pd.read_csv("run/model_table.csv")
+    assert max(lines.second_value.nunique(), lines.output.nunique()) >= 7
+    sheets = PdfReader(io.BytesIO(opened(browser, 1280).pdf(format="A4"))).pages
+    text = "\n".join(sheet.extract_text() for sheet in sheets)
+    tables = text[text.rindex("The whole model") : text.index("A worked example")]
+    printed = Counter(re.findall(r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?", tables))
+    assert not Counter(map(points_text, lines.points.dropna())) - printed
+    levels = {*lines.value[lines.term != "then"].dropna(), *lines.second_value.dropna()}
+    assert all("".join(level.split()) in "".join(tables.split()) for level in levels)

@@ -79,8 +79,37 @@ def constrained():
     return {"train": table, "readable": True, "protected": "branch", "models": "additive,lightgbm"}
 
 
+def protected_groups():
+    """Wide figures with intervals, and groups and slices with long names."""
+    random = np.random.default_rng(0)
+    regions = ["Mecklenburg-Vorpommern", "Niederösterreich", "Provence-Alpes-Côte d'Azur"]
+    table = make_table(1_900, "regression")
+    table["region"] = random.choice(regions, len(table))
+    table["occupation"] = random.choice(["Telecommunications", "Machine-op-inspct", "Sales"], len(table))
+    table["signed-on"] = pd.date_range("2020-01-01", periods=len(table)).astype(str)
+    noise = random.normal(size=len(table)) * np.where(table.occupation == "Sales", 1, 6)
+    return {"train": table.assign(y=1e5 * (table.y + noise)), "protected": "region", "models": "ridge"}
+
+
+def wide_grid():
+    """A printed model with a pair of months and weekdays."""
+    random = np.random.default_rng(0)
+    days = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(730, size=1_500), "D"))
+    table = pd.DataFrame({"day": days.dt.day_name(), "season": days.dt.month_name()})
+    table["a"] = random.normal(size=len(table))
+    effects = random.normal(size=(7, 13))[days.dt.day_of_week, days.dt.month]
+    table["y"] = (
+        table.a + effects + (days.dt.month > 6) * days.dt.day_of_week + 0.1 * random.normal(size=1_500)
+    )
+    return {"train": table, "readable": True, "models": "additive"}
+
+
+def printed_classes():
+    return long_classes() | {"readable": True, "models": "logistic_regression"}
+
+
 CASES = [long_classes, numbered_classes, prices, baseline_wins, failed_models, own_model_ties, totals_too_low]
-CASES += [constrained]
+CASES += [constrained, protected_groups, wide_grid, printed_classes]
 
 
 def run_of(case, out="run"):

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.report.render.content import Box, Heading, Table, quoted
+from harness.report.render.html import html
 from harness.report.render.plots import axis
 from tests.support import make_table, save
 
@@ -49,9 +51,9 @@ def test_the_page_stands_alone_and_users_text_stays_text(cli, task, flags, pictu
     )
     for words in (*pictures, "Importance", "Effects", "Where it fails", "How the data was read", f"a{NASTY}"):
         assert words in page.text
-    assert not [
-        tag for tag, keys in page.tags if tag in ("img", "script", "link") or {"src", "href"} & keys.keys()
-    ]
+    assert not [tag for tag, keys in page.tags if tag in ("img", "script", "link") or "src" in keys]
+    anchors = [f"#{keys['id']}" for _, keys in page.tags if "id" in keys]
+    assert anchors and [keys["href"] for _, keys in page.tags if "href" in keys] == anchors
     drawn = [keys for tag, keys in page.tags if tag == "svg" and "aria-hidden" not in keys]
     assert len(drawn) > 10 and all(each["role"] == "img" and each["aria-label"] for each in drawn)
     assert not re.search(r"\bnan\b|url\(|@import|Kaggle", Path("run/report.html").read_text("utf-8"))
@@ -63,6 +65,23 @@ def test_warnings_come_before_the_leaderboard_and_noise_gets_no_recommendation(c
     text = Page().text
     assert text.index("NOTHING BEATS THE BASELINE") < text.index("Warnings") < text.index("Leaderboard")
     assert "since the baseline uses no column" in text
+
+
+def test_a_long_page_lists_its_sections_after_the_verdict_even_if_their_names_repeat():
+    opening = [Heading("Title", 1), Box("decision", "", ["The verdict."]), "A fact."]
+    sections = [Heading(quoted(NASTY))] * 5
+    page = html([*opening, *sections], "Title")
+    links = re.findall(r'href="#([^"]*)"', page)
+    assert len(set(links)) == 5 and links == re.findall(r'<h2 id="([^"]*)"', page)
+    assert page.index("The verdict.") < page.index("<nav") < page.index("A fact.") and "<img" not in page
+    assert "<nav" not in html([*opening, *sections[1:]], "Title")
+
+
+def test_a_cell_carries_its_header_as_text_for_narrow_screens():
+    save("run/report.html", html([Table([quoted(NASTY)], [["--a-flag"]])], "Which model predicts"))
+    page = Page()
+    assert [keys for tag, keys in page.tags if tag == "td"] == [{"data-label": NASTY}]
+    assert ("span", {"class": "word"}) in page.tags
 
 
 def test_a_users_own_file_of_that_name_is_kept_when_an_older_run_gains_the_page(cli, mine):
