@@ -224,7 +224,7 @@ def test_other_models_are_marked_and_nothing_is_blended(inline):
     assert "ensemble" not in board.index and "--readable" in board.reason["knn"]
     cost = run.summary["constraint_cost"]
     assert cost["low"] <= cost["cost"] <= cost["high"]
-    assert "The constraints cost" in Path("run/leaderboard.md").read_text()
+    assert re.search("The constraints (cost|have no measurable cost)", Path("run/leaderboard.md").read_text())
 
 
 def test_a_linear_models_page_has_its_coefficients(inline):
