@@ -2,13 +2,17 @@
 
 python benchmarks/monitoring.py alarms           # false alarms and catches, in simulation
 python benchmarks/monitoring.py coverage         # a refit's interval, in simulation
+python benchmarks/monitoring.py exposure         # checks and intervals of counts, at other exposures
 python benchmarks/monitoring.py million          # the time and memory of check, beside predict
 python benchmarks/monitoring.py refits TABLES    # a refit beside a search, on a folder of tables
 """
 
+import io
 import json
 import sys
 import tempfile
+import warnings
+from contextlib import redirect_stderr
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +24,7 @@ from measure import harness, write_table
 from simulation import draw, predict_all, search
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
+from harness import compare
 from harness.fitting.results import Trial
 from harness.kinds.classes import TwoClasses
 from harness.question.folds import FoldPlan, assign_folds
@@ -196,5 +201,40 @@ def refits(tables):
     print(pd.DataFrame(lines).to_markdown(index=False, floatfmt=".3f"))
 
 
+def policies(rows, random, excess, scale=1.0, effect=0.7):
+    """`excess` is the variance of a factor on the rate that no column shows."""
+    a, b = random.normal(size=(2, rows))
+    years = scale * random.uniform(0.05, 1, rows)
+    unseen = random.gamma(1 / excess, excess, rows) if excess else 1
+    claims = random.poisson(0.3 * years * unseen * np.exp(effect * a + 0.2 * b))
+    return pd.DataFrame({"a": a, "b": b, "years": years, "y": claims})
+
+
+def one_count_model(size, excess, seed):
+    random = np.random.default_rng([size, seed, int(10 * excess)])
+    with redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        run = compare(policies(size, random, excess), "y", exposure="years", models="glm", trials=1, jobs=1)
+        lines = []
+        for scale in (0.1, 1, 10):
+            alarms = [not run.check(policies(rows, random, excess, scale))["holds"] for rows in (500, 4_000)]
+            is_caught = not run.check(policies(4_000, random, excess, scale, -0.7))["holds"]
+            new = policies(20_000, random, excess, scale)
+            low, high = run.predict_interval(new, 0.9).T
+            held = new.y.between(low, high).groupby(pd.qcut(run.predict(new), 10, labels=False)).mean()
+            figures = {"false alarms": np.mean(alarms), "reversed effect caught": is_caught}
+            lines.append({"exposure": scale, "excess": excess, **figures, "worst tenth": held.min()})
+    return lines
+
+
+def exposure(seeds=12):
+    cases = product((2_000, 8_000), (0, 0.5), range(int(seeds)))
+    lines = Parallel(2)(delayed(one_count_model)(*case) for case in cases)
+    groups = pd.DataFrame([line for each in lines for line in each]).groupby(["exposure", "excess"])
+    worst = groups["worst tenth"]
+    table = groups.mean().assign(lowest=worst.min(), under_87=worst.agg(lambda held: (held < 0.87).mean()))
+    print(table.reset_index().to_markdown(index=False, floatfmt=".3f"))
+
+
 if __name__ == "__main__":
-    {"alarms": alarms, "coverage": coverage, "million": million, "refits": refits}[sys.argv[1]](*sys.argv[2:])
+    commands = {each.__name__: each for each in (alarms, coverage, exposure, million, refits)}
+    commands[sys.argv[1]](*sys.argv[2:])

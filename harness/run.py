@@ -18,6 +18,7 @@ from harness import executors
 from harness.base.console import stderr, stdout
 from harness.base.errors import InputError, NoModelError, listing
 from harness.base.resources import VERSION
+from harness.base.shell import command_line
 
 if TYPE_CHECKING:
     from harness.base.settings import Flag
@@ -151,7 +152,7 @@ def _print_verdict(fitted: "Fitted", has_pages: bool) -> None:
     else:
         stdout.write(main_page.for_terminal(summaries[0], has_pages))
     if not has_pages:
-        stdout.write(f"To write the pages, run: harness report --out {folder.path}\n")
+        stdout.write(f"To write the pages, run: harness report --out {command_line([folder.path])}\n")
 
 
 def _fit(flags: dict[str, Any], then_report: bool) -> None:
@@ -296,7 +297,7 @@ def _stored(flags: dict[str, Any]) -> list["StoredRun"]:
 
 def _tell(lines: list[str], to: Path) -> None:
     from harness.report.render.text import plain
-    from harness.store.folder import is_stream
+    from harness.store.writing import is_stream
 
     (stderr if is_stream(to) else stdout).write("".join(f"{plain(line)}\n" for line in lines))
 

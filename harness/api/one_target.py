@@ -19,7 +19,7 @@ from harness.model.predictor import Predictor
 from harness.report.pages.check import content
 from harness.report.pages.main_page import for_terminal
 from harness.report.pages.notebook import notebook_html
-from harness.report.pages.run_files import leaderboard_table, verdict
+from harness.report.pages.run_files import importance_table, leaderboard_table, slices_table, verdict
 from harness.report.render.text import say
 from harness.report.summary import Summary
 from harness.results import checking, exporting
@@ -46,7 +46,7 @@ class Run:
         self._stored, self._summary, self._has_files = stored, summary, has_files
         names = [entry.name for entry, _ in summary.ranked]
         stored.hold(names[:1] if has_files else names, detach=not has_files)
-        self._packed = None if has_files else packed(stored)
+        self._packed = None if has_files else packed(stored, summary)
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -57,6 +57,22 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """The verdict, as in summary.json."""
         return copy.deepcopy(verdict(self._summary))
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        """The content of importance.csv: how much the recommended model needs each column."""
+        return importance_table(self._summary)
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        """The content of slices.csv: the recommended model's score for each value or range of a column."""
+        return slices_table(self._summary)
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """The content of groups.csv: the results for each group of any protected columns."""
+        groups = self._summary.groups
+        return pd.DataFrame(columns=["column", "value", "rows"]) if groups is None else groups.copy()
 
     def oof(self, model: str | None = None) -> pd.DataFrame:
         """Return the out-of-fold predictions: each made by a model that was trained without that row.
@@ -244,7 +260,7 @@ class Run:
             ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restored, (self._packed or packed(self._stored),)
+        return restored, (self._packed or packed(self._stored, self._summary),)
 
     def _apply(
         self, predictor: Predictor, rows: Table, function: Callable[[pd.DataFrame], NDArray[Any]]

@@ -3,13 +3,25 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 _FIRST_LINE_SECONDS = 15.0
+_IS_SILENT = ContextVar("is_silent", default=False)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    token = _IS_SILENT.set(True)
+    try:
+        yield
+    finally:
+        _IS_SILENT.reset(token)
 
 
 class Console:
@@ -21,7 +33,7 @@ class Console:
 
     def write(self, text: str) -> None:
         stream = getattr(sys, self._stream)
-        if stream is None:
+        if stream is None or _IS_SILENT.get():
             return
         try:
             stream.write(text)

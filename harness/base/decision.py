@@ -1,11 +1,11 @@
 """What harness decided about a table by itself, and the settings that carry it out."""
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.base.settings import Settings
+from harness.base.shell import command_line
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ SHUFFLE = "--shuffle"
 
 
 def keeping(column: str) -> str:
-    return shlex.join(["--keep", column])
+    return command_line(["--keep", column])
 
 
 def with_decisions(settings: Settings, decisions: Iterable[Decision]) -> Settings:

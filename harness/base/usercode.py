@@ -89,3 +89,11 @@ def _imported(path: str, source: str, data: DataFiles | None = None) -> Code:
     code = Code(path, source, data)
     code.module()
     return code
+
+
+def whole_text(code: Code) -> bytes:
+    """Return all that travels with the code: its source, the object that it may hold, and its data files."""
+    parts = [code.source.encode(errors="replace")]
+    if _OBJECT_HEADING.match(code.source):
+        parts = [base64.b64decode(each) for each in re.findall(r"b64decode\(b'(.*?)'\)", code.source)]
+    return b"\n".join([*parts, *(content for _, content in (code.data.contents if code.data else ()))])

@@ -110,7 +110,8 @@ class Worker:
         quick = self._total(lambda each: (use := each.memory_info()).rss - getattr(use, "shared", 0))
         if quick <= self._memory or (len(self._family) == 1 and sys.platform == "linux"):
             return quick
-        return min(quick, self._total(lambda each: getattr(use := each.memory_full_info(), "pss", use.uss)))
+        exact = self._total(lambda each: getattr(use := each.memory_full_info(), "pss", use.uss))
+        return min(quick, exact or quick)  # macOS gives that of another process to root only.
 
     def _total(self, measure: Callable[[psutil.Process], int]) -> int:
         total = 0

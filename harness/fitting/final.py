@@ -83,6 +83,8 @@ def _finished(
     family, row = problem.families[trial.family], problem.features.iloc[:1]
     for sweep in problem.limits.sweeps:
         _refuse_step_against(sweep, model)
+    for name, sign in workspace.signs(trial, None).items():
+        _refuse_step_against(_step_of_each_row(problem.features, name, sign), model)
     lines, is_whole = [], bool(family.constraints and family.constraints.readable)
     if is_whole:
         lines = model_table(model, problem.features.iloc[problem.rows.train_sample(_VERIFIED_ROWS)])
@@ -110,7 +112,17 @@ def _finished(
     return final_fit, content
 
 
+def _step_of_each_row(features: pd.DataFrame, name: str, sign: int) -> Sweep:
+    """Return every row twice: with its own value of the feature and with another row's, the lower first."""
+    filled = features[features[name].notna()]
+    own = filled[name].to_numpy()
+    pairs = np.sort(np.column_stack([own, np.random.default_rng(0).permutation(own)]))
+    return Sweep(name, sign, filled.iloc[np.arange(len(own)).repeat(2)].assign(**{name: pairs.ravel()}), 2)
+
+
 def _refuse_step_against(sweep: Sweep, model: Pipeline) -> None:
+    if not len(sweep.features):
+        return
     values = model[-1].objective.leading(_predict(model, sweep.features))
     values = values.reshape(len(sweep.features) // sweep.steps, sweep.steps, -1)
     if (sweep.sign * np.diff(values, axis=1)).min() < -1e-7 * np.abs(values).max():

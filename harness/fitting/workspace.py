@@ -1,7 +1,7 @@
 """What a worker knows: the problem, and each fold's matrices, made once and shared through files."""
 
+import io
 import json
-import pickle
 import random
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
+from harness.base.pickling import PortablePickler
 from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
@@ -133,6 +134,10 @@ class Workspace:
                 fold,
                 self.columns(proposal, fold),
                 self.signs(proposal, fold),
+                bool(
+                    self.signs(proposal, fold)
+                    and self.problem.families[proposal.family].space.declared.readable
+                ),
             ]
         )
         self.start_clock()
@@ -140,12 +145,20 @@ class Workspace:
         return prepared
 
     def fit_steps(self, proposal: Proposal, fold: int | None, train: Array) -> tuple[Pipeline, Any]:
+        # A model that can be printed gives a gap points of its own.
+        marks_gaps = not self.problem.families[proposal.family].space.declared.readable
+        monotone = list(self.signs(proposal, fold))
         return self.fit_recipe(
-            self.recipe(proposal), train, self.columns(proposal, fold), list(self.signs(proposal, fold))
+            self.recipe(proposal), train, self.columns(proposal, fold), monotone, marks_gaps
         )
 
     def fit_recipe(
-        self, recipe: Recipe, train: Array, columns: list[str] | None = None, monotone: Sequence[str] = ()
+        self,
+        recipe: Recipe,
+        train: Array,
+        columns: list[str] | None = None,
+        monotone: Sequence[str] = (),
+        marks_gaps: bool = False,
     ) -> tuple[Pipeline, Any]:
         """Return the steps fitted on these rows, and the rows' matrix. By default they read every feature."""
         problem, inner = self.problem, self.problem.inner(train)
@@ -155,7 +168,9 @@ class Workspace:
         offered |= {"time_ordered": problem.rows.metadata.times is not None, "shared_cache": self.step_cache}
         allowed = set(columns or problem.roles)
         roles = {name: role for name, role in problem.roles.items() if name in allowed}
-        steps = recipe.compile(roles, offered | {"own_types": problem.own_types}, monotone)
+        steps = recipe.compile(
+            roles, offered | {"own_types": problem.own_types, "marks_gaps": marks_gaps}, monotone
+        )
         table = problem.features if len(roles) == len(problem.roles) else problem.features[list(roles)]
         matrix = steps.fit_transform(table.iloc[train], problem.rows.recipe_target(train))
         inner.forget_rows()
@@ -192,7 +207,9 @@ class Workspace:
 
 def pickled(code: Iterable[Code], value: Any) -> bytes:
     """The code goes first, so that unpickling imports it before it meets objects of its classes."""
-    return pickle.dumps((list(code), value), protocol=5)
+    stream = io.BytesIO()
+    PortablePickler(stream, protocol=5).dump((list(code), value))
+    return stream.getvalue()
 
 
 def try_pickle(code: Iterable[Code], value: Any) -> bytes | None:

@@ -34,6 +34,10 @@ class Predictor:
         objective: Objective = self.pipeline[-1].objective
         return objective
 
+    def reading_with(self, parser: TableParser) -> "Predictor":
+        (name, first), *rest = self.pipeline.steps
+        return replace(self, pipeline=Pipeline([(name, type(first)(parser, first.code)), *rest]))
+
     def values(self, features: pd.DataFrame) -> Array:
         """Return the predictions for parsed features, shaped as the objective has them."""
         try:
@@ -83,7 +87,10 @@ class Predictor:
             return self.table(rows.index.to_series(), features, values)
         else:
             ids = pd.Series(1 + np.arange(len(rows)), name=row_header(self.parser.target))
-        return self.table(ids, features, values).set_axis(rows.index)
+        table = self.table(ids, features, values).set_axis(rows.index)
+        if ids.hasnans:  # A server would write NaN, which is no JSON.
+            table[ids.name] = ids.astype(object).where(ids.notna(), None).to_numpy()
+        return table
 
     def _refuse_garbled(self, rows: pd.DataFrame) -> None:
         """Refuse what a server's own parsing has made unreadable, since a request sees no warning."""
@@ -114,4 +121,5 @@ class Predictors:
         return replace(parsers[-1], columns=list(columns.values()), roles=roles)
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return side_by_side([predictor.predict(rows) for predictor in self.each])
+        tables = [predictor.predict(rows) for predictor in self.each]
+        return side_by_side(tables, [predictor.parser.target for predictor in self.each])

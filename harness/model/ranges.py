@@ -1,4 +1,4 @@
-"""What gives a new row its prediction interval. `stats/intervals.py` fits it, and an export carries it."""
+"""What gives a new row its prediction interval. A kind of question fits it, and an export carries it."""
 
 import math
 from dataclasses import dataclass
@@ -67,13 +67,14 @@ class Ranges:
     is_whole: bool  # A count's range has whole ends, or one that starts at 0.01 would leave out every 0.
     sizes: SizeModel | None = None  # Without it, every row gets the same width.
     power: float = 0.0  # Of the sizes.
+    variance: tuple[float, float] | None = None  # As `usual_sizes` takes it.
 
     def around(self, table: pd.DataFrame, predictions: Array) -> Array:
         """Return each new row's low and high end, (rows, 2)."""
         predictions = predictions.ravel()
         with threadpool_limits(1):
             sizes = self.sizes.predict(table, predictions) if self.sizes else np.ones(len(table))
-        return self.ends(predictions, sizes**self.power)
+        return self.ends(predictions, sizes**self.power * usual_sizes(predictions, self.variance))
 
     def ends(self, predictions: Array, scales: Array) -> Array:
         floors = np.minimum(self.floor, predictions)[:, None]
@@ -82,3 +83,11 @@ class Ranges:
             low = np.minimum(low.round(), np.floor(predictions))
             high = np.maximum(high.round(), np.ceil(predictions))
         return np.column_stack([low, high])
+
+
+def usual_sizes(predictions: Array, variance: tuple[float, float] | None) -> Array:
+    """Return the residuals' spread, given the variance's factors of the mean and of its square; else 1."""
+    if not (variance and any(variance)):
+        return np.ones(len(predictions))
+    means = predictions.clip(1e-9)
+    return np.asarray(np.sqrt(variance[0] * means + variance[1] * means**2))

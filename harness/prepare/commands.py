@@ -13,7 +13,7 @@ from harness.prepare.targets import read_each, resolve_several, with_targets
 from harness.report.pages import listings
 from harness.report.render.text import say
 from harness.spaces.space import availability, space_files, space_folders
-from harness.store.folder import is_stream, output
+from harness.store.writing import is_stream, output
 from harness.tables.dataset.template import dataset_file
 
 

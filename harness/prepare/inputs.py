@@ -105,6 +105,7 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
         decided = decide(train, settings, hints, request.kept_decisions, is_final=request.repeats)
     data, decisions, cells = decided.data, decided.decisions, decided.test
     settings = with_decisions(settings, decisions)
+    repeats = list(findings.training_notes(data, train))
     del decided, train
     shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs)
     affordable = request.inheritance.folds if request.inheritance else None
@@ -112,7 +113,7 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     with _naming_decided_folds(decisions):
         plan, rows = planned_rows(data, settings, plan)
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
-    notes += [*findings.training_notes(data), *_made_columns_notes(data, settings)]
+    notes += [*repeats, *_made_columns_notes(data, settings)]
     test = labels = None
     if cells:
         notes += cells.notes

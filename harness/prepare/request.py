@@ -1,6 +1,5 @@
 """What a command asks for: its flags, laid over a dataset file, a stored run or the built-in case."""
 
-import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +20,7 @@ from harness.base.settings import (
     with_one_metric,
     with_paths,
 )
+from harness.base.shell import command_line
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
 from harness.prepare.titanic import is_titanic, titanic_keys
@@ -72,12 +72,12 @@ class Request:
 
     def read_differently(self, how: str) -> "ReadDifferently":
         """Return the error for a run that `repeats`, and yet differs."""
-        train = shlex.join(as_arguments(self.settings, ["train"]))
+        train = command_line(as_arguments(self.settings, ["train"]))
         return ReadDifferently(
             f"The run in {self.folder.path} cannot get more trials: its table has not changed, but this "
             f"release of harness reads it differently than the one that made the run. {how} The run's report "
             "and saved models still work. To train its recommended model on the table as it is read now, "
-            f"run: harness refit {train} --to NEW_FOLDER --out {shlex.quote(str(self.folder.path))}. "
+            f"run: harness refit {train} --to NEW_FOLDER --out {command_line([self.folder.path])}. "
             "To delete the run's results and search again, pass --fresh."
         )
 
@@ -142,14 +142,14 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
             timed = as_arguments(settings, ["time"] if settings.time else [])
             verb = "all" if "train" in flags else "search"  # `all` alone means the built-in case.
             command = ["harness", verb, "--fresh", "--out", str(folder.path), *timed]
-        return Request(settings, folder, shlex.join(command), earlier=earlier, fold_plan=plan)
-    added = shlex.join(words)
+        return Request(settings, folder, command_line(command), earlier=earlier, fold_plan=plan)
+    added = command_line(words)
     repeated = stored.command if added in stored.command else f"{stored.command} {added}"
     searches = bool(flags.keys() & {"trials", "time", "models"})
     if stored.inheritance and continues and not searches:
         return Request(settings, folder, stored.command, stored, False, earlier, plan, stored.inheritance)
     if stored.inheritance:
-        repeated = shlex.join(["harness", "all", "--fresh", "--out", str(folder.path), *words])
+        repeated = command_line(["harness", "all", "--fresh", "--out", str(folder.path), *words])
     return Request(
         settings, folder, repeated, stored, "time" in stored.settings and not searches, earlier, plan
     )

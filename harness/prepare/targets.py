@@ -1,17 +1,18 @@
 """Turns a command with several targets into a request for each, which all share one reading of the table."""
 
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError, listing
 from harness.base.settings import Dialect, Settings, files_of, read_dataset_file
+from harness.base.shell import command_line, words_of
 from harness.base.toml_files import checked
 from harness.prepare.inputs import Inputs, blaming_an_upgrade, read_inputs
 from harness.prepare.location import Flags, run_folder
 from harness.prepare.request import Request, resolve_request
 from harness.store.folder import Folder
+from harness.store.manifest import load_manifest
 from harness.store.targets import Targets, load_targets
 from harness.tables.dataset.stacking import read_training_table
 from harness.tables.files.cells import Cells, Expected, name_key
@@ -70,6 +71,8 @@ def resolve_several(flags: Flags, resume: bool, continues: bool | None) -> Sever
     if folder.manifest.exists():
         raise InputError(f"{folder.path} holds a run of one target. Pass another --out.")
     earlier, targets = load_targets(folder), Targets(names=names, command="")
+    if earlier and not any(flags.get(key) for key in ("train", "dataset")):
+        _require_one_table(earlier, folder, bool(continues))
     if earlier and continues and set(earlier.names) != set(names):
         raise InputError(
             f"{folder.path} holds a run of the targets {listing(earlier.names)}. Pass --fresh to start over "
@@ -95,15 +98,28 @@ def resolve_several(flags: Flags, resume: bool, continues: bool | None) -> Sever
     if flags.get("from_objects") or (earlier and first.stored):
         timed = ["--time", f"{seconds:g}"] if seconds else []
         words = ["harness", "all", "--fresh", "--out", str(folder.path), *timed]
-        targets.command = earlier.command if earlier and first.stored else shlex.join(words)
+        targets.command = earlier.command if earlier and first.stored else command_line(words)
     else:
-        words = shlex.split(first.command)
+        words = words_of(first.command)
         for flag in (flag for flag in ("--target", "--time") if flag in words):
             del words[(place := words.index(flag)) : place + 2]
         words += [word for name in names for word in ("--target", name)]
-        targets.command = shlex.join([*words, *(["--time", f"{seconds:g}"] if seconds else [])])
+        targets.command = command_line([*words, *(["--time", f"{seconds:g}"] if seconds else [])])
     targets.sample_header = sample_header(first.settings)
     return Several(folder, targets, [replace(each, command=targets.command) for each in requests], seconds)
+
+
+def _require_one_table(targets: Targets, folder: Folder, continues: bool) -> None:
+    """A command that names no table takes the run's own, which an interrupted start may not have stored."""
+    folders = targets.folders(folder).values()
+    if all(each.manifest.exists() for each in folders):
+        tables = {load_manifest(each).copies["train"] for each in folders}
+        if targets.state != "restarting" or (len(tables) == 1 and not continues):
+            return
+    raise InputError(
+        f"The run in {folder.path} was interrupted before it had stored its table. Repeat its command: "
+        f"{targets.command}"
+    )
 
 
 def sample_header(settings: Settings) -> list[str]:

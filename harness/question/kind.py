@@ -13,6 +13,8 @@ from harness.question.metrics import Metric, Tallied
 from harness.question.scorers import Scorer, StoredPredictions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from harness.question.rows import Predicted, RowMetadata
     from harness.question.truth import Goal, Truth
 
@@ -247,6 +249,29 @@ class Objective(ABC):
     def rates(self, truth: "Truth", predictions: Array, threshold: float | None) -> dict[str, float]:
         """Return, by name, the figures that a leaderboard shows beside the score."""
         return {}
+
+    def calibration_error(self, predictions: Array, truth: "Truth") -> float:
+        """Return how far predicted probabilities are off, as a share of the rows."""
+        return 0.0
+
+    def least_differences(self, spread: float, mean: float) -> tuple[float, float]:
+        """Return what a slice needs to be flagged: a share of extra error, and a bias.
+
+        `spread` is that of all residuals, and `mean` the slice's mean prediction.
+        """
+        return 0.25, 0.2 * spread
+
+    def expected_on(self, old: "Predicted", new: "Predicted") -> tuple[float, float, float] | None:
+        """Return the score to expect on the new rows and its range, if the old rows' score is no guide."""
+        return None
+
+    def scale_between(self, old_mean: float, new_mean: float) -> float:
+        """Return by how much `given_columns` have scaled the new rows, from both tables' mean prediction."""
+        return 1.0
+
+    def as_rates(self, predictions: Array, features: "pd.DataFrame") -> Array:
+        """Return the predictions without what `given_columns` put into them."""
+        return predictions
 
     def rival_baselines(self, truth: "Truth") -> list[Array]:
         """Return other predictions that ignore every column, and could have been the baseline's by chance."""

@@ -32,6 +32,7 @@ class Metric:
     uses_positive: bool = False  # The score depends on which class is the positive one.
     favours_majority: bool = False  # Always predicting a dominant class scores well.
     by_class: bool = False  # A rare class counts as much as a common one, so its rows bound what is known.
+    is_relative: bool = False  # It is 0 for a guess, and so is low wherever the true values hardly vary.
     is_likelihood: bool = False  # Blends get a temperature.
     scores_new_classes: bool = True  # It has a score for a class that training lacks.
     squares_errors: bool = False  # A few large errors can decide the score.

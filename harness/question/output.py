@@ -51,10 +51,18 @@ def submission_format(goal: Goal, id_name: str | None, target: str) -> OutputFor
     return OutputFormat(with_id(id_name or row_header(target), columns), goal.objective.labels)
 
 
-def side_by_side(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """Join several targets' predictions for the same rows. Their id is kept once."""
-    joined = tables[0].copy()
-    for name, values in (item for table in tables[1:] for item in table.items()):
-        if not (name in tables[0] and values.equals(joined[name]) and all(name in each for each in tables)):
-            joined[free_name(str(name), joined, "predicted")] = values
-    return joined
+def side_by_side(tables: list[pd.DataFrame], targets: list[str]) -> pd.DataFrame:
+    """Join several targets' predictions for the same rows. Their id is kept once.
+
+    A target's name always heads its own predictions, even if another's class would give that header.
+    """
+    joined: dict[str, pd.Series] = {}
+    for table, target in zip(tables, targets, strict=True):
+        others = {*targets} - {target}
+        for name, values in table.items():
+            is_id = (
+                name in joined and all(name in each for each in tables) and values.equals(joined[str(name)])
+            )
+            if not is_id:
+                joined[free_name(str(name), {*joined, *others}, f"of {target}")] = values
+    return pd.DataFrame(joined)

@@ -76,6 +76,9 @@ class Scorer:
 
     non_negative: bool = False  # It is a loss, which is 0 for perfect predictions.
     takes_series: bool = False  # It fails on true values that are an array.
+    reverses_classes: bool = (
+        False  # scikit-learn would give it the probabilities of the other of two classes.
+    )
 
     @property
     def title(self) -> str:

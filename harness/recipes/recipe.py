@@ -69,9 +69,10 @@ class Recipe:
                 role in FEATURE_ROLES and getattr(self.declared, role) != "drop" for role in others.values()
             )
             rest = self.compile(others, offered) if is_used else None
-            return Pipeline(
-                [("columns", MonotoneFirst(list(monotone), rest, self.declared.output == "frame"))]
+            first = MonotoneFirst(
+                list(monotone), rest, self.declared.output == "frame", offered.get("marks_gaps", False)
             )
+            return Pipeline([("columns", first)])
         if self.is_raw:
             return Pipeline([("columns", RawColumns(offered["own_types"]))])
         parts: list[tuple[str, Any, Any]] = []

@@ -9,7 +9,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.question.kind import Corrections
 from harness.question.truth import Goal, Truth
-from harness.report.phrases import called, capitalised, score
+from harness.report.phrases import called, capitalised, score, title
 from harness.report.render.content import Block, Table, quoted
 from harness.report.render.plots import Plot
 from harness.report.render.text import number
@@ -17,6 +17,7 @@ from harness.report.render.text import number
 if TYPE_CHECKING:
     from harness.report.summary import Entry, Summary
     from harness.stats.ranking import Standing
+    from harness.stats.slices import Slice
     from harness.stats.validation import Agreement
 
 
@@ -26,7 +27,6 @@ class Measure(NamedTuple):
     title: str
     meaning: str = ""
     is_share: bool = False
-    is_compared: bool = False  # The verdict says so if it differs between groups.
 
 
 class Wording:
@@ -59,6 +59,17 @@ class Wording:
         """`mean` is that of the residuals."""
         size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
         return f"the {quoted(self.drawn_name)} is {size} on average{self.scale}"
+
+    def slice_figure(self, found: "Slice") -> tuple[str, float, float, float]:
+        """Return what a table of slices shows: its name, its value, and the ends of its bar."""
+        return title(self.goal), found.score, found.low, found.high
+
+    def slice_faults(self, found: "Slice") -> Iterator[str]:
+        if found.is_worse or not found.flagged:
+            here, elsewhere = score(self.goal, found.score), score(self.goal, found.others)
+            yield f"{title(self.goal)} is {here}, against {elsewhere} elsewhere"
+        if found.is_biased:
+            yield self.bias(found.bias)
 
     def measure(self, name: str) -> Measure:
         return self.measures.get(name, Measure(name.replace("_", " ")))

@@ -1,6 +1,7 @@
 """The command `check`: whether a model still holds on new rows, and whether another run's is better."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,22 +10,26 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
-from harness.question.rows import Predicted, Rows
+from harness.question.rows import Predicted, RowMetadata, Rows
 from harness.question.truth import Goal
 from harness.report.pages.check import Check, Rival, Shift, content, page, question
+from harness.report.render.csv import csv_text
 from harness.report.render.html import html
-from harness.report.sections.fairness import csv_text
 from harness.results.monitoring import Labelled, Monitor
 from harness.results.new_rows import NewRows, RandomRows
 from harness.results.stored import StoredRun
 from harness.stats.drift import Reference
 from harness.stats.fairness import WITHOUT_LABELS, group_rates
 from harness.stats.overlap import Overlap
+from harness.stats.ranking import Standing
 from harness.stats.validation import paired_difference
-from harness.store.folder import write
+from harness.store.folder import DAMAGE
+from harness.store.writing import replace_files
 from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import name_key
+from harness.tables.parsing.metadata import weights_of
+from harness.tables.parsing.withholding import redacted
 
 Source = Path | pd.DataFrame
 _COMPARED_PREDICTIONS, _GROUPED_ROWS = 5_000, 250_000
@@ -47,23 +52,47 @@ def check(runs: list[StoredRun], model: str | None, source: Source, rivals: list
 def refuse_overwriting(runs: list[StoredRun], source: Path, to: Path) -> None:
     if to.is_file():
         raise InputError(f"--to {to} is a file. Name a folder.")
-    has_groups = any("protected" in run.manifest.copies for run in runs)  # Its groups.csv would be replaced.
-    if any(run.owns(to) or (has_groups and run.owns(to / "groups.csv")) for run in runs):
+    if any(run.owns(to) for run in runs):
         raise InputError(f"--to {to} is a part of the run. Name another folder.")
-    if source.resolve() in (to.resolve() / name for name in ("check.json", "check.html", "groups.csv")):
-        raise InputError(f"--to {to} would overwrite {source}. Name another folder.")
+    has_groups = any(run.parser.protected for run in runs)
+    for name in {"check.html", "check.json", *(["groups.csv"] if has_groups else [])}:
+        is_input = (to / name).exists() and source.exists() and source.samefile(to / name)
+        if is_input or ((to / name).exists() and name not in _written_before(to)):
+            raise InputError(
+                f"--to {to} would overwrite {to / name}, which is not from a check. Name another folder."
+            )
+
+
+def _written_before(to: Path) -> list[str]:
+    """Return the files of an earlier check there. Its check.json says what they are."""
+    try:
+        earlier = json.loads((to / "check.json").read_bytes())
+        if "holds" not in earlier:
+            return []
+        lines = sum(len(each.get("groups", ())) for each in earlier.get("targets", {"": earlier}).values())
+    except DAMAGE:
+        return []
+    with suppress(*DAMAGE):
+        groups = pd.read_csv(to / "groups.csv", nrows=lines + 1)
+        is_a_runs = (to / "run.json").exists()
+        if len(groups) == lines and list(groups.columns[:3]) == ["column", "value", "rows"] and not is_a_runs:
+            return ["check.json", "check.html", "groups.csv"]
+    return ["check.json", "check.html"]
 
 
 def save(checks: list[Check], to: Path) -> None:
     blocks = [block for each in checks for block in page(each)]
-    write(to / "check.html", html(blocks, question(checks[0])).encode(errors="replace"))
+    texts = {
+        "check.json": json.dumps(content(checks), indent=2, ensure_ascii=False, allow_nan=False) + "\n",
+        "check.html": html(blocks, question(checks[0])),
+    }
     if groups := [
         each.groups.assign(target=each.manifest.target) for each in checks if each.groups is not None
     ]:
-        table = pd.concat(groups).drop(columns="target" if len(checks) == 1 else [])
-        write(to / "groups.csv", csv_text(table).encode(errors="replace"))
-    text = json.dumps(content(checks), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-    write(to / "check.json", text.encode(errors="replace"))
+        texts["groups.csv"] = csv_text(pd.concat(groups).drop(columns="target" if len(checks) == 1 else []))
+    replace_files(
+        to, {name: text.encode(errors="replace") for name, text in texts.items()}, _written_before(to)
+    )
 
 
 def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun | None) -> Check:
@@ -73,10 +102,11 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
     protected = _Protected(run, standing.threshold)
     for rows in batches:
         values = predictor.values(rows.features)
-        protected.add(protected_columns(predictor.parser, rows.cells, rows.derived), values)
+        weights = weights_of(run.settings.weight, predictor.parser, rows.cells, rows.derived)
+        protected.add(protected_columns(predictor.parser, rows.cells, rows.derived), values, weights)
         monitor.add(rows, values)
         overlap.add(rows.features)
-        predictions.add(pd.DataFrame(values))
+        predictions.add(pd.DataFrame(predictor.objective.as_rates(values, rows.features)))
     batches.require_rows()
     labelled, moved = monitor.labelled(), batches.changes(with_wild_values=False)
     if rival and not labelled:
@@ -94,23 +124,38 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
         warnings.append(
             f"The rows lack the protected column {listing(absent)}, so there are no results by its groups."
         )
-    old = pd.DataFrame(run.held_out(standing, []).values)
+    held_out = run.held_out(standing, predictor.objective.given_columns)
+    values = held_out.values[held_out.features.index] if len(held_out.features) else held_out.values
+    old = pd.DataFrame(predictor.objective.as_rates(values, held_out.features))
     return Check(
         run.manifest,
+        run.name,
         standing.name,
         source.name if isinstance(source, Path) else None,
         batches.count,
-        [Shift(name, change, _reliance(run, model, name)) for name, change in moved.items()],
+        [
+            Shift(name, change, _reliance(run, model, name), batches.is_misrecorded(name))
+            for name, change in moved.items()
+        ],
         bool(moved and Reference(old).changes(predictions.table(), {}, None)),
         labelled.validation if labelled else None,
         bool(labelled and labelled.is_sample),
         labelled.new_classes if labelled else [],
         labelled.new_class_share if labelled else 0.0,
-        next((each.estimate for each in run.standings if each.name == "baseline"), None),
+        _lead_over_baseline(run, standing),
         _compared(labelled, run.manifest.goal, rival, source, warnings) if rival and labelled else None,
-        warnings,
+        redacted(warnings, run.manifest.roles),
         monitor.group_rates(labelled) if labelled else protected.rates(),
     )
+
+
+def _lead_over_baseline(run: StoredRun, standing: Standing) -> float | None:
+    """Return it as a share of the model's error, which holds at any exposure."""
+    baseline = next((each.estimate for each in run.standings if each.name == "baseline"), None)
+    perfect = run.rows.truth.score(run.rows.objective.perfect(run.rows.truth.y))
+    if baseline is None or not abs(standing.estimate - perfect) > 0:
+        return None
+    return abs(baseline - perfect) / abs(standing.estimate - perfect) - 1
 
 
 class _Protected:
@@ -119,20 +164,29 @@ class _Protected:
     def __init__(self, run: StoredRun, threshold: float | None) -> None:
         self._rows, self._threshold = run.rows, threshold
         self.columns: list[str] = []
-        self._groups, self._values = RandomRows(_GROUPED_ROWS), RandomRows(_GROUPED_ROWS)
+        self._groups, self._values, self._weights = (RandomRows(_GROUPED_ROWS) for _ in range(3))
 
-    def add(self, groups: pd.DataFrame, values: Array) -> None:
+    def add(self, groups: pd.DataFrame, values: Array, weights: pd.Series | None) -> None:
         self.columns, self._shape = list(groups.columns), values.shape[1:]
         if self.columns:
             self._groups.add(groups)
             self._values.add(pd.DataFrame(values))
+            usable = (
+                1.0
+                if weights is None
+                else pd.to_numeric(weights, errors="coerce").fillna(0).clip(0).to_numpy()
+            )
+            self._weights.add(pd.DataFrame({"weight": usable}, groups.index))
 
     def rates(self) -> pd.DataFrame | None:
         if not self.columns:
             return None
         values = self._values.table().to_numpy().reshape(-1, *self._shape)
         rows = Rows(
-            self._rows.goal, self._rows.y[:1].repeat(len(values), axis=0), np.zeros((1, len(values)), int)
+            self._rows.goal,
+            self._rows.y[:1].repeat(len(values), axis=0),
+            np.zeros((1, len(values)), int),
+            RowMetadata(self._weights.table()["weight"].to_numpy()),
         )
         found = group_rates(self._groups.table(), Predicted(rows, values, self._threshold, pd.DataFrame()))
         return found.filter(regex=f"^(column|value|rows|{'|'.join(WITHOUT_LABELS)})")
@@ -181,4 +235,5 @@ def _compared(labelled: Labelled, goal: Goal, rival: StoredRun, source: Source, 
     values = reader_of(goal).from_rival(predictor.objective, values, standing.threshold)
 
     theirs = replace(ours, values=values.reshape(ours.values.shape), threshold=None)
-    return Rival(standing.name, *paired_difference(ours, theirs))
+    errors = [goal.objective.calibration_error(each.values, ours.rows.truth) for each in (ours, theirs)]
+    return Rival(standing.name, *paired_difference(ours, theirs), errors[0], errors[1])

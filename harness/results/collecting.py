@@ -13,7 +13,7 @@ from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
 from harness.question.constraints import Footprint
 from harness.question.truth import Truth
-from harness.report.render.text import spreadsheet_safe
+from harness.report.render.csv import csv_text
 from harness.report.sections.constraints import past_limit
 from harness.report.summary import NOT_ALLOWED, Entry, Summary
 from harness.results.stored import StoredRun
@@ -66,7 +66,7 @@ class _Collector:
             )
         return Summary(
             self.folder,
-            self.manifest,
+            self.run.sendable_manifest,
             self.rows,
             self.run.rows_and_names[1],
             conclusion,
@@ -83,7 +83,10 @@ class _Collector:
 
     def _groups(self, first: Standing) -> pd.DataFrame | None:
         protected = load_sample(self.folder, self.manifest, only_random=False, name="protected")
-        return group_rates(protected.table, self.run.held_out(first, [])) if protected else None
+        if protected:
+            return group_rates(protected.table, self.run.held_out(first, []))
+        lines = self.run.conclusion and self.run.conclusion.groups
+        return pd.DataFrame(lines) if lines else None
 
     def _not_allowed(self, name: str, conclusion: Conclusion) -> Entry | None:
         record, trials = self.manifest.families[name], counted(self.trials[name])
@@ -167,10 +170,11 @@ class _Collector:
             table = self.manifest.form.fill(
                 goal.objective, self.test["submitted_ids"], test[self.test["order"]], threshold
             )
-            if "sample_submission" not in self.manifest.copies:  # A competition needs its exact headers.
-                table = table.rename(columns=spreadsheet_safe)
-            # As objects, numbers are written the same, and faster.
-            entry.submission = table.astype(object).to_csv(index=False, lineterminator="\n").encode()
+            # A competition needs its exact headers. As objects, numbers are written the same, and faster.
+            is_dictated = "sample_submission" in self.manifest.copies
+            entry.submission = csv_text(
+                table.astype(object), as_read=table.columns, keeps_header=is_dictated
+            ).encode()
             entry.kaggle = self.recorded.get(content_key(entry.submission))
         return entry
 

@@ -9,13 +9,14 @@ import pandas as pd
 from harness.base.console import progress_bar
 from harness.base.errors import InputError, count, listing
 from harness.question.output import free_name
-from harness.report.render.text import say, spreadsheet_safe
+from harness.report.render.csv import csv_text
+from harness.report.render.text import say
 from harness.report.wording import wording_of
 from harness.results.new_rows import NewRows
 from harness.results.predicting import refuse_overwriting
 from harness.results.stored import StoredRun
 from harness.stats import shapley
-from harness.store.folder import output
+from harness.store.writing import output
 
 
 def reasons(run: StoredRun, model: str | None, source: Path | pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -72,8 +73,7 @@ def explain_file(runs: list[StoredRun], model: str | None, source: Path, to: Pat
         refuse_overwriting(run, source, to)
     with output(to) as stream:
         for table in reasons_by_target(runs, model, source):
-            table = table.rename(columns=spreadsheet_safe)
-            table.to_csv(stream, index=False, header=not rows, lineterminator="\n")
+            stream.write(csv_text(table, as_read=table.columns[:1], has_header=not rows))
             rows += len(table)
     models = listing(dict.fromkeys(each.name for each in predictors))
     explained = " or the ".join(dict.fromkeys(wording_of(run.manifest.goal).explained_name for run in runs))

@@ -1,20 +1,24 @@
 """Exports one model of a finished run."""
 
 import warnings
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from harness.base.errors import InputError, listing
 from harness.base.pickling import PortablePickler
-from harness.model.predictor import Predictors
+from harness.model.predictor import Predictor, Predictors
 from harness.report.pages.card import model_card, needs_files
 from harness.report.render.markdown import markdown
 from harness.report.render.text import say
 from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files, staging
 from harness.results.stored import StoredRun, predictors_of
-from harness.store.folder import write, writing
+from harness.store.writing import write, writing
+from harness.tables.parsing.withholding import sendable_parser, withheld
 
 _KINDS = {
     "number": "numbers",
@@ -27,15 +31,16 @@ _KINDS = {
 
 def export(runs: list[StoredRun], model: str | None, to: Path, level: float | None = None) -> str:
     """`runs` has one for each target. With a `level`, the model gives prediction intervals too."""
-    predictors = predictors_of(runs, model, level)
-    served = predictors[0] if len(runs) == 1 else Predictors(tuple(predictors))
+    predictors = list(map(_sendable, predictors_of(runs, model, level), runs))
+    served = _served(predictors)
     for each in runs:
         _refuse_overwriting(each, to)
     parser, name = served.parser, listing(dict.fromkeys(each.name for each in predictors))
     examples = [each.example for each in runs]
     example = {column: cell for each in examples for column, cell in each.cells.items()}
-    with warnings.catch_warnings(action="ignore"):
-        answer = served.predict(pd.DataFrame([example]))
+    example, answer, fault = _answered(
+        predictors, example, {name for each in runs for name in withheld(each.manifest.roles)}
+    )
     inputs: dict[str, list[str]] = {}
     for column in (each for each in parser.columns if each.name in example):
         is_used = column.name in parser.roles or parser.features
@@ -56,12 +61,42 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
             for each, own in zip(runs, predictors, strict=True)
         )
         _write(built, {"MODEL_CARD.md": "\n".join(map(markdown, cards))})
-    for warning in [
-        *(text for each in runs for text in each.cautions(model)),
-        *([needs_files(outside)] if outside else []),
-    ]:
+    warnings = [text for each in runs for text in each.cautions(model)]
+    if outside:
+        warnings.append(needs_files(outside))
+    if fault:
+        warnings.append(f"Your schema refuses the made-up example request. Edit it before use. {fault}")
+    for warning in warnings:
         say(f"Warning: {warning}")
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."
+
+
+def _served(predictors: list[Predictor]) -> Predictor | Predictors:
+    return predictors[0] if len(predictors) == 1 else Predictors(tuple(predictors))
+
+
+def _sendable(predictor: Predictor, run: StoredRun) -> Predictor:
+    return predictor.reading_with(sendable_parser(predictor.parser, run.manifest.roles))
+
+
+def _answered(
+    predictors: list[Predictor], example: dict[str, Any], private: set[str]
+) -> tuple[dict[str, Any], pd.DataFrame, str]:
+    """Return the example that the model takes, its answer, and why the schema refuses it, if it does."""
+    blank = {name: None if name in private else cell for name, cell in example.items()}
+    unchecked = [each.reading_with(replace(each.parser, checks=None)) for each in predictors]
+    faults: list[InputError] = []
+    for models, cells in product((predictors, unchecked), (example, blank)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                answer = _served(models).predict(pd.DataFrame([cells]))
+        except InputError as error:
+            faults.append(error)
+        else:
+            return cells, answer, str(faults[0]) if models is unchecked else ""
+    raise InputError(
+        f"The model fails on a made-up example row, so it would fail on other new rows too. {faults[0]}"
+    )
 
 
 def _write(folder: Path, texts: dict[str, str]) -> None:

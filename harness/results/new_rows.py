@@ -95,9 +95,13 @@ class NewRows:
     def changes(self, with_wild_values: bool) -> dict[str, str]:
         """Return, by column, how the rows differ from the training rows."""
         groups = codes_of(self._groups.table(), "group") if self._group else None
-        return self._run.reference.changes(
-            self._sample.table(), self._wild if with_wild_values else {}, groups
-        )
+        table = self._sample.table().drop(
+            columns=self._run.manifest.goal.objective.given_columns
+        )  # Any size is right.
+        return self._run.reference.changes(table, self._wild if with_wild_values else {}, groups)
+
+    def is_misrecorded(self, column: str) -> bool:
+        return self._run.reference.is_misrecorded(self._sample.table()[column])
 
     def warnings(self) -> Iterator[str]:
         yield from self.reading_warnings()

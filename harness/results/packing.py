@@ -1,35 +1,57 @@
-"""A run as the content of its files, for one that has no folder or is pickled.
+"""A run as bytes, so that it outlives its folder and can be pickled. Such bytes get sent."""
 
-The files have a released format, which later releases open. The objects made from them have none.
-"""
-
+import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from harness.base.settings import TABLE_KEYS, files_of
-from harness.results.stored import StoredRun
-from harness.store.folder import Folder, write
+import numpy as np
 
-_EXAMPLE = "store/example.json"
+from harness.base.settings import TABLE_KEYS, files_of
+from harness.report.summary import Summary
+from harness.results.stored import StoredRun
+from harness.store.folder import Folder
+from harness.store.manifest import load_arrays, packed_arrays, row_arrays
+from harness.store.writing import write
+from harness.tables.parsing.withholding import sendable_parser
+
 Packed = dict[str, bytes]  # By path in the run's folder.
 
 
-def packed(run: StoredRun) -> Packed:
-    """Return the files but for the pages, and the user's tables as they were given and as they were read."""
+def packed(run: StoredRun, summary: Summary) -> Packed:
+    """Return the files but for the pages, the user's tables, and the cells that `withholding` keeps back."""
     run.require_unchanged()
     home, copies = run.folder.path, run.manifest.copies
     given = files_of({key: run.manifest.settings.get(key) for key in TABLE_KEYS})
-    tables = {(home / copies[key]).parent for key in (*given, "table") if key in copies}
-    files = [file for file in run.folder.store.rglob("*") if file.is_file() and file.parent not in tables]
+    left_out = {(home / copies[key]).parent for key in (*given, "table", "protected") if key in copies}
+    files = [file for file in run.folder.store.rglob("*") if file.is_file() and file.parent not in left_out]
     found = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
-    # The example may have had to be read from the training table.
-    manifest = run.manifest.model_copy(update={"copies": copies | {"example": _EXAMPLE}})
-    return found | {
-        run.folder.manifest.name: manifest.model_dump_json().encode(),
-        _EXAMPLE: run.example.model_dump_json().encode(),
+
+    copies = {key: path for key, path in copies.items() if key != "protected"}
+    for key, content in _without_withheld_cells(run).items():
+        found[copies.setdefault(key, f"store/{key}")] = content
+    if run.conclusion and summary.groups is not None:
+        conclusion = run.conclusion.model_copy(update={"groups": summary.groups.to_dict("records")})
+        found[run.folder.conclusion.relative_to(home).as_posix()] = conclusion.model_dump_json().encode()
+    manifest = run.sendable_manifest.model_copy(update={"copies": copies})
+    return found | {run.folder.manifest.name: manifest.model_dump_json().encode()}
+
+
+def _without_withheld_cells(run: StoredRun) -> dict[str, bytes]:
+    """Return the inputs that hold such cells, by their key in `Manifest.copies`."""
+    rows, names = run.rows_and_names
+    found = {
+        "rows": packed_arrays(row_arrays(rows, replace(names, ids=None))),
+        "sample": replace(run.sample, table=run.sample.table[run.manifest.features]).to_bytes(),
+        "parser": pickle.dumps(sendable_parser(run.parser, run.manifest.roles)),
+        "example": run.example.model_dump_json().encode(),
     }
+    if test := load_arrays(run.folder, run.manifest, "test_rows"):
+        numbers = np.arange(1, len(test["ids"]) + 1).astype(str).astype(object)
+        found["test_rows"] = packed_arrays(test | {"ids": numbers, "submitted_ids": numbers[test["order"]]})
+    return found
 
 
 @contextmanager
@@ -38,4 +60,4 @@ def unpacked(files: Packed) -> Iterator[StoredRun]:
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in files.items():
             write(Path(scratch, "run", name), content)
-        yield StoredRun(Folder(Path(scratch, "run")))
+        yield StoredRun(Folder(Path(scratch, "run")), can_retrain=False)

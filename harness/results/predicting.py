@@ -12,12 +12,14 @@ from harness.model.predictor import Predictor
 from harness.question.kind import Objective
 from harness.question.output import side_by_side
 from harness.report.render.content import as_plain
-from harness.report.render.text import say, spreadsheet_safe
+from harness.report.render.csv import csv_text
+from harness.report.render.text import say
 from harness.report.sections.validation import agreement_lines, score_line
 from harness.results.monitoring import Monitor
 from harness.results.new_rows import NewRows
 from harness.results.stored import StoredRun, for_those_that_suit, predictors_of
-from harness.store.folder import holds_input, is_stream, output
+from harness.store.folder import holds_input
+from harness.store.writing import is_stream, output
 
 
 def check_threshold(objective: Objective, threshold: float | None) -> None:
@@ -95,8 +97,8 @@ def predict_file(
         parts.append(_TargetColumns(run, model, predictor, source, own))
     with output(to) as stream:
         for number, tables in enumerate(zip(*parts, strict=True)):
-            table = side_by_side(list(tables)).rename(columns=spreadsheet_safe)
-            table.to_csv(stream, index=False, header=not number, lineterminator="\n")
+            table = side_by_side(list(tables), [run.manifest.target for run in runs])
+            stream.write(csv_text(table, as_read=table.columns, has_header=not number))
     cautions = [text for run in runs for text in run.cautions(model)]
     for warning in dict.fromkeys([*cautions, *(text for part in parts for text in part.batches.warnings())]):
         say(f"Warning: {warning}")

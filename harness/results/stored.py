@@ -15,6 +15,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import InputError, nearest
 from harness.base.settings import Settings
+from harness.base.shell import command_line
 from harness.fitting.results import Trial
 from harness.migration.runs import training_features, training_rows
 from harness.model.ranges import Ranges
@@ -25,12 +26,13 @@ from harness.stats.resampling import Expectation
 from harness.store import models
 from harness.store.conclusion import load_conclusion
 from harness.store.folder import Folder, reading
-from harness.store.manifest import RowNames, load_manifest, load_rows
+from harness.store.manifest import Manifest, RowNames, load_manifest, load_rows
 from harness.store.sample import Sample, load_sample
 from harness.store.targets import load_targets
 from harness.store.trials import load_trial, load_trials
 from harness.tables.files.cells import Cells
 from harness.tables.parsing.example import CANDIDATES, Example
+from harness.tables.parsing.withholding import redacted, sendable_example
 
 if TYPE_CHECKING:
     from harness.model.predictor import Predictor
@@ -42,8 +44,9 @@ _SLICED, _SLICED_UNDER_SCORER = 10, 3
 class StoredRun:
     """Parts are read when first needed. Inputs are stored by content, and models are held to a checksum."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+    def __init__(self, folder: Folder, can_retrain: bool = True) -> None:
+        """A run that cannot train its models again uses them under any version of their libraries."""
+        self.folder, self._can_retrain = folder, can_retrain
         self._checksums = models.checksums(folder)  # First, so that no model is newer than the ranking.
         self.manifest, self.conclusion = load_manifest(folder), load_conclusion(folder)
         self.damage: list[str] = []
@@ -74,10 +77,18 @@ class StoredRun:
     @property
     def example(self) -> Example:
         if "example" in self.manifest.copies:
-            return Example.model_validate_json(self._input("example"))
-        cells = self._cells()
-        cells = replace(cells, frame=cells.frame.iloc[:CANDIDATES])
-        return Example.of(cells, self.parser.read(cells).raw, self.manifest.roles, self.parser)
+            example = Example.model_validate_json(self._input("example"))
+        else:
+            cells = self._cells()
+            cells = replace(cells, frame=cells.frame.iloc[:CANDIDATES])
+            example = Example.of(cells, self.parser.read(cells).raw, self.manifest.roles, self.parser)
+        return sendable_example(example, self.parser, self.manifest.roles)
+
+    @cached_property
+    def sendable_manifest(self) -> Manifest:
+        roles = self.manifest.roles
+        messages = {key: redacted(getattr(self.manifest, key), roles) for key in ("warnings", "notes")}
+        return self.manifest.model_copy(update=messages)
 
     def _cells(self) -> Cells:
         self.require_unchanged()
@@ -136,7 +147,8 @@ class StoredRun:
         """Return a row of the leaderboard, by default the recommended one."""
         if self.conclusion is None:
             raise InputError(
-                f"The search has not finished. To finish it, run: harness search --out {self.folder.path}"
+                "The search has not finished. To finish it, run: harness search --out "
+                f"{command_line([self.folder.path])}"
             )
         standings = {each.name: each for each in self.standings}
         if model is None and not standings.keys() - {"baseline"}:
@@ -153,6 +165,11 @@ class StoredRun:
             self.manifest.settings.get("other_targets") and self.folder.path.parent.name == "targets"
         )
         return Folder(self.folder.path.parent.parent) if is_one_of_several else self.folder
+
+    @property
+    def name(self) -> str | None:
+        """What a page calls the run. One without a folder of its own has no name."""
+        return self.home.path.resolve().name if self._can_retrain and not self._is_detached else None
 
     def owns(self, path: Path) -> bool:
         return self.folder.owns(path) or self.home.owns(path)
@@ -226,7 +243,9 @@ class StoredRun:
             )
         file = models.file_name(self.manifest, key)
         try:
-            return models.checked_model(self.folder, self.manifest, key, self._checksums.get(file, ""))
+            return models.checked_model(
+                self.folder, self.manifest, key, self._checksums.get(file, ""), self._can_retrain
+            )
         except InputError:
             if models.checksums(self.folder).get(file) != self._checksums.get(file):
                 raise self._replaced() from None
@@ -256,6 +275,11 @@ class StoredRun:
 def runs_in(folder: Folder) -> list[StoredRun]:
     """Return the folder's run or, if it has several targets, the run of each."""
     targets = load_targets(folder)
+    if targets and targets.state != "finished":
+        raise InputError(
+            f"The run of several targets in {folder.path} has not finished. To finish it, repeat its "
+            f"command: {targets.command}"
+        )
     return [StoredRun(each) for each in (targets.folders(folder).values() if targets else [folder])]
 
 

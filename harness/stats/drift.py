@@ -13,6 +13,7 @@ from harness.base.errors import count
 from harness.stats.clusters import Clusters, DesignEffects
 from harness.tables.levels import as_numbers, is_category, number_text
 
+_GROSS = 5  # So many times larger or smaller, a column is more likely misrecorded than changed.
 _FALSE_ALARMS = 0.03  # For all columns and tests together.
 _TESTS = 3  # At most, for a column.
 # The shares of rows that must have moved. A normal column moves 15% by 0.38 standard deviations.
@@ -73,6 +74,16 @@ class Reference:
             for name, values in table.items()
         )
         return {str(name): change for name, change in found if change}
+
+    def is_misrecorded(self, values: pd.Series) -> bool:
+        """Whether a column that has moved is now empty, or of quite another size."""
+        if not values.count():
+            return True
+        old = self._sorted.get(values.name)
+        if old is None or not len(old) or values.dtype.kind != "f":
+            return False
+        now, before = np.abs(values.dropna()).mean(), np.abs(old).mean()
+        return bool(max(now, before) > _GROSS * min(now, before))
 
     def wild(self, table: pd.DataFrame, first_row: int) -> dict[str, Wild]:
         """Return, by column, the values that lie far outside the training range."""

@@ -9,10 +9,11 @@ from harness.base.arrays import Array
 from harness.question.rows import Predicted
 from harness.stats.importance import cramers_v
 from harness.stats.resampling import t_value, wilson
-from harness.tables.levels import Levels, levels_of
+from harness.tables.levels import Levels, is_category, levels_of
 
 WITHOUT_LABELS = ("selection_rate", "mean_predicted")  # The figures that need no true values.
 _MAX_GROUPS, _MAX_CODES = 100, 20  # A column of more numbers than the second is cut into fifths.
+_MIN_NAMED = 5
 _MIN_UNITS = 20  # With fewer, the spread between units is too noisy to set an interval by.
 _MIN_ASSOCIATION, _PROXIES, _LEVELS = 0.3, 8, 10
 
@@ -25,6 +26,10 @@ class Proxy:
 
 
 def _groups(values: pd.Series) -> Levels:
+    """Among many values, a rare one is no group: it would name a person."""
+    sizes = values.value_counts()
+    if is_category(values) and (sizes > 0).sum() > _MAX_CODES:
+        return levels_of(values, min(_MAX_GROUPS, int((sizes >= _MIN_NAMED).sum())), 5)
     return levels_of(values, _MAX_GROUPS, _MAX_CODES // 2 if values.nunique() <= _MAX_CODES else 5)
 
 

@@ -25,6 +25,7 @@ class Effect:
     levels: list[str]
     centres: list[float]  # As in `Levels`.
     means: dict[str, list[float]]  # By class, its probability; for a regression, one line named "".
+    rows: tuple[int, ...] = ()  # That have each level.
 
 
 @dataclass(frozen=True)
@@ -145,4 +146,10 @@ def _effect(plan: Shuffling, column: int, plain: Array, shuffled: Array) -> Effe
     means = gains - is_level.mean(0) @ gains + shuffled.reshape(len(swaps), -1).mean(0)
     drawn = objective.drawn_outputs()
     lines = {name: objective.within_range(means[:, n]).tolist() for n, name in drawn.items()}
-    return Effect(str(plan.table.columns[column]), levels.names, levels.centres, lines)
+    return Effect(
+        str(plan.table.columns[column]),
+        levels.names,
+        levels.centres,
+        lines,
+        tuple(is_level.sum(axis=0).astype(int).tolist()),
+    )

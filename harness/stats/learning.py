@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.question.rows import Predicted
+from harness.stats.resampling import Expectation
 from harness.stats.validation import paired_difference, score_with_interval
 
 
@@ -16,12 +17,15 @@ class LearningCurve:
     error: float  # How far the last point is from a perfect score.
 
 
-def learning_curve(model: str, by_size: dict[int, Predicted], estimate: float) -> LearningCurve:
-    """The model was chosen on these rows. So the curve is moved until it ends at the run's `estimate`."""
+def learning_curve(model: str, by_size: dict[int, Predicted], expected: Expectation) -> LearningCurve:
+    """The model was chosen on these rows, so the curve is moved to end at the run's own estimate."""
     *_, before, last = by_size.values()
     truth, metric = last.rows.truth, last.rows.goal.metric
     scores = np.array([score_with_interval(each) for each in by_size.values()])
-    scores = (scores + estimate - scores[-1, 0]).clip(metric.low, metric.high)
+    estimate, sides = expected.estimate, scores - scores[:, :1]  # (points, 3)
+    wanted = np.array(expected[:3]) - estimate
+    sides = np.where(np.abs(sides[-1]) > 1e-12, sides * wanted / np.where(sides[-1], sides[-1], 1), wanted)
+    scores = (scores[:, :1] + estimate - scores[-1, 0] + sides).clip(metric.low, metric.high)
     gain = paired_difference(*((last, before) if metric.sign > 0 else (before, last)))
     error = abs(truth.score(truth.objective.perfect(truth.y)) - estimate)
     return LearningCurve(

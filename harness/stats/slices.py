@@ -14,9 +14,10 @@ from harness.tables.levels import is_category, levels_of
 _RANGES, _COMPARED_LEVELS = 5, 20
 _FALSE_ALARMS = 0.025  # For each of the two tests, over all slices together.
 _MIN_ROWS, _MIN_BLOCKS = 20, 5  # A smaller slice is scored, but not tested.
-# On many rows any difference is beyond chance, so a flag needs one of this size too.
-_MIN_EXTRA_ERROR = 0.25  # As a share of the other levels' error.
-_MIN_BIAS, _MIN_OVERALL_BIAS = 0.2, 0.05  # In standard deviations of the residuals.
+# On many rows any difference is beyond chance, so a flag needs one of some size too.
+_MIN_OVERALL_BIAS = 0.05  # In standard deviations of the residuals. For a slice, see `least_differences`.
+_CHANCE_EXCESS = 1.25  # Of the mean squared error.
+_SIZEABLE, _WORST = 0.05, 3  # So many slices with this share of the rows are named, flagged or not.
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,13 @@ class Slice:
     score: float
     low: float
     high: float
-    others: float  # The mean score of the column's other levels.
+    others: float  # The score of all other rows together.
     bias: float  # The mean of true less predicted: a number, or the positive class's probability.
     is_worse: bool = False
     is_biased: bool = False
+    predicted: float = 0.0  # The mean of true values less `bias`.
+    bias_margin: float = 0.0  # Chance alone gives a bias of up to this.
+    extra_error: float = 0.0  # As a share of the other rows' error, if that is enough to matter.
 
     @property
     def flagged(self) -> bool:
@@ -48,6 +52,13 @@ class Slices:
     rows: int
     found: list[Slice]
     bias: tuple[float, float] | None  # Over all rows, if beyond chance: the mean, and half its 95% interval.
+
+    @property
+    def worst(self) -> list[Slice]:
+        """The sizeable ones with the most error that are not flagged, since chance could explain them."""
+        sizeable = (each for each in self.found if each.rows >= _SIZEABLE * self.rows and each.extra_error)
+        worst = sorted(sizeable, key=lambda each: -each.extra_error)[:_WORST]
+        return [each for each in worst if not each.flagged]
 
     @property
     def flagged(self) -> list[Slice]:
@@ -77,6 +88,7 @@ class _Figures:
     size: float  # The number of rows, less for uneven weights.
     blocks: int
     is_testable: bool
+    rows: Array
 
 
 class _Judge:
@@ -104,7 +116,24 @@ class _Judge:
         size = truth.weights.sum() ** 2 / (truth.weights**2).sum()
         errors = np.array([standard_error(scores), standard_error(biases)])
         is_testable = size >= _MIN_ROWS and blocks >= _MIN_BLOCKS and truth.objective.is_testable(truth)
-        return _Figures(np.array([score, bias]), errors, size, truth.blocks, bool(is_testable))
+        return _Figures(np.array([score, bias]), errors, size, truth.blocks, bool(is_testable), rows)
+
+    def score_without(self, part: _Figures) -> float:
+        others = np.setdiff1d(self.whole.rows, part.rows, assume_unique=True)
+        return self.truth.take(others).score(self._predictions[others], self._threshold)
+
+    def errs_less(self, part: _Figures) -> bool:
+        """Whether its predictions are about as near to the true values as those of all rows, or nearer."""
+        errors = self.truth.objective.blend_errors(self._predictions, self.truth.y)
+        squares, weights = (errors**2).reshape(len(errors), -1).sum(axis=1), self.truth.weights
+        own = np.average(squares[part.rows], weights=weights[part.rows])
+        return bool(own <= _CHANCE_EXCESS * np.average(squares, weights=weights))
+
+    def mean_prediction(self, part: _Figures) -> float:
+        if not np.isfinite(part.values[1]):
+            return 0.0
+        predicted = self.truth.objective.leading(self._predictions[part.rows])[:, 0]
+        return float(np.average(predicted, weights=self.truth.weights[part.rows]))
 
     def at_least_pooled(self, part: _Figures) -> Array:
         """A few rows can agree by chance, so their error is at least what all rows imply for so many."""
@@ -160,12 +189,34 @@ def _slice(
         errors**2 + shares**2 @ np.array([judge.at_least_pooled(each) for each in rest]) ** 2
     )
     shortfall, error = metric.sign * (others[0] - score), np.nan_to_num(abs(judge.perfect - others[0]))
-    is_worse = shortfall > max(t_value(part.blocks, tail) * gap_errors[0], _MIN_EXTRA_ERROR * error)
+    predicted, elsewhere = judge.mean_prediction(part), judge.score_without(part)
+    least_error, least_bias = truth.objective.least_differences(judge.spread, predicted)
+    # Both must show it: the other levels one by one, and their rows together, which the page gives.
+    shortfall = min(shortfall, metric.sign * (elsewhere - score))
+    extra_error = shortfall / max(error, 1e-12) if shortfall > least_error * max(error, 1e-12) else 0.0
+    if extra_error and metric.is_relative and judge.errs_less(part):
+        extra_error = 0.0
+    is_worse = extra_error and shortfall > t_value(part.blocks, tail) * gap_errors[0]
     t = t_value(part.blocks, tail / 2)
-    is_biased = abs(bias) > max(t * errors[1], _MIN_BIAS * judge.spread)
+    is_biased = abs(bias) > max(t * errors[1], least_bias)
     is_biased &= np.sign(bias) * (bias - others[1]) > t * gap_errors[1]  # An overall bias is named once.
-    flags = (bool(part.is_testable and each) for each in (is_worse, is_biased))
-    return Slice(column, value, rows, score, low, high, float(others[0]), bias, *flags)
+    is_worse, is_biased = (bool(part.is_testable and each) for each in (is_worse, is_biased))
+    margin = float(np.nan_to_num(t_value(part.blocks) * errors[1]))
+    return Slice(
+        column,
+        value,
+        rows,
+        score,
+        low,
+        high,
+        elsewhere,
+        bias,
+        is_worse,
+        is_biased,
+        predicted,
+        margin,
+        float(extra_error),
+    )
 
 
 def worsened_slices(old: Predicted, new: Predicted) -> list[Worsened]:
@@ -192,11 +243,14 @@ def worsened_slices(old: Predicted, new: Predicted) -> list[Worsened]:
         (old_score, old_bias), (score, bias) = earlier.values.tolist(), part.values.tolist()
         # A loss or a bias that all rows share is named once, and not for each slice.
         loss, shared = sign * (old_score - score), sign * (before.whole.values[0] - now.whole.values[0])
-        is_worse = loss - np.fmax(shared, 0) > limits[0] and loss > _MIN_EXTRA_ERROR * abs(
-            before.perfect - old_score
+        least_error, least_bias = old.rows.objective.least_differences(
+            before.spread, now.mean_prediction(part)
+        )
+        is_worse = loss - np.fmax(shared, 0) > limits[0] and loss > least_error * max(
+            abs(before.perfect - old_score), 1e-12
         )
         own_bias = min(np.sign(bias) * (bias - usual) for usual in (0, old_bias + now.whole.values[1]))
-        is_biased = own_bias > max(limits[1], _MIN_BIAS * before.spread)
+        is_biased = own_bias > max(limits[1], least_bias)
         if is_worse or is_biased:
             found.append(Worsened(column, value, size, score, old_score, bias if is_biased else None))
     return sorted(found, key=lambda each: -each.rows * abs(each.score - each.before))

@@ -48,6 +48,7 @@ class Validation:
     agreements: list[Agreement]
     slices: list[Worsened] | None  # None if the rows' features are not at hand.
     known: Predicted  # The rows but for those of a class that the model lacks.
+    extra_error: float  # Over that of the estimate, as a share of it.
 
     @property
     def is_inside(self) -> bool:
@@ -64,6 +65,8 @@ def validate(old: Predicted, estimate: Expectation, new: Predicted) -> Validatio
     trained = len(np.unique(old.rows.predicted))
     relative_size = _relative_size(old.rows, new.rows)
     expected = expected_range(estimate, metric, trained, trained * relative_size)
+    if own := old.rows.objective.expected_on(old, new):
+        estimate, expected = _with_allowances(Expectation(*own), estimate, old)
     shortfall, limit = (
         metric.sign * (estimate[0] - score),
         max(metric.sign * (estimate[0] - end) for end in expected),
@@ -75,8 +78,33 @@ def validate(old: Predicted, estimate: Expectation, new: Predicted) -> Validatio
     slices = worsened_slices(old, known) if len(new.features.columns) else None
     agreements = _agreements(old, known, relative_size)
     return Validation(
-        len(new.values), score, low, high, estimate[0], expected, is_worse, agreements, slices, known
+        len(new.values),
+        score,
+        low,
+        high,
+        estimate[0],
+        expected,
+        is_worse,
+        agreements,
+        slices,
+        known,
+        shortfall / error if error > 0 else np.inf,
     )
+
+
+def _with_allowances(
+    own: Expectation, run: Expectation, old: Predicted
+) -> tuple[Expectation, tuple[float, ...]]:
+    """Return what the objective expects, with the run's allowances for the search's luck and for periods."""
+    perfect = old.rows.truth.score(old.rows.objective.perfect(old.rows.truth.y))
+    errors = np.abs(np.array([own.estimate, run.estimate, old.rows.truth.score(old.values)]) - perfect).clip(
+        1e-300
+    )
+    sides = np.array([own.low, own.high]) - own.estimate
+    sides = np.sign(sides) * np.hypot(sides, np.array(run.margins) * errors[0] / errors[1])
+    middle = perfect + (own.estimate - perfect) * errors[1] / errors[2]
+    ends = (middle + sides).clip(old.rows.goal.metric.low, old.rows.goal.metric.high)
+    return Expectation(middle, *ends), tuple(ends.tolist())
 
 
 def score_with_interval(found: Predicted) -> tuple[float, float, float]:
@@ -137,6 +165,11 @@ def _agreements(old: Predicted, new: Predicted, relative_size: float) -> list[Ag
     t = t_value(min(before.blocks, now.blocks), _BIAS_FALSE_ALARMS / 2 / len(old_pairs))
     for name, (predicted, observed) in objective.predicted_and_observed(new.values, now.y).items():
         old_predicted, old_observed = old_pairs[name]
+        scale = objective.scale_between(
+            np.average(old_predicted, weights=before.weights), np.average(predicted, weights=now.weights)
+        )
+        if scale != 1:
+            old_predicted, old_observed = scale * old_predicted, scale * old_observed
         usual, old_error = _mean_and_error(before, old_observed - old_predicted)
         bias, error = _mean_and_error(now, observed - predicted)
         # A few rows can agree by chance, so their error is at least what the old rows imply for so many.

@@ -12,8 +12,9 @@ from harness.stats.importance import Importance
 from harness.stats.learning import LearningCurve
 from harness.stats.ranking import Ranking
 from harness.stats.slices import Slices
-from harness.store.folder import DAMAGE, Folder, write
+from harness.store.folder import DAMAGE, Folder
 from harness.store.verdicts import Unconstrained
+from harness.store.writing import write
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Conclusion(BaseModel):
     curve: LearningCurve | None = None
     shuffled: Shuffled | None = None
     warnings: list[str] = []
+    groups: list[dict[str, Any]] | None = None  # Of groups.csv, in a run that no longer has the columns.
 
     def save(self, folder: Folder) -> None:
         write(folder.conclusion, self.model_dump_json().encode())

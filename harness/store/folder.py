@@ -1,24 +1,24 @@
-"""The folder itself: claiming it, locking it, and writing files whole or not at all."""
+"""A run's folder: claiming it, locking it, and what it holds."""
 
-import errno
 import hashlib
 import io
 import json
-import os
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
+from harness.base.shell import command_line
 from harness.store.log import LOG_FILE, Log
+from harness.store.writing import replace_files, replacing, set_aside, write, writing
 
 _PAGES = (
     *("leaderboard.md", "leaderboard.csv", "summary.json", "report.html", "submission.csv"),
@@ -128,18 +128,24 @@ class Folder:
         """Write the pages, and removes those written earlier that are not among them. Nothing else."""
         listed = self.store / "pages.txt"
         earlier = set(listed.read_text("utf-8").splitlines()) if listed.exists() else set()
-        # A file that the run has not written is the user's own.
-        for path in (self.path / name for name in pages.keys() - earlier):
-            if path.is_file():
-                with writing(path):
-                    path.replace(path.with_stem(f"{path.stem}.yours"))
+        earlier = {name for name in earlier if Path(name).parts[0] in _PAGES and ".." not in Path(name).parts}
+        # The list names a page before that is written, so that no interruption makes it the user's own.
+        set_aside(self.path, pages.keys() - earlier)
         write(listed, "\n".join(sorted(earlier | pages.keys())).encode())
-        for name, content in pages.items():
-            write(self.path / name, content)
-        for name in earlier - pages.keys():
-            if Path(name).parts[0] in _PAGES and ".." not in Path(name).parts:
-                (self.path / name).unlink(missing_ok=True)
+        replace_files(self.path, pages, earlier | pages.keys())
         write(listed, "\n".join(sorted(pages)).encode())
+
+    def discard(self) -> None:
+        """Remove the run, if it is one. The user's own files and recorded scores stay."""
+        if not (self.store / "harness").exists():
+            return
+        self.publish({})
+        for name in ("run.json", LOG_FILE):
+            (self.path / name).unlink(missing_ok=True)
+        shutil.rmtree(self.store, ignore_errors=True)
+        for folder in [*(self.path / name for name in _PAGES), self.path]:
+            with suppress(OSError):
+                folder.rmdir()
 
     def start_over(self) -> None:
         self.publish({})
@@ -159,42 +165,6 @@ def holds_input(file: Path, copy: str) -> bool:
         return _content_hash(stream) == Path(copy).parent.name
 
 
-def is_stream(path: Path) -> bool:
-    """Whether it is a pipe, a device or a descriptor such as /dev/stdout, which must not be replaced."""
-    return path.is_fifo() or path.is_char_device() or str(path.parent) in ("/dev", "/dev/fd", "/proc/self/fd")
-
-
-@contextmanager
-def output(path: Path) -> Iterator[IO[str]]:
-    """Open the file that the user named with --to. A link is followed, and a stream is written to."""
-    with nullcontext(path) if is_stream(path) else replacing(path.resolve()) as file, writing(path):
-        mode = "a" if is_stream(path) else "w"
-        with suppress(BrokenPipeError), file.open(mode, encoding="utf-8", newline="") as stream:
-            yield stream
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name that becomes `path` only if the block succeeds."""
-    partial = path.with_name(f".{path.name}.partial")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def write(path: Path, content: bytes, durable: bool = False) -> None:
-    """`durable` is for what cannot be made again, and so must survive a power cut."""
-    with replacing(path) as partial, partial.open("wb") as stream:
-        stream.write(content)
-        if durable:
-            stream.flush()
-            os.fsync(stream.fileno())
-
-
 def pack(facts: Mapping[str, Any]) -> bytes:
     """An .npz archive, with no pickles: the arrays, and the rest as JSON. Its checksums reveal damage."""
     arrays: dict[str, Any] = {name: value for name, value in facts.items() if isinstance(value, np.ndarray)}
@@ -212,24 +182,10 @@ def unpack(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def writing(place: Path) -> Iterator[None]:
-    """Word the OSError of a block that only writes."""
-    try:
-        yield
-    except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None)
-        remedy = "Free some disk space" if is_full else "Check the path and its permissions"
-        raise InputError(
-            f"Cannot write to {place}: {error.strerror or error}. {remedy}, then repeat the command. "
-            "What was finished is kept."
-        ) from None
-
-
-@contextmanager
 def reading(folder: Folder, name: str | Path) -> Iterator[Path]:
     """Word the error of a block that reads this file of the run."""
     try:
         yield folder.path / name
     except DAMAGE:
-        remedy = f"Run: harness search --out {folder.path}"
+        remedy = f"Run: harness search --out {command_line([folder.path])}"
         raise InputError(f"{folder.path / name} is damaged or gone. {remedy}") from None

@@ -4,7 +4,8 @@ import hashlib
 import json
 
 from harness.base.errors import InputError
-from harness.store.folder import DAMAGE, Folder, write
+from harness.store.folder import DAMAGE, Folder
+from harness.store.writing import write
 
 
 def content_key(submission: bytes) -> str:

@@ -23,9 +23,10 @@ from harness.question.scorers import Scorer
 from harness.question.truth import Goal
 from harness.spaces.syntax import Dimension
 from harness.stats.ranking import Given
-from harness.store.folder import DAMAGE, Folder, holds_input, pack, reading, unpack, write
+from harness.store.folder import DAMAGE, Folder, holds_input, pack, reading, unpack
 from harness.store.inheritance import Inheritance
 from harness.store.targets import load_targets
+from harness.store.writing import write
 from harness.tables.files.cells import find_name, name_key, named
 from harness.tables.parsing.roles import Role
 
@@ -154,9 +155,13 @@ class TestRows:
 
 
 def keep_arrays(folder: Folder, name: str, facts: dict[str, Any]) -> str:
-    """Store the arrays, those of objects as lists, and return their entry for `Manifest.copies`."""
+    """Store them, and return their entry for `Manifest.copies`."""
+    return folder.keep(packed_arrays(facts), f"{name}.npz")
+
+
+def packed_arrays(facts: dict[str, Any]) -> bytes:
     lists = {key: value.tolist() for key, value in facts.items() if getattr(value, "dtype", None) == "object"}
-    return folder.keep(pack(facts | lists), f"{name}.npz")
+    return pack(facts | lists)
 
 
 def load_arrays(folder: Folder, manifest: Manifest, name: str) -> dict[str, Any] | None:

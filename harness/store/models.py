@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
 from harness.base.errors import InputError, listing
 from harness.base.resources import library_version
+from harness.base.shell import command_line
 from harness.fitting.results import FinalFit
 from harness.migration.runs import updated_final_fit
-from harness.store.folder import DAMAGE, Folder, pack, unpack, write
+from harness.store.folder import DAMAGE, Folder, pack, unpack
 from harness.store.manifest import Manifest
+from harness.store.writing import write
 
 # Raise this only if a pickle cannot be migrated. Stored models are then trained again.
 MODEL_FORMAT = "1"
@@ -50,10 +53,12 @@ def save_model(folder: Folder, manifest: Manifest, key: str, final_fit: FinalFit
     write(Path(stem + ".npz"), pack({**vars(final_fit), "made_for": manifest.copies.get("test_rows")}))
 
 
-def checked_model(folder: Folder, manifest: Manifest, key: str, checksum: str | None = None) -> bytes:
-    """Return the pickle, once it is known to be whole and from these library versions."""
+def checked_model(
+    folder: Folder, manifest: Manifest, key: str, checksum: str | None = None, is_strict: bool = True
+) -> bytes:
+    """Return the pickle, once it is known to be whole and, if `is_strict`, from these library versions."""
     stem = _stem(folder, manifest, key)
-    remedy = f"To train it again, run: harness search --out {folder.path}"
+    remedy = f"To train it again, run: harness search --out {command_line([folder.path])}"
     try:
         saved, pickled = json.loads(Path(stem + ".json").read_bytes()), Path(stem + ".pkl").read_bytes()
         if hashlib.sha256(pickled).hexdigest() != (saved["sha256"] if checksum is None else checksum):
@@ -61,9 +66,17 @@ def checked_model(folder: Folder, manifest: Manifest, key: str, checksum: str | 
         then, now = saved["versions"], _versions(list(saved["versions"]))
     except DAMAGE:
         raise InputError(f"The model {key.partition('#')[0]} is not saved, or is damaged. {remedy}") from None
-    if changed := [f"{name} {then[name]} (now {now[name]})" for name in then if then[name] != now[name]]:
-        libraries = listing(changed).replace("sklearn", "scikit-learn")
-        raise InputError(f"The model was saved with another version: {libraries}. {remedy}")
+    changed = [name for name in then if then[name] != now[name]]
+    if not is_strict:  # A patch release keeps what pickles need.
+        changed = [name for name in changed if then[name].split(".")[:2] != now[name].split(".")[:2]]
+    libraries = listing(f"{name} {then[name]} (now {now[name]})" for name in changed)
+    message = f"The model was saved with another version: {libraries.replace('sklearn', 'scikit-learn')}."
+    if changed and is_strict:
+        raise InputError(f"{message} {remedy}")
+    if changed:
+        warnings.warn(
+            f"{message} It may fail, or predict differently. To be safe, fit it again.", stacklevel=1
+        )
     return pickled
 
 

@@ -64,13 +64,17 @@ class Sample:
         return Predicted(rows, predictions, threshold, features.set_axis(pd.Index(positions)))
 
     def keep(self, folder: Folder) -> str:
-        """Return its entry for `Manifest.copies`. The random rows are the file's first row group."""
+        """Return its entry for `Manifest.copies`."""
+        return folder.keep(self.to_bytes(), "sample.parquet")
+
+    def to_bytes(self) -> bytes:
+        """The random rows are the file's first row group."""
         table, stream = pa.Table.from_pandas(self.table, preserve_index=True), io.BytesIO()
         with pq.ParquetWriter(stream, table.schema, write_statistics=False) as writer:
             writer.write_table(table[: self.size])
             if len(table) > self.size:
                 writer.write_table(table[self.size :])
-        return folder.keep(stream.getvalue(), "sample.parquet")
+        return stream.getvalue()
 
 
 def load_sample(folder: Folder, manifest: Manifest, only_random: bool, name: str = "sample") -> Sample | None:

@@ -8,8 +8,9 @@ from pyarrow import feather
 from harness.base.hashing import digest
 from harness.fitting.table import Limits, TrainingTable
 from harness.question.rows import Rows
-from harness.store.folder import Folder, reading, replacing, write
+from harness.store.folder import Folder, reading
 from harness.store.manifest import Manifest
+from harness.store.writing import replacing, write
 from harness.tables.dataset.restricting import Sweep
 from harness.tables.files.frames import from_bytes, to_bytes
 from harness.tables.parsing.own_types import OwnType

@@ -1,11 +1,13 @@
 """A run of several targets: `targets.json`, and a run of its own for each under `targets/`."""
 
 import re
+from typing import Literal
 
 from pydantic import BaseModel
 
 from harness.base.errors import InputError
-from harness.store.folder import DAMAGE, Folder, write
+from harness.store.folder import DAMAGE, Folder
+from harness.store.writing import write
 
 FILE = "targets.json"
 
@@ -14,6 +16,8 @@ class Targets(BaseModel):
     names: list[str]
     command: str
     sample_header: list[str] = []  # The order of the submission's columns, if a sample gave one.
+    # While it restarts, some targets may still be those of the run before. Only a finished run predicts.
+    state: Literal["restarting", "searching", "finished"] = "finished"
 
     def folders(self, folder: Folder) -> dict[str, Folder]:
         """A name that could be no folder's, or that differs from another only in case, gets its position."""
@@ -26,7 +30,15 @@ class Targets(BaseModel):
             )
         return found
 
-    def save(self, folder: Folder) -> None:
+    def discard_others(self, folder: Folder) -> None:
+        """Remove the runs of the targets that the folder had before."""
+        own = {each.path.name.casefold() for each in self.folders(folder).values()}
+        for path in (folder.path / "targets").glob("*"):
+            if path.name.casefold() not in own:
+                Folder(path).discard()
+
+    def save(self, folder: Folder, state: Literal["restarting", "searching", "finished"]) -> None:
+        self.state = state
         write(folder.path / FILE, self.model_dump_json(indent=1).encode(), durable=True)
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from harness.fitting.results import Timings, Trial
 from harness.migration.runs import updated_trial
 from harness.question.constraints import Footprint
-from harness.store.folder import DAMAGE, Folder, pack, reading, unpack, write
+from harness.store.folder import DAMAGE, Folder, pack, reading, unpack
 from harness.store.manifest import FamilyRecord
+from harness.store.writing import write
 
 
 def family_folder(folder: Folder, record: FamilyRecord) -> Path:

@@ -29,7 +29,7 @@ from harness.store.table import load_table
 from harness.store.targets import Targets, load_targets
 from harness.train.inheriting import prepare_refit, take_over_trials
 from harness.train.searching import train
-from harness.train.storing import StoredInputs, shared, store
+from harness.train.storing import StoredInputs, share, store
 
 _FROM_THE_STORED_TABLE = (
     "The run's table is read differently now than when it was made, so the search cannot go on. Its final "
@@ -61,6 +61,8 @@ def search(flags: Flags, job: Job) -> Fitted:
     try:
         if not isinstance(flags["target"], list):
             return Fitted([_search(resolve_request(flags, resume, continues=not job.fresh), None, job)])
+        if any(flags.get(key) for key in ("train", "dataset")):
+            job = _restarting_too(job, run_folder(flags))
         several = resolve_several(flags, resume, continues=not job.fresh)
         return _search_each(several, read_each(several, job.executor.slots), job)
     except ReadDifferently:
@@ -72,6 +74,12 @@ def search(flags: Flags, job: Job) -> Fitted:
     return Fitted([_train_again(run, job) for run in runs], load_targets(run_folder(flags)))
 
 
+def _restarting_too(job: Job, folder: Folder) -> Job:
+    """An interrupted restart of several targets is carried through, with --fresh or without."""
+    targets = load_targets(folder)
+    return replace(job, fresh=True) if targets and targets.state == "restarting" else job
+
+
 def _train_again(run: StoredRun, job: Job) -> tuple[StoredRun, Summary]:
     """Make the final models that are missing or out of date, from the table as the run read it."""
     request = resolve_request({"out": run.folder.path}, resume=True)
@@ -81,7 +89,8 @@ def _train_again(run: StoredRun, job: Job) -> tuple[StoredRun, Summary]:
         run.require_unchanged()
         table = load_table(run.folder, run.manifest, run.rows)
         plan = replace(plan_families(request, table, run.manifest), records=run.manifest.families)
-        stored = shared(request, table, plan, job.executor, run.manifest, run.sample, run.conclusion)
+        share(request, table, plan, job.executor, run.manifest)
+        stored = StoredInputs.of(table, run.manifest, run.sample, run.conclusion)
         train(request, stored, plan, job.executor, job.started)
     run = StoredRun(run.folder)
     return run, collect(run)
@@ -103,14 +112,21 @@ def refit(
     targets = Targets(names=names, command=command)
     folders = targets.folders(folder).values() if len(names) > 1 else [folder]
     prepared = [
-        prepare_refit(run, model, flags, own, command, job.executor.slots)
+        prepare_refit(run, model or _refitted_model(run, len(names)), flags, own, command, job.executor.slots)
         for run, own in zip(earlier, folders, strict=True)
     ]
     if len(names) == 1:
         return Fitted([_search(*prepared.pop(), job)])
     requests = [request for request, _ in prepared]
     targets.sample_header = sample_header(requests[0].settings)
-    return _search_each(Several(folder, targets, requests, None), [inputs for _, inputs in prepared], job)
+    several = Several(folder, targets, requests, None)
+    return _search_each(several, [inputs for _, inputs in prepared], _restarting_too(job, folder))
+
+
+def _refitted_model(run: StoredRun, targets: int) -> str | None:
+    """A target for which nothing beat the baseline must not stop the others. Its best model tries again."""
+    names = [each.name for each in run.standings if each.name != "baseline"]
+    return names[0] if targets > 1 and names else None
 
 
 def _search_each(several: Several, inputs: list[Inputs], job: Job) -> Fitted:
@@ -120,7 +136,8 @@ def _search_each(several: Several, inputs: list[Inputs], job: Job) -> Fitted:
     del own
     results = []
     with several.folder.locked():
-        several.targets.save(several.folder)
+        _start_as_one(several, inputs, job.fresh)
+        job = replace(job, fresh=False)
         for request in several.requests:
             began = time.monotonic()
             if several.seconds:  # A search ends at its start plus its own share.
@@ -131,7 +148,22 @@ def _search_each(several: Several, inputs: list[Inputs], job: Job) -> Fitted:
         several.folder.publish(
             overview.pages(several.targets, several.folder, summaries) if job.then_report else {}
         )
+        several.targets.save(several.folder, "finished")
     return Fitted(results, several.targets)
+
+
+def _start_as_one(several: Several, inputs: list[Inputs], fresh: bool) -> None:
+    """Store every target's inputs before any is searched, so that the run can go on from its folder alone."""
+    folder, targets = several.folder, several.targets
+    targets.save(folder, "restarting" if fresh else "searching")
+    if fresh:
+        folder.publish({})
+        targets.discard_others(folder)
+    for request, own in reversed(list(zip(several.requests, inputs, strict=True))):
+        if fresh or not request.folder.manifest.exists():
+            with request.folder.locked():
+                store(request, own, _planned(request, own, fresh), fresh)
+    targets.save(folder, "searching")
 
 
 def _search(
@@ -194,6 +226,7 @@ def _begin(request: Request, inputs: Inputs, job: Job, lock: ExitStack) -> tuple
         ]
     for message in [*inputs.notes, *warnings, *plan.notes, *plan.restarts]:
         say(message)
-    stored = store(request, inputs, plan, job.executor, fresh)
+    table, stored = store(request, inputs, plan, fresh)
+    share(request, table, plan, job.executor, stored.manifest)
     take_over_trials(request, plan)
     return stored, plan

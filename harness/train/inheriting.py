@@ -1,6 +1,5 @@
 """Prepares a refit: the earlier run's question and models, on a new table."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,8 @@ import pandas as pd
 
 from harness.base.decision import Decision, keeping
 from harness.base.errors import InputError, listing
-from harness.base.settings import FEATURE_ROLES, Settings, as_arguments, with_one_metric
+from harness.base.settings import FEATURE_ROLES, ColumnSetting, Settings, as_arguments, with_one_metric
+from harness.base.shell import command_line
 from harness.base.toml_files import checked
 from harness.prepare.families import Plan
 from harness.prepare.inputs import Inputs, read_inputs
@@ -38,11 +38,11 @@ _KINDS = {"continuous": "numbers", "discrete": "numbers", "date": "dates", "text
 def refit_command(flags: Flags, earlier: Path | None, to: Path, model: str | None) -> str:
     """`earlier` is None if the earlier run, or the new table, has no file that will last."""
     if earlier is None:
-        return shlex.join(["harness", "search", "--out", str(to)])
+        return command_line(["harness", "search", "--out", str(to)])
     given = {key: value for key, value in flags.items() if not is_unset(value)}
     words = as_arguments(checked(Settings, with_one_metric(given), "Bad setting"), list(given))
     words += ["--model", model] if model else []
-    return shlex.join(["harness", "refit", *words, "--to", str(to), "--out", str(earlier)])
+    return command_line(["harness", "refit", *words, "--to", str(to), "--out", str(earlier)])
 
 
 def prepare_refit(
@@ -74,6 +74,14 @@ def prepare_refit(
         request = replace(request, settings=settings.model_copy(update=missed))
         inputs = read_inputs(request, cores, cells)
     inputs.warnings[:0] = [*_changed_classes(manifest, inputs), *_changed_columns(manifest, inputs, unused)]
+    if lost := [
+        repr(each.name) for each in earlier.parser.protected if not find_name(each.name, inputs.data.roles)
+    ]:
+        inputs.warnings.insert(
+            0,
+            f"The table lacks the protected column {listing(lost)}, so the refit has no results by its "
+            "groups. To get them, add the column and refit again.",
+        )
 
     shared = _shared_rows(earlier, inputs)
     optimism = {name: shared * each for name, each in _optimism(earlier, inheritance).items()}
@@ -155,6 +163,8 @@ def _same_columns(
         and roles[name].reason != DECIDED
     ]
 
+    columns = _with_date_orders(earlier, settings.columns, [*dropped, *ignored])
+
     def kept(names: list[str]) -> list[str]:
         return [name for name in dict.fromkeys(names) if not find_name(name, gone)]
 
@@ -164,10 +174,23 @@ def _same_columns(
         "protected": kept(named(settings.protected, list(roles))),
         "monotone": {name: settings.monotone[name] for name in kept(list(settings.monotone))},
         "slices": kept(named(settings.slices, list(roles))),
-        "columns": {name: settings.columns[name] for name in kept(list(settings.columns))},
+        "columns": {name: columns[name] for name in kept(list(columns))},
         "id": next(iter(kept([name for name, role in roles.items() if role.name == "id"])), None),
     }
     return settings.model_copy(update=changes), new
+
+
+def _with_date_orders(
+    earlier: StoredRun, stated: dict[str, ColumnSetting], dropped: list[str]
+) -> dict[str, ColumnSetting]:
+    """A new table may not prove by itself whether the day or the month comes first."""
+    columns = dict(stated)
+    for each in (each for each in earlier.parser.columns if each.style in ("day-first", "month-first")):
+        name = find_name(each.name, stated) or each.name
+        role = "drop" if find_name(name, dropped) else ""
+        setting = columns[name].model_dump() if name in columns else {"role": role}
+        columns[name] = ColumnSetting.model_validate(setting | {"date": each.style})
+    return columns
 
 
 def _changed_classes(manifest: Manifest, inputs: Inputs) -> list[str]:

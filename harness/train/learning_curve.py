@@ -91,4 +91,4 @@ def _curve(run: StoredRun, executor: Executor) -> LearningCurve:
             f"{standing.name} cannot be trained on half of the {whole:,} rows of a fold. A curve needs more "
             "rows."
         )
-    return learning_curve(standing.name, by_size | {whole: last}, run.expected(standing.name)[0])
+    return learning_curve(standing.name, by_size | {whole: last}, run.expected(standing.name))

@@ -22,10 +22,11 @@ from harness.question.rows import Rows
 from harness.spaces.shape import Shape
 from harness.store import trials
 from harness.store.conclusion import Conclusion, load_conclusion
-from harness.store.folder import Folder, writing
+from harness.store.folder import Folder
 from harness.store.manifest import Manifest, RowNames, keep_arrays, load_manifest, row_arrays
 from harness.store.sample import Sample
 from harness.store.table import keep_table
+from harness.store.writing import writing
 from harness.tables.files.cells import as_text
 from harness.tables.parsing.example import Example
 from harness.train.limiting import Reading, final_reading, overhead_of
@@ -43,8 +44,15 @@ class StoredInputs:
     test_rows: int
     earlier: Conclusion | None  # Of the same trials, if the run had finished before.
 
+    @classmethod
+    def of(
+        cls, table: TrainingTable, manifest: Manifest, sample: Sample, earlier: Conclusion | None
+    ) -> "StoredInputs":
+        test_rows = 0 if table.test is None else len(table.test)
+        return cls(manifest, table.rows, table.shape, sample, test_rows, earlier)
 
-def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fresh: bool) -> StoredInputs:
+
+def store(request: Request, inputs: Inputs, plan: Plan, fresh: bool) -> tuple[TrainingTable, StoredInputs]:
     """The caller holds the folder's lock."""
     folder = request.folder
     earlier = None if fresh or plan.restarts else load_conclusion(folder)
@@ -64,22 +72,12 @@ def store(request: Request, inputs: Inputs, plan: Plan, executor: Executor, fres
         trials.keep_space(folder, plan.records[name], family.space.files)
     manifest.save(folder)
     trials.drop_families_except(folder, list(plan.records.values()))
-    return shared(request, table, plan, executor, manifest, sample, earlier)
+    return table, StoredInputs.of(table, manifest, sample, earlier)
 
 
-def shared(
-    request: Request,
-    table: TrainingTable,
-    plan: Plan,
-    executor: Executor,
-    manifest: Manifest,
-    sample: Sample,
-    earlier: Conclusion | None,
-) -> StoredInputs:
-    """Hand a stored run's table to the workers, and return what the coordinator keeps."""
+def share(request: Request, table: TrainingTable, plan: Plan, executor: Executor, manifest: Manifest) -> None:
+    """Hand a stored run's table to the workers."""
     share_problem(request, replace(table, limits=replace(table.limits, room=manifest.room)), plan, executor)
-    test_rows = 0 if table.test is None else len(table.test)
-    return StoredInputs(manifest, table.rows, table.shape, sample, test_rows, earlier)
 
 
 def share_problem(
@@ -115,6 +113,7 @@ def _copies(
     )
     test_hash = digest(test.features) if test else None
     example = Example.of(data.first_cells, data.raw, reading.roles, reading.parser)
+
     copies |= {
         "rows": keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers))),
         "table": keep_table(folder, table, test_hash),

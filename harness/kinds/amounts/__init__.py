@@ -14,6 +14,7 @@ from harness.kinds.numbers.metrics import mean_loss
 from harness.question.kind import Loss
 from harness.question.truth import Truth
 
+_MIN_RELATIVE_BIAS = 0.1
 _POWERS = {"poisson_deviance": 1.0, "gamma_deviance": 2.0}
 
 
@@ -44,6 +45,10 @@ class Deviance(Mean):
     @property
     def has_whole_intervals(self) -> bool:
         return self.is_count
+
+    def least_differences(self, spread: float, mean: float) -> tuple[float, float]:
+        """Even the true model's deviance changes with the mean, so only a bias counts."""
+        return np.inf, _MIN_RELATIVE_BIAS * mean
 
     def unscorable(self, y: Array) -> tuple[Array, str, str]:
         if self.power >= 2:

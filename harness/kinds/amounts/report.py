@@ -11,6 +11,7 @@ from harness.report.render.content import Block, Heading, Table
 from harness.report.render.plots import Plot, Series, axis, diagonal
 from harness.report.render.text import number
 from harness.report.summary import Summary
+from harness.stats.slices import Slice
 
 
 class AmountWording(NumberWording):
@@ -22,6 +23,22 @@ class AmountWording(NumberWording):
             f"In cross-validation, {called(entry.name)} expected a total of {number(totals[0], True)}, and "
             f"the actual total was {number(totals[1], True)}{weighting(self.goal)}."
         )
+
+    def slice_figure(self, found: Slice) -> tuple[str, float, float, float]:
+        """The deviance changes with the mean, and so says nothing of a slice. The range is that of chance."""
+        expected = found.predicted or np.nan
+        margin = found.bias_margin / expected
+        return "actual / expected", 1 + found.bias / expected, max(0.0, 1 - margin), 1 + margin
+
+    def slice_faults(self, found: Slice) -> Iterator[str]:
+        _, ratio, low, high = self.slice_figure(found)
+        if not np.isfinite(ratio):
+            yield from super().slice_faults(found)
+        elif found.is_biased:
+            yield (
+                f"the actual total is {ratio:.2f} times the expected one, where chance would give {low:.2f} "
+                f"to {high:.2f}"
+            )
 
     def sections(self, summary: Summary) -> Iterator[Block]:
         tenths = _by_tenth(summary)

@@ -24,6 +24,7 @@ _COST_SMOOTHING = 2.0  # In steps between candidate thresholds. In simulation, i
 _RIVAL_CLASSES = 5  # So many of the commonest classes could be the majority of a resample.
 _TRUSTED_ROWS, _MIN_TRUST = 250, 0.6  # Errors in classes often cancel by chance on few rows.
 _MIN_OF_CLASS = 5  # In a slice that is tested.
+_MAX_COMPARED = 10  # With more classes, protected groups are compared by their error rate alone.
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,9 @@ class Classes(Objective):
         return cost_metric(self.costs) if self.costs else METRICS[name]
 
     def stand_in(self, scorer: Scorer, predictions: Array, threshold: float | None) -> StoredProbabilities:
-        return StoredProbabilities(predictions, self.decide(predictions, threshold), scorer.classes)
+        return StoredProbabilities(
+            predictions, self.decide(predictions, threshold), scorer.classes, scorer.reverses_classes
+        )
 
     def smoothed(self, scores: Array) -> Array:
         return smoothed(scores) if self.costs else scores
@@ -171,6 +174,16 @@ class Classes(Objective):
             for name, total in {"precision": predicted, "recall": actual}.items()
         }
 
+    def calibration_error(self, predictions: Array, truth: Truth) -> float:
+        """Return the mean distance of a probability from its outcome's rate, over tenths of the rows."""
+        if truth.goal.metric.needs == "labels":
+            return 0.0
+        errors = []
+        for predicted, observed in self.predicted_and_observed(predictions, truth.y).values():
+            tenths = np.array_split(np.argsort(predicted, kind="stable"), 10)
+            errors.append(sum(abs(truth.weights[rows] @ (predicted - observed)[rows]) for rows in tenths))
+        return float(np.mean(errors) / truth.weights.sum())
+
     def rival_baselines(self, truth: Truth) -> list[Array]:
         """A narrow majority may be luck."""
         if truth.goal.metric.needs != "labels":
@@ -182,7 +195,10 @@ class Classes(Objective):
         return {self.labels[n]: (predictions[:, n], y == n) for n in self.scored_classes}
 
     def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
-        return {"error_rate": self.decide(predictions, threshold) != y}
+        decided = self.decide(predictions, threshold)
+        compared = self.labels if len(self.labels) <= _MAX_COMPARED else ()
+        shares = {f"selection_rate({label})": decided == code for code, label in enumerate(compared)}
+        return {"error_rate": decided != y, **shares}
 
     @property
     def _class_weights(self) -> Array:
@@ -294,6 +310,7 @@ class TwoClasses(Classes):
             "false_negative_rate": np.where(happened, ~flagged, np.nan),
             "mean_predicted": predictions[:, self.positive],
             "mean_observed": happened,
+            "bias": predictions[:, self.positive] - happened,
         }
 
     def blend_errors(self, predictions: Array, y: Array) -> Array:

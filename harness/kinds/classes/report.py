@@ -27,7 +27,7 @@ class ClassWording(Wording):
     drawn_name = "probability of a class"
     has_unit = False
     measures: ClassVar = {
-        "error_rate": Measure("error rate", "the share of rows that get a wrong class", True, True)
+        "error_rate": Measure("error rate", "the share of rows that get a wrong class", True)
     }
     _rated = "the likeliest class"  # Whose probability is checked.
     _rates_of = "averaged over the classes"
@@ -109,7 +109,7 @@ class ClassWording(Wording):
         predictions = entry.out_of_fold(self.goal)
         labels = self.objective.decide(predictions, standing.threshold)
         return [
-            _confidence(truth, predictions),
+            _confidence(truth, predictions, labels),
             *self.calibration("", truth, predictions),
             confusion_table(truth, labels),
             *rates_by_class(truth, labels),
@@ -154,10 +154,17 @@ class ClassWording(Wording):
             "last two columns agree.",
         )
 
+    def measure(self, name: str) -> Measure:
+        if not name.startswith("selection_rate("):
+            return super().measure(name)
+        label = name.removeprefix("selection_rate(").removesuffix(")")
+        return Measure(f"share predicted as “{quoted(label)}”", is_share=True)
+
     def agreement(self, target: str, found: Agreement) -> str:
         return (
-            f"The model predicted {quoted(target)} = {quoted(found.name)} in {percentage(found.predicted)} "
-            f"of the rows (its mean probability), and that occurred in {percentage(found.observed)}."
+            f"The model's mean probability of {quoted(target)} = {quoted(found.name)} was "
+            f"{percentage(found.predicted)}, and that class occurred in {percentage(found.observed)} of the "
+            "rows."
         )
 
     def corrections(self, corrections: Corrections) -> Iterator[str]:
@@ -177,8 +184,8 @@ class ClassWording(Wording):
         }
 
 
-def _confidence(truth: Truth, predictions: Array) -> Plot:
-    x, kept, right = _by_confidence(truth, predictions).T
+def _confidence(truth: Truth, predictions: Array, labels: Array) -> Plot:
+    x, kept, right = _by_confidence(truth, predictions, labels).T
     return Plot(
         "Gain from a threshold",
         f"You can leave the less sure rows undecided. The model is right on {right[0]:.0%} of all rows, and "
@@ -189,9 +196,8 @@ def _confidence(truth: Truth, predictions: Array) -> Plot:
     )
 
 
-def _by_confidence(truth: Truth, predictions: Array) -> Array:
+def _by_confidence(truth: Truth, predictions: Array, labels: Array) -> Array:
     """Return lines of a threshold on the label's probability, the share of rows kept, and of those right."""
-    labels = truth.objective.decide(predictions)
     confidence, lines = predictions[np.arange(len(labels)), labels], []
     for threshold in np.unique(np.quantile(confidence[truth.weights > 0], np.arange(20) / 20)):
         weights = truth.weights * (confidence >= threshold)

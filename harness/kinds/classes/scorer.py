@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from harness.base.arrays import Array
+from harness.base.errors import InputError
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.metrics import KAPPA, METRICS
 from harness.kinds.classes.stored import StoredProbabilities
@@ -21,7 +22,7 @@ from harness.tables.dataset.target import Asked
 def under_scorer(scorer: Scorer, truth: Truth, objective: Classes, asked: Asked) -> Goal:
     """Unless --positive is given, the run takes the scorer's positive class."""
     truth, is_stated = trial_rows(truth), asked.settings.positive is not None
-    trial = ScorerTrial(scorer, truth, _made_up_predictions(truth), _spellings(scorer, objective, is_stated))
+    trial = _tried(scorer, truth, objective, is_stated)
     if isinstance(objective, TwoClasses) and _own_positive(trial.scorer, truth) == 1 - objective.positive:
         other = objective.labels[1 - objective.positive]
         if is_stated:
@@ -45,6 +46,22 @@ def under_scorer(scorer: Scorer, truth: Truth, objective: Classes, asked: Asked)
     assert truth.goal.scorer
     tunes_threshold = are_two and trial.scorer.needs == "labels" and _counts_both_mistakes(truth)
     return replace(truth.goal, scorer=replace(truth.goal.scorer, tunes_threshold=tunes_threshold))
+
+
+def _tried(scorer: Scorer, truth: Truth, objective: Classes, is_stated: bool) -> ScorerTrial:
+    """scikit-learn gives a scorer the alphabetically last class's probability. It may expect the other."""
+    probes = _made_up_predictions(truth)
+    try:
+        return ScorerTrial(scorer, truth, probes, _spellings(scorer, objective, is_stated))
+    except InputError:
+        if isinstance(objective, TwoClasses) and objective.typed_labels[objective.positive] == min(
+            objective.typed_labels
+        ):
+            with suppress(InputError):
+                return ScorerTrial(
+                    replace(scorer, reverses_classes=True), truth, probes, [objective.typed_labels]
+                )
+        raise
 
 
 def _made_up_predictions(truth: Truth) -> list[Array]:

@@ -15,10 +15,13 @@ class StoredProbabilities(StoredPredictions):
     given: Needs = "labels"
     estimator_type = "classifier"
 
-    def __init__(self, probabilities: Array, answers: Array, classes: tuple[Label, ...]) -> None:
+    def __init__(
+        self, probabilities: Array, answers: Array, classes: tuple[Label, ...], is_reversed: bool = False
+    ) -> None:
         super().__init__(answers)
         self._labels = np.array(classes)
-        self.classes_ = np.sort(self._labels)
+        self._order = np.argsort(self._labels)[:: -1 if is_reversed else 1]
+        self.classes_ = self._labels[self._order]
         self._probabilities = probabilities
 
     def _decoded(self, y: Array) -> Array:
@@ -26,7 +29,7 @@ class StoredProbabilities(StoredPredictions):
 
     def predict_proba(self, X: Any) -> Array:
         self.given = "probabilities"
-        return self._probabilities[:, np.argsort(self._labels)]
+        return self._probabilities[:, self._order]
 
     def decision_function(self, X: Any) -> Array:
         logs = np.log(self.predict_proba(X).clip(1e-300))

@@ -26,16 +26,17 @@ class TwoClassWording(ClassWording):
     objective: TwoClasses
     measures: ClassVar = {
         "selection_rate": Measure(
-            "selection rate", "the share of rows that are predicted as the positive class", True, True
+            "selection rate", "the share of rows that are predicted as the positive class", True
         ),
         "false_positive_rate": Measure(
-            "false positive rate", "the share of negative rows that are predicted as positive", True, True
+            "false positive rate", "the share of negative rows that are predicted as positive", True
         ),
         "false_negative_rate": Measure(
-            "false negative rate", "the share of positive rows that are predicted as negative", True, True
+            "false negative rate", "the share of positive rows that are predicted as negative", True
         ),
         "mean_predicted": Measure("mean predicted", "the mean probability of the positive class", True),
         "mean_observed": Measure("mean observed", "the share of rows that really are positive", True),
+        "bias": Measure("bias", "the mean probability less the share that really is positive", True),
     }
 
     def __init__(self, goal: Goal) -> None:
@@ -114,10 +115,12 @@ class TwoClassWording(ClassWording):
         lines = []
         for share in _FOLLOWED_UP:
             for point in points[points["flagged"].between(1e-12, share + 1e-9)].head(1).to_dict("records"):
-                rows = f"{point['rows'] // len(summary.rows.folds):,} ({point['flagged']:.1%})"
-                rates = [f"{point[name]:.1%}" for name in ("recall", "precision")]
-                cost = [score(self.goal, point["cost"])] if self.objective.costs else []
-                lines.append([f"{share:.0%}", f"{point['threshold']:.12g}", rows, *rates, *cost])
+                lines.append((f"{share:.0%}", point))
+        cut = summary.ranked[0][1].threshold
+        used = points[points["threshold"] == (0.5 if cut is None else cut)].to_dict("records")
+        table = sorted(
+            [*lines, *(("**in use**", point) for point in used)], key=lambda line: line[1]["flagged"]
+        )
         yield Heading("If you can follow up only some rows")
         yield (
             f"Suppose that you act only on the rows to which {called(first)} gives the highest "
@@ -126,11 +129,22 @@ class TwoClassWording(ClassWording):
             f"--threshold`. {link('thresholds.csv', 'thresholds.csv')} lists more of them."
         )
         header = ["follow up", "threshold", "rows flagged", "caught (recall)", "precision"]
-        yield Table([*header, "cost per row"] if self.objective.costs else header, lines, ())
+        yield Table(
+            [*header, "cost per row"] if self.objective.costs else header,
+            [self._followed_up(summary, *line) for line in table],
+            (),
+        )
         if not lines:
             yield (
                 "No threshold flags fewer than half of the rows, since so many share the highest probability."
             )
+
+    def _followed_up(self, summary: Summary, name: str, point: dict[Any, Any]) -> list[str]:
+        rows = f"{point['rows'] // len(summary.rows.folds):,} ({point['flagged']:.1%})"
+        rates = [f"{point[rate]:.1%}" for rate in ("recall", "precision")]
+        cost = [score(self.goal, point["cost"])] if self.objective.costs else []
+        threshold = f"{point['threshold']:.12g}" if name.endswith("%") else f"{point['threshold']:.3g}"
+        return [name, threshold, rows, *rates, *cost]
 
     def errors(self, summary: Summary) -> list[Plot | Table]:
         (entry, standing), truth = summary.ranked[0], summary.rows.truth

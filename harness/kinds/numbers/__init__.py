@@ -54,7 +54,7 @@ class Mean(Objective):
 
     @property
     def has_whole_intervals(self) -> bool:
-        return False
+        return self.is_count and bool(self.exposure)
 
     def unscorable(self, y: Array) -> tuple[Array, str, str]:
         """Return which true values the metric cannot score, what is wrong with them, and the remedy."""
@@ -114,13 +114,28 @@ class Mean(Objective):
         errors = predictions - y
         return {"mean_predicted": predictions, "mean_observed": y, "bias": errors, "error": np.abs(errors)}
 
+    def expected_on(self, old: Predicted, new: Predicted) -> tuple[float, float, float] | None:
+        """A score changes with the exposure, however good the model is."""
+        from harness.kinds.numbers.dispersion import expected_score
+
+        return expected_score(old, new, self.is_count) if self.exposure else None
+
+    def scale_between(self, old_mean: float, new_mean: float) -> float:
+        return new_mean / old_mean if self.exposure and old_mean else 1.0
+
+    def as_rates(self, predictions: Array, features: Any) -> Array:
+        return predictions / features[self.exposure].to_numpy() if self.exposure else predictions
+
     def diagnosis(self, held_out: Predicted) -> dict[str, Any]:
         return {"coverage": self.intervals(held_out).coverage()}
 
     def intervals(self, held_out: Predicted) -> Any:
+        from harness.kinds.numbers.count_intervals import CountIntervals
         from harness.kinds.numbers.intervals import Intervals  # `--help` should not wait for pandas.
 
-        return Intervals(held_out, self.has_whole_intervals)
+        if self.has_whole_intervals and CountIntervals.suit(held_out):
+            return CountIntervals(held_out)
+        return Intervals(held_out, self.has_whole_intervals, follows_mean=bool(self.exposure))
 
     def blend_errors(self, predictions: Array, y: Array) -> Array:
         return -self.residuals(predictions, y)[:, None]

@@ -8,13 +8,15 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.model.ranges import Ranges, SizeModel
+from harness.kinds.numbers.dispersion import Dispersion
+from harness.model.ranges import Ranges, SizeModel, usual_sizes
 from harness.question.rows import Predicted
 
 _PARTS = 4
@@ -33,7 +35,8 @@ class Coverage:
 
 
 class Intervals:
-    def __init__(self, held_out: Predicted, is_whole: bool) -> None:
+    def __init__(self, held_out: Predicted, is_whole: bool, follows_mean: bool = False) -> None:
+        """With `follows_mean`, a width grows with the prediction past any that the rows have."""
         rows, positions = held_out.rows, held_out.features.index.to_numpy()
         truth = rows.truth.take(positions)
         self._table = held_out.features
@@ -42,7 +45,11 @@ class Intervals:
         self._floor = 0 if truth.y.min() >= 0 else -np.inf
         self._is_whole = is_whole
         self._residuals = truth.y - self._predictions
-        sizes = np.abs(self._residuals)
+        self._variance = None
+        if follows_mean:
+            found = Dispersion.of(truth.y, self._predictions, is_count=False)
+            self._variance = (found.scale, found.excess)
+        sizes = np.abs(self._residuals) / usual_sizes(self._predictions, self._variance)
         self._sizes = sizes / (sizes.mean() or 1) + 0.01
         self._groups = (
             None if rows.metadata.groups is None else rows.metadata.groups[rows.predicted[positions]]
@@ -52,7 +59,7 @@ class Intervals:
             times = rows.metadata.times[rows.predicted[positions]]
             self._part = np.searchsorted(np.sort(times), times) * _PARTS // len(times)
 
-    def __call__(self, level: float) -> Ranges:
+    def __call__(self, level: float) -> Any:
         if not (isinstance(level, Real) and 0 < level < 1):
             raise InputError(f"The interval's level must lie between 0 and 1, such as 0.9, not {level!r}.")
         if (units := self._units(slice(None))) < _units_needed(level):
@@ -62,10 +69,18 @@ class Intervals:
                 f"A level of {level:g} needs at least {_units_needed(level):,} held-out {noun}, and this run "
                 f"has {units:,}. Choose a level of up to {highest:g}."
             )
+        return self._final_ranges(level)
+
+    def _held_out_ends(self, level: float, others: Array, own: Array) -> Array:
+        return self._ends(self._predictions[own], self._scales[own], self._quantiles(level, others))
+
+    def _final_ranges(self, level: float) -> Any:
         with threadpool_limits(1):
             power = self._cross_fitted[1]
             sizes = self._final if power else None
-        return Ranges(self._quantiles(level, slice(None)), self._floor, self._is_whole, sizes, power)
+        return Ranges(
+            self._quantiles(level, slice(None)), self._floor, self._is_whole, sizes, power, self._variance
+        )
 
     def coverage(self) -> list[Coverage]:
         """Return it for each usual level that the rows support."""
@@ -75,12 +90,7 @@ class Intervals:
         for level in _REPORTED_LEVELS:
             if not splits or min(self._units(others) for others, _ in splits) < _units_needed(level):
                 break
-            low, high = np.concatenate(
-                [
-                    self._ends(self._predictions[own], self._scales[own], self._quantiles(level, others))
-                    for others, own in splits
-                ]
-            ).T
+            low, high = np.concatenate([self._held_out_ends(level, others, own) for others, own in splits]).T
             y, widths = np.concatenate([actual[own] for _, own in splits]), high - low
             y = y.round() if self._is_whole else y
             hits = (low - 1e-12 * abs(y) <= y) & (y <= high + 1e-12 * abs(y))
@@ -110,7 +120,7 @@ class Intervals:
 
     @cached_property
     def _scales(self) -> Array:
-        return np.asarray(np.power(*self._cross_fitted))
+        return np.asarray(np.power(*self._cross_fitted) * usual_sizes(self._predictions, self._variance))
 
     @cached_property
     def _final(self) -> SizeModel:

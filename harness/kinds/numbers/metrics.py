@@ -50,6 +50,7 @@ SQUARED = {
         _errors_and_moments,
         _r2,
         low=-np.inf,
+        is_relative=True,
         squares_errors=True,
         meaning="is the share of the target's variation that is explained: 0 for none, 1 for all",
     ),

@@ -34,10 +34,8 @@ class NumberWording(Wording):
     measures: ClassVar = {
         "mean_predicted": Measure("mean predicted", "the mean of the predictions"),
         "mean_observed": Measure("mean observed", "the mean of the true values"),
-        "bias": Measure("bias", "the mean of predicted less true", is_compared=True),
-        "error": Measure(
-            "error", "the mean size of an error, or for quantiles the pinball loss", is_compared=True
-        ),
+        "bias": Measure("bias", "the mean of predicted less true"),
+        "error": Measure("error", "the mean size of an error, or for quantiles the pinball loss"),
     }
 
     def __init__(self, goal: Goal) -> None:

@@ -88,7 +88,9 @@ class Quantiles(Median):
         return {"mean_observed": y, "error": self.row_losses(predictions, y), **under}
 
     def diagnosis(self, held_out: Predicted) -> dict[str, Any]:
-        return {}
+        from harness.kinds.quantiles.coverage import slices_off
+
+        return {"slices_off": slices_off(held_out, self.quantiles)}
 
     def intervals(self, held_out: Predicted) -> Any:
         return (Median if self.outputs == 1 else Objective).intervals(self, held_out)

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from harness.base.arrays import Array
+from harness.base.errors import count
 from harness.kinds.numbers.report import NumberWording
 from harness.kinds.quantiles import Quantiles
+from harness.kinds.quantiles.coverage import SliceOff, shifted_on_other_rows
 from harness.question.truth import Goal, Truth
 from harness.report.phrases import called, weighting
-from harness.report.render.content import Block, Heading, Table
+from harness.report.render.content import Block, Bullets, Heading, Table, quoted
 from harness.report.render.plots import Plot, Series, axis, diagonal, share_axis
 from harness.report.render.text import number, percentage
-from harness.report.summary import Summary
+from harness.report.summary import Entry, Summary
 from harness.report.wording import Measure, Wording
 from harness.stats.validation import Agreement
 
@@ -38,7 +41,7 @@ class QuantileWording(Wording):
     def facts(self, summary: Summary) -> Iterator[str]:
         yield from super().facts(summary)
         entry, _ = summary.advised
-        shares = _shares(summary.rows.truth, entry.out_of_fold(self.goal))
+        shares = _shares(summary.rows.truth, self._checked(summary, entry))
         pairs = zip(self.objective.quantiles, shares[:, 1], strict=True)
         yield (
             "In cross-validation, the share of true values at or under the prediction of "
@@ -50,9 +53,32 @@ class QuantileWording(Wording):
                 "Many true values equal their predicted quantile, so that share can lie well above the level."
             )
 
+    def _checked(self, summary: Summary, entry: Entry) -> Array:
+        predictions = entry.out_of_fold(self.goal)
+        is_shifted = entry.standing and entry.standing.corrections
+        return shifted_on_other_rows(summary.rows.truth, predictions) if is_shifted else predictions
+
     def sections(self, summary: Summary) -> Iterator[Block]:
         yield Heading("Do the quantiles hold?")
-        yield from self.error_tables(summary.rows.truth, summary.entries[0].out_of_fold(self.goal), None)
+        yield "Each row is checked against a prediction that was made, and adjusted, without it."
+        yield from self.error_tables(summary.rows.truth, self._checked(summary, summary.entries[0]), None)
+        if "slices_off" not in summary.conclusion.findings:
+            return
+        found = TypeAdapter(list[SliceOff]).validate_python(summary.conclusion.findings["slices_off"])
+        yield "A quantile can hold over all rows, and fail for some. " + (
+            "It fails by more than chance in these slices:" if found else "Here, no slice shows that."
+        )
+        yield Bullets(
+            [
+                f"**{quoted(each.column)}: {quoted(each.value)}** ({count(each.rows, 'row')}): "
+                f"{each.share:.1%} of the true values are at or under the {each.level:g} quantile."
+                for each in found
+            ]
+        )
+
+    def errors(self, summary: Summary) -> list[Plot]:
+        checked = self._checked(summary, summary.entries[0])
+        return self.calibration(summary.manifest.target, summary.rows.truth, checked)
 
     def error_tables(self, truth: Truth, predictions: Array, threshold: float | None) -> Iterator[Table]:
         means = np.average(predictions, 0, truth.weights)

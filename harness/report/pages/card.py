@@ -65,7 +65,8 @@ def model_card(
     if entry is first and summary.conclusion.slices:
         limits += weaknesses(summary, summary.conclusion.slices)
     limits.append(
-        "model.pkl runs code when it is loaded. It and the example hold cells of the training table."
+        "model.pkl runs code when it is loaded. It holds the features' categories and words and, for a model "
+        "such as knn, training rows' features. The example request is made up."
     )
     yield Heading(f"Model card: {quoted(name)} predicts {quoted(summary.manifest.target)}", 1)
     yield expectation(goal, figures.estimate, figures.low, figures.high)

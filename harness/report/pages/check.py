@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from harness.store.manifest import Manifest
 
 _ENOUGH_LABELS = 200  # With fewer, a sound score does not excuse columns that moved.
 _MIN_RELIANCE = 0.05  # Of all importance, the share that the moved columns must have to matter.
-_MIN_NEW_CLASS_SHARE = 0.01
+_MIN_NEW_CLASS_SHARE, _MIN_CALIBRATION_GAP = 0.01, 0.015
 _LOST_LEAD = 0.5  # With so much of its lead over the baseline gone, other settings or columns may be needed.
 
 
@@ -28,6 +29,7 @@ class Shift:
     column: str
     change: str
     reliance: float | None  # Its share of all columns' importance, if that is known.
+    is_misrecorded: bool  # It is empty, or of quite another size.
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,14 @@ class Rival:
     difference: float
     low: float
     high: float
+    own_calibration: float  # As `Objective.calibration_error` gives it.
+    its_calibration: float
 
 
 @dataclass(frozen=True)
 class Check:
     manifest: Manifest
+    run: str | None
     model: str
     file: str | None
     rows: int
@@ -52,7 +57,7 @@ class Check:
     is_sample: bool  # Only some of the labelled rows were scored.
     new_classes: list[str]
     new_class_share: float
-    baseline: float | None
+    lead: float | None  # How much more error the baseline had than the model, as a share of the model's.
     rival: Rival | None
     warnings: list[str]
     groups: pd.DataFrame | None  # The content of groups.csv.
@@ -68,15 +73,28 @@ class Check:
 
     @property
     def advice(self) -> str:
-        found, sign = self.validation, self.manifest.goal.metric.sign
+        found = self.validation
+        if self.misrecorded:
+            return "mend the data"
         if self.holds:
             return "keep"
-        if found and found.is_worse and self.baseline is not None and not (found.biased or self.new_classes):
-            is_lost = sign * (found.estimate - found.score) > _LOST_LEAD * sign * (
-                found.estimate - self.baseline
-            )
-            return "search again" if is_lost else "refit"
+        if found and found.is_worse and self.lead is not None and not (found.biased or self.new_classes):
+            return "search again" if found.extra_error > _LOST_LEAD * self.lead else "refit"
         return "refit"
+
+    @property
+    def misrecorded(self) -> list[Shift]:
+        return [each for each in self.shifts if each.is_misrecorded]
+
+    @property
+    def better_calibrated(self) -> str | None:
+        """Whose probabilities are clearly nearer to what happened: "this" or "other"."""
+        if not (self.rival and self.validation):
+            return None
+        gap = self.rival.its_calibration - self.rival.own_calibration
+        if abs(gap) < max(_MIN_CALIBRATION_GAP, 0.7 / np.sqrt(self.validation.rows)):
+            return None
+        return "this" if gap > 0 else "other"
 
     @property
     def better(self) -> str | None:
@@ -119,6 +137,10 @@ def _new_classes(check: Check) -> str:
 
 def _warnings(check: Check) -> list[str]:
     found, warnings = check.validation, list(map(quoted, check.warnings))
+    warnings += [
+        f"The column {quoted(each.column)} {quoted(each.change)}. It is probably recorded wrongly."
+        for each in check.misrecorded
+    ]
     if 0 < check.new_class_share < _MIN_NEW_CLASS_SHARE:
         warnings.append(_new_classes(check))
     if found and check.manifest.goal.weighted and not found.known.rows.goal.weighted:
@@ -161,7 +183,7 @@ def _findings(check: Check) -> Iterator[str]:
     if found and found.slices:
         names = listing((f"{each.column}: {each.value}" for each in found.slices), 3, "; ")
         yield f"Some slices of the rows got worse than the rest ({quoted(names)})."
-    for each in _by_reliance(check)[:3]:
+    for each in [each for each in _by_reliance(check) if not each.is_misrecorded][:3]:
         yield f"The column {quoted(each.column)} {quoted(each.change)}."
     if not check.shifts:
         yield "No column has clearly moved since training."
@@ -171,6 +193,14 @@ def _findings(check: Check) -> Iterator[str]:
         yield from fairness.facts(check.groups, wording_of(goal))
     if check.rival:
         yield _against(check, check.rival)
+    if check.rival and check.better_calibrated:
+        own, other = (
+            f"{100 * each:.1f}" for each in (check.rival.own_calibration, check.rival.its_calibration)
+        )
+        yield (
+            f"This run's probabilities are off by {own} percentage points on average, and the other run's by "
+            f"{other}."
+        )
 
 
 def _against(check: Check, rival: Rival) -> str:
@@ -196,6 +226,12 @@ def _advice(check: Check) -> str:
         if check.shifts
         else ""
     )
+    if check.misrecorded:
+        names = quoted(listing(each.column for each in check.misrecorded))
+        return (
+            f"**Advice: mend the data first.** Find out why {names} is so unlike the training rows, correct "
+            "it, and check again. Do not refit on these rows as they are."
+        )
     if check.advice == "search again":
         text = (
             f"**Advice: search again.** {first}The model has lost most of its lead over a plain guess, so "
@@ -211,12 +247,29 @@ def _advice(check: Check) -> str:
         text = "**Advice: keep the model.**"
     else:
         text = "**Advice: keep the model,** and check again when more outcomes are known."
-    return text + (" Or switch to the other run's model." if check.better == "other" else "")
+    if check.better != "other":
+        return text
+    if check.better_calibrated == "this":
+        return (
+            f"{text} The other run's model has the better score, but its probabilities are further off. "
+            "Switch to it only if you use nothing but their order."
+        )
+    return f"{text} Or switch to the other run's model."
+
+
+def _about(check: Check) -> str:
+    """Return what a reader needs who has only this page."""
+    metric, run = check.manifest.goal.metric, f"the run {quoted(check.run)}" if check.run else "a run"
+    return (
+        f"Checked on {date.today()}. The model is from {run} (data hash {check.manifest.data_hash}). It is "
+        f"scored by {metric.title}, which {metric.meaning}."
+    )
 
 
 def page(check: Check) -> Iterator[Block]:
     yield Heading(question(check), 1)
     yield Box("decision" if check.holds else "caution", "", [_headline(check), _advice(check)])
+    yield _about(check)
     if warnings := _warnings(check):
         yield Box("warnings", "Warnings", [Bullets(warnings)])
     yield Bullets(list(_findings(check)))
@@ -291,7 +344,11 @@ def _content(check: Check) -> dict[str, Any]:
         keys["groups"] = check.groups.astype(object).where(check.groups.notna(), None).to_dict("records")
     if rival := check.rival:
         figures = _defined(("difference", "low", "high"), (rival.difference, rival.low, rival.high))
-        keys["against"] = figures | {"better": check.better, "model": rival.model}
+        keys["against"] = figures | {
+            "better": check.better,
+            "better_calibrated": check.better_calibrated,
+            "model": rival.model,
+        }
     return keys
 
 

@@ -3,17 +3,21 @@
 import io
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 
 from harness.question.output import side_by_side
+from harness.report.pages import main_page
 from harness.report.pages import run_files as of_one
 from harness.report.phrases import decision_lines, direction, interval, score
 from harness.report.render.content import Block, Box, Bullets, Code, Heading, Table, link, quoted
+from harness.report.render.csv import csv_text
 from harness.report.render.html import html
 from harness.report.render.markdown import markdown, terminal
-from harness.report.render.text import plain, spreadsheet_safe
+from harness.report.render.text import plain
 from harness.report.sections.verdict import facts, headline, terms
 from harness.report.sections.warnings import warnings_of
 from harness.report.summary import Summary
@@ -52,6 +56,15 @@ def _blocks(targets: Targets, summaries: list[Summary], folder: Folder | None) -
         yield Bullets(lines)
 
 
+def _whole(targets: Targets, summaries: list[Summary], title: str) -> Iterator[Block]:
+    """The page to send has each target's whole report, since its reader has no other file."""
+    yield Heading(title, 1)
+    yield from islice(_blocks(targets, summaries, None), 2)
+    for summary in summaries:
+        for block in main_page.report(summary):
+            yield replace(block, level=min(block.level + 1, 4)) if isinstance(block, Heading) else block
+
+
 def for_terminal(targets: Targets, summaries: list[Summary], folder: Folder | None) -> str:
     ending = [f"This overview is {quoted(folder.path / 'leaderboard.md')}."] if folder else []
     return terminal([*_blocks(targets, summaries, folder), *ending])
@@ -77,18 +90,18 @@ def pages(targets: Targets, folder: Folder, summaries: list[Summary]) -> dict[st
         Heading("To repeat this run"),
         Code(plain(targets.command), "sh"),
     ]
-    table = leaderboard_table(targets, summaries).astype(object).map(spreadsheet_safe)
+
     texts = {
         "leaderboard.md": markdown(blocks),
-        "report.html": html(blocks, title),
-        "leaderboard.csv": table.to_csv(index=False, lineterminator="\n"),
+        "report.html": html(_whole(targets, summaries, title), title),
+        "leaderboard.csv": csv_text(leaderboard_table(targets, summaries)),
         "summary.json": json.dumps(verdict(targets, summaries), indent=2, ensure_ascii=False) + "\n",
     }
     if all(files := [summary.entries[0].submission or b"" for summary in summaries]):
         joined = side_by_side(
-            [pd.read_csv(io.BytesIO(each), dtype=str, keep_default_na=False) for each in files]
+            [pd.read_csv(io.BytesIO(each), dtype=str, keep_default_na=False) for each in files], targets.names
         )
         if sorted(targets.sample_header) == sorted(joined.columns):
             joined = joined[targets.sample_header]
-        texts["submission.csv"] = joined.to_csv(index=False, lineterminator="\n")
+        texts["submission.csv"] = csv_text(joined, as_read=joined.columns, keeps_header=True)
     return {name: text.encode(errors="replace") for name, text in texts.items()}

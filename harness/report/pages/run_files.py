@@ -10,10 +10,10 @@ from harness.report.pages import main_page
 from harness.report.pages.model_page import model_page
 from harness.report.phrases import parameters
 from harness.report.render.content import link
+from harness.report.render.csv import csv_text
 from harness.report.render.html import html, svg
 from harness.report.render.markdown import markdown, pictures
-from harness.report.render.text import spreadsheet_safe, spreadsheet_safe_level
-from harness.report.sections import fairness, learning, printed
+from harness.report.sections import learning, printed
 from harness.report.sections.warnings import warnings_of
 from harness.report.summary import Entry, Summary
 
@@ -107,23 +107,16 @@ def _line(place: int, entry: Entry, summary: Summary) -> dict[str, Any]:
     }
 
 
-def _importance_table(summary: Summary) -> pd.DataFrame:
+def importance_table(summary: Summary) -> pd.DataFrame:
     found = summary.conclusion.importance
     margins, losses = (found.margins, found.losses) if found else ({}, {})
-    lines = [
-        (spreadsheet_safe(name), loss, loss - margins[name], loss + margins[name])
-        for name, loss in losses.items()
-    ]
+    lines = [(name, loss, loss - margins[name], loss + margins[name]) for name, loss in losses.items()]
     return pd.DataFrame(lines, columns=["column", "importance", "low", "high"])
 
 
-def _slices_table(summary: Summary) -> pd.DataFrame:
+def slices_table(summary: Summary) -> pd.DataFrame:
     lines = [
-        (
-            spreadsheet_safe(s.column),
-            spreadsheet_safe_level(s.value),
-            *(s.rows, s.score, s.low, s.high, s.flagged, s.others, s.bias, s.why_flagged),
-        )
+        (s.column, s.value, s.rows, s.score, s.low, s.high, s.flagged, s.others, s.bias, s.why_flagged)
         for s in (summary.conclusion.slices.found if summary.conclusion.slices else [])
     ]
     header = ["column", "value", "rows", "score", "low", "high", "flagged", "others", "bias", "why"]
@@ -131,10 +124,9 @@ def _slices_table(summary: Summary) -> pd.DataFrame:
 
 
 def pages(summary: Summary) -> dict[str, bytes]:
-    report, table = list(main_page.report(summary)), leaderboard_table(summary)
+    report = list(main_page.report(summary))
     sending = f"To send this report to someone, take {link('report.html', 'report.html')}: it is one file."
-    for name in ("model", "recipe", "parameters", "reason"):
-        table[name] = table[name].map(spreadsheet_safe)
+
     texts = {
         "leaderboard.md": markdown([*report, sending]),
         "report.html": html(report, main_page.question(summary)),
@@ -146,18 +138,18 @@ def pages(summary: Summary) -> dict[str, bytes]:
         },
     }
     tables = {
-        "leaderboard": table,
-        "importance": _importance_table(summary),
-        "slices": _slices_table(summary),
+        "leaderboard": leaderboard_table(summary),
+        "importance": importance_table(summary),
+        "slices": slices_table(summary),
     }
     tables |= summary.wording.tables(summary)
     if entry := printed.printed_entry(summary):
-        tables["model_table"] = printed.csv_table(entry)
+        tables["model_table"] = pd.DataFrame(printed.lines_of(entry))
     if curve := summary.conclusion.curve:
         tables["learning_curve"] = learning.csv_table(curve)
     if summary.groups is not None:
-        texts["groups.csv"] = fairness.csv_text(summary.groups)
-    texts |= {f"{name}.csv": each.to_csv(index=False, lineterminator="\n") for name, each in tables.items()}
+        tables["groups"] = summary.groups
+    texts |= {f"{name}.csv": csv_text(each) for name, each in tables.items()}
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     files |= {f"submissions/{each.name}.csv": each.submission for each in summary.entries if each.submission}
     if summary.has_model and summary.entries[0].submission:

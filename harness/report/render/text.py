@@ -46,16 +46,6 @@ def say(message: str) -> None:
     stderr.write(isolated(plain(message)) + "\n")
 
 
-def spreadsheet_safe(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return "'" + cell if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
-
-
-def spreadsheet_safe_level(level: str) -> object:
-    """A negative number, or a range that starts with one, is no formula."""
-    return level if re.fullmatch(r"-[\d.e+-]+( to [\d.e+-]+)?", level) else spreadsheet_safe(level)
-
-
 def number(value: float | None, unbounded: bool = False) -> str:
     """Three decimals; or, for a score in the target's own unit, four significant digits."""
     if value is None or not math.isfinite(value):

@@ -29,6 +29,8 @@ def _rounded(value: float) -> float:
 def facts(summary: Summary) -> Iterator[str]:
     constraints, goal, name = summary.manifest.constraints, summary.goal, called(summary.entries[0].name)
     predicted = summary.wording.prediction_name(summary.manifest.target)
+    if constraints.flags:
+        yield f"The model was chosen under these constraints: {quoted('; '.join(constraints.flags))}."
     for sign, verb in ((1, "falls"), (-1, "rises")):
         if columns := [column for column, own in constraints.monotone.items() if own == sign]:
             which = " or ".join(map(quoted, columns))
@@ -51,14 +53,17 @@ def facts(summary: Summary) -> Iterator[str]:
 
 
 def _cost(goal: Goal, cost: float, low: float, high: float) -> str:
-    lead = f"**The constraints cost {score(goal, cost)} {goal.metric.title}**"
-    if interval(goal, low, high) == score(goal, 0):
-        return f"{lead}: no model that breaks them did measurably better."
-    meaning = "That could be chance." if low <= 0 <= high else "That is more than chance."
-    gain = "A cost below 0 is a gain. " if cost < 0 else ""
+    span = f"95% interval {interval(goal, low, high)}"
+    if low > 0:
+        return (
+            f"**The constraints cost {score(goal, cost)} {goal.metric.title}** ({span}), against the best "
+            "that this run found without them. That is more than chance."
+        )
+    bound = (
+        f" It is at most {score(goal, high)} {goal.metric.title}, with 95% confidence." if high > 0 else ""
+    )
     return (
-        f"{lead} (95% interval {interval(goal, low, high)}), against the best that this run found without "
-        f"them. {gain}{meaning}"
+        f"**The constraints have no measurable cost:** no model that breaks them did clearly better.{bound}"
     )
 
 

@@ -79,19 +79,27 @@ def effects(summary: Summary) -> Iterator[Block]:
 
 
 def _levels(summary: Summary, effect: Effect, means: list[float]) -> Table:
-    lines, spans = [], []
+    lines, spans, sizes = [], [], [f"{size:,}" for size in effect.rows]
+    rows = ["rows"] if sizes else []
     for n, level in enumerate(effect.levels):
         name, line = max(effect.means.items(), key=lambda each: each[1][n])
         label = [quoted(name)] if len(effect.means) > 1 else []
         lines.append(
-            [_level(summary, effect.column, level), *label, number(line[n], summary.wording.has_unit)]
+            [
+                _level(summary, effect.column, level),
+                *label,
+                number(line[n], summary.wording.has_unit),
+                *sizes[n : n + 1],
+            ]
         )
         spans.append(Bar(line[n], line[n], line[n]))
     drawn = Bars(axis(means, "", steps=3), spans)
     if len(effect.means) == 1:
-        return Table(["value", "mean"], lines, (0,), quoted(effect.column), "", drawn)
+        return Table(["value", "mean", *rows], lines, (0,), quoted(effect.column), "", drawn)
     caption = "For each value, the class with the highest mean probability."
-    return Table(["value", "likeliest class", "probability"], lines, (0, 1), quoted(effect.column), caption)
+    return Table(
+        ["value", "likeliest class", "probability", *rows], lines, (0, 1), quoted(effect.column), caption
+    )
 
 
 def _level(summary: Summary, column: str, level: str) -> str:
@@ -117,6 +125,12 @@ def _curves(summary: Summary, effect: Effect, means: list[float]) -> Plot:
     places = [_level(summary, effect.column, place) for place in places]
     shown = partial(number, unbounded=summary.wording.has_unit)
     caption = course("The mean", lines[moving[0]], places, shown)
+    if sizes := effect.rows[: len(x)]:
+        caption += (
+            f" The points rest on {span(f'{min(sizes):,}', count(max(sizes), 'row'))} each."
+            if min(sizes) < max(sizes)
+            else f" Each point rests on {count(sizes[0], 'row')}."
+        )
     if len(lines) > 1:
         means = [0, *np.ravel([each.y for each in series])]
         which = (
@@ -139,11 +153,16 @@ def weak_slices(summary: Summary) -> Iterator[Block]:
         "predicted clearly worse than the rest of its column, or too high or too low. "
         f"{link('slices.csv', 'slices.csv')} has every slice."
     )
+    if summary.goal.metric.is_relative:
+        yield (
+            "This metric is near 0 in a slice whose true values hardly vary, however small the errors are. "
+            "So a slice is called worse only if its errors are larger too."
+        )
     yield Bullets(list(weaknesses(summary, slices)))
     # Without a flagged column, the leading one shows what sound slices look like.
-    names = list(dict.fromkeys(each.column for each in slices.flagged or slices.found[:1]))
+    names = list(dict.fromkeys(each.column for each in [*slices.flagged, *slices.worst] or slices.found[:1]))
     if len(names) > _SLICED_COLUMNS:
-        yield f"The tables show the worst {_SLICED_COLUMNS} of the {len(names)} columns with a flagged slice."
+        yield f"The tables show the worst {_SLICED_COLUMNS} of the {len(names)} columns with a weak slice."
     tables = [_slices_of(summary, slices, column) for column in names[:_SLICED_COLUMNS]]
     yield Gallery("slices", [table for table in tables if table.rows])
 
@@ -153,28 +172,29 @@ def _slices_of(summary: Summary, slices: Slices, column: str) -> Table:
     levels = [each for each in slices.found if each.column == column and np.isfinite(each.score)]
     kept = sorted(levels, key=lambda each: (not each.flagged, goal.metric.sign * each.score))[:_LEVELS]
     shown = [each for each in levels if each in kept]
+    figures = [summary.wording.slice_figure(each) for each in shown]
     lines = [
         [
             _level(summary, column, s.value) + (f" **{s.why_flagged}**" if s.flagged else ""),
-            score(goal, s.score),
+            score(goal, value),
             f"{s.rows:,}",
         ]
-        for s in shown
+        for s, (_, value, *_) in zip(shown, figures, strict=True)
     ]
-    drawn = bars([Bar(each.score, each.low, each.high, each.flagged) for each in shown])
+    drawn = bars([Bar(*figure[1:], each.flagged) for each, figure in zip(shown, figures, strict=True)])
     caption = f"These are the worst {len(shown)} of {len(levels)} slices." if len(shown) < len(levels) else ""
-    return Table(["value", title(goal), "rows"], lines, (0,), quoted(column), caption, drawn)
+    return Table(
+        ["value", figures[0][0] if figures else "", "rows"], lines, (0,), quoted(column), caption, drawn
+    )
 
 
 def weaknesses(summary: Summary, slices: Slices) -> Iterator[str]:
-    goal = summary.goal
-    for each in slices.flagged[:_NAMED_SLICES]:
-        faults = [summary.wording.bias(each.bias)] if each.is_biased else []
-        if each.is_worse:
-            here, elsewhere = score(goal, each.score), score(goal, each.others)
-            faults.insert(0, f"{title(goal)} is {here}, against {elsewhere} elsewhere")
+    for each in [*slices.flagged[:_NAMED_SLICES], *slices.worst]:
         name = f"{quoted(each.column)}: {_level(summary, each.column, each.value)}"
-        yield f"**{name}** ({count(each.rows, 'row')}): {'; '.join(faults)}."
+        doubt = "" if each.flagged else " It is not flagged, since that could be chance."
+        yield (
+            f"**{name}** ({count(each.rows, 'row')}): {'; '.join(summary.wording.slice_faults(each))}.{doubt}"
+        )
     if len(slices.flagged) > _NAMED_SLICES:
         yield f"Those are the {_NAMED_SLICES} of {len(slices.flagged)} flagged slices that cost the most."
     if slices.bias:

@@ -7,24 +7,22 @@ import pandas as pd
 
 from harness.base.errors import listing
 from harness.report.render.content import Block, Bullets, Heading, Table, quoted
-from harness.report.render.text import number, percentage, span, spreadsheet_safe, spreadsheet_safe_level
+from harness.report.render.text import number, percentage, span
 from harness.report.wording import Measure, Wording
 from harness.stats.fairness import Proxy
 
 _LISTED_GROUPS, _MEASURES_ACROSS = 20, 3
-
-
-def csv_text(groups: pd.DataFrame) -> str:
-    safe = groups.assign(
-        column=groups["column"].map(spreadsheet_safe), value=groups["value"].map(spreadsheet_safe_level)
-    )
-    return safe.to_csv(index=False, lineterminator="\n")
+_BEYOND_INTERVAL = 0.1  # Of its width. One of several groups' intervals often misses 0 by chance.
 
 
 def _text(measure: Measure, value: float) -> str:
     if np.isnan(value):
         return ""
-    return percentage(max(value, 0)) if measure.is_share else number(value, True)
+    if not measure.is_share:
+        return number(value, True)
+    return ("-" if value < 0 and measure.title == "bias" else "") + percentage(
+        abs(value) if measure.title == "bias" else max(value, 0)
+    )
 
 
 def _measures(groups: pd.DataFrame, wording: Wording) -> dict[str, Measure]:
@@ -35,23 +33,38 @@ def _measures(groups: pd.DataFrame, wording: Wording) -> dict[str, Measure]:
 def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
     """Yield, for each protected column, the figures in which two groups' intervals do not overlap."""
     for column, own in groups.groupby("column", sort=False):
-        gaps = []
-        for name, measure in _measures(groups, wording).items():
-            lows, highs = own[f"{name}_low"], own[f"{name}_high"]
-            if measure.is_compared and lows.max() > highs.min():
-                high, low = (
-                    f"{_text(measure, each[name])} where {quoted(column)} is “{quoted(each['value'])}”"
-                    for each in (own.iloc[int(lows.argmax())], own.iloc[int(highs.argmin())])
-                )
-                meaning = " (the share predicted as positive)" if name == "selection_rate" else ""
-                gaps.append(f"the {measure.title}{meaning} is {high}, and {low}")
+        name = quoted(column)
+        compared = {
+            key: each for key, each in _measures(groups, wording).items() if own[f"{key}_low"].count() > 1
+        }
+        if not compared:
+            why = "they all belong to one group" if len(own) < 2 else "that needs their true values"
+            yield f"These rows were not compared by {name}: {why}."
+            continue
+        gaps = [gap for key, measure in compared.items() for gap in _gaps(own, key, measure, name)]
         if gaps:
-            yield f"**The results differ by {quoted(column)}:** {'; '.join(gaps)}."
+            yield f"**The results differ by {name}:** {'; '.join(gaps)}."
         else:
+            titles = listing(each.title for each in compared.values())
             yield (
-                f"No difference by {quoted(column)} is clear on these rows. That does not prove that there "
-                "is none."
+                f"No difference by {name} is clear on these rows, in {titles}. That does not prove that "
+                "there is none."
             )
+
+
+def _gaps(groups: pd.DataFrame, key: str, measure: Measure, column: str) -> Iterator[str]:
+    def figure(place: int) -> str:
+        line = groups.iloc[place]
+        return f"{_text(measure, line[key])} where {column} is “{quoted(line['value'])}”"
+
+    lows, highs = groups[f"{key}_low"], groups[f"{key}_high"]
+    if lows.max() > highs.min():
+        meaning = " (the share predicted as positive)" if key == "selection_rate" else ""
+        yield (
+            f"the {measure.title}{meaning} is {figure(int(lows.argmax()))}, and {figure(int(highs.argmin()))}"
+        )
+    elif key == "bias" and (clearly := np.fmax(lows, -highs) - (highs - lows) * _BEYOND_INTERVAL).max() > 0:
+        yield f"the bias (predicted less true) is {figure(int(clearly.argmax()))}"
 
 
 def proxy_facts(proxies: list[Proxy]) -> Iterator[str]:

@@ -48,8 +48,6 @@ def printed_entry(summary: Summary) -> Entry | None:
     return next((entry for entry, _ in summary.ranked if entry.final_fit and entry.final_fit.is_whole), None)
 
 
-
-
 def points_text(value: float | None) -> str:
     return f"{value or 0:,.0f}" if 1e4 <= abs(value or 0) < 1e15 else f"{value or 0:.5g}"
 

@@ -129,7 +129,16 @@ def _rivals(summary: Summary) -> Iterator[str]:
     ties = [entry.name for entry, standing in others if standing.tied]
     if first.name != "baseline" and not ties:
         kind = "allowed model" if summary.manifest.constraints else "model"
-        yield f"No other {kind} is close enough to be statistically tied with {name}."
+        repeats = [entry for entry, standing in summary.ranked[1:] if standing.tied]
+        same = "".join(
+            " The row `ensemble` is tied, but holds only one model, of the family "
+            f"{quoted(entry.members[0].family)}."
+            for entry in repeats
+        )
+        yield (
+            f"No other {'family' if same else kind} is close enough to be statistically tied with "
+            f"{name}.{same}"
+        )
     elif first.name != "baseline":
         line = (
             f"{_named(ties)} {'is' if len(ties) == 1 else 'are'} statistically tied with {name}: "

@@ -11,7 +11,7 @@ from harness.base.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # Numbered, since a process keeps the first module of a name, which may be another export's.
-LOADER = "harness_model_loader_3"
+LOADER = "harness_model_loader_4"
 # It loads and serves, without the tracking server. 3.0 cannot start with a current FastAPI.
 MLFLOW = "mlflow-skinny>=3.11.1,<4"
 

@@ -110,9 +110,10 @@ def _take_over_csv_requests(names: list[Any]) -> None:
     usual = scoring_server.parse_csv_input
 
     def parse(csv_input: Any, schema: Any = None) -> Any:
-        if schema is None or schema.input_names() not in _signatures or not hasattr(csv_input, "read"):
+        if schema is None or schema.input_names() not in _signatures:
             return usual(csv_input, schema)
-        content = csv_input.read()
+        # The server gives a stream, and `mlflow models predict` a path.
+        content = csv_input.read() if hasattr(csv_input, "read") else Path(csv_input).read_bytes()
         return _csv_request(content if isinstance(content, str) else content.decode())
 
     if not _signatures:

@@ -7,6 +7,7 @@ import builtins
 import json
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,18 @@ def main(folder: Path) -> None:
     import pandas as pd
 
     from harness.base.data_files import opened_files
+    from harness.base.errors import InputError
 
     content, example = ((folder / name).read_bytes() for name in ("model.pkl", "input_example.json"))
     with opened_files() as opened:
         model = pickle.loads(content)
-        model.predict(pd.DataFrame(**json.loads(example)))
+        try:
+            model.predict(pd.DataFrame(**json.loads(example)))
+        except InputError:  # A schema may refuse a made-up row. The rest must still be seen at work.
+            for each in getattr(model, "each", [model]):
+                each.reading_with(replace(each.parser, checks=None)).predict(
+                    pd.DataFrame(**json.loads(example))
+                )
     if (code := model.parser.features) and code.data:
         home = code.data.home
         opened = [

@@ -25,6 +25,7 @@ from harness.tables.parsing.metadata import read_metadata, weights_of
 from harness.tables.parsing.own_types import own_types
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role, cast, named_like_id, unread_numbers
+from harness.tables.parsing.withholding import sendable_parser
 from harness.tables.typed.columns import Column
 
 _PART, _NOTHING = Role("target", "a part of the target"), Settled()
@@ -75,7 +76,11 @@ def load_dataset(cells: Cells, settings: Settings, hints: Hints, settled: Settle
     )
     return replace(
         data,
-        parser=replace(data.parser, other_targets=tuple(others), has_subtotals=bool(settings.subtotals)),
+        parser=replace(
+            sendable_parser(data.parser, data.roles),
+            other_targets=tuple(others),
+            has_subtotals=bool(settings.subtotals),
+        ),
         target=replace(target, goal=_final_goal(data, asked, scorer)),
         numbers=np.arange(len(data.y)) + weightless.searchsorted(cells.frame.index)
         if len(weightless)

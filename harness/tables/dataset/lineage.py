@@ -10,19 +10,21 @@ from harness.base.errors import InputError
 from harness.base.usercode import Code
 from harness.tables.parsing.derive import derive, same_values
 
-_SHUFFLED_ROWS, _SWEPT_ROWS, _STEPS = 2_000, 200, 25
+_SWEPT_CELLS, _STEPS = 5_000_000, 25  # The first bounds the memory of one call.
 
 
 def dependents(code: Code | None, raw: pd.DataFrame, names: Iterable[str]) -> dict[str, set[str]]:
-    """Return, for each of these typed columns, the derived columns that change with it."""
+    """Return, for each of these typed columns, the derived columns that change with it on any row."""
     if code is None:
         return {name: {name} for name in names}
-    random = np.random.default_rng(0)
-    rows = raw.iloc[random.permutation(len(raw))[:_SHUFFLED_ROWS]]
-    before, found = derive(code, rows), {}
+    random, before, found = np.random.default_rng(0), None, {}
     for name in names:
-        shuffled = rows.assign(**{name: rows[name].array.take(random.permutation(len(rows)))})
-        found[name] = _changed(code, shuffled, before, raw) | ({name} & set(before.columns))
+        before = derive(code, raw) if before is None else before
+        # A shuffle can leave a row as it was, so each row also gets the next of the distinct values.
+        codes, distinct = pd.factorize(raw[name], use_na_sentinel=False)
+        found[name] = {name} & set(before.columns)
+        for others in (random.permutation(codes), (codes + 1) % len(distinct)):
+            found[name] |= _changed(code, raw.assign(**{name: distinct.array.take(others)}), before, raw)
     return found
 
 
@@ -50,23 +52,24 @@ def swept(rows: pd.DataFrame, name: str, steps: Array) -> pd.DataFrame:
 
 def directions(code: Code, raw: pd.DataFrame, name: str) -> dict[str, int] | None:
     """Return, for each derived column that moves with this one, 1 or -1 if it only rises or falls, else 0."""
-    extremes = [
-        raw[each].agg(end)
-        for each in raw.select_dtypes(float).dropna(axis=1, how="all")
-        for end in ("idxmin", "idxmax")
-    ]
-    rows = pd.concat(
-        [raw.sample(min(len(raw), _SWEPT_ROWS), random_state=0), raw.loc[extremes[:_SWEPT_ROWS]]]
-    )
-    try:
-        table = derive(code, swept(rows, name, steps_of(raw[name])))
-    except InputError:
-        return None
-    found = {}
-    for made, values in table.items():
-        codes = pd.factorize(values, sort=True)[0].reshape(len(rows), -1)  # A gap is -1.
-        changes = np.diff(codes)
-        if changes.any():
-            is_ordered = values.dtype.kind == "f" and not np.diff(codes < 0).any()
-            found[str(made)] = is_ordered * (int((changes > 0).any()) - int((changes < 0).any()))
-    return found
+    steps = steps_of(raw[name])
+    size = max(1, _SWEPT_CELLS // (len(steps) * raw.shape[1]))
+    moves: dict[str, set[int]] = {}
+    for rows in (raw.iloc[start : start + size] for start in range(0, len(raw), size)):
+        try:
+            table = derive(code, swept(rows, name, steps))
+        except InputError:
+            return None
+        for made, values in table.items():
+            moves.setdefault(str(made), set()).update(_moves(values, len(rows)))
+    return {made: next(iter(found)) if len(found) == 1 else 0 for made, found in moves.items() if found}
+
+
+def _moves(values: pd.Series, rows: int) -> set[int]:
+    """Return 1 if a row's value rises along its steps, -1 if one falls, and 0 for any other change."""
+    if values.dtype.kind != "f":
+        return {0} if np.diff(pd.factorize(values)[0].reshape(rows, -1)).any() else set()
+    numbers = values.to_numpy().reshape(rows, -1)
+    changes = np.diff(numbers)
+    found = {1: (changes > 0).any(), -1: (changes < 0).any(), 0: np.diff(np.isnan(numbers)).any()}
+    return {move for move, occurs in found.items() if occurs}

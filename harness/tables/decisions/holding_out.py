@@ -1,6 +1,5 @@
 """Decides how rows are held out: at random, with each entity in one fold, or in time order."""
 
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.decision import SHUFFLE, Decision
+from harness.base.shell import command_line
 from harness.question.folds import FoldPlan
 from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
@@ -60,7 +60,7 @@ def _may_group(case: Case, entities: Entities) -> bool:
     if name and entities.is_id and case.is_declared(name) and not entities.are_known_in_test:
         case.warnings.append(
             f"{name!r} is a feature, as you declared, but {entities.finding}. So the score holds only for "
-            f"values that are already in the table. For new ones, pass {shlex.join(['--group', name])}."
+            f"values that are already in the table. For new ones, pass {command_line(['--group', name])}."
         )
         return False
     return True
@@ -129,12 +129,12 @@ def _known_in_test(entities: Entities) -> str:
     return (
         f"Values of {entities.column!r} repeat, and the test file has the same ones. So rows are held out at "
         "random, and the score is for known values. For new ones, pass "
-        f"{shlex.join(['--group', entities.column])}."
+        f"{command_line(['--group', entities.column])}."
     )
 
 
 def _among_training_times(name: str) -> str:
     return (
         f"The target drifts with {name!r}, but the test file's rows lie among the training rows in time. So "
-        f"the score is for that period. For later rows, pass {shlex.join(['--time-column', name])}."
+        f"the score is for that period. For later rows, pass {command_line(['--time-column', name])}."
     )

@@ -1,6 +1,5 @@
 """Tells a number that only follows the order of the rows from one that measures something."""
 
-import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
+from harness.base.shell import command_line
 from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.measures import rank_correlation, resemblance, unexplained
@@ -36,7 +36,7 @@ def counter_that_measures(case: Case) -> Iterator[Decision]:
             f"Used {name!r} as a feature, and not as the id: it counts up as row numbers do, but the target "
             "follows it."
         )
-        yield Decision("counter", name, reason, shlex.join(["--id", name]), {"keep": [name]})
+        yield Decision("counter", name, reason, command_line(["--id", name]), {"keep": [name]})
 
 
 def row_numbers(case: Case) -> Iterator[Decision]:

@@ -23,6 +23,9 @@ _EMPTY, _GAP = (pa.scalar(each, pa.large_string()) for each in ("", None))
 _WHOLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.int32(): pd.Int64Dtype()}
 
 
+_BYTES_SHOWN = 10_000
+
+
 def as_frame(table: Any, what: str) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
@@ -75,6 +78,8 @@ def _plain(values: pd.Series) -> Any:
         return values.astype("Int64").array
     if kind in ("floating", "mixed-integer-float", "decimal"):
         return pd.to_numeric(values).astype(float).array
+    if kind == "bytes":  # Some writers store text so. A picture's bytes become a code that no other row has.
+        values = map_values(values, lambda cell: cell.decode(errors="backslashreplace")[:_BYTES_SHOWN])
     if kind.startswith("timedelta"):  # `astype` would spell a value by the other rows.
         values = map_values(values, str)
     text = pc.utf8_trim_whitespace(pa.array((values if values.dtype == TEXT else values.astype(TEXT)).array))

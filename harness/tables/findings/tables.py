@@ -8,6 +8,7 @@ import pandas as pd
 from harness.base.errors import count, listing
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import reader_of
+from harness.tables.files.cells import Cells
 from harness.tables.levels import row_hashes
 from harness.tables.parsing.roles import AGAINST_SIGN
 
@@ -33,18 +34,21 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
         )
 
 
-def training_notes(data: Dataset) -> Iterator[str]:
+def training_notes(data: Dataset, cells: Cells) -> Iterator[str]:
+    """`cells` have every column, since rows that differ in one that is not used are no repeats."""
     if data.metadata.groups is not None or data.metadata.times is not None:
         return
-    names = [name for name in data.parser.names if name != data.parser.id] or data.parser.names
-    table = _contents(data, data.raw[names], data.features)
-    # Rows that already differ in their first columns need no look at the rest.
-    alike = pd.Index(row_hashes(table.iloc[:, :4])).duplicated(keep=False)
+    # Rows that already differ in their first features need no look at the rest.
+    alike = pd.Index(row_hashes(data.features.iloc[:, :4])).duplicated(keep=False)
     if alike.sum() <= _FEW_DUPLICATES:
         return
-    repeats = int(pd.DataFrame(data.y[alike]).assign(row=row_hashes(table[alike])).duplicated().sum())
+    rows = cells.frame.loc[data.raw.index[alike]].drop(columns=list(cells.nameless))
+    repeats = int(pd.Index(row_hashes(rows)).duplicated().sum())
     if repeats > _FEW_DUPLICATES:
-        yield f"The table has {count(repeats, 'duplicate row')}, which are kept, and held out as any row is."
+        yield (
+            f"{count(repeats, 'row')} equal an earlier row in every column. They are kept: unless they are "
+            "copies, they do the score no harm."
+        )
 
 
 def test_findings(data: Dataset, raw: pd.DataFrame, test: pd.DataFrame, has_copies: bool) -> Iterator[str]:

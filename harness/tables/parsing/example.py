@@ -1,4 +1,4 @@
-"""One training row, which an export gives as its example of a request."""
+"""An export's example of a request: a typical cell of each column, from no one row."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from harness.tables.files.cells import Cells, as_text
 if TYPE_CHECKING:
     from harness.tables.parsing.parser import TableParser
 
-CANDIDATES = 100  # It is the fullest of so many first rows.
+CANDIDATES = 100  # It is made from so many first rows.
 
 
 class Example(BaseModel):
@@ -21,7 +21,7 @@ class Example(BaseModel):
     @classmethod
     def of(cls, cells: Cells, raw: pd.DataFrame, names: Iterable[str], parser: "TableParser") -> "Example":
         """`raw` has the typed columns of the `cells`. The target is left out."""
-        best = int(cells.frame.notna().to_numpy().sum(axis=1).argmax())
+
         columns = {column.name: column for column in parser.columns}
         example = {}
         for name in names:
@@ -32,9 +32,9 @@ class Example(BaseModel):
                 continue
             column = columns.get(name)
             if column and column.kind == "number" and not (column.written and column.written.units - {""}):
-                cell: Any = float(raw[name].iloc[best])
+                cell: Any = float(raw[name].iloc[:CANDIDATES].quantile(0.5, "lower"))
                 cell = int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
             else:
-                cell = as_text(cells.frame[cells.find(name)]).iloc[best]
+                cell = next(iter(as_text(cells.frame[cells.find(name)]).mode()), None)
             example[name] = None if pd.isna(cell) else cell
         return cls(cells=example, written_names=cells.written_names)

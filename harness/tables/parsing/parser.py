@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.base.errors import InputError, count, listing
 from harness.base.resources import usable_cores
-from harness.base.settings import Dialect
+from harness.base.settings import FEATURE_ROLES, Dialect
 from harness.base.usercode import Code
 from harness.tables.files.cells import Cells, Expected, as_text, table_of
 from harness.tables.files.frames import from_bytes, to_bytes
@@ -50,7 +50,7 @@ class TableParser:
     checks: Code | None = None
     id_is_number: bool = False
     roles: dict[str, str] = field(default_factory=dict)  # The model's columns, in its order.
-    # Training rows that are appended for `derive`, because common pandas code fails on a lone blank row.
+    # A made-up row that is appended for `derive`, because common pandas code fails on a lone blank row.
     example_rows: pd.DataFrame | None = None
 
     encoding: str | None = None
@@ -200,7 +200,7 @@ class TableParser:
     def _derived(self, table: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         assert self.features and self.example_rows is not None
         filled = {
-            name: self.example_rows[name].iloc[0]
+            name: self.example_rows[name].reset_index(drop=True).reindex([0] * len(table)).array
             for name in self.optional
             if name in self.example_rows and name not in table
         }
@@ -219,6 +219,10 @@ class TableParser:
                 if name in result
             }
             result = result.assign(**kept).drop(columns=list(filled), errors="ignore")
+        given_as_made = [name for name, role in self.roles.items() if role not in FEATURE_ROLES]
+        if clipped and given_as_made:  # A prediction stays in proportion to its exposure, however large.
+            unclipped = replace(self, bounds=())._derived(table, cells)
+            result = result.assign(**{name: unclipped[name] for name in given_as_made})
         absent = [repr(name) for name in self.roles if name not in result]
         if absent:
             raise InputError(
