@@ -11,7 +11,7 @@ test: .venv/installed
 
 # Uses a Chromium or Chrome on the PATH. Without one, it installs Debian's or, failing that, Playwright's.
 test-browser: .venv/installed
-	.venv/bin/python -m pip install --quiet playwright
+	.venv/bin/python -m pip install --quiet playwright pypdf
 	command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| (apt-get update -qq && apt-get install -y -qq chromium fonts-noto-core) \
 		|| .venv/bin/playwright install chromium
