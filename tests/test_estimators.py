@@ -17,7 +17,10 @@ from tests.support import make_table
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"models": "ridge", "trials": 1, "folds": 2}
 # docs/how-to/python.md gives the reason for each.
-EXCEPTIONS = {"check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other folds"}
+EXCEPTIONS = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows fall into other folds"
+    for kind in ("dense", "sparse")
+}
 
 
 @parametrize_with_checks(

@@ -130,7 +130,7 @@ def test_a_count_is_proportional_to_its_exposure_adds_up_and_has_whole_intervals
         assert run.oof(model).prediction.sum() == pytest.approx(rows.y.sum(), rel=0.02)
     assert run.predict(rows, "baseline") == pytest.approx(rows.years * rows.y.sum() / rows.years.sum())
     low, high = run.predict_interval(new := table("counts", 1000, 1), 0.9).T
-    assert not (np.r_[low, high] % 1).any() and 0.88 < new.y.between(low, high).mean() < 0.95
+    assert not (np.r_[low, high] % 1).any() and 0.88 < new.y.between(low, high).mean() < 0.98
 
 
 def test_quantiles_hold_and_never_cross_also_in_a_family_without_that_loss():

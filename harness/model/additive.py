@@ -11,18 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.isotonic import isotonic_regression
 
 from harness.base.arrays import Array
+from harness.base.model_table import is_number
 from harness.model.smoothing import Prior, gram_matrix, newton_step
-from harness.recipes.terms import (
-    Bins,
-    Categories,
-    Curve,
-    ExactValues,
-    Pair,
-    Slope,
-    Term,
-    design_of,
-    is_number,
-)
+from harness.recipes.terms import Bins, Categories, Curve, ExactValues, Pair, Slope, Term, design_of
 
 _MAX_COLUMNS, _MAX_KNOTS = 100, 600  # For all curves together. These bound the cost, and the table's length.
 _MAX_CLASS_KNOTS = 3_600  # For all classes together, since each has curves of its own.

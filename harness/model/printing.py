@@ -1,25 +1,21 @@
-"""Writes a fitted model as the lines of a table, and works a prediction out from those lines alone."""
+"""Writes a fitted model as the lines of a table."""
 
 import re
 from contextlib import suppress
 from itertools import compress, product
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
-from harness.base.model_table import Line
+from harness.base.model_table import NUMBER, RANGE, Line, is_in, points_of, worked_out
 from harness.recipes.steps import without_prefix
-from harness.recipes.terms import LinearTerms, Term, is_number
+from harness.recipes.terms import LinearTerms, Term
 
 _LISTED_COEFFICIENTS = 60
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_NUMBER = r"[-+]?(?:inf|\d*\.?\d+(?:e[-+]?\d+)?)"
-RANGE = re.compile(rf"\[({_NUMBER}), ({_NUMBER})\)")  # A number's level in a pair.
 
 
 def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
@@ -52,7 +48,7 @@ def with_named_levels(lines: list[Line], ordered: dict[str, list[str]]) -> list[
     def covered(column: str, span: str) -> list[str]:
         if column not in ordered:
             return [span]
-        return list(compress(ordered[column], _is_in(pd.Series(range(len(ordered[column]))), span)))
+        return list(compress(ordered[column], is_in(pd.Series(range(len(ordered[column]))), span)))
 
     found = []
     for line in lines:
@@ -68,7 +64,7 @@ def with_named_levels(lines: list[Line], ordered: dict[str, list[str]]) -> list[
                 if each.term != "pair" and (each.column, each.output) == (line.column, line.output)
             ]
             levels = ordered[line.column]
-            points = _total(own, pd.DataFrame({line.column: range(len(levels))})).tolist()
+            points = points_of(own, pd.DataFrame({line.column: range(len(levels))})).tolist()
             found += [
                 line._replace(term="category", value=level, points=each)
                 for level, each in zip(levels, points, strict=True)
@@ -119,88 +115,9 @@ def _place_in(calendar: list[str], level: str) -> int:
 def _by_numbers(level: str) -> tuple[float, list[str], str]:
     """Return a key that puts numbers and ranges first, by size, and then "room 2" before "room 10"."""
     text = re.sub(r",(?=\d{3}\b)", "", level.lower())
-    number = RANGE.fullmatch(text) or re.fullmatch(f"({_NUMBER})", text)
+    number = RANGE.fullmatch(text) or re.fullmatch(f"({NUMBER})", text)
     parts = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
     return float(number[1]) if number else np.inf, parts, level
-
-
-def worked_out(lines: list[Line], table: pd.DataFrame) -> Array:
-    """Return the predictions, (rows, outputs), as a person with the table would find them."""
-    outputs = outputs_of(lines)
-    values = sums([line for line in lines if line.term != "then"], outputs, table)
-    for step in (line for line in lines if line.term == "then"):
-        values = after(step, values, outputs, table)
-    return values
-
-
-def outputs_of(lines: list[Line]) -> list[str]:
-    """Return the classes or quantiles that the lines name, or else one empty name."""
-    return list(dict.fromkeys(line.output for line in lines if line.output)) or [""]
-
-
-def sums(lines: list[Line], outputs: list[str], table: pd.DataFrame) -> Array:
-    """Return the points that these lines give, (rows, outputs)."""
-    totals = [_total([line for line in lines if line.output in ("", name)], table) for name in outputs]
-    return np.column_stack(totals)
-
-
-def after(step: Line, values: Array, outputs: list[str], table: pd.DataFrame) -> Array:
-    """Return what one of the steps that follow the sum makes of the values, (rows, outputs)."""
-    own = [outputs.index(step.output)] if step.output else list(range(len(outputs)))
-    number = table[step.column].to_numpy()[:, None] if step.column else step.points
-    values = values.copy()
-    values[:, own] = _OPERATIONS[step.value](values[:, own], number)
-    return values
-
-
-_OPERATIONS: dict[str, Any] = {
-    "add": np.add,
-    "multiply by": np.multiply,
-    "multiply by the column": np.multiply,
-    "at least": np.maximum,
-    "at most": np.minimum,
-    "exp": lambda values, _: np.exp(values),
-    "logistic": lambda values, _: scipy.special.expit(values),
-    "softmax": lambda values, _: scipy.special.softmax(values, axis=1),
-    "sort": lambda values, _: np.sort(values),
-}
-
-
-def _total(lines: list[Line], table: pd.DataFrame) -> Array:
-    total = np.zeros(len(table))
-    for name in {line.column for line in lines if line.term == "curve"}:
-        knots = [
-            (float(line.value), line.points) for line in lines if (line.term, line.column) == ("curve", name)
-        ]
-        total += np.nan_to_num(np.interp(table[name], *np.array(knots).T))
-    for line in (line for line in lines if line.term != "curve"):
-        total += (line.points or 0) * np.asarray(_amount(line, lines, table), float)
-    return total
-
-
-def _amount(line: Line, lines: list[Line], table: pd.DataFrame) -> Any:
-    """Return how often each row gets the line's points."""
-    if line.term == "intercept":
-        return 1
-    values = table[line.column]
-    if line.term == "other":
-        listed = [each.value for each in lines if (each.term, each.column) == ("category", line.column)]
-        return values.notna() & ~values.isin(listed)
-    if line.term == "exact":
-        return values == float(line.value)
-    if line.term in ("slope", "missing"):
-        return values.fillna(0) if line.term == "slope" else values.isna()
-    return _is_in(values, line.value) & (
-        line.term != "pair" or _is_in(table[line.second_column], line.second_value)
-    )
-
-
-def _is_in(values: pd.Series, level: str) -> Array:
-    if not is_number(values):
-        return values.isin([level]).to_numpy()
-    low, high = map(float, level[1:-1].split(","))
-    numbers = values.to_numpy()
-    return np.asarray((low <= numbers) & (numbers < high))
 
 
 def coefficients(model: Pipeline, weights: Array) -> list[Line]:

@@ -8,18 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from harness.base.arrays import Array
-from harness.base.model_table import Line
+from harness.base.model_table import Line, exactly, is_number
 from harness.recipes.steps import Step
 
 MAX_LEVELS = 150
-
-
-def exactly(number: float) -> str:
-    return repr(float(number) + 0.0).removesuffix(".0")
-
-
-def is_number(values: pd.Series) -> bool:
-    return values.dtype.kind in "fiu"
 
 
 def _indicators(places: Array, width: int) -> Any:

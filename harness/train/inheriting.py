@@ -74,9 +74,8 @@ def prepare_refit(
         request = replace(request, settings=settings.model_copy(update=missed))
         inputs = read_inputs(request, cores, cells)
     inputs.warnings[:0] = [*_changed_classes(manifest, inputs), *_changed_columns(manifest, inputs, unused)]
-    if lost := [
-        repr(each.name) for each in earlier.parser.protected if not find_name(each.name, inputs.data.roles)
-    ]:
+    protected = [name for name, role in manifest.roles.items() if role.name == "protected"]
+    if lost := [repr(name) for name in protected if not find_name(name, inputs.data.roles)]:
         inputs.warnings.insert(
             0,
             f"The table lacks the protected column {listing(lost)}, so the refit has no results by its "
@@ -185,7 +184,11 @@ def _with_date_orders(
 ) -> dict[str, ColumnSetting]:
     """A new table may not prove by itself whether the day or the month comes first."""
     columns = dict(stated)
-    for each in (each for each in earlier.parser.columns if each.style in ("day-first", "month-first")):
+    try:
+        read = earlier.parser.columns
+    except InputError:  # Early formats kept the parser among the models, which may have been deleted.
+        return columns
+    for each in (each for each in read if each.style in ("day-first", "month-first")):
         name = find_name(each.name, stated) or each.name
         role = "drop" if find_name(name, dropped) else ""
         setting = columns[name].model_dump() if name in columns else {"role": role}

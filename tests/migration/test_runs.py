@@ -103,10 +103,11 @@ def test_a_run_of_format_2_predicts_the_same_with_its_saved_models(cli, folder):
 @pytest.mark.parametrize("name", OF_THREE)
 def test_a_run_of_format_3_predicts_explains_checks_and_exports_as_it_did(cli, exported, name):
     rows, out = str(THREE / "rows.csv"), ["--out", str(THREE / name)]
-    interval = ["--interval", "0.8"] if name in ("counts", "several") else []
+    interval = ["--interval", "0.8"] if name == "several" else []
     cli(["predict", rows, "--to", "new.csv", *out, *interval])
-    then = pd.read_csv(THREE / f"{name}.csv")
-    then = then.rename(columns={"price": "price_q0.8"}) if name == "pinball" else then  # See CHANGELOG.md.
+    # CHANGELOG.md has these changes: the column's name, and the ranges under an exposure.
+    then = pd.read_csv(THREE / f"{name}.csv").drop(columns=["claims_low", "claims_high"], errors="ignore")
+    then = then.rename(columns={"price": "price_q0.8"}) if name == "pinball" else then
     pd.testing.assert_frame_equal(pd.read_csv("new.csv"), then, rtol=1e-9)
     run, table = harness.load(THREE / name), pd.read_csv(rows)
     served = exported(run, interval=0.8 if interval else None)
@@ -118,7 +119,7 @@ def test_a_run_of_format_3_predicts_explains_checks_and_exports_as_it_did(cli, e
     )
     checked, before = run.check(rows), json.loads((THREE / f"{name}_check.json").read_text())
     for target, each in before.get("targets", {"": before}).items():
-        keys = ["holds", "score", "expected_low", "expected_high"]
+        keys = ["holds", "score", *([] if name in ("counts", "refit") else ["expected_low", "expected_high"])]
         now = checked["targets"][target] if target else checked
         assert [now[key] for key in keys] == pytest.approx([each[key] for key in keys])
 

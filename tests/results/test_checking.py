@@ -40,7 +40,7 @@ def test_a_sound_batch_holds_and_a_rate_that_grew_does_not(cli):
 
     save("risky.csv", risky := more_often(sound))
     said = cli("check risky.csv --to risky --out run", 3).out
-    occurred = f"that occurred in {(risky.y == 'yes').mean():.1%}"
+    occurred = f"that class occurred in {(risky.y == 'yes').mean():.1%}"
     found = json.loads(Path("risky/check.json").read_text())
     assert (found["holds"], found["advice"]) == (False, "refit") and "DOES NOT HOLD" in said
     assert found["mean_observed"] == pytest.approx((risky.y == "yes").mean())

@@ -110,4 +110,8 @@ def test_the_example_request_is_no_row_of_the_table(exported):
     model = exported(harness.compare(table, "y", **QUICK))
     example = json.loads(Path("model/serving_input_example.json").read_text())["dataframe_split"]
     row = pd.DataFrame(example["data"], columns=example["columns"])
-    assert row.id[0] not in set(table.id) and row.a[0] not in set(table.a) and len(model.predict(row)) == 1
+    assert (
+        row.id[0] not in set(table.id)
+        and row.merge(table, on=["a", "b"]).empty
+        and len(model.predict(row)) == 1
+    )

@@ -127,7 +127,7 @@ def test_a_test_file_shows_which_score_is_meant():
 def test_a_test_file_keeps_a_column_that_is_merely_strong_and_condemns_one_that_it_lacks():
     def noisy(rows, seed):
         table = make_table(rows, seed=seed)
-        return table.assign(vote=(table.y == "yes") ^ (table.index % 40 == 0))
+        return table.assign(vote=(table.y == "yes") ^ (table.index % 80 == 0))
 
     assert acted(inputs_of(noisy(400, 0))) == [("leak", "vote")]
     assert not acted(inputs_of(noisy(400, 0), test=noisy(100, 1)))
@@ -295,7 +295,7 @@ def test_a_run_that_began_with_no_decisions_goes_on_without_and_is_told(cli):
 
 
 def test_building_the_table_again_from_what_is_settled_changes_nothing():
-    table = visits().assign(
+    table = visits(200).assign(
         notes=lambda rows: np.where(rows.index % 50, "3", "three or so"), refund=lambda rows: 2 * rows.y
     )
     decided = inputs_of(table)

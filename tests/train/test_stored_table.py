@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.results.collecting import collect
 from harness.results.packing import packed
 from harness.results.stored import StoredRun
 from harness.store.folder import Folder
@@ -66,7 +67,7 @@ def test_the_stored_table_is_exactly_what_was_fitted_and_is_not_in_a_pickle(cli)
     stored = load_table(run.folder, run.manifest, run.rows)
     pd.testing.assert_frame_equal(stored.features, read.features)
     assert stored.own_types == read.own_types
-    assert not [name for name in packed(run) if name.endswith((".arrow", ".csv"))]
+    assert not [name for name in packed(run, collect(run)) if name.endswith((".arrow", ".csv"))]
 
 
 def test_a_changed_table_is_not_blamed_on_an_upgrade(cli, mine):

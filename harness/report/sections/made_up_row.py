@@ -3,8 +3,7 @@
 import math
 from collections.abc import Collection
 
-from harness.base.model_table import Line
-from harness.model.printing import RANGE
+from harness.base.model_table import RANGE, Line
 
 _EXPOSURE = 2.0  # With 1, its step would show nothing.
 

@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from harness.base.model_table import Line
-from harness.model.printing import after, outputs_of, sums
-from harness.recipes.terms import exactly
+from harness.base.model_table import Line, after, exactly, outputs_of, sums
 from harness.report.phrases import course
 from harness.report.render.content import Block, Bullets, Gallery, Heading, Table, link, quoted
 from harness.report.render.plots import Plot, Series, axis

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -16,20 +16,19 @@ from harness.base.usercode import whole_text
 from harness.tables.files.cells import GAP_WORDS, as_text
 from harness.tables.parsing.derive import derive
 from harness.tables.parsing.example import Example
-from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import MAX_CATEGORIES, NOT_CHOSEN, Role
 from harness.tables.typed.columns import Column
 
+if TYPE_CHECKING:
+    from harness.tables.parsing.parser import TableParser
+
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")  # As `repr` writes text.
+_WITHHELD = ("id", "drop", "group", "protected")  # Roles.
 _EXACT_BELOW = 1_000  # A smaller whole number may be a code, and tells no one apart.
 
 
 def withheld(roles: Mapping[str, Role]) -> set[str]:
-    return {
-        name
-        for name, role in roles.items()
-        if role.name in ("id", "drop", "group", "protected") and role != NOT_CHOSEN
-    }
+    return {name for name, role in roles.items() if role.name in _WITHHELD and role != NOT_CHOSEN}
 
 
 def redacted(messages: Iterable[str], roles: Mapping[str, Role]) -> list[str]:
@@ -44,7 +43,7 @@ def redacted(messages: Iterable[str], roles: Mapping[str, Role]) -> list[str]:
     return list(map(without_cells, messages))
 
 
-def sendable_parser(parser: TableParser, roles: Mapping[str, Role]) -> TableParser:
+def sendable_parser(parser: "TableParser", roles: Mapping[str, Role]) -> "TableParser":
     """Return it without the withheld columns' cells, and with a made-up row for the features file."""
     private, code = withheld(roles), _code_of(parser)
 
@@ -75,7 +74,7 @@ def sendable_parser(parser: TableParser, roles: Mapping[str, Role]) -> TablePars
     return replace(parser, example_rows=rows.iloc[:0])
 
 
-def sendable_example(example: Example, parser: TableParser, roles: Mapping[str, Role]) -> Example:
+def sendable_example(example: Example, parser: "TableParser", roles: Mapping[str, Role]) -> Example:
     code, kinds = _code_of(parser), {column.name: column.kind for column in parser.columns}
     cells = {}
     for name, cell in example.cells.items():
@@ -89,7 +88,7 @@ def sendable_example(example: Example, parser: TableParser, roles: Mapping[str, 
     return example.model_copy(update={"cells": cells})
 
 
-def _code_of(parser: TableParser) -> bytes:
+def _code_of(parser: "TableParser") -> bytes:
     return b"\n".join(whole_text(code) for code in (parser.features, parser.checks) if code)
 
 
@@ -115,7 +114,7 @@ def _made_up(cell: Any, name: str, roles: Mapping[str, Role], code: bytes) -> An
     role = roles[name].name if name in roles else "drop"
     if role == "categorical" or cell.encode(errors="replace") in code:
         return cell
-    if role in ("continuous", "discrete", "exposure", "weight"):  # A number with its unit.
+    if role not in ("text", "high_cardinality", *_WITHHELD):  # A number with its unit.
         return re.sub(r"(?<=\d)\d", "0", cell)
     return "".join(
         "1" if each.isdigit() else "X" if each.isupper() else "x" if each.isalpha() else each for each in cell
