@@ -226,8 +226,8 @@ def one_count_model(size, excess, seed):
     return lines
 
 
-def exposure(seeds=12):
-    cases = product((2_000, 8_000), (0, 0.5), range(int(seeds)))
+def exposure():
+    cases = product((2_000, 8_000), (0, 0.5), range(100, 125))
     lines = Parallel(2)(delayed(one_count_model)(*case) for case in cases)
     groups = pd.DataFrame([line for each in lines for line in each]).groupby(["exposure", "excess"])
     worst = groups["worst tenth"]

@@ -95,3 +95,24 @@ def test_a_fault_in_any_target_is_refused_before_the_first_search(cli):
     assert "For the target 'y'" in error and not Path("run").exists()
     save("d.toml", 'train = "t.csv"\ntarget = ["y", "size"]')
     assert cli("validate --dataset d.toml").out.count("Task:") == 2
+
+
+def test_a_column_has_its_own_targets_predictions_whatever_the_names(cli):
+    rows = make_table()[["a", "b"]].assign(tag=lambda t: (t.a > 0) * 1, tag_1=lambda t: (t.b > 0) * 1)
+    save("t.csv", rows.assign(**{"=2*3": rows.a + rows.b}))
+    cli(f"all --train t.csv --target tag --target tag_1 --target =2*3 {QUICK} --out run")
+    cli("predict t.csv --to p.csv --out run")
+    predicted = pd.read_csv("p.csv")
+    assert (predicted[["tag", "tag_1"]] == rows[["tag", "tag_1"]]).mean().min() > 0.9
+    assert predicted["tag_1 (of tag)"].corr(rows.tag) > 0.8
+    save("two.csv", rows[:2])
+    cli("explain two.csv --to reasons.csv --out run")
+    assert set(pd.read_csv("reasons.csv").target) == {"tag", "tag_1", "'=2*3"}
+
+
+def test_a_fresh_run_removes_a_former_targets_run_but_not_the_users_files(cli):
+    save("t.csv", table().assign(double=lambda t: t.b * 2 + t.w))
+    cli(f"all --train t.csv --target y --target size {QUICK} --out run")
+    save("run/targets/size/notes.txt", "mine")
+    cli(f"all --train t.csv --target y --target double --drop size {QUICK} --fresh --out run")
+    assert [file.name for file in Path("run/targets/size").iterdir()] == ["notes.txt"]

@@ -201,7 +201,7 @@ def _for_recoded_classes(keywords: dict[str, Any], classes: NDArray[Any]) -> dic
         raise InputError(
             f"scikit-learn has encoded the classes as 0 to {len(classes) - 1}, as cross_val_predict and "
             f"VotingClassifier do, so {listing(map(repr, named))} may name another class, or none. Give all "
-            "the classes as `order`, with the positive one last, and leave out `positive`."
+            "the classes, as in order=[negative, positive], and leave out `positive`."
         )
     code = {label: number for number, label in enumerate(sorted(named))}
     found: dict[str, Any] = {

@@ -59,7 +59,7 @@ def refuse_overwriting(runs: list[StoredRun], source: Path, to: Path) -> None:
         is_input = (to / name).exists() and source.exists() and source.samefile(to / name)
         if is_input or ((to / name).exists() and name not in _written_before(to)):
             raise InputError(
-                f"--to {to} would overwrite {to / name}, which is not from a check. Name another folder."
+                f"--to {to} would overwrite {to / name}, which `check` did not write. Name another folder."
             )
 
 

@@ -65,7 +65,7 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
     if outside:
         warnings.append(needs_files(outside))
     if fault:
-        warnings.append(f"Your schema refuses the made-up example request. Edit it before use. {fault}")
+        warnings.append(f"The example request is made up, and fails your schema. Edit the example. {fault}")
     for warning in warnings:
         say(f"Warning: {warning}")
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."

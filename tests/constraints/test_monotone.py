@@ -150,3 +150,24 @@ def test_a_constraint_that_cannot_be_kept_is_named(cli, flags, status, message):
 def test_a_repeated_flag_adds_up_and_a_column_that_no_model_reads_is_named(cli, mine):
     said = cli(f"all {mine} --monotone a:+ --monotone b:- --drop b --models additive --trials 1")
     assert "never falls when a rises" in said.out and "names 'b', which no model reads" in said.out + said.err
+
+
+def test_a_gap_in_a_monotone_column_has_an_effect_of_its_own(inline):
+    table = make_table(600, "regression")
+    is_gap = table.index % 4 == 0
+    # In the middle of the range, where no monotone curve could put it.
+    table = table.assign(y=table.y.mask(is_gap, 20 + 5 * table.b), a=table.a.mask(is_gap))
+    run = harness.compare(table, monotone={"a": 1}, models="lightgbm", **QUICK)
+    assert np.corrcoef(run.predict(table[is_gap], "lightgbm"), table.b[is_gap])[0, 1] > 0.9
+    swept = table[:50].loc[np.arange(50).repeat(len(STEPS))].assign(a=np.tile(STEPS, 50))
+    assert (np.diff(run.predict(swept, "lightgbm").reshape(50, -1)) >= 0).all()
+
+
+def test_an_exposure_that_the_features_file_makes_is_not_capped(inline):
+    table = make_table(400).assign(months=lambda rows: 1 + rows.index % 12)
+    table["y"] = np.random.default_rng(0).poisson(table.months / 4 * np.exp(0.5 * table.a))
+    features = save("f.py", "def derive(table): return table.assign(years=table.months / 12)")
+    asked = {"features": features, "exposure": "years", "monotone": {"months": 1, "a": 1}}
+    run = harness.compare(table, models="additive", **asked, **QUICK)
+    short, long = run.predict(pd.concat([table[:1].assign(months=each) for each in (12, 24)]), "additive")
+    assert long >= 2 * short * (1 - 1e-9)

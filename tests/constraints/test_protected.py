@@ -68,3 +68,26 @@ def test_a_feature_made_from_a_protected_column_is_left_out_and_new_rows_need_ne
         people(100, 0), test=people(9, 1).drop(columns="sex"), protected="sex", features=features
     )
     assert set(inputs.test.features) == {"a", "b", "colour", "double", "w"} and "makes 'is_m'" in said(inputs)
+
+
+def test_a_column_that_is_made_from_a_rare_level_is_left_out():
+    table = make_table(20_000, "regression").assign(sex=lambda rows: np.where(rows.index == 12_345, "x", "f"))
+    features = save("f.py", "def derive(table): return table.assign(c=table.a + (table.sex == 'x'))")
+    assert "c" not in inputs_of(table, protected=["sex"], features=features).data.features
+
+
+def test_a_check_names_a_bias_compares_nothing_it_cannot_and_weighs_rows_without_labels(cli):
+    run, new = harness.compare(people(600, 0), weight="w", **QUICK), people(3_000, 1)
+    with_labels, without = (pd.DataFrame(run.check(rows)["groups"]) for rows in (new, new.drop(columns="y")))
+    assert without.selection_rate.tolist() == pytest.approx(with_labels.selection_rate.tolist())
+    save("changed.csv", new.assign(y=new.y.mask((new.sex == "m") & (new.index % 8 == 0), "yes")))
+    assert "the bias is" in " ".join(cli("check changed.csv --out run").out.split())
+    save("men.csv", new[new.sex == "m"].drop(columns="y")[:20])
+    cli(["check", "men.csv", "--to", "men", "--out", "run"], 0 if run.check("men.csv")["holds"] else 3)
+    assert "were not compared by" in Path("men/check.html").read_text()
+
+
+def test_a_refit_says_that_a_protected_column_is_gone(inline):
+    run = harness.compare(people(200, 0), **QUICK)
+    warnings = run.refit(people(200, 1).drop(columns="sex")).summary["warnings"]
+    assert any("lacks the protected column 'sex'" in each for each in warnings)

@@ -153,3 +153,35 @@ def test_new_groups_are_no_shift_although_their_rows_are_alike(inline):
     batches = [shops(first, 5).drop(columns="y") for first in (100, 200, 300)]
     assert [run.check(each)["shifted"] for each in batches] == [[], [], []]
     assert run.check(batches[0].assign(b=batches[0].b + 1))["shifted"] == ["b"]
+
+
+def test_a_check_replaces_only_the_files_of_an_earlier_check(cli):
+    table = make_table(300).assign(sex=lambda rows: np.where(rows.b > 0, "f", "m"))
+    harness.compare(table, protected="sex", out="run", **QUICK)
+    harness.compare(table, protected="sex", out="other", **QUICK)
+    save("new.csv", table), save("groups.csv", table)
+    for folder in (".", "other"):
+        before = Path(folder, "groups.csv").read_bytes()
+        assert "did not write" in cli(f"check new.csv --to {folder} --out run", 2).err
+        assert Path(folder, "groups.csv").read_bytes() == before
+    cli("check new.csv --to checked --out run")
+    save("new.csv", table.drop(columns="sex"))
+    cli("check new.csv --to checked --out run")
+    assert sorted(file.name for file in Path("checked").iterdir()) == ["check.html", "check.json"]
+
+
+@pytest.mark.parametrize("column", ["a", "b"])
+def test_a_column_in_another_unit_is_to_be_mended_whether_or_not_the_score_falls(inline, column):
+    run, rows = run_on("regression"), make_table(500, "regression", 1)
+    found = run.check(rows.assign(**{column: rows[column] * 100}))
+    assert found["advice"] == "mend the data" and any(
+        f"column {column} " in each for each in found["warnings"]
+    )
+
+
+def test_a_comparison_says_whose_probabilities_are_nearer(inline):
+    run = run_on(metric="roc_auc")
+    other = harness.compare(more_often(make_table(900)), metric="roc_auc", **QUICK)
+    rows = make_table(2_000, seed=1)
+    assert run.check(rows, against=other)["against"]["better_calibrated"] == "this"
+    assert other.check(rows, against=run)["against"]["better_calibrated"] == "other"

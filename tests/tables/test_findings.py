@@ -25,6 +25,7 @@ def test_unseen_categories_are_counted_by_column_and_an_empty_column_is_ignored(
 
 def test_only_whole_rows_count_as_repeats():
     table = make_table().round().assign(z=lambda rows: rows.index % 3).drop(columns="id")
+    table[["a", "b"]] = table[["a", "b"]].astype(int)
     assert f"{table.duplicated().sum()} rows equal an earlier row" in said(inputs_of(table, drop=["z"]))
     assert "earlier row" not in said(inputs_of(table.assign(z=table.index), drop=["z"]))
 

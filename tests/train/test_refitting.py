@@ -165,3 +165,12 @@ def test_several_targets_are_refitted_and_checked_together(cli):
     found = pickle.loads(pickle.dumps(harness.load("new"))).check(both(2).assign(z=5.0), against="old")
     assert [each["holds"] for each in found["targets"].values()] == [True, False] and not found["holds"]
     assert found["reasons"][0].startswith("z: ")
+
+
+def test_a_refit_reads_ambiguous_dates_as_the_run_did(inline):
+    days = pd.date_range("2023-01-01", periods=150).strftime("%d/%m/%Y")
+    run = harness.compare(
+        save("old.csv", make_table().assign(born=np.random.default_rng(0).permutation(days))), **QUICK
+    )
+    later = make_table(seed=1).assign(born=[f"02/{1 + n % 12:02}/2024" for n in range(150)])
+    assert "born" in run.refit(save("new.csv", later)).summary["columns"]

@@ -35,15 +35,8 @@ class Dispersion:
             weights = 1 / np.sqrt(2 * variances**2 + found[0] ** 2 * variances)
             found = scipy.optimize.nnls(terms * weights[:, None], squares * weights)[0]
             if is_count and _could_be_poisson(terms * weights[:, None], squares * weights, found):
-                found = np.array(
-                    [
-                        1.0,
-                        max(
-                            0.0,
-                            (weights * means) ** 2 @ (squares - means) / ((weights * means**2) ** 2).sum(),
-                        ),
-                    ]
-                )
+                excess = (weights * means) ** 2 @ (squares - means) / ((weights * means**2) ** 2).sum()
+                found = np.array([1.0, max(0.0, excess)])
         misses = weights**2 * means**2 * (squares - terms @ found)
         error = np.sqrt((misses**2).sum()) / ((weights * means**2) ** 2).sum()
         size = 1.0 if is_count else _event_size(y, means, found[0])
@@ -94,11 +87,14 @@ def expected_score(old: Predicted, new: Predicted, is_count: bool) -> tuple[floa
     random = np.random.default_rng(0)
     before, now = (_sample(each, random) for each in (old, new))
     found = Dispersion.of(before[0].y, before[1], is_count)
+    # The model knows the overall rate only as well as the old rows show it.
+    rate_error = np.sqrt(found.variances(old.values).sum()) / old.values.sum()
     scores = np.zeros((2, _DRAWS))
     for draw in range(_DRAWS):
         excess = max(0.0, found.excess + found.excess_error * random.normal())
+        factors = 1.0, np.exp(rate_error * random.normal())
         for side, (truth, means) in enumerate((before, now)):
-            drawn = Truth.plain(truth.goal, found.draw(means, excess, random), truth.weights)
+            drawn = Truth.plain(truth.goal, found.draw(means * factors[side], excess, random), truth.weights)
             scores[side, draw] = drawn.score(means)
     scores = scores[:, np.isfinite(scores).all(axis=0)]
     metric, actual = old.rows.goal.metric, before[0].score(before[1])

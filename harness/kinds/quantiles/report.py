@@ -60,7 +60,7 @@ class QuantileWording(Wording):
 
     def sections(self, summary: Summary) -> Iterator[Block]:
         yield Heading("Do the quantiles hold?")
-        yield "Each row is checked against a prediction that was made, and adjusted, without it."
+        yield "Each row is predicted by a model that was trained and calibrated without that row."
         yield from self.error_tables(summary.rows.truth, self._checked(summary, summary.entries[0]), None)
         if "slices_off" not in summary.conclusion.findings:
             return

@@ -229,7 +229,7 @@ def _advice(check: Check) -> str:
     if check.misrecorded:
         names = quoted(listing(each.column for each in check.misrecorded))
         return (
-            f"**Advice: mend the data first.** Find out why {names} is so unlike the training rows, correct "
+            f"**Advice: mend the data first.** Find out why {names} differs so much from training, correct "
             "it, and check again. Do not refit on these rows as they are."
         )
     if check.advice == "search again":

@@ -155,8 +155,8 @@ def weak_slices(summary: Summary) -> Iterator[Block]:
     )
     if summary.goal.metric.is_relative:
         yield (
-            "This metric is near 0 in a slice whose true values hardly vary, however small the errors are. "
-            "So a slice is called worse only if its errors are larger too."
+            f"In a slice whose true values hardly vary, {summary.goal.metric.title} is near 0 however small "
+            "the errors are. So a slice is called worse only if it also has larger errors than other rows."
         )
     yield Bullets(list(weaknesses(summary, slices)))
     # Without a flagged column, the leading one shows what sound slices look like.

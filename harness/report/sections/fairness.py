@@ -38,7 +38,7 @@ def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
             key: each for key, each in _measures(groups, wording).items() if own[f"{key}_low"].count() > 1
         }
         if not compared:
-            why = "they all belong to one group" if len(own) < 2 else "that needs their true values"
+            why = "they all belong to one group" if len(own) < 2 else "that needs the target column"
             yield f"These rows were not compared by {name}: {why}."
             continue
         gaps = [gap for key, measure in compared.items() for gap in _gaps(own, key, measure, name)]

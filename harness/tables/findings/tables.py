@@ -46,8 +46,9 @@ def training_notes(data: Dataset, cells: Cells) -> Iterator[str]:
     repeats = int(pd.Index(row_hashes(rows)).duplicated().sum())
     if repeats > _FEW_DUPLICATES:
         yield (
-            f"{count(repeats, 'row')} equal an earlier row in every column. They are kept: unless they are "
-            "copies, they do the score no harm."
+            f"{count(repeats, 'row')} equal an earlier row in every column. They are kept, since separate "
+            "cases can be alike. If they are the same records twice, remove them: they make the score too "
+            "good."
         )
 
 
