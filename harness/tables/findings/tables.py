@@ -39,9 +39,11 @@ def training_notes(data: Dataset, cells: Cells) -> Iterator[str]:
     if data.metadata.groups is not None or data.metadata.times is not None:
         return
     # Rows that already differ in their first features need no look at the rest.
-    alike = pd.Index(row_hashes(data.features.iloc[:, :4])).duplicated(keep=False)
-    if alike.sum() <= _FEW_DUPLICATES:
-        return
+    alike = np.arange(len(data.features))
+    for width in (4, 8, 16, 64):
+        alike = alike[pd.Index(row_hashes(data.features.iloc[alike, :width])).duplicated(keep=False)]
+        if len(alike) <= _FEW_DUPLICATES:
+            return
     rows = cells.frame.loc[data.raw.index[alike]].drop(columns=list(cells.nameless))
     repeats = int(pd.Index(row_hashes(rows)).duplicated().sum())
     if repeats > _FEW_DUPLICATES:
