@@ -139,3 +139,37 @@ def test_a_test_score_that_is_better_than_expected_is_explained_and_is_no_warnin
     said = " ".join(page.split())
     assert "better than the range to expect" in said and "trained on about 240 rows" in said
     assert "Warning" not in said
+
+
+def test_a_slice_in_which_a_quantile_fails_is_named():
+    table = make_table(1_500, "regression")
+    noise = np.random.default_rng(1).normal(size=1_500) * np.where(table.colour == "blue", 6, 0)
+    asked = {"quantiles": [0.9], "models": "ridge", "trials": 1, "folds": 3, "out": "run"}
+    held_out = harness.compare(table.assign(y=table.y + noise), "y", **asked).oof()
+    blue = held_out[table.colour[held_out.row].to_numpy() == "blue"]
+    found = re.search(
+        r"colour: blue\*\* \((\d+) rows\): ([\d.]+)% of", Path("run/leaderboard.md").read_text()
+    )
+    assert int(found[1]) == len(blue)
+    assert float(found[2]) == pytest.approx(100 * (blue.actual <= blue.prediction).mean(), abs=1)
+
+
+def test_counts_with_a_higher_mean_are_not_called_worse_but_a_missed_rate_is_named():
+    table, random = make_table(4_000), np.random.default_rng(1)
+    table = table.assign(years=random.uniform(0.05, 1, 4_000), y=0)
+    table["y"] = random.poisson(0.3 * table.years * np.exp(table.a) * np.where(table.colour == "red", 2, 1))
+    asked = {"exposure": "years", "models": "glm", "trials": 1, "folds": 3}
+    assert not harness.compare(table, "y", **asked).slices.flagged.any()
+    run = harness.compare(table, "y", drop="colour", slices="colour", out="run", **asked)
+    red = run.oof().loc[lambda rows: table.colour[rows.row].to_numpy() == "red"]
+    line = next(
+        each for each in Path("run/leaderboard.md").read_text().splitlines() if "colour: red**" in each
+    )
+    assert f"{red.actual.sum() / red.prediction.sum():.2f}" in line
+
+
+def test_the_page_of_several_targets_has_each_whole_report_and_links_to_no_file():
+    table = make_table().assign(z=lambda rows: rows.b + rows.a.round())
+    harness.compare(table, ["y", "z"], models="ridge", trials=1, folds=2, out="run")
+    page = Path("run/report.html").read_text()
+    assert page.count("Importance of the columns</h") == 2 and not re.search('href="[^#d]', page)

@@ -25,6 +25,8 @@ def test_the_curve_says_whether_more_rows_would_help_and_stays_in_the_pages(cli,
         and len(curve) >= 4
     )
     assert curve.score.iloc[-1] == pytest.approx(run.summary["estimate"]) and (curve.low < curve.high).all()
+    stated = [run.summary["estimate_low"], run.summary["estimate_high"]]
+    assert curve[["low", "high"]].iloc[-1].tolist() == pytest.approx(stated)
     cli("search --out run")
     cli("report --out run")
     assert answer in Path("run/report.html").read_text()
