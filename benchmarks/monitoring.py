@@ -227,7 +227,7 @@ def one_count_model(size, excess, seed):
 
 
 def exposure():
-    cases = product((2_000, 8_000), (0, 0.5), range(100, 125))
+    cases = product((2_000, 8_000), (0, 0.5), range(200, 220))
     lines = Parallel(2)(delayed(one_count_model)(*case) for case in cases)
     groups = pd.DataFrame([line for each in lines for line in each]).groupby(["exposure", "excess"])
     worst = groups["worst tenth"]

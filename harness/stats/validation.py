@@ -173,7 +173,8 @@ def _agreements(old: Predicted, new: Predicted, relative_size: float) -> list[Ag
         usual, old_error = _mean_and_error(before, old_observed - old_predicted)
         bias, error = _mean_and_error(now, observed - predicted)
         # A few rows can agree by chance, so their error is at least what the old rows imply for so many.
-        error = np.hypot(old_error, np.fmax(error, old_error / np.sqrt(relative_size)))
+        # At a tenth of the exposure, they tell only a tenth as much.
+        error = np.hypot(old_error, np.fmax(error, old_error / np.sqrt(relative_size * min(scale, 1))))
         # A median, for one, lies below the mean on any rows. Only more than the usual bias counts.
         excess = min(np.sign(bias) * (bias - each) for each in (0, usual))
         is_off = excess > max(t * error, _least_bias(old_predicted, old_observed, before.weights))

@@ -37,3 +37,11 @@ def test_intervals_hold_in_every_tenth_of_the_prediction(excess):
         low, high = run.predict_interval(new, 0.9).T
         held = new.y.between(low, high).groupby(pd.qcut(run.predict(new), 10, labels=False)).mean()
         assert held.min() >= 0.87 and held.iloc[-1] < 0.99
+
+
+
+
+def test_a_handful_of_claims_raises_no_alarm_by_chance():
+    """About ten are expected. Four scatter so little that their own standard error is no guide."""
+    run, rows = run_on(policies(3_000, 0)), policies(400, 1, 0.1)
+    assert run.check(rows.assign(y=rows.a.rank(ascending=False).le(4) * 1))["holds"]
