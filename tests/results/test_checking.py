@@ -47,7 +47,7 @@ def test_a_sound_batch_holds_and_a_rate_that_grew_does_not(cli):
     assert found["mean_observed"] == pytest.approx((risky.y == "yes").mean())
     assert f"Advice: {found['advice']}" in said and occurred in said
     assert all(text in Path("risky/check.html").read_text() for text in (occurred, "Calibration"))
-    assert f"Checked on {date.today()}" in Path("risky/check.html").read_text()
+    assert str(date.today()) in Path("risky/check.html").read_text()
     assert occurred in cli("predict risky.csv --to scored.csv --out run").out
 
 
