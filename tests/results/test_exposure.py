@@ -39,8 +39,6 @@ def test_intervals_hold_in_every_tenth_of_the_prediction(excess):
         assert held.min() >= 0.87 and held.iloc[-1] < 0.99
 
 
-
-
 def test_a_handful_of_claims_raises_no_alarm_by_chance():
     """About ten are expected. Four scatter so little that their own standard error is no guide."""
     run, rows = run_on(policies(3_000, 0)), policies(400, 1, 0.1)
