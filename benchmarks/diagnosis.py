@@ -21,7 +21,7 @@ from harness.question.kind import kinds_by_metric
 from harness.question.rows import Predicted, Rows
 from harness.question.truth import Goal
 from harness.stats.drift import Reference
-from harness.stats.slices import find_slices
+from harness.stats.slices import find_slices, members_of
 
 NOISE = {  # Each varies twentyfold.
     "rises in a line": lambda X: 0.1 + 1.9 * X.b,
@@ -86,7 +86,8 @@ def slices():
                 y = (random.random(size) < np.where(spoiled, random.permutation(p), p)).astype(int)
                 predictions = np.column_stack([1 - p, p])
             rows = rows_of(goal, y)
-            result = find_slices(held_out(rows, predictions[rows.predicted], X), 40)
+            found_on = held_out(rows, predictions[rows.predicted], X)
+            result = find_slices(found_on, members_of(found_on.features, 40))
             found[is_weak] = [each.value for each in result.found if each.flagged]
         heavy = ", heavy tails" * (shape == 3)
         yield {

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import poisson
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -130,7 +131,9 @@ def test_a_count_is_proportional_to_its_exposure_adds_up_and_has_whole_intervals
         assert run.oof(model).prediction.sum() == pytest.approx(rows.y.sum(), rel=0.02)
     assert run.predict(rows, "baseline") == pytest.approx(rows.years * rows.y.sum() / rows.years.sum())
     low, high = run.predict_interval(new := table("counts", 1000, 1), 0.9).T
-    assert not (np.r_[low, high] % 1).any() and 0.88 < new.y.between(low, high).mean() < 0.98
+    # Whole ends hold more than they promise, even those of the true distribution.
+    by_truth = new.y.between(*poisson(new.years * np.exp(0.7 * new.a - 0.5)).interval(0.9)).mean()
+    assert not (np.r_[low, high] % 1).any() and 0.88 < new.y.between(low, high).mean() <= by_truth
 
 
 def test_quantiles_hold_and_never_cross_also_in_a_family_without_that_loss():

@@ -87,7 +87,7 @@ def table(rows, question, seed):
     places = np.arange(rows)
     found = make_table(rows, QUESTIONS[question][0], seed)
     if question == "exposure":
-        found["years"] = 0.5 + places % 7 / 2
+        found["years"] = 0.5 + places % 4
         found["y"] = np.random.default_rng(seed).poisson(found.years * np.exp(0.7 * found.a))
     return found.assign(w=1 + places % 2, shop=places % 24, day=places // 10)
 

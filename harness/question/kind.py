@@ -15,7 +15,7 @@ from harness.question.scorers import Scorer, StoredPredictions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.question.rows import Predicted, RowMetadata
+    from harness.question.rows import Members, Predicted, RowMetadata
     from harness.question.truth import Goal, Truth
 
 # The objectives, by their import paths. A metric belongs to the first that has it.
@@ -289,7 +289,7 @@ class Objective(ABC):
     def by_group(self, predictions: Array, y: Array, threshold: float | None) -> dict[str, Array]:
         """Return, by name, the values whose mean is reported for each group. A row of NaN has no say."""
 
-    def diagnosis(self, held_out: "Predicted") -> dict[str, Any]:
+    def diagnosis(self, held_out: "Predicted", slices: "Members", corrections: Corrections) -> dict[str, Any]:
         """Return findings on the recommended model, which are stored as JSON for the kind's wording."""
         return {}
 

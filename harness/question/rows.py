@@ -12,6 +12,8 @@ from harness.question.folds import InnerFolds
 from harness.question.kind import Objective
 from harness.question.truth import Goal, Truth
 
+Members = dict[str, dict[str, Array]]  # The rows of each slice, by column and level.
+
 
 @dataclass(frozen=True)
 class RowMetadata:

@@ -11,7 +11,7 @@ from harness.question.kind import Corrections
 from harness.question.truth import Goal, Truth
 from harness.report.phrases import called, capitalised, score, title
 from harness.report.render.content import Block, Table, quoted
-from harness.report.render.plots import Plot
+from harness.report.render.plots import Bar, Plot
 from harness.report.render.text import number
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class Measure(NamedTuple):
     title: str
     meaning: str = ""
     is_share: bool = False
+    is_difference: bool = False  # It should be 0, and can lie on either side.
 
 
 class Wording:
@@ -60,9 +61,12 @@ class Wording:
         size = f"too {'low' if mean > 0 else 'high'} by {number(abs(mean), True)}"
         return f"the {quoted(self.drawn_name)} is {size} on average{self.scale}"
 
-    def slice_figure(self, found: "Slice") -> tuple[str, float, float, float]:
-        """Return what a table of slices shows: its name, its value, and the ends of its bar."""
-        return title(self.goal), found.score, found.low, found.high
+    def slice_title(self) -> str:
+        """Return the name of the figure that a table of slices shows."""
+        return title(self.goal)
+
+    def slice_figure(self, found: "Slice") -> Bar:
+        return Bar(found.score, found.low, found.high, found.flagged)
 
     def slice_faults(self, found: "Slice") -> Iterator[str]:
         if found.is_worse or not found.flagged:

@@ -1,13 +1,13 @@
 """Scores each level of a column out of fold, and flags those that are worse or biased beyond chance."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.question.rows import Predicted
-from harness.question.truth import Truth
+from harness.question.rows import Members, Predicted
 from harness.stats.resampling import for_jackknife, leaving_out_each, standard_error, t_value
 from harness.tables.levels import is_category, levels_of
 
@@ -102,6 +102,8 @@ class _Judge:
         self.truth = replace(truth, fold=np.zeros(len(truth.y), int))
         self._predictions, self._threshold = predictions, found.threshold
         self._residuals = objective.residuals(predictions, truth.y)
+        errors = objective.blend_errors(predictions, truth.y)
+        self._squares = (errors**2).reshape(len(errors), -1).sum(axis=1)
         self.spread = float(self._residuals.std())
         self.perfect = truth.score(objective.perfect(truth.y))
         self.whole = self.figures(np.arange(len(truth.y)))
@@ -124,10 +126,12 @@ class _Judge:
 
     def errs_less(self, part: _Figures) -> bool:
         """Whether its predictions are about as near to the true values as those of all rows, or nearer."""
-        errors = self.truth.objective.blend_errors(self._predictions, self.truth.y)
-        squares, weights = (errors**2).reshape(len(errors), -1).sum(axis=1), self.truth.weights
-        own = np.average(squares[part.rows], weights=weights[part.rows])
-        return bool(own <= _CHANCE_EXCESS * np.average(squares, weights=weights))
+        own = np.average(self._squares[part.rows], weights=self.truth.weights[part.rows])
+        return bool(own <= _CHANCE_EXCESS * self._mean_square)
+
+    @cached_property
+    def _mean_square(self) -> float:
+        return float(np.average(self._squares, weights=self.truth.weights))
 
     def mean_prediction(self, part: _Figures) -> float:
         if not np.isfinite(part.values[1]):
@@ -140,44 +144,46 @@ class _Judge:
         return np.asarray(np.fmax(part.errors, self.whole.errors * np.sqrt(self.whole.size / part.size)))
 
 
-def find_slices(predicted: Predicted, most_levels: int) -> Slices:
-    judge = _Judge(predicted)
-    truth, columns = judge.truth, {}
-    for name, values in predicted.features.items():
+def members_of(features: pd.DataFrame, most_levels: int) -> Members:
+    found = {}
+    for name, values in features.items():
         levels = levels_of(values, most_levels, _RANGES)
-        members = {value: np.flatnonzero(levels.codes == code) for code, value in enumerate(levels.names)}
-        columns[str(name)] = {
-            value: (len(rows), judge.figures(rows))
-            for value, rows in members.items()
-            if truth.weights[rows].any()
+        found[str(name)] = {
+            value: np.flatnonzero(levels.codes == code) for code, value in enumerate(levels.names)
         }
-    tail = _FALSE_ALARMS / max(
-        1, sum(part.is_testable for each in columns.values() for _, part in each.values())
-    )
-    found = [
-        _slice(
-            name, value, rows, part, [p for v, (_, p) in levels_.items() if v != value], judge, truth, tail
-        )
-        for name, levels_ in columns.items()
-        for value, (rows, part) in levels_.items()
-    ]
-    bias, error, blocks = float(judge.whole.values[1]), float(judge.whole.errors[1]), judge.whole.blocks
-    is_biased = abs(bias) > max(t_value(blocks, 0.005) * error, _MIN_OVERALL_BIAS * judge.spread)
-    return Slices(len(truth.y), found, (bias, t_value(blocks) * error) if is_biased else None)
+    return found
+
+
+def find_slices(predicted: Predicted, members: Members) -> Slices:
+    """`members` are places in `predicted.features`."""
+    judge = _Judge(predicted)
+    weights = judge.truth.weights
+    columns = {
+        name: {value: judge.figures(rows) for value, rows in levels.items() if weights[rows].any()}
+        for name, levels in members.items()
+    }
+    tests = sum(part.is_testable for parts in columns.values() for part in parts.values())
+    tail = _FALSE_ALARMS / max(1, tests)
+    found = []
+    for name, parts in columns.items():
+        for value, part in parts.items():
+            rest = [each for each in parts.values() if each is not part]
+            found.append(_slice(name, value, part, rest, judge, tail))
+    whole = judge.whole
+    bias, error = float(whole.values[1]), float(whole.errors[1])
+    is_biased = abs(bias) > max(t_value(whole.blocks, 0.005) * error, _MIN_OVERALL_BIAS * judge.spread)
+    return Slices(len(weights), found, (bias, t_value(whole.blocks) * error) if is_biased else None)
 
 
 def _slice(
-    column: str,
-    value: str,
-    rows: int,
-    part: _Figures,
-    rest: list[_Figures],
-    judge: _Judge,
-    truth: Truth,
-    tail: float,
+    column: str, value: str, part: _Figures, rest: list[_Figures], judge: _Judge, tail: float
 ) -> Slice:
     """Compare a level with the column's other levels, since any slice lowers a score such as ROC AUC."""
-    metric, (score, bias), errors = truth.goal.metric, part.values.tolist(), judge.at_least_pooled(part)
+    truth = judge.truth
+    metric = truth.goal.metric
+    rows = len(part.rows)
+    score, bias = part.values.tolist()
+    errors = judge.at_least_pooled(part)
     half = t_value(part.blocks) * (errors[0] if truth.objective.labels else part.errors[0])
     low, high = np.clip([score - half, score + half], metric.low, metric.high).tolist()
     rest = [each for each in rest if np.isfinite(each.values[0])]

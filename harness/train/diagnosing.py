@@ -9,7 +9,7 @@ from harness.fitting.results import Trial
 from harness.stats import importance
 from harness.stats.fairness import proxies
 from harness.stats.ranking import Standing
-from harness.stats.slices import find_slices
+from harness.stats.slices import find_slices, members_of
 from harness.store.conclusion import Conclusion
 from harness.store.folder import Folder
 from harness.store.sample import load_sample
@@ -93,16 +93,15 @@ def diagnose(conclusion: Conclusion, stored: StoredInputs, folder: Folder, trial
     manifest, rows, first = stored.manifest, stored.rows, conclusion.ranking.standings[0]
     predictions = first.blend(rows.objective, {key: trials[key].predictions for key in first.members})
     held_out = stored.sample.beside(rows, predictions, first.threshold, manifest.features)
-    conclusion.findings = rows.objective.diagnosis(held_out)
     ranked = dict.fromkeys(
         [*(conclusion.importance.losses if conclusion.importance else ()), *manifest.features]
     )
     leading = [name for name in ranked if manifest.roles[name].name != "text"]
     sliced = manifest.sliced or leading[: _SLICED_UNDER_SCORER if rows.goal.scorer else _SLICED_COLUMNS]
-    conclusion.slices = find_slices(
-        stored.sample.beside(rows, predictions, first.threshold, sliced),
-        _NAMED_LEVELS if manifest.sliced else _LEVELS,
-    )
+    by_sliced = stored.sample.beside(rows, predictions, first.threshold, sliced)
+    members = members_of(by_sliced.features, _NAMED_LEVELS if manifest.sliced else _LEVELS)
+    conclusion.slices = find_slices(by_sliced, members)
+    conclusion.findings = rows.objective.diagnosis(held_out, members, first.corrections)
     protected = load_sample(folder, manifest, only_random=False, name="protected")
     if protected:
         sample = stored.sample.random[manifest.features]

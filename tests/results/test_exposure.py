@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import harness
+from tests.support import inputs_of
 
 pytestmark = [pytest.mark.usefixtures("inline"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -18,15 +19,38 @@ def policies(rows, seed, scale=1.0, effect=0.7, excess=0.0):
     )
 
 
-def run_on(rows):
-    return harness.compare(rows, "y", exposure="years", models="glm", trials=1, folds=3)
+def run_on(rows, **settings):
+    return harness.compare(rows, "y", exposure="years", models="glm", trials=1, folds=3, **settings)
 
 
-@pytest.mark.parametrize("scale", [0.1, 10])
-def test_a_sound_model_holds_and_a_reversed_one_does_not(scale):
-    run = run_on(policies(3_000, 0))
-    assert all(run.check(policies(2_000, seed, scale))["holds"] for seed in (1, 2, 3))
-    assert not run.check(policies(6_000, 4, scale, effect=-0.7))["holds"]
+def with_roles(rows):
+    return rows.assign(w=rows.index % 3 + 1, broker=rows.index % 200, day=rows.index // 10)
+
+
+@pytest.mark.parametrize(
+    ("scale", "settings"),
+    [
+        (0.1, {}),
+        (10, {}),
+        (10, {"weight": "w", "group": "broker"}),
+        (0.1, {"weight": "w", "time_column": "day"}),
+    ],
+)
+def test_a_sound_model_holds_and_a_reversed_one_does_not(scale, settings):
+    columns = ["a", "years", "y", *settings.values()]
+    run = run_on(with_roles(policies(3_000, 0))[columns], **settings)
+    assert all(run.check(with_roles(policies(2_000, seed, scale))[columns])["holds"] for seed in (1, 2, 3))
+    assert not run.check(with_roles(policies(6_000, 4, scale, effect=-0.7))[columns])["holds"]
+
+
+def test_rows_that_share_only_their_exposure_are_no_group_and_no_drift():
+    rows = policies(3_000, 0).assign(customer_id=lambda rows: rows.index // 6)
+    rows["start_date"] = pd.Timestamp("2020") + pd.to_timedelta(rows.customer_id, "D")
+    rows["years"] = 10 - rows.customer_id / 51
+    rows["y"] = np.random.default_rng(0).poisson(rows.years * np.exp(0.3 * rows.a))
+    assert inputs_of(rows, exposure="years").decisions == []
+    rows["y"] *= 1 + rows.customer_id % 2
+    assert [each.column for each in inputs_of(rows, exposure="years").decisions] == ["customer_id"]
 
 
 @pytest.mark.parametrize("excess", [0, 0.5])

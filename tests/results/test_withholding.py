@@ -56,12 +56,16 @@ def leaks_in_pickle(run):
 
 
 @pytest.mark.parametrize(
-    ("task", "targets"), [("binary", "--target y"), ("regression", "--target y --target z")]
+    ("task", "targets"),
+    [
+        ("binary", "--target y --weight w"),
+        ("regression", "--target y --target z --time-column day"),
+    ],
 )
 def test_no_command_puts_a_marker_into_a_file_to_send(cli, monkeypatch, task, targets):
     monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
     for name, seed in {"train.csv": 0, "new.csv": 1}.items():
-        table = marked(240, seed, task)
+        table = marked(240, seed, task).assign(w=np.arange(240) % 3 + 1, day=np.arange(240) % 30 + 30 * seed)
         save(name, table.assign(z=table.b + table.a.round()) if "z" in targets else table)
     flags = "--drop email,sum --protected town --group shop --models ridge,knn --trials 1 --folds 2"
     cli(f"all --train train.csv --test new.csv {targets} --features {save('f.py', DERIVE)} {flags} --out run")

@@ -5,7 +5,7 @@ from harness.kinds.numbers import Mean
 from harness.question.folds import FoldPlan, assign_folds
 from harness.question.rows import Predicted, Rows
 from harness.question.truth import Goal
-from harness.stats.slices import find_slices
+from harness.stats.slices import find_slices, members_of
 
 
 def slices_of(errors_for, seed=0, rows=800):
@@ -15,7 +15,7 @@ def slices_of(errors_for, seed=0, rows=800):
     y = np.asarray(errors_for(table, random.normal(size=rows)))
     split = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(), 1, 0))
     features = table.iloc[split.predicted].reset_index(drop=True)
-    return find_slices(Predicted(split, np.zeros(rows), None, features), 40), table, y
+    return find_slices(Predicted(split, np.zeros(rows), None, features), members_of(features, 40)), table, y
 
 
 def flagged(slices):

@@ -127,7 +127,7 @@ def test_a_test_file_shows_which_score_is_meant():
 def test_a_test_file_keeps_a_column_that_is_merely_strong_and_condemns_one_that_it_lacks():
     def noisy(rows, seed):
         table = make_table(rows, seed=seed)
-        return table.assign(vote=(table.y == "yes") ^ (table.index % 80 == 0))
+        return table.assign(vote=(table.y == "yes") ^ (table.index % 40 == 0))
 
     assert acted(inputs_of(noisy(400, 0))) == [("leak", "vote")]
     assert not acted(inputs_of(noisy(400, 0), test=noisy(100, 1)))

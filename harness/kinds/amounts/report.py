@@ -8,7 +8,7 @@ from harness.base.arrays import Array
 from harness.kinds.numbers.report import NumberWording
 from harness.report.phrases import called, weighting
 from harness.report.render.content import Block, Heading, Table
-from harness.report.render.plots import Plot, Series, axis, diagonal
+from harness.report.render.plots import Bar, Plot, Series, axis, diagonal
 from harness.report.render.text import number
 from harness.report.summary import Summary
 from harness.stats.slices import Slice
@@ -24,20 +24,23 @@ class AmountWording(NumberWording):
             f"the actual total was {number(totals[1], True)}{weighting(self.goal)}."
         )
 
-    def slice_figure(self, found: Slice) -> tuple[str, float, float, float]:
+    def slice_title(self) -> str:
+        return "actual / expected"
+
+    def slice_figure(self, found: Slice) -> Bar:
         """The deviance changes with the mean, and so says nothing of a slice. The range is that of chance."""
         expected = found.predicted or np.nan
         margin = found.bias_margin / expected
-        return "actual / expected", 1 + found.bias / expected, max(0.0, 1 - margin), 1 + margin
+        return Bar(1 + found.bias / expected, max(0.0, 1 - margin), 1 + margin, found.flagged)
 
     def slice_faults(self, found: Slice) -> Iterator[str]:
-        _, ratio, low, high = self.slice_figure(found)
-        if not np.isfinite(ratio):
+        ratio = self.slice_figure(found)
+        if not np.isfinite(ratio.value):
             yield from super().slice_faults(found)
         elif found.is_biased:
             yield (
-                f"the actual total is {ratio:.2f} times the expected one, where chance would give {low:.2f} "
-                f"to {high:.2f}"
+                f"the actual total is {ratio.value:.2f} times the expected one, where chance would give "
+                f"{ratio.low:.2f} to {ratio.high:.2f}"
             )
 
     def sections(self, summary: Summary) -> Iterator[Block]:

@@ -116,7 +116,7 @@ class ClassWording(Wording):
         ]
 
     def _by_tenth(self, truth: Truth, predictions: Array) -> Array:
-        """Return the low end, rows, mean probability and observed share of each tenth of the scale."""
+        """Return each tenth of the scale's low end, rows, weight, mean probability and observed share."""
         scored = np.array(self.objective.scored_classes)
         label = scored[predictions[:, scored].argmax(axis=1)]
         probability = predictions[np.arange(len(label)), label]
@@ -125,12 +125,12 @@ class ClassWording(Wording):
         for low in np.unique(tenth[truth.weights > 0]):
             weights = truth.weights * (tenth == low)
             means = [np.average(values, weights=weights) for values in (probability, truth.y == label)]
-            lines.append([low / 10, (tenth == low).sum(), *means])
+            lines.append([low / 10, (tenth == low).sum(), weights.sum(), *means])
         return np.array(lines)
 
     def calibration(self, target: str, truth: Truth, predictions: Array) -> list[Plot]:
-        _, rows, given, happened = self._by_tenth(truth, predictions).T
-        gap = np.average(abs(given - happened), weights=rows)
+        _, rows, weights, given, happened = self._by_tenth(truth, predictions).T
+        gap = np.average(abs(given - happened), weights=weights)
         caption = (
             f"Probabilities that can be trusted follow the diagonal. These are {100 * gap:.1f} percentage "
             f"points from it on average. A dot stands for {span(f'{rows.min():,.0f}', f'{rows.max():,.0f}')} "
@@ -144,7 +144,7 @@ class ClassWording(Wording):
         yield confusion_table(truth, self.objective.decide(predictions, threshold))
         lines = [
             [f"{low:.1f} to {low + 0.1:.1f}", f"{rows:,.0f}", number(given), number(happened)]
-            for low, rows, given, happened in self._by_tenth(truth, predictions)
+            for low, rows, _, given, happened in self._by_tenth(truth, predictions)
         ]
         yield Table(
             ["probability", "rows", "mean given", "happened"],

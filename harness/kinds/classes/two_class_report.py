@@ -36,7 +36,12 @@ class TwoClassWording(ClassWording):
         ),
         "mean_predicted": Measure("mean predicted", "the mean probability of the positive class", True),
         "mean_observed": Measure("mean observed", "the share of rows that really are positive", True),
-        "bias": Measure("bias", "the mean probability less the share that really is positive", True),
+        "bias": Measure(
+            "bias",
+            "the mean probability less the share that really is positive",
+            is_share=True,
+            is_difference=True,
+        ),
     }
 
     def __init__(self, goal: Goal) -> None:

@@ -12,7 +12,7 @@ from harness.base.settings import DataSettings
 from harness.kinds.numbers.metrics import ABSOLUTE, LOGARITHMIC, RELATIVE, SQUARED
 from harness.kinds.numbers.offsets import best_offset
 from harness.question.kind import Corrections, Loss, Objective, weighted_mean
-from harness.question.rows import Predicted, RowMetadata
+from harness.question.rows import Members, Predicted, RowMetadata
 from harness.question.truth import Truth
 
 _SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
@@ -126,7 +126,7 @@ class Mean(Objective):
     def as_rates(self, predictions: Array, features: Any) -> Array:
         return predictions / features[self.exposure].to_numpy() if self.exposure else predictions
 
-    def diagnosis(self, held_out: Predicted) -> dict[str, Any]:
+    def diagnosis(self, held_out: Predicted, slices: Members, corrections: Corrections) -> dict[str, Any]:
         return {"coverage": self.intervals(held_out).coverage()}
 
     def intervals(self, held_out: Predicted) -> Any:

@@ -34,7 +34,7 @@ class NumberWording(Wording):
     measures: ClassVar = {
         "mean_predicted": Measure("mean predicted", "the mean of the predictions"),
         "mean_observed": Measure("mean observed", "the mean of the true values"),
-        "bias": Measure("bias", "the mean of predicted less true"),
+        "bias": Measure("bias", "the mean of predicted less true", is_difference=True),
         "error": Measure("error", "the mean size of an error, or for quantiles the pinball loss"),
     }
 

@@ -11,7 +11,7 @@ from harness.base.settings import DataSettings
 from harness.kinds.numbers import Mean, Median
 from harness.kinds.numbers.metrics import mean_loss
 from harness.question.kind import Corrections, Loss, Objective
-from harness.question.rows import Predicted
+from harness.question.rows import Members, Predicted
 from harness.question.truth import Truth
 
 
@@ -87,10 +87,13 @@ class Quantiles(Median):
         under = {f"under_q{name}": observed for name, (_, observed) in pairs}
         return {"mean_observed": y, "error": self.row_losses(predictions, y), **under}
 
-    def diagnosis(self, held_out: Predicted) -> dict[str, Any]:
-        from harness.kinds.quantiles.coverage import slices_off
+    def diagnosis(self, held_out: Predicted, slices: Members, corrections: Corrections) -> dict[str, Any]:
+        from harness.kinds.quantiles.coverage import shifted_on_other_rows, slices_off
 
-        return {"slices_off": slices_off(held_out, self.quantiles)}
+        truth = held_out.rows.truth
+        checked = shifted_on_other_rows(truth, held_out.values, corrections)
+        sampled = held_out.features.index.to_numpy()
+        return {"slices_off": slices_off(truth.take(sampled), checked[sampled], self.quantiles, slices)}
 
     def intervals(self, held_out: Predicted) -> Any:
         return (Median if self.outputs == 1 else Objective).intervals(self, held_out)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.question.rows import Predicted
+from harness.question.kind import Corrections
+from harness.question.rows import Members
 from harness.question.truth import Truth
 from harness.stats.resampling import t_value
-from harness.tables.levels import levels_of
 
-_COLUMNS, _LEVELS, _RANGES, _MIN_ROWS = 50, 20, 5, 30
+_MIN_ROWS = 30
 _FALSE_ALARMS, _MIN_OFF, _LISTED = 0.05, 0.04, 10
 
 
@@ -23,8 +23,10 @@ class SliceOff:
     share: float  # Of the slice's true values, those at or under the prediction.
 
 
-def shifted_on_other_rows(truth: Truth, predictions: Array) -> Array:
+def shifted_on_other_rows(truth: Truth, predictions: Array, corrections: Corrections) -> Array:
     """A blend was shifted until its levels held on these very rows. Shift each part by the others alone."""
+    if not corrections:
+        return predictions
     parts = truth.fold if truth.fold.any() else truth.block % 4
     result = predictions.copy()
     for part in np.unique(parts) if parts.any() else ():
@@ -35,35 +37,28 @@ def shifted_on_other_rows(truth: Truth, predictions: Array) -> Array:
     return result
 
 
-def slices_off(held_out: Predicted, quantiles: tuple[float, ...]) -> list[SliceOff]:
+def slices_off(
+    truth: Truth, predictions: Array, quantiles: tuple[float, ...], slices: Members
+) -> list[SliceOff]:
     """Return the slices in which a level fails by more than chance, the worst first."""
-    positions = held_out.features.index.to_numpy()
-    truth, predictions = held_out.rows.truth.take(positions), held_out.values[positions]
-    slices: dict[tuple[str, str], np.ndarray] = {}
-    for name, values in held_out.features.iloc[:, :_COLUMNS].items():
-        levels = levels_of(values, _LEVELS, _RANGES)
-        slices |= {
-            (str(name), value): np.flatnonzero(levels.codes == code)
-            for code, value in enumerate(levels.names)
-        }
-    slices = {key: rows for key, rows in slices.items() if len(rows) >= _MIN_ROWS}
+    tested = {
+        (name, value): rows
+        for name, levels in slices.items()
+        for value, rows in levels.items()
+        if np.count_nonzero(truth.weights[rows]) >= _MIN_ROWS
+    }
     found = []
-    for (name, value), rows in slices.items():
+    for (name, value), rows in tested.items():
         own = truth.take(rows)
-        blocks = len(np.unique(own.block))
+        t = t_value(len(np.unique(own.block)), _FALSE_ALARMS / 2 / len(tested) / len(quantiles))
         for level, column in zip(quantiles, predictions[rows].T, strict=True):
-            under, at_most, weights = own.sums(own.y < column, own.y <= column, 1).T
+            under, at_most, weights = own.sums(own.y < column, own.y <= column, 1).T  # Each is (blocks,).
             share = at_most.sum() / weights.sum()
             # Where many true values equal the prediction, the level may lie anywhere among them.
             off = max(under.sum() / weights.sum() - level, level - share)
-            variance = max(
-                ((at_most - share * weights) ** 2).sum(), level * (1 - level) * (own.weights**2).sum()
-            )
-            limit = (
-                t_value(blocks, _FALSE_ALARMS / 2 / len(slices) / len(quantiles))
-                * np.sqrt(variance)
-                / weights.sum()
-            )
-            if off > max(limit, _MIN_OFF):
+            by_blocks = ((at_most - share * weights) ** 2).sum()
+            by_rows = level * (1 - level) * (own.weights**2).sum()
+            error = np.sqrt(max(by_blocks, by_rows)) / weights.sum()
+            if off > max(t * error, _MIN_OFF):
                 found.append(SliceOff(name, value, len(rows), level, float(share)))
     return sorted(found, key=lambda each: -abs(each.share - each.level))[:_LISTED]

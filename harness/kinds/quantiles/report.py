@@ -28,6 +28,7 @@ class QuantileWording(Wording):
 
     def __init__(self, goal: Goal) -> None:
         super().__init__(goal)
+        self._checked_by_name: dict[str, Array] = {}
         (middle,) = self.objective.drawn_outputs()
         self.explained_name = self.drawn_name = (
             f"prediction of the {self.objective.quantiles[middle]:g} quantile"
@@ -54,9 +55,12 @@ class QuantileWording(Wording):
             )
 
     def _checked(self, summary: Summary, entry: Entry) -> Array:
-        predictions = entry.out_of_fold(self.goal)
-        is_shifted = entry.standing and entry.standing.corrections
-        return shifted_on_other_rows(summary.rows.truth, predictions) if is_shifted else predictions
+        assert entry.standing
+        if entry.name not in self._checked_by_name:
+            self._checked_by_name[entry.name] = shifted_on_other_rows(
+                summary.rows.truth, entry.out_of_fold(self.goal), entry.standing.corrections
+            )
+        return self._checked_by_name[entry.name]
 
     def sections(self, summary: Summary) -> Iterator[Block]:
         yield Heading("Do the quantiles hold?")

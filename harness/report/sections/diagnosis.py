@@ -176,16 +176,14 @@ def _slices_of(summary: Summary, slices: Slices, column: str) -> Table:
     lines = [
         [
             _level(summary, column, s.value) + (f" **{s.why_flagged}**" if s.flagged else ""),
-            score(goal, value),
+            score(goal, figure.value),
             f"{s.rows:,}",
         ]
-        for s, (_, value, *_) in zip(shown, figures, strict=True)
+        for s, figure in zip(shown, figures, strict=True)
     ]
-    drawn = bars([Bar(*figure[1:], each.flagged) for each, figure in zip(shown, figures, strict=True)])
     caption = f"These are the worst {len(shown)} of {len(levels)} slices." if len(shown) < len(levels) else ""
-    return Table(
-        ["value", figures[0][0] if figures else "", "rows"], lines, (0,), quoted(column), caption, drawn
-    )
+    header = ["value", summary.wording.slice_title(), "rows"]
+    return Table(header, lines, (0,), quoted(column), caption, bars(figures))
 
 
 def weaknesses(summary: Summary, slices: Slices) -> Iterator[str]:

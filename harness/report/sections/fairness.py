@@ -20,9 +20,9 @@ def _text(measure: Measure, value: float) -> str:
         return ""
     if not measure.is_share:
         return number(value, True)
-    return ("-" if value < 0 and measure.title == "bias" else "") + percentage(
-        abs(value) if measure.title == "bias" else max(value, 0)
-    )
+    if measure.is_difference and value < 0:
+        return f"-{percentage(-value)}"
+    return percentage(max(value, 0))
 
 
 def _measures(groups: pd.DataFrame, wording: Wording) -> dict[str, Measure]:
@@ -63,8 +63,10 @@ def _gaps(groups: pd.DataFrame, key: str, measure: Measure, column: str) -> Iter
         yield (
             f"the {measure.title}{meaning} is {figure(int(lows.argmax()))}, and {figure(int(highs.argmin()))}"
         )
-    elif key == "bias" and (clearly := np.fmax(lows, -highs) - (highs - lows) * _BEYOND_INTERVAL).max() > 0:
-        yield f"the bias (predicted less true) is {figure(int(clearly.argmax()))}"
+    elif measure.is_difference:
+        beyond_zero = np.fmax(lows, -highs) - (highs - lows) * _BEYOND_INTERVAL
+        if beyond_zero.max() > 0:
+            yield f"the {measure.title} (predicted less true) is {figure(int(beyond_zero.argmax()))}"
 
 
 def proxy_facts(proxies: list[Proxy]) -> Iterator[str]:

@@ -106,6 +106,17 @@ class Case:
         return np.asarray(numbers - numbers.mean(axis=0))
 
     @cached_property
+    def outcome_per_exposure(self) -> Array:
+        """Under an exposure, the outcome as a rate: a longer exposure is no higher risk."""
+        exposures = self.data.metadata.exposures
+        if exposures is None:
+            return self.outcome
+        rates = (self.data.y / exposures)[self.rows]
+        rates = rates.clip(max=np.quantile(rates[rates > 0], 0.98) if rates.any() else 0)
+        # Clipping lowers the rates of short exposures most.
+        return unexplained(normal_scores(exposures[self.rows]), (rates / (rates.std() or 1))[:, None])
+
+    @cached_property
     def numbers(self) -> pd.DataFrame:
         """The model's inputs as `as_numbers` gives them, (rows, inputs)."""
         columns = [
@@ -142,4 +153,4 @@ class Case:
 
     def left_by(self, names: Iterable[str]) -> Array:
         """Return what a linear fit on these inputs leaves of the outcome."""
-        return unexplained(self.matrix(names), self.outcome)
+        return unexplained(self.matrix(names), self.outcome_per_exposure)

@@ -94,7 +94,7 @@ def _drifting_share(case: Case, name: str, values: pd.Series, entities: Array | 
     # A column that follows the time, such as a counter, would explain the drift away.
     steady = [each for each in case.strongest if each != name and not _follows(case, each, filled, place)]
     left = unexplained(
-        np.hstack([case.matrix(steady)[filled], _seasons(values[filled])]), case.outcome[filled]
+        np.hstack([case.matrix(steady)[filled], _seasons(values[filled])]), case.outcome_per_exposure[filled]
     )
     units = np.arange(len(place)) if entities is None else _own_codes(entities[case.rows][filled])
 

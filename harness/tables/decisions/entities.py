@@ -126,7 +126,7 @@ def _alike(case: Case, name: str) -> Resemblance | None:
     codes = pd.factorize(_values(case, name).iloc[case.rows])[0]
     if np.bincount(codes + 1)[1:].max(initial=0) < 2:
         return None
-    outcomes = case.outcome, case.left_by(each for each in case.strongest if each != name)
+    outcomes = case.outcome_per_exposure, case.left_by(each for each in case.strongest if each != name)
     found = (resemblance(codes, outcome) for outcome in outcomes)
     return max((each for each in found if each.z > _CLEAR and each.share > _MIN_SHARE), default=None)
 

@@ -227,8 +227,10 @@ def _is_honest(case: Case, suspect: _Suspect, others: list[str], by_others: floa
     """A leak comes from the target, so it is far ahead of the other columns, and they add nothing."""
     values, left = case.numbers[suspect.name], max(1 - suspect.explained, 0)
     are_numbers = _are_numbers(case)
-    is_renamed = not are_numbers and values.nunique() <= case.outcome.shape[1] + 1 and left < 1 - _EXACT
-    if 1 - by_others <= 3 * left + (0.005 if are_numbers else 0.15) and not is_renamed:
+    is_renamed = not are_numbers and values.nunique() <= case.outcome.shape[1] + 1
+    # A quick fit blurs a sharp boundary between classes, and so understates what the others explain.
+    slack = 0.005 if are_numbers or is_renamed else 0.15
+    if 1 - by_others <= 3 * left + slack and not (is_renamed and left < 1 - _EXACT):
         return True
     if not others or left < 1e-4:
         return False

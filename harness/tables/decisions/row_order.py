@@ -28,8 +28,8 @@ def counter_that_measures(case: Case) -> Iterator[Decision]:
         is_feature = _goes_with_target(case, values[case.rows])
     else:
         scores = normal_scores(values[case.rows])
-        left = unexplained(np.hstack([scores, scores**2]), case.outcome)
-        has_trend = (left**2).sum() < (1 - _TREND) * (case.outcome**2).sum()
+        left = unexplained(np.hstack([scores, scores**2]), case.outcome_per_exposure)
+        has_trend = (left**2).sum() < (1 - _TREND) * (case.outcome_per_exposure**2).sum()
         is_feature = has_trend and len(name) > 3 and not _is_sorted_by_target(case, values)
     if is_feature:
         reason = (
@@ -68,7 +68,10 @@ def _goes_with_target(case: Case, values: Array) -> bool:
     unrelated = [
         name for name in case.strongest if rank_correlation(case.numbers[name].to_numpy(), values) < 0.5
     ]
-    return any(resemblance(parts, outcome).z > _CLEAR for outcome in (case.outcome, case.left_by(unrelated)))
+    return any(
+        resemblance(parts, outcome).z > _CLEAR
+        for outcome in (case.outcome_per_exposure, case.left_by(unrelated))
+    )
 
 
 def _is_sorted_by_target(case: Case, values: Array) -> bool:
