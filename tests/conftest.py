@@ -16,6 +16,8 @@ from harness.train import diagnosing
 from tests.support import ROOT, Inline, make_table, save
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # Before any test imports MLflow.
+# No test downloads a text model, or finds one that was downloaded.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "tests" / "no such folder")}
 
 
 def pytest_runtest_setup(item):

@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import harness
 from tests.support import make_table, results, save
+from tests.text_model import notes, write_model
 
 GRADES = ["low", "mid", "top"]
 # What is asked, by the made-up table's task and the keywords.
@@ -31,7 +32,10 @@ FEATURES = {
     "question": list(QUESTIONS),
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
-    **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets", "traps")},
+    **{
+        name: [False, True]
+        for name in ("weights", "groups", "time", "own", "features", "targets", "traps", "text")
+    },
 }
 # These have no meaning together, and a run refuses them.
 REFUSED = [
@@ -97,6 +101,8 @@ def with_targets(rows, case):
     if case["traps"]:
         after = rows.y.astype(str) if rows.y.dtype.kind == "O" else 2 * rows.y
         rows = rows.assign(after=after, b=rows.b.mask(rows.index % 30 == 0, -999))
+    if case["text"]:
+        rows = rows.assign(note=notes(len(rows))[0])
     return rows.assign(z=rows.y) if case["targets"] else rows
 
 
@@ -111,6 +117,8 @@ def keywords(case):
     found |= {"features": save("features.py", DERIVE)} if case["features"] else {}
     found |= {"cost": COSTS[case["question"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
+    # Under a limit on size, a run does without a pretrained model.
+    found |= {"embeddings": write_model("tiny")} if case["text"] and case["constraint"] != "limits" else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
         tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier
@@ -164,8 +172,10 @@ def test_a_pair_that_is_left_out_is_refused(question, other):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", list(covering_cases()), ids=name_of)
 def test_features_in_pairs(case, cli, exported):
-    train = with_targets(table(360, case["question"], 0), case)
-    test = with_targets(table(40, case["question"], 1), case).assign(shop=99, day=40)
+    # Under costs, the baseline is hard to beat clearly on the fewer rows that time order scores.
+    rows = 600 if case["time"] and case["metric"] == "costs" else 360
+    train = with_targets(table(rows, case["question"], 0), case)
+    test = with_targets(table(40, case["question"], 1), case).assign(shop=99, day=70)
     if case["groups"] and case["time"]:
         train["shop"] = train.day
     whole = harness.compare(

@@ -44,6 +44,7 @@ def compare(
     max_size: float | None = None,
     max_latency: float | None = None,
     protected: str | Sequence[str] | None = None,
+    embeddings: File | None = None,
     folds: int | None = None,
     repeats: int | None = None,
     columns: Mapping[str, Any] | None = None,
@@ -109,6 +110,7 @@ def compare(
         max_size: The most megabytes that the pickled model may take.
         max_latency: The most milliseconds that predicting one row may take.
         protected: Columns that are never features, and by whose groups the results are reported.
+        embeddings: The pretrained model for free text: a folder, a name on the Hugging Face Hub, or "none".
         folds: The number of cross-validation folds. By default 5, of which a large table scores only some.
         repeats: How many times the folds are drawn. By default, once.
         columns: Roles by column name, such as `{"zip": "categorical"}`, where the inferred one is wrong.

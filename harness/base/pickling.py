@@ -5,6 +5,7 @@ import io
 import pickle
 import re
 import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -82,3 +83,14 @@ def dumps(value: Any, pickler: type[_Pickler] = _PortableCloudPickler) -> bytes:
 def fingerprint(value: Any) -> str:
     """Return a hash that is the same in every process that builds the same object from the same code."""
     return hashlib.sha256(dumps(value, _Describer)).hexdigest()[:16]
+
+
+def loads_with(pickled: bytes, stand_ins: Mapping[Any, Callable[[], Any]]) -> Any:
+    """Unpickle. Where that would call a key of `stand_ins`, its value is called."""
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            found = super().find_class(module, name)
+            return next((stand_ins[each] for each in stand_ins if each is found), found)
+
+    return Unpickler(io.BytesIO(pickled)).load()

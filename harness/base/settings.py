@@ -30,6 +30,11 @@ _TRAIN_HELP = (
     "The training table: CSV, zip, Parquet or Excel. Repeat it to stack several files. Default: that of the "
     "run in --out, or the Titanic."
 )
+NO_EMBEDDINGS = "none"
+_EMBEDDINGS_HELP = (
+    "The pretrained model for free text: a folder, a name on the Hugging Face Hub, or none. Default: "
+    "Xenova/all-MiniLM-L6-v2, if there is time for it."
+)
 _KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
@@ -135,6 +140,12 @@ def _signs(value: Any) -> Any:
             "or - if it may only fall: income:-,debt:+"
         )
     return signs
+
+
+def _text_model(value: Any) -> Any:
+    if value is False or (isinstance(value, str) and _keyword(value) == NO_EMBEDDINGS):
+        return NO_EMBEDDINGS
+    return str(value) if isinstance(value, Path) else value
 
 
 def _rising(levels: list[float] | None) -> list[float] | None:
@@ -249,6 +260,7 @@ class DataSettings(Dialect):
     protected: Annotated[
         Texts, Flag("C,C", "Never features. Results are reported by their groups.", True)
     ] = []
+    embeddings: Annotated[str | None, BeforeValidator(_text_model), Flag("MODEL", _EMBEDDINGS_HELP)] = None
     folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None
     repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
     seed: Annotated[int, Field(ge=0, lt=2**31), Flag("N", "Default: 0.")] = 0
@@ -342,6 +354,8 @@ def read_dataset_file(path: Path) -> dict[str, Any]:
     stated = several | checked(DataSettings, with_one_metric(keys), path).model_dump(
         exclude_unset=True, exclude_none=True
     )
+    if "embeddings" in stated and (path.parent / stated["embeddings"]).is_dir():
+        stated["embeddings"] = str(path.parent / stated["embeddings"])
     return with_paths(stated, lambda _, file: path.parent / file.expanduser())
 
 

@@ -1,7 +1,6 @@
 """Results that workers compute once and share through files."""
 
 import hashlib
-import io
 import pickle
 import time
 from collections.abc import Callable
@@ -47,16 +46,6 @@ class StepCache(NoCache):
         value, cost = cached(self._folder, key, timed)
         self.cost, self.spent = self.cost + cost, self.spent + time.monotonic() - start
         return value
-
-    def loads(self, pickled: bytes) -> Any:
-        """Unpickle fitted steps, so that they share their work again."""
-
-        class Unpickler(pickle.Unpickler):
-            def find_class(_, module: str, name: str) -> Any:
-                found = super().find_class(module, name)
-                return (lambda: self) if found is NoCache else found
-
-        return Unpickler(io.BytesIO(pickled)).load()
 
     def __deepcopy__(self, memo: Any) -> "StepCache":
         return self

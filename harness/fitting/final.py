@@ -45,7 +45,7 @@ def _fit(
 
 def _restored(workspace: Workspace, trial: Trial, kept: FoldModel) -> Pipeline:
     workspace.start_clock()
-    steps, learner = workspace.step_cache.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
+    steps, learner = workspace.loads(kept.steps)[1], pickle.loads(kept.learner)[1]
     learner.rounds, learner.calibration = learner.rounds_, trial.calibration
     return learner.after(steps)
 
@@ -97,8 +97,10 @@ def _finished(
     except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
         traceback.print_exc()
         test, failure = None, describe(error)
+    calls = workspace.encoder and workspace.encoder.calls
+    train = _predict(model, problem.features.iloc[problem.rows.train_sample(problem.train_rows)])
     final_fit = FinalFit(
-        _predict(model, problem.features.iloc[problem.rows.train_sample(problem.train_rows)]),
+        train,
         test,
         None if weights is None else int(np.size(weights)),
         None if weights is None else int(np.sum(np.asarray(weights) == 0)),
@@ -108,6 +110,7 @@ def _finished(
         is_whole,
         failure,
         shortcut,
+        embeds=bool(workspace.encoder and workspace.encoder.calls != calls),
     )
     return final_fit, content
 

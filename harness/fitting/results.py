@@ -122,3 +122,4 @@ class FinalFit:
     is_whole: bool
     test_failure: str = ""
     shortcut: str = ""  # For lack of time: "fold" if it is the last fold's model, "cut" if it lacks rounds.
+    embeds: bool = False  # It needs the run's text model, which its footprint leaves out.

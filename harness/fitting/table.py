@@ -8,6 +8,7 @@ import pandas as pd
 from harness.fitting.choosing import Sources
 from harness.question.constraints import Constraints, Footprint
 from harness.question.rows import Rows
+from harness.recipes.encoder import Encoder
 from harness.spaces.shape import Shape
 from harness.tables.dataset.restricting import Sweep
 from harness.tables.parsing.own_types import OwnTypes
@@ -34,6 +35,15 @@ class TrainingTable:
     constraints: Constraints
     parts: dict[str, str]  # Hashes of what every family's trials depend on, each under its name in messages.
     limits: Limits = field(default_factory=Limits)
+    encoder: Encoder | None = None
+
+    @property
+    def texts(self) -> pd.Series:
+        """Every cell of free text, of the training and the test rows."""
+        tables = [self.features] if self.test is None else [self.features, self.test]
+        names = [name for name, role in self.roles.items() if role == "text"]
+        columns: list[pd.Series] = [table[name] for table in tables for name in names]
+        return pd.Series(pd.concat(columns, ignore_index=True))
 
     @cached_property
     def shape(self) -> Shape:

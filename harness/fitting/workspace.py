@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
-from harness.base.pickling import PortablePickler
+from harness.base.pickling import PortablePickler, loads_with
 from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
@@ -28,8 +28,10 @@ from harness.model.base_learner import Learner
 from harness.model.deadline import Deadline
 from harness.question.constraints import Footprint
 from harness.question.folds import InnerFolds
+from harness.recipes.encoder import Embedded, SharedEncoder, placeholder
 from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
+from harness.recipes.steps import NoCache
 from harness.spaces.family import Family
 
 PROBLEM_FILE = "problem.bin"
@@ -44,6 +46,7 @@ class Problem(TrainingTable):
     keep_from: float  # From so many seconds, a trial's last fold sends back its model.
     train_rows: int  # How many rows a final model's `train` score is measured on.
     samples_are_tables: bool = False  # A proposal's sample then stands for a smaller table, of whole groups.
+    embedded: Embedded | None = None  # The training and test texts.
 
     def save(self, folder: Path) -> None:
         mapped.save(self, folder / PROBLEM_FILE)
@@ -80,6 +83,11 @@ class Workspace:
         self.problem: Problem = mapped.load(folder / PROBLEM_FILE)
         self.splits = list(self.problem.rows.splits())
         self.step_cache = StepCache(folder)
+        self.encoder = self.problem.embedded and SharedEncoder(self.problem.embedded)
+
+    def loads(self, pickled: bytes) -> Any:
+        """Unpickle fitted steps, so that they share their work again."""
+        return loads_with(pickled, {NoCache: lambda: self.step_cache, placeholder: lambda: self.encoder})
 
     def recipe(self, proposal: Proposal) -> Recipe:
         """Return its recipe, and import its estimator, so that the import counts against no time limit."""
@@ -166,6 +174,7 @@ class Workspace:
         target_type = problem.rows.objective.target_type
         offered = {"random_state": problem.seed, "cv": inner, "target_type": target_type}
         offered |= {"time_ordered": problem.rows.metadata.times is not None, "shared_cache": self.step_cache}
+        offered["encoder"] = self.encoder
         allowed = set(columns or problem.roles)
         roles = {name: role for name, role in problem.roles.items() if name in allowed}
         steps = recipe.compile(

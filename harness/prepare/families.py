@@ -67,7 +67,7 @@ def plan_families(request: Request, table: TrainingTable, earlier: Manifest | No
         if before and parts == record.parts:
             record.folder = before.folder
         elif parts is not None:
-            changed = [part for part in record.parts if parts.get(part) != record.parts[part]]
+            changed = [part for part in record.parts | parts if parts.get(part) != record.parts.get(part)]
             plan.restarts.append(f"{name} is searched again, because {listing(changed)} changed.")
 
     resumed = [name for name in stored if stored[name].folder and not stored[name].is_twin]

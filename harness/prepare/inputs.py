@@ -26,8 +26,9 @@ from harness.prepare.titanic import MADE_COLUMNS, is_titanic
 from harness.question.folds import FoldPlan
 from harness.question.output import OutputFormat, submission_format
 from harness.question.rows import Rows
+from harness.recipes.encoder import Encoder
 from harness.spaces.shape import Shape
-from harness.store.manifest import TestRows
+from harness.store.manifest import TestRows, TextModel
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.stacking import read_training_table
 from harness.tables.dataset.target import Hints
@@ -61,6 +62,12 @@ class Inputs:
     labels: Labels | None
     warnings: list[str]
     notes: list[str]
+    encoder: Encoder | None = None
+    text_model: TextModel | None = None
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, self.text_model.note] if self.text_model else self.notes
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -70,8 +77,17 @@ class Inputs:
     def table(self) -> TrainingTable:
         data, test = self.data, self.test.features if self.test else None
         parts = table_parts(data, self.rows)
+        if self.encoder:
+            parts["the text model"] = self.encoder.checksum
         return TrainingTable(
-            data.features, test, self.rows, data.parser.roles, data.own_types, data.constraints, parts
+            data.features,
+            test,
+            self.rows,
+            data.parser.roles,
+            data.own_types,
+            data.constraints,
+            parts,
+            encoder=self.encoder,
         )
 
 

@@ -50,6 +50,12 @@ class Request:
     inheritance: Inheritance | None = None  # With one, its members are fitted, and nothing is searched.
     origin: Folder | None = None  # The run that has their space files, until this one has copies.
     inherited: tuple[Decision, ...] = ()  # That run's decisions.
+    siblings: tuple[Folder, ...] = ()  # Those of the run's other targets.
+
+    @property
+    def relatives(self) -> list[Folder]:
+        """The other runs that may have worked on the same rows."""
+        return [*self.siblings, *([self.origin] if self.origin else [])]
 
     @property
     def kept_decisions(self) -> list[Decision]:
@@ -93,6 +99,8 @@ class Request:
         stated = with_paths(stated, original)
         if self.settings.spaces:
             stated["spaces"] = str(self.settings.spaces.resolve())
+        if self.settings.embeddings and (model := Path(self.settings.embeddings).expanduser()).is_dir():
+            stated["embeddings"] = str(model.resolve())
         return stated | ({"time": earlier["time"]} if self.adds_no_trials else {})
 
 

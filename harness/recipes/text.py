@@ -17,12 +17,14 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from harness.base.arrays import Array
+from harness.recipes.encoder import Encoder
 from harness.recipes.steps import NoCache, Step, target_columns
 from harness.tables.files.cells import UNSPACED_LETTER
 
 MAX_CLASSES = 12  # With more, the commonest get scores.
 _PRIOR_ROWS = 12  # An n-gram's mean target is shrunk as if it had so many more rows at the overall mean.
 _PENALTY, _ITERATIONS = 2, 8  # Of the ridge regressions. So few iterations regularise further.
+_EMBEDDING_PENALTY = 3
 _BITS = 22  # Of a hash: enough that few n-grams share one.
 _BATCH_CHARACTERS = 500_000
 # Character n-grams far outnumber words, so they are for short cells or a short column.
@@ -31,6 +33,7 @@ _SPACE, _LETTER, _SYMBOL = range(3)
 _FACTORS = np.random.RandomState(0).randint(2**31, size=64, dtype=np.uint32) * 2 + 1  # A frozen generator.
 
 Hashes = Iterator[tuple[Array, Array]]  # For each length of n-gram: the row of each, and its hash.
+Folds = list[tuple[Array, Array]]
 Vocabulary = tuple[Array, Array]  # The hashes that are kept, and their inverse document frequencies.
 
 
@@ -178,7 +181,7 @@ def _emphasised_ridge(matrix: Any, targets: Array) -> Array:
     return np.asarray(_ridge(scaled, targets) * scale[:, None] / size)
 
 
-def _cross_fitted(matrix: Any, targets: Array, folds: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+def _cross_fitted(matrix: Any, targets: Array, folds: Folds) -> tuple[Array, Array]:
     """Return each row's scores from a fit on the other folds, and the mean weights, (n-grams, scores)."""
     scores, fits = np.zeros((len(targets), 2 * targets.shape[1])), []
     for train, rest in folds:
@@ -188,16 +191,57 @@ def _cross_fitted(matrix: Any, targets: Array, folds: list[tuple[Array, Array]])
     return scores, np.asarray(np.mean(fits, axis=0), np.float32)
 
 
-class TextScores(Step):
-    """One text column as its length, and the scores of two ridge regressions on its n-grams, standardised.
+class Embeddings(Step):
+    """One text column as its embedding by the run's pretrained model. A run without one gets no columns."""
 
-    A training row is scored by fits on the other inner folds, and a new row by the mean of those fits.
+    def __init__(self, encoder: Encoder | None = None) -> None:
+        self.encoder = encoder
+
+    def fit(self, X: pd.Series, y: Any = None) -> Self:
+        self.width_ = self.transform(X.iloc[:1]).shape[1]
+        return self
+
+    def transform(self, X: pd.Series) -> Array:
+        return self.encoder.vectors(X) if self.encoder else np.zeros((len(X), 0), np.float32)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        name = "text" if input_features is None else input_features[0]
+        return np.array([f"{name}_embedding_{number}" for number in range(self.width_)], dtype=object)
+
+
+def _cross_fitted_dense(vectors: Array, targets: Array, folds: Folds) -> tuple[Array, Array]:
+    """As `_cross_fitted`, with one exact ridge regression. The last row of its weights is the intercept."""
+    scores, fits = np.zeros(targets.shape), []
+    for train, rest in folds:
+        mean = vectors[train].mean(axis=0)
+        centred = vectors[train] - mean
+        gram = centred.T @ centred + _EMBEDDING_PENALTY * np.eye(len(mean))
+        weights = np.linalg.solve(gram, centred.T @ targets[train])
+        scores[rest] = (vectors[rest] - mean) @ weights
+        fits.append(np.vstack([weights, -mean @ weights]))
+    return scores, np.mean(fits, axis=0)
+
+
+class TextScores(Step):
+    """One text column as its length and the scores of ridge regressions, standardised.
+
+    Two regressions read its n-grams. A third reads its embedding, if the run has a pretrained model. A
+    training row is scored by fits on the other inner folds, and a new row by the mean of those fits.
     """
 
-    def __init__(self, cv: Any = 5, target_type: str = "auto", shared_cache: NoCache | None = None) -> None:
+    encoder: Encoder | None = None
+
+    def __init__(
+        self,
+        cv: Any = 5,
+        target_type: str = "auto",
+        shared_cache: NoCache | None = None,
+        encoder: Encoder | None = None,
+    ) -> None:
         self.cv = cv
         self.target_type = target_type
         self.shared_cache = shared_cache
+        self.encoder = encoder
 
     def fit(self, X: pd.Series, y: Any) -> Self:
         self.fit_transform(X, y)
@@ -210,18 +254,26 @@ class TextScores(Step):
         key = (self.ngrams_.key_, targets.tobytes(), [rest.tobytes() for _, rest in folds])
         cache = self.shared_cache or NoCache()
         scores, self.weights_ = cache.get(key, lambda: _cross_fitted(matrix, targets, folds))
+        if encoder := self.encoder:
+            embedded, self.embedding_weights_ = cache.get(
+                ("embedded", key), lambda: _cross_fitted_dense(encoder.vectors(X), targets, folds)
+            )
+            scores = np.hstack([scores, embedded])
         columns = self._with_length(X, scores)
         self.mean_, self.scale_ = columns.mean(axis=0), columns.std(axis=0) + 1e-3
         return np.asarray((columns - self.mean_) / self.scale_)
 
     def transform(self, X: pd.Series) -> Array:
-        columns = self._with_length(X, self.ngrams_.transform(X) @ self.weights_)
-        return np.asarray((columns - self.mean_) / self.scale_)
+        scores = self.ngrams_.transform(X) @ self.weights_
+        if self.encoder:
+            embedded = self.encoder.vectors(X) @ self.embedding_weights_[:-1] + self.embedding_weights_[-1]
+            scores = np.hstack([scores, embedded])
+        return np.asarray((self._with_length(X, scores) - self.mean_) / self.scale_)
 
     def _with_length(self, X: pd.Series, scores: Array) -> Array:
         return np.column_stack([np.log1p(X.str.len().to_numpy(float)), scores])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         name = "text" if input_features is None else input_features[0]
-        parts = ["length", *(f"score_{number}" for number in range(self.weights_.shape[1]))]
+        parts = ["length", *(f"score_{number}" for number in range(len(self.mean_) - 1))]
         return np.array([f"{name}_{part}" for part in parts], dtype=object)

@@ -157,6 +157,9 @@ class _Collector:
             entry.footprint = self.manifest.overhead.plus(
                 *(Footprint(*each.footprint or ()) for each in fits.values())
             )
+            shared = self.manifest.text_model and self.manifest.text_model.footprint
+            if shared and any(each.embeds for each in fits.values()):
+                entry.footprint = entry.footprint.plus(shared)
         entry.shortcuts = frozenset(each.shortcut for each in fits.values())
         truth, train = self._on_training_rows(standing, fits)
         entry.train = score if np.isfinite(score := truth.score(train, threshold)) else None

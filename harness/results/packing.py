@@ -12,6 +12,7 @@ import numpy as np
 from harness.base.settings import TABLE_KEYS, files_of
 from harness.report.summary import Summary
 from harness.results.stored import StoredRun
+from harness.store.embeddings import cache_file
 from harness.store.folder import Folder
 from harness.store.manifest import load_arrays, packed_arrays, row_arrays
 from harness.store.writing import write
@@ -27,6 +28,7 @@ def packed(run: StoredRun, summary: Summary) -> Packed:
     given = files_of({key: run.manifest.settings.get(key) for key in TABLE_KEYS})
     left_out = {(home / copies[key]).parent for key in (*given, "table", "protected") if key in copies}
     files = [file for file in run.folder.store.rglob("*") if file.is_file() and file.parent not in left_out]
+    files = [file for file in files if file != cache_file(run.folder)]
     found = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
 
     copies = {key: path for key, path in copies.items() if key != "protected"}

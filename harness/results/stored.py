@@ -14,17 +14,20 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, nearest
+from harness.base.pickling import loads_with
 from harness.base.settings import Settings
 from harness.base.shell import command_line
 from harness.fitting.results import Trial
 from harness.migration.runs import training_features, training_rows
 from harness.model.ranges import Ranges
 from harness.question.rows import Predicted, Rows
+from harness.recipes.encoder import Encoder, placeholder
 from harness.stats.drift import Reference
 from harness.stats.ranking import Standing
 from harness.stats.resampling import Expectation
 from harness.store import models
 from harness.store.conclusion import load_conclusion
+from harness.store.embeddings import encoder_from
 from harness.store.folder import Folder, reading
 from harness.store.manifest import Manifest, RowNames, load_manifest, load_rows
 from harness.store.sample import Sample, load_sample
@@ -103,6 +106,10 @@ class StoredRun:
     @cached_property
     def parser(self) -> "TableParser":
         return cast("TableParser", pickle.loads(self._input("parser")))
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return encoder_from(self._input("encoder"))
 
     def _input(self, name: str) -> bytes:
         if name not in self._held:
@@ -205,8 +212,9 @@ class StoredRun:
 
         row, objective = self.standing(model), self.manifest.goal.objective
         if row.name not in self._predictors:
+            stand_ins = {placeholder: lambda: self._encoder}
             code, members = zip(
-                *(pickle.loads(self._model(key, row.name)) for key in row.members), strict=True
+                *(loads_with(self._model(key, row.name), stand_ins) for key in row.members), strict=True
             )
             blend = resolve_name(objective.final_step)(
                 row.name, list(members), list(row.members.values()), row.corrections, row.threshold, objective
@@ -228,6 +236,8 @@ class StoredRun:
             self._input("parser")
             if "sample" in self.manifest.copies:
                 _ = self.sample
+            if "encoder" in self.manifest.copies:
+                self._input("encoder")
         for name in names:
             with suppress(InputError):
                 self._held |= {key: self._model(key, name) for key in self.standing(name).members}

@@ -174,8 +174,8 @@ def pack(facts: Mapping[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(path: Path) -> dict[str, Any]:
-    with path.open("rb") as stream, np.load(stream) as archive:
+def unpack(file: Path | io.BytesIO) -> dict[str, Any]:
+    with file.open("rb") if isinstance(file, Path) else file as stream, np.load(stream) as archive:
         arrays: dict[str, Array] = dict(archive)
     facts: dict[str, Any] = json.loads(arrays.pop("facts").tobytes())
     return facts | arrays

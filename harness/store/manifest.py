@@ -63,6 +63,13 @@ def _loaded_goal(keys: Any) -> Goal:
     return Goal(objective, keys["metric_name"], scorer, keys["weighted"])
 
 
+class TextModel(BaseModel):
+    """Whether a run embeds its free text. The model itself is among the run's copies."""
+
+    note: str
+    footprint: Footprint | None = None  # None if the text is not embedded.
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     command: str
@@ -90,6 +97,7 @@ class Manifest(BaseModel):
     columns: list[str]  # Of the table, those that the models read.
     overhead: Footprint | None = None  # Of reading rows, which every model adds to.
     decisions: list[Decision] = []
+    text_model: TextModel | None = None
 
     @property
     def acted_on(self) -> Settings:

@@ -8,6 +8,7 @@ from pyarrow import feather
 from harness.base.hashing import digest
 from harness.fitting.table import Limits, TrainingTable
 from harness.question.rows import Rows
+from harness.store.embeddings import load_encoder
 from harness.store.folder import Folder, reading
 from harness.store.manifest import Manifest
 from harness.store.writing import replacing, write
@@ -42,6 +43,7 @@ def load_table(folder: Folder, manifest: Manifest, rows: Rows) -> TrainingTable:
         Sweep(**each | {"features": from_bytes(each["features"])}) for each in limits["sweeps"]
     ]
     own_types = {name: OwnType(**each) for name, each in types.items()}
+    encoder = load_encoder(folder, manifest)
     return TrainingTable(
-        features, test, rows, roles, own_types, manifest.constraints, parts, Limits(**limits)
+        features, test, rows, roles, own_types, manifest.constraints, parts, Limits(**limits), encoder
     )

@@ -9,6 +9,7 @@ import pyarrow
 
 from harness.base.errors import InputError, NoModelError, count
 from harness.executors.calls import Executor
+from harness.prepare.embedding import with_encoder
 from harness.prepare.families import Plan, plan_families
 from harness.prepare.identity import changes
 from harness.prepare.inputs import Inputs, read_inputs
@@ -131,9 +132,10 @@ def _refitted_model(run: StoredRun, targets: int) -> str | None:
 
 def _search_each(several: Several, inputs: list[Inputs], job: Job) -> Fitted:
     """Each target gets an equal part of the time that is left. Its inputs are taken out of the list."""
-    for request, own in zip(several.requests, inputs, strict=True):
-        _planned(request, own, job.fresh)
-    del own
+    for number, request in enumerate(several.requests):
+        inputs[number] = with_encoder(request, inputs[number], job.executor.slots)
+        _planned(request, inputs[number], job.fresh)
+    siblings = tuple(request.folder for request in several.requests)
     results = []
     with several.folder.locked():
         _start_as_one(several, inputs, job.fresh)
@@ -143,6 +145,7 @@ def _search_each(several: Several, inputs: list[Inputs], job: Job) -> Fitted:
             if several.seconds:  # A search ends at its start plus its own share.
                 share = (job.started + several.seconds - began) / len(inputs)
                 began += share - several.seconds / len(several.requests)
+            request = replace(request, siblings=siblings)
             results.append(_search(request, inputs.pop(0), replace(job, started=began), is_last=not inputs))
         summaries = [summary for _, summary in results]
         several.folder.publish(
@@ -172,7 +175,8 @@ def _search(
     """With `is_last`, no search follows, so the workers can end."""
     folder, executor = request.folder, job.executor
     with ExitStack() as lock:
-        stored, plan = _begin(request, inputs or read_inputs(request, executor.slots), job, lock)
+        inputs = with_encoder(request, inputs or read_inputs(request, executor.slots), executor.slots)
+        stored, plan = _begin(request, inputs, job, lock)
         del inputs
         pyarrow.default_memory_pool().release_unused()  # Workers can use the memory of the tables.
         train(request, stored, plan, executor, job.started)
@@ -224,7 +228,7 @@ def _begin(request: Request, inputs: Inputs, job: Job, lock: ExitStack) -> tuple
             f"The result will have {count(len(warnings), 'warning')} about the inputs. `harness validate` "
             "shows them at once."
         ]
-    for message in [*inputs.notes, *warnings, *plan.notes, *plan.restarts]:
+    for message in [*inputs.all_notes, *warnings, *plan.notes, *plan.restarts]:
         say(message)
     table, stored = store(request, inputs, plan, fresh)
     share(request, table, plan, job.executor, stored.manifest)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from importlib import metadata
 
 from harness.base.hashing import digest
-from harness.base.resources import VERSION
+from harness.base.resources import VERSION, usable_cores
 from harness.base.settings import files_of
 from harness.executors.calls import Executor
 from harness.fitting.table import TrainingTable
@@ -19,9 +19,12 @@ from harness.prepare.request import Request
 from harness.prepare.titanic import labels_origin
 from harness.question.constraints import Footprint
 from harness.question.rows import Rows
+from harness.recipes.encoder import Embedded
+from harness.report.render.text import say
 from harness.spaces.shape import Shape
 from harness.store import trials
 from harness.store.conclusion import Conclusion, load_conclusion
+from harness.store.embeddings import keep_embedded, keep_encoder, load_embedded
 from harness.store.folder import Folder
 from harness.store.manifest import Manifest, RowNames, keep_arrays, load_manifest, row_arrays
 from harness.store.sample import Sample
@@ -93,6 +96,7 @@ def share_problem(
         keep_from=KEEP_FROM * pace if pace and not table.constraints.max_columns else float("inf"),
         train_rows=train_rows(table.shape, pace),
         samples_are_tables=samples_are_tables,
+        embedded=_embedded(request, table, executor.slots),
     )
     with writing(scratch):
         shutil.rmtree(scratch, ignore_errors=True)
@@ -100,6 +104,18 @@ def share_problem(
         problem.save(scratch)
     executor.share(scratch, sorted({name for each in plan.families.values() for name in each.imports}))
     return problem
+
+
+def _embedded(request: Request, table: TrainingTable, cores: int) -> Embedded | None:
+    """Embed the texts that neither this run has yet, nor the one that it takes them over from."""
+    if not table.encoder:
+        return None
+    known = load_embedded([request.folder, *request.relatives], table.encoder)
+    if known.keys.empty:
+        say("Embedding the text.")
+    embedded = known.only(table.texts, min(cores, usable_cores()))
+    keep_embedded(request.folder, embedded)
+    return embedded
 
 
 def _copies(
@@ -121,6 +137,8 @@ def _copies(
         "parser": folder.keep(pickle.dumps(reading.parser), "parser.pkl"),
         "example": folder.keep(example.model_dump_json().encode(), "example.json"),
     }
+    if table.encoder:
+        copies["encoder"] = keep_encoder(folder, table.encoder)
     if len(data.protected.columns):
         copies["protected"] = Sample(data.protected, len(data.protected)).keep(folder)
     if test:
@@ -152,7 +170,8 @@ def _manifest(
         form=test.format if test else None,
         warnings=[*inputs.warnings, *plan.warnings],
         labels_origin=labels_origin(request.settings.test_labels) if inputs.labels else "",
-        notes=inputs.notes,
+        notes=inputs.all_notes,
+        text_model=inputs.text_model,
         versions=versions,
         families=plan.records,
         fold_plan=inputs.fold_plan,

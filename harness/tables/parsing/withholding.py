@@ -44,8 +44,9 @@ def redacted(messages: Iterable[str], roles: Mapping[str, Role]) -> list[str]:
 
 
 def sendable_parser(parser: "TableParser", roles: Mapping[str, Role]) -> "TableParser":
-    """Return it without the withheld columns' cells, and with a made-up row for the features file."""
-    private, code = withheld(roles), _code_of(parser)
+    """Return it without withheld cells or whole free texts, and with a made-up row for the features file."""
+    private = withheld(roles) | {name for name, role in roles.items() if role.name == "text"}
+    code = _code_of(parser)
 
     def bare(column: Column) -> Column:
         if column.name not in private or column.kind == "ordered":
