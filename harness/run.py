@@ -6,9 +6,8 @@ import io
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,104 +15,30 @@ import click
 
 from harness import executors
 from harness.base.console import stderr, stdout
-from harness.base.errors import InputError, NoModelError, listing
-from harness.base.resources import VERSION
+from harness.base.errors import InputError, NoModelError
+from harness.base.options import PATH, Command, Function, option
+from harness.base.resources import VERSION, collecting_paused
 from harness.base.shell import command_line
 
 if TYPE_CHECKING:
-    from harness.base.settings import Flag
     from harness.results.stored import StoredRun
     from harness.train.commands import Fitted, Job
 
-Function = Callable[..., Any]
 _RESUMING = (
     "Interrupted. Finished trials are kept: run the same command again (without --fresh) to resume, "
     "or `harness report` to see what finished.\n"
 )
 _DOES_NOT_HOLD = 3  # The exit status of `check`.
-_PATH = click.Path(path_type=Path)
-
-
-_TYPES = {"FILE": _PATH, "DIR": _PATH, "N": int, "SECONDS": float, "P": float, "LEVEL": float}
-_TYPES |= {"MB": float, "MS": float}
-
-
-def _option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Function], Function]:
-    return click.option(name, type=_TYPES.get(metavar, str), metavar=metavar, help=text, **keywords)
-
-
-def _targets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
-    distinct = list(dict.fromkeys(names))
-    return distinct if len(distinct) > 1 else next(iter(distinct), None)
-
-
-def _joined(_: click.Context, __: click.Parameter, parts: tuple[str, ...]) -> str | None:
-    return ",".join(parts) or None
-
-
-def _only(_: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
-    if len(set(values)) > 1:
-        raise InputError(
-            f"{option.opts[0]} takes one value, and was given {listing(map(str, values))}. Give one."
-        )
-    return next(iter(values), None)
-
-
-def _flag(name: str, flag: "Flag") -> click.Option:
-    repeated: Any = {"--target": _targets, "--monotone": _joined}.get(name)
-    if not (repeated or flag.multiple) and flag.metavar in ("FILE", "COLUMN"):
-        repeated = _only  # Taking the last would drop the others in silence.
-    if repeated:
-        keywords: dict[str, Any] = vars(flag) | {"multiple": True, "type": _TYPES.get(flag.metavar, str)}
-        return click.Option([name], callback=repeated, **keywords)
-    if not flag.metavar:
-        return click.Option([name], is_flag=True, callback=lambda _, __, given: given or None, help=flag.help)
-    return click.Option([name], type=_TYPES.get(flag.metavar, str), **vars(flag))
-
-
-class _Command(click.Command):
-    """A command with a flag for each setting that `keys` names, where some, such as "all", stand for many.
-
-    The settings are loaded only when the command is used, since every worker imports this module.
-    """
-
-    def __init__(self, *arguments: Any, keys: tuple[str, ...] = (), **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self._keys = keys
-
-    @cached_property
-    def _flags(self) -> list[click.Option]:
-        from harness.base.settings import FLAGS, DataSettings, Dialect, flag_name
-
-        named: dict[str, Iterable[str]] = {
-            "all": FLAGS,
-            "data": DataSettings.model_fields,
-            "dialect": Dialect.model_fields,
-        }
-        keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
-        return [
-            _flag(flag_name(key), FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)
-        ]
-
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [*self._flags, *super().get_params(ctx)]
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for option in (each for each in self._flags if each.name == "metric"):
-            from harness.question.kind import kinds_by_metric
-
-            option.help = str(option.help).format(metrics=", ".join(kinds_by_metric()))
-        super().format_options(ctx, formatter)
 
 
 def _locating(function: Function) -> Function:
-    dataset = _option("--dataset", "FILE", "A dataset file, as `init` writes it. Flags override it.")
-    return dataset(_option("--out", "DIR", "The run's folder. Default: reports/NAME.")(function))
+    dataset = option("--dataset", "FILE", "A dataset file, as `init` writes it. Flags override it.")
+    return dataset(option("--out", "DIR", "The run's folder. Default: reports/NAME.")(function))
 
 
 def _fitting(function: Function) -> Function:
-    jobs = _option("--jobs", "N", "Worker processes. Default, and at most: the usable cores.")
-    return _locating(jobs(_option("--scheduler", "ADDRESS", "Run trials on this Dask cluster.")(function)))
+    jobs = option("--jobs", "N", "Worker processes. Default, and at most: the usable cores.")
+    return _locating(jobs(option("--scheduler", "ADDRESS", "Run trials on this Dask cluster.")(function)))
 
 
 _FINDING = ("train", "target")  # The settings from which a run's folder follows.
@@ -129,7 +54,7 @@ def cli() -> None:
     """
 
 
-cli.command_class = _Command
+cli.command_class = Command
 
 
 @contextmanager
@@ -138,8 +63,9 @@ def _job(flags: dict[str, Any], then_report: bool) -> Iterator["Job"]:
     started = time.monotonic() - time.process_time()
     # Workers load their libraries while this process loads its own.
     with closing(executors.start(flags.pop("jobs"), flags.pop("scheduler"))) as executor:
-        from harness.train.commands import Job
-
+        with collecting_paused():
+            from harness.train.commands import Job
+        gc.freeze()  # The libraries' objects never need collecting.
         yield Job(executor, started, flags.pop("fresh"), then_report, prints_verdict=True)
 
 
@@ -266,7 +192,7 @@ def record(model: str, score: float, **flags: Any) -> None:
 
 @cli.command(keys=("data",))
 @_locating
-@_option("--to", "FILE", "Where to write it. Default: NAME.toml, here or in --out.")
+@option("--to", "FILE", "Where to write it. Default: NAME.toml, here or in --out.")
 def init(to: Path | None, **flags: Any) -> None:
     """Write what was inferred about a table as an editable dataset file.
 
@@ -277,15 +203,13 @@ def init(to: Path | None, **flags: Any) -> None:
     stdout.write(commands.init(flags, to))
 
 
-_model = _option("--model", "NAME", "A row of the leaderboard. Default: the first.")
-_interval = _option(
-    "--interval", "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9."
-)
+_model = option("--model", "NAME", "A row of the leaderboard. Default: the first.")
+_interval = option("--interval", "LEVEL", "Regression: add an interval that holds so many rows, such as 0.9.")
 
 
 def _on_new_rows(function: Function) -> Function:
-    to = _option("--to", "FILE", "The CSV file to write.", required=True)
-    return click.argument("file", type=_PATH)(to(_model(function)))
+    to = option("--to", "FILE", "The CSV file to write.", required=True)
+    return click.argument("file", type=PATH)(to(_model(function)))
 
 
 def _stored(flags: dict[str, Any]) -> list["StoredRun"]:
@@ -304,7 +228,7 @@ def _tell(lines: list[str], to: Path) -> None:
 
 @cli.command(keys=_FINDING)
 @_on_new_rows
-@_option("--threshold", "P", "Two classes: label from this probability of the positive one.")
+@option("--threshold", "P", "Two classes: label from this probability of the positive one.")
 @_interval
 @_locating
 def predict(
@@ -333,7 +257,7 @@ def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
 
 
 @cli.command(keys=_FINDING)
-@_option("--to", "DIR", "The folder to write.", required=True)
+@option("--to", "DIR", "The folder to write.", required=True)
 @_model
 @_interval
 @_locating
@@ -348,9 +272,9 @@ def export(to: Path, model: str | None, interval: float | None, **flags: Any) ->
 
 
 @cli.command(keys=_FINDING)
-@click.argument("file", type=_PATH)
-@_option("--to", "DIR", "The folder for check.json and check.html. Without it, the verdict is only printed.")
-@_option("--against", "DIR", "Another run, whose model is compared with this one on the same rows.")
+@click.argument("file", type=PATH)
+@option("--to", "DIR", "The folder for check.json and check.html. Without it, the verdict is only printed.")
+@option("--against", "DIR", "Another run, whose model is compared with this one on the same rows.")
 @_model
 @_locating
 def check(file: Path, to: Path | None, against: Path | None, model: str | None, **flags: Any) -> int:
@@ -386,14 +310,14 @@ def check(file: Path, to: Path | None, against: Path | None, model: str | None, 
         "dialect",
     )
 )
-@_option(
+@option(
     "--train",
     "FILE",
     "The new or longer training table. Repeat it to stack files.",
     required=True,
     multiple=True,
 )
-@_option("--to", "DIR", "The new run's folder.", required=True)
+@option("--to", "DIR", "The new run's folder.", required=True)
 @_model
 @_fitting
 @_fresh
@@ -428,8 +352,8 @@ def curve(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
 
 
 @cli.command()
-@click.argument("run_a", type=_PATH)
-@click.argument("run_b", type=_PATH)
+@click.argument("run_a", type=PATH)
+@click.argument("run_b", type=PATH)
 def diff(run_a: Path, run_b: Path) -> None:
     """Say whether a change helped: the paired difference, with its interval.
 

@@ -9,6 +9,7 @@ import pytest
 import harness
 from harness.base.settings import FLAGS
 from harness.prepare.request import resolve_request
+from harness.question.kind import kinds_by_metric
 from harness.run import cli as commands
 from tests.support import board, make_table, save
 
@@ -93,3 +94,13 @@ def test_groups_that_span_every_period_are_told_which_flag_to_leave_out(cli):
     save("t.csv", make_table().assign(shop=lambda rows: rows.index % 5, day=lambda rows: rows.index // 5))
     error = cli("validate --train t.csv --target y --group shop --time-column day", 2).err
     assert "leave out --group" in error and "--folds" not in error
+
+
+def test_help_and_a_usage_error_load_no_numeric_library_and_help_names_every_metric():
+    script = (
+        "import sys; from harness.run import main; main(['all', '--help']); main(['all', '--bad'])\n"
+        "assert main(['all', '--trials', '0']) == 2\n"
+        "assert not {'numpy', 'pandas', 'sklearn'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert FLAGS["metric"].help.startswith(", ".join(kinds_by_metric()) + ";")

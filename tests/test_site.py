@@ -29,7 +29,6 @@ def flags():
     found = {}
     for name, command in {"harness": cli, **cli.commands}.items():
         context = click.Context(command, **cli.context_settings)
-        command.get_help(context)  # It fills in the names of the metrics.
         for option in command.get_params(context):
             if isinstance(option, click.Option):
                 flag = max(option.opts, key=len)

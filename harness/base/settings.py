@@ -23,8 +23,10 @@ CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _SIGNS = dict.fromkeys(("+", "1", "+1", "increasing"), "+") | dict.fromkeys(("-", "-1", "decreasing"), "-")
 _METRIC_HELP = (
-    "{metrics}; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: rmse for numbers, "
-    "accuracy for classes, or roc_auc if one is rare."
+    "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, brier, "
+    "quadratic_kappa, rmse, r2, rmsle, mae, mape, pinball, poisson_deviance, gamma_deviance, "
+    "tweedie_deviance; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: rmse for "
+    "numbers, accuracy for classes, or roc_auc if one is rare."
 )
 _TRAIN_HELP = (
     "The training table: CSV, zip, Parquet or Excel. Repeat it to stack several files. Default: that of the "

@@ -31,12 +31,27 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT", *_BLAS_LIMITS)
 class Worker:
     """One process, started again whenever it has to be killed."""
 
-    def __init__(self, memory: float) -> None:
-        self._memory = memory
+    def __init__(self, memory: float, waits: bool = False, then: "Worker | None" = None) -> None:
+        """One that `waits` loads its libraries once it is woken. It wakes `then` when it has its own."""
+        self._memory, self._then = memory, then
         self.closed = False
+        self._is_awake = False
         self._lock = threading.Lock()
         self._stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._start()
+        if not waits:
+            self.wake()
+
+    def wake(self) -> None:
+        with self._lock, suppress(OSError, ValueError):  # A dead process shows as the end of its answers.
+            if not self._is_awake:
+                self._is_awake = True
+                self._send("load")
+
+    def _send(self, message: object) -> None:
+        assert self._process.stdin
+        pickle.dump(message, self._process.stdin)
+        self._process.stdin.flush()
 
     def _start(self) -> None:
         paths = [*map(os.path.abspath, sys.path), str(Path(__file__).resolve().parents[2])]
@@ -53,7 +68,8 @@ class Worker:
         self._family: list[psutil.Process] = []
         self._listed = 0.0
         self._answers: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        threading.Thread(target=_relay, args=(self._process, self._answers), daemon=True).start()
+        self._is_awake = False
+        threading.Thread(target=_relay, args=(self._process, self._answers, self._then), daemon=True).start()
 
     def run(self, folder: Path, call: Call) -> Outcome:
         outcome = self._run(folder, call)
@@ -68,12 +84,11 @@ class Worker:
     def _run(self, folder: Path, call: Call) -> Outcome:
         if self._process.poll() is not None:
             self._restart()
-        assert self._process.stdin
+        self.wake()
         began = started = time.monotonic()
         limit = call.limit + _SETUP_SECONDS
         with suppress(OSError, ValueError):  # A dead process shows below, as the end of its answers.
-            pickle.dump((str(folder), pickle.dumps(call), time.time() + call.allowance), self._process.stdin)
-            self._process.stdin.flush()
+            self._send((str(folder), pickle.dumps(call), time.time() + call.allowance))
         while True:
             with suppress(queue.Empty):
                 answer = self._answers.get(timeout=0.05)
@@ -125,6 +140,7 @@ class Worker:
             self._kill()
             if not self.closed:
                 self._start()
+        self.wake()
 
     def _kill(self) -> None:
         if self._process.poll() is None:
@@ -144,9 +160,14 @@ class Worker:
             self._stderr.close()
 
 
-def _relay(process: subprocess.Popen[bytes], answers: queue.SimpleQueue[bytes | None]) -> None:
+def _relay(
+    process: subprocess.Popen[bytes], answers: queue.SimpleQueue[bytes | None], then: Worker | None
+) -> None:
     assert process.stdout
     with process.stdout, suppress(EOFError, pickle.UnpicklingError, OSError):
+        pickle.load(process.stdout)  # It has loaded its libraries.
+        if then:
+            then.wake()
         while True:
             answers.put(pickle.load(process.stdout))
     answers.put(None)
@@ -156,7 +177,11 @@ class Pool:
     """Workers that any thread can borrow for one call."""
 
     def __init__(self, size: int, memory: float | None = None) -> None:
-        self._workers = [Worker(_MEMORY_SHARE * (memory or usable_memory()) / size) for _ in range(size)]
+        each = _MEMORY_SHARE * (memory or usable_memory()) / size
+        # The last one waits for the first, since the coordinator needs a core for its own libraries.
+        last = [Worker(each, waits=True)] if size > 1 else []
+        self._workers = [Worker(each, then=next(iter(last), None))]
+        self._workers += [*(Worker(each) for _ in range(size - 2)), *last]
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)

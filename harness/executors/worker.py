@@ -40,16 +40,18 @@ def main() -> None:
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     faulthandler.enable()  # A crash in C code then leaves a traceback on stderr, which the coordinator logs.
 
+    def send(message: object) -> None:
+        pickle.dump(pickle.dumps(message, protocol=5), answers, protocol=5)
+        answers.flush()
+
+    inbox.get()  # The coordinator says when there is a core free for loading the libraries.
     gc.disable()  # Collecting while modules load only costs time.
     import harness.fitting.final  # noqa: F401
     from harness.fitting.workspace import Workspace
 
     gc.freeze()
     gc.enable()
-
-    def send(message: object) -> None:
-        pickle.dump(pickle.dumps(message, protocol=5), answers, protocol=5)
-        answers.flush()
+    send("loaded")
 
     def start_clock(limit: float) -> None:
         faulthandler.dump_traceback_later(min(0.9 * limit, threading.TIMEOUT_MAX))  # Shows where a fit hangs.

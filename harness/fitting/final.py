@@ -1,5 +1,6 @@
 """Fits a chosen trial again: on all rows for use, or on one fold to measure importance."""
 
+import hashlib
 import pickle
 import time
 import traceback
@@ -15,6 +16,7 @@ from harness.fitting.results import FinalFit, FoldModel, Trial
 from harness.fitting.workspace import Workspace, pickled
 from harness.model.deadline import Deadline
 from harness.model.printing import coefficients, model_table, with_named_levels
+from harness.question.constraints import Footprint
 from harness.tables.dataset.restricting import Sweep
 
 MORE_ROUNDS = 1.2  # A final fit has more rows than early stopping had, and so needs more rounds.
@@ -91,7 +93,10 @@ def _finished(
         lines = with_named_levels(lines, problem.limits.ordered)
     elif weights is not None and not family.is_own and not hasattr(model[-1].estimator_, "terms_"):
         lines = coefficients(model, weights)
+    steps = pickled((), model.steps[:-1])
+    model[-1].recipe_checksum_ = hashlib.sha256(steps).hexdigest()[:16]
     content = pickled(family.space.code.values(), model)
+    of_recipe, whole = _footprints(model, row, steps, content)
     try:
         test, failure = None if problem.test is None else _predict(model, problem.test), ""
     except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
@@ -105,14 +110,27 @@ def _finished(
         None if weights is None else int(np.size(weights)),
         None if weights is None else int(np.sum(np.asarray(weights) == 0)),
         time.monotonic() - start,
-        footprint_of(content, lambda: model.predict(row)),
+        whole,
         lines,
         is_whole,
         failure,
         shortcut,
         embeds=bool(workspace.encoder and workspace.encoder.calls != calls),
+        recipe=model[-1].recipe_checksum_,
+        recipe_footprint=of_recipe,
     )
     return final_fit, content
+
+
+def _footprints(
+    model: Pipeline, row: pd.DataFrame, steps: bytes, content: bytes
+) -> tuple[Footprint, Footprint]:
+    """Return that of its recipe, and that of the whole model."""
+    recipe = model[:-1]
+    matrix = recipe.transform(row)
+    of_recipe = footprint_of(steps, lambda: recipe.transform(row))
+    size, seconds = footprint_of(content, lambda: model[-1].predict(matrix))
+    return of_recipe, Footprint(size, of_recipe.seconds + seconds)
 
 
 def _step_of_each_row(features: pd.DataFrame, name: str, sign: int) -> Sweep:

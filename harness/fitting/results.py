@@ -1,8 +1,10 @@
 """What is asked of workers, and what they send back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from harness.base.arrays import Array
 from harness.question.constraints import Footprint
@@ -123,3 +125,16 @@ class FinalFit:
     test_failure: str = ""
     shortcut: str = ""  # For lack of time: "fold" if it is the last fold's model, "cut" if it lacks rounds.
     embeds: bool = False  # It needs the run's text model, which its footprint leaves out.
+    recipe: str = ""  # The checksum of its fitted recipe, which the members of an ensemble can share.
+    recipe_footprint: Sequence[float] = (0.0, 0.0)  # That part of its `footprint`.
+
+
+def joint_footprint(fits: Iterable[FinalFit]) -> Footprint:
+    """Return that of these models together. A recipe that several have counts once."""
+    total, recipes = np.zeros(2), set()
+    for fit in fits:
+        total += fit.footprint or (0, 0)
+        if fit.recipe in recipes:
+            total -= fit.recipe_footprint
+        recipes.add(fit.recipe)
+    return Footprint(*total.tolist())

@@ -84,8 +84,37 @@ class Blend(BaseEstimator):  # type: ignore[misc]
     def values(self, X: Any) -> Array:
         """Return numbers, (rows,), or probabilities, (rows, classes)."""
         with config_context(**DEFAULT_CONFIG):
-            predictions = [member.predict(X) for member in self.members_]
+            predictions = _predictions_of(self.members_, X)
         return self.objective.blend(predictions, self.weights, self.corrections)
+
+
+def _predictions_of(members: list[Any], X: Any) -> list[Array]:
+    """Members that share their fitted recipe get their matrix from one call of it."""
+    found: dict[int, Array] = {}
+    sharing: dict[int, list[int]] = {}
+    for number, member in enumerate(members):
+        if type(member) is Pipeline:
+            sharing.setdefault(id(member.steps[0][1]), []).append(number)
+        else:
+            found[number] = member.predict(X)
+    for numbers in sharing.values():
+        matrix = X
+        for _, step in members[numbers[0]].steps[:-1]:
+            matrix = step.transform(matrix)
+        for number in numbers:
+            # An estimator may change its input.
+            found[number] = (
+                members[number].steps[-1][1].predict(matrix if number == numbers[-1] else matrix.copy())
+            )
+    return [found[number] for number in range(len(members))]
+
+
+def _share_recipes(members: list[Any]) -> None:
+    """Give members whose fitted recipes are the same one copy of those."""
+    firsts: dict[str, Pipeline] = {}
+    for member in members:
+        if type(member) is Pipeline and member[-1].recipe_checksum_:
+            member.steps[:-1] = firsts.setdefault(member[-1].recipe_checksum_, member).steps[:-1]
 
 
 class Regressor(RegressorMixin, Blend):  # type: ignore[misc]
@@ -95,6 +124,7 @@ class Regressor(RegressorMixin, Blend):  # type: ignore[misc]
 
 def assemble(parser: TableParser, code: Iterable[Code], blend: Blend) -> Pipeline:
     """Return a row of the leaderboard as a fitted pipeline. The blend's members are fitted pipelines."""
+    _share_recipes(blend.members)
     steps = []
     # A single model's preprocessing steps are the pipeline's own, so that `pipeline[:-1]` gives its matrix.
     if len(blend.members) == 1 and type(blend.members[0]) is Pipeline:

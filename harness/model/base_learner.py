@@ -1,6 +1,5 @@
 """One interface to every family's estimator."""
 
-import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from operator import attrgetter
@@ -15,10 +14,10 @@ from sklearn.utils.validation import has_fit_parameter
 from harness.base.arrays import Array
 from harness.base.model_table import Line
 from harness.model.deadline import Deadline
+from harness.model.few_rows import quick_output
 from harness.model.own import OwnEstimator
 from harness.question.folds import InnerFolds
 from harness.question.kind import Objective
-from harness.recipes import few_rows
 from harness.recipes.objects import parameters
 from harness.spaces.family import Family, new_estimator
 from harness.spaces.syntax import Config
@@ -32,6 +31,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     A kind of question has a subclass, which codes the target and decodes what the estimator predicts. `signs`
     are those of the matrix's first columns, which are monotone.
     """
+
+    recipe_checksum_ = ""  # Of the fitted steps before it, in a final model.
 
     def __init__(
         self,
@@ -179,14 +180,13 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _output(self, method: str, X: Any) -> Array:
-        function = getattr(self.estimator_, method)
-        # CatBoost predicts on every core unless it is told otherwise, whatever it was fitted with.
-        threads = {"thread_count": 1} if "thread_count" in parameters(function) else {}
-        with warnings.catch_warnings():
-            if hasattr(self.estimator_, "booster_") and (codes := few_rows.as_codes(X)) is not None:
-                X = codes  # LightGBM takes 5 ms to make this matrix itself.
-                warnings.filterwarnings("ignore", "X does not have valid feature names")
-            values = np.asarray(function(X, **threads), dtype=float)
+        values = quick_output(self.estimator_, method, X)
+        if values is None:
+            function = getattr(self.estimator_, method)
+            # CatBoost predicts on every core unless it is told otherwise, whatever it was fitted with.
+            threads = {"thread_count": 1} if "thread_count" in parameters(function) else {}
+            values = function(X, **threads)
+        values = np.asarray(values, dtype=float)
         if not (np.abs(values) < 1e100).all():
             raise ValueError("its predictions hold NaN or infinite values")
         return values

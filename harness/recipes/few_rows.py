@@ -16,11 +16,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from harness.base.arrays import Array
 
-_MAX_ROWS = 20
+MAX_ROWS = 20
 
 
 def are_few(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and 0 < len(X) <= _MAX_ROWS
+    return isinstance(X, pd.DataFrame) and 0 < len(X) <= MAX_ROWS
 
 
 def transformed(transformer: ColumnTransformer, X: pd.DataFrame, passes_frames: bool) -> list[Any]:
@@ -49,21 +49,6 @@ def _through(steps: list[Any], X: pd.DataFrame, names: list[str], passes_frames:
             return None
         values = function(step, values) if function else step.transform(values)
     return values if steps else None
-
-
-def as_codes(X: Any) -> Array | None:
-    """Return a few rows as floats, if every category is already numbered from 0."""
-    if not are_few(X):
-        return None
-    columns = []
-    for _, each in X.items():
-        if isinstance(getattr(each.dtype, "categories", None), pd.RangeIndex) and each.array.codes.min() >= 0:
-            columns.append(each.array.codes)
-        elif each.dtype == np.float64:
-            columns.append(each.to_numpy())
-        else:
-            return None
-    return np.column_stack(columns).astype(float)
 
 
 def positions(levels: Array, values: Array) -> Array:

@@ -8,10 +8,9 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count
-from harness.fitting.results import FinalFit, Trial, counted, given_up_at
+from harness.fitting.results import FinalFit, Trial, counted, given_up_at, joint_footprint
 from harness.prepare.labels import load_labels
 from harness.prepare.titanic import is_titanic
-from harness.question.constraints import Footprint
 from harness.question.truth import Truth
 from harness.report.render.csv import csv_text
 from harness.report.sections.constraints import past_limit
@@ -154,9 +153,7 @@ class _Collector:
             return entry
         entry.final_fit = fits[members[0].key]
         if self.manifest.overhead and all(each.footprint for each in fits.values()):
-            entry.footprint = self.manifest.overhead.plus(
-                *(Footprint(*each.footprint or ()) for each in fits.values())
-            )
+            entry.footprint = self.manifest.overhead.plus(joint_footprint(fits.values()))
             shared = self.manifest.text_model and self.manifest.text_model.footprint
             if shared and any(each.embeds for each in fits.values()):
                 entry.footprint = entry.footprint.plus(shared)

@@ -67,7 +67,9 @@ def test_the_model_knows_words_that_training_lacks_and_travels_with_the_run(expo
     assert r2_score(new.y, clone(run.pipeline()).fit(train, train.y).predict(new)) > 0.7
     assert r2_score(new.y, run.refit(noted_table(300, 2)).predict(new)) > 0.7
 
-    assert run.leaderboard.set_index("model").megabytes["ridge"] == pytest.approx(len(pipeline) / 1e6, rel=0.1)
+    assert run.leaderboard.set_index("model").megabytes["ridge"] == pytest.approx(
+        len(pipeline) / 1e6, rel=0.1
+    )
     assert not any(MEANINGS.tobytes() in file.read_bytes() for file in Path("run/store/models").iterdir())
     assert not any(text.encode() in pipeline for text in [*train.note, *new.note])
     assert "store/embeddings.npz" not in run.__reduce__()[1][0]

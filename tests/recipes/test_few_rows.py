@@ -1,5 +1,7 @@
 """A few rows take a shorter way through a recipe, and must come out as they do among many."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,12 +75,29 @@ def test_a_recipe_gives_a_few_rows_what_it_gives_them_among_many(name):
 
 
 @pytest.mark.filterwarnings("ignore:.*(unseen|differ)", "error:.*feature names")
-def test_a_booster_predicts_one_row_as_it_does_many(inline):
-    train, new = features(300, 0), features(30, 1)
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_trees_and_their_ensemble_predict_one_row_as_they_do_many(inline, classes):
+    train, new = features(300, 0), features(24, 1)
     y = train.a + (train.colour == "red") * 3 + (train.town == "1") * 2
-    run = harness.compare(train.assign(y=y), "y", models="lightgbm", trials=1, folds=2)
-    alone = [run.predict(new[n : n + 1], "lightgbm")[0] for n in range(len(new))]
-    np.testing.assert_allclose(alone, run.predict(new, "lightgbm"), rtol=1e-12)
+    y = pd.qcut(y, classes, labels=[*"xyz"][:classes]).astype(str) if classes else y
+    models = ["lightgbm", "xgboost", "random_forest", "extra_trees"]
+    run = harness.compare(train.assign(y=y), "y", models=models, trials=1, folds=2)
+    predict = run.predict_proba if classes else run.predict
+    for model in [*models, "ensemble"]:
+        parts = np.concatenate([predict(new[:1], model), predict(new[1:12], model), predict(new[12:], model)])
+        np.testing.assert_allclose(parts, predict(new, model), rtol=1e-12)
+
+
+def test_members_with_the_same_fitted_recipe_share_it(inline):
+    train = make_table(300, "regression")
+    run = harness.compare(train, "y", models="ridge,lasso,knn,rbf_svm", trials=1, folds=2)
+    pipeline = run.pipeline("ensemble")
+    blend, table = pipeline[-1], pipeline[0].transform(train)
+    assert len({id(member[0]) for member in blend.members_}) < len(blend.members_)
+    alone = [run.predict(train, member[-1].family.name) for member in blend.members_]
+    np.testing.assert_allclose(blend.predict(table), np.average(alone, 0, blend.weights))
+    stated = run.leaderboard.set_index("model").megabytes["ensemble"]
+    assert stated == pytest.approx(len(pickle.dumps(pipeline)) / 1e6, rel=0.2)
 
 
 @pytest.mark.parametrize("value", [np.inf, -1e300])

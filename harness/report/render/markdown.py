@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import quote
 
-from tabulate import tabulate
-
 from harness.report.render.content import Block, Box, Bullets, Code, Gallery, Heading, Table, unquoted
 from harness.report.render.plots import Plot
 from harness.report.render.text import isolated
@@ -82,5 +80,7 @@ def _parts(block: Block, inline: Callable[[str], str]) -> Iterator[str]:
 def _table(lines: list[list[str]], left: Sequence[int]) -> str:
     align = ["left" if column in left else "right" for column in range(len(lines[0]))]
     # Given as a row, the header gets no extra padding; the rule that comes first then moves below it.
+    from tabulate import tabulate  # It is slow to load, and the search should not wait for it.
+
     rule, header, *rest = tabulate(lines, tablefmt="pipe", disable_numparse=True, colalign=align).split("\n")
     return "\n".join([header, rule, *rest])

@@ -135,8 +135,11 @@ def _separator(head: list[str], expected: Expected, path: File) -> str:
 
     if expected.separator and shown(expected.separator) == len(names):
         return expected.separator
+    showing_all = [each for each in _SEPARATORS if shown(each) == len(names)]
+    if len(showing_all) == 1:
+        return showing_all[0]
     detected = _detected_separator(head)
-    if shown(detected) == len(names):
+    if detected in showing_all:
         return detected
     best = max([detected, *_SEPARATORS], key=shown)
     if not shown(best) and detected not in head[0] and shown(" "):

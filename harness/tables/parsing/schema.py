@@ -90,7 +90,7 @@ def check_written(
         dtype = str(schema.dtype or column.dtype).lower()
         table[name], unread = _typed(cells, name, dtype, column, decimal, readings.get(name))
         faults |= {(line, name): f"is not a valid {dtype.rstrip('0123456789')}" for line in unread.index}
-        rules[name] = _uncoerced(column, dtype)
+        rules[name] = _uncoerced(column, dtype, table[name])
     known = {*map(cells.find, declared), *cells.nameless}
     for name in (name for name in cells.frame.columns if name not in known):
         if schema.strict is True:
@@ -130,11 +130,12 @@ def _typed(
     return values, unread.iloc[:0] if dtype == "none" else unread
 
 
-def _uncoerced(declared: pa.Column, dtype: str) -> pa.Column:
+def _uncoerced(declared: pa.Column, dtype: str, values: pd.Series) -> pa.Column:
     """Cells are parsed here, never coerced by pandera, which would turn 1.7 into 1."""
     column = copy.copy(declared)
     column.dtype, column.coerce, column.regex, column.report_duplicates = None, False, False, "exclude_first"
-    if whole := re.match(r"u?int\d+", dtype):
+    whole = re.match(r"u?int\d+", dtype)
+    if whole and str(values.dtype) != whole[0]:
         ends = np.iinfo(whole[0])
         column.checks = [
             pa.Check(lambda values: values % 1 == 0, error="a whole number"),
