@@ -19,9 +19,9 @@ _CORNER = 0.03  # In standard deviations of the target.
 _MIN_STEPS, _PACING = 100, 32  # The pace is checked every so many steps.
 
 
-def _activate(values: Array) -> tuple[Array, Array]:
+def _activate(values: Array, softness: float) -> tuple[Array, Array]:
     """Squareplus, a smooth ReLU that needs no exponential, and its slope."""
-    root = np.sqrt(values * values + 0.25)
+    root = np.sqrt(values * values + softness)
     activated = 0.5 * (values + root)
     return activated, activated / root
 
@@ -37,6 +37,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     """A regression's loss is Tweedie's deviance of this `power`, or the pinball loss of these `quantiles`.
 
     It takes at most `max_steps`, and fewer if `fit` is given too few `seconds`: `hurried_` is then how many.
+    A low `softness` sharpens the activation's corner, which suits a target with little noise.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         power: float = 0.0,
         quantiles: tuple[float, ...] = (),
         max_steps: int | None = None,
+        softness: float = 0.25,
     ) -> None:
         self.width = width
         self.depth = depth
@@ -62,6 +64,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.power = power
         self.quantiles = quantiles
         self.max_steps = max_steps
+        self.softness = softness
 
     def _link(self, outputs: Array) -> Array:
         return outputs
@@ -97,7 +100,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         values = [X * scale]
         slopes = []
         for matrix, bias, mask in zip(matrices, biases, masks, strict=False):
-            activated, slope = _activate(values[-1] @ matrix + bias)
+            activated, slope = _activate(values[-1] @ matrix + bias, self.softness)
             values.append(activated * mask)
             slopes.append(slope * mask)
         error = self._loss_slope(values[-1] @ matrices[-1] + biases[-1], targets) * (
@@ -145,10 +148,10 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             masks = [table[offset : offset + batch] for offset in offsets[step]]
             self._backpropagate(layers, X[rows], targets[rows], weights[rows], masks, gradients)
             mean += 0.1 * (gradient - mean)
-            square += 0.02 * (gradient * gradient + 1e-16 - square)
+            square += 0.05 * (gradient * gradient + 1e-16 - square)
             progress = (step + 1) / steps
             rate = self.learning_rate * min(progress / 0.1, (1.001 - progress) / 0.9)
-            unbiased = (1 - 0.98 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+            unbiased = (1 - 0.95 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
             flat -= rate * unbiased * mean / np.sqrt(square)
             flat[undecayed : size - sum(self.sizes_[1:])] *= 1 - rate * self.weight_decay
             if step % 64 == 0:  # Numbers that decay towards zero become denormal, and very slow.
@@ -166,7 +169,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         for rows in gen_batches(len(X), 512):
             values = X[rows] * scale
             for matrix, bias in zip(matrices[:-1], biases, strict=False):
-                values = _activate(values @ matrix + bias)[0]
+                values = _activate(values @ matrix + bias, self.softness)[0]
             outputs[rows] = self._link(values @ matrices[-1] + biases[-1])
         return outputs
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from harness.recipes.text import MAX_CLASSES, ngrams_per_row
 
-_TALL_ROWS = 10_000
+_TALL_ROWS, _MANY_CLASSES = 10_000, 6
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
 # Rough seconds of preprocessing, from profiles on two cores.
 _CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS, _SCORE_SECONDS = 1.5e-7, 1e-4, 2e-7, 1.5e-7
@@ -18,7 +18,7 @@ class Shape:
     columns: int  # About how many a model sees in a dense matrix.
     ngrams: float  # The values a row that text adds to a sparse matrix.
     outputs: float  # What fitting a model for each class multiplies the time by.
-    kinds: frozenset[str]  # Which of "text", "wide" and "tall" it is.
+    kinds: frozenset[str]  # Each is a `TableKind`.
 
     @classmethod
     def of(cls, features: pd.DataFrame, roles: dict[str, str], outputs: int) -> "Shape":
@@ -29,7 +29,12 @@ class Shape:
         )
         ngrams = sum(ngrams_per_row(features[name]) for name, role in roles.items() if role == "text")
         is_wide = len(roles) >= max(_WIDE_COLUMNS, len(features) / _WIDE_ROWS_PER_COLUMN)
-        is_of_kind = {"text": "text" in roles.values(), "wide": is_wide, "tall": len(features) >= _TALL_ROWS}
+        is_of_kind = {
+            "text": "text" in roles.values(),
+            "wide": is_wide,
+            "tall": len(features) >= _TALL_ROWS,
+            "many_classes": outputs >= _MANY_CLASSES,
+        }
         kinds = frozenset(kind for kind, holds in is_of_kind.items() if holds)
         return cls(len(features), columns, ngrams, max(1.0, 0.7 * outputs), kinds)
 

@@ -19,7 +19,7 @@ TASKS = {
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log", "poisson"], ...]
-TableKind = Literal["text", "wide", "tall"]
+TableKind = Literal["text", "wide", "tall", "many_classes"]
 _MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
 
