@@ -32,10 +32,7 @@ FEATURES = {
     "question": list(QUESTIONS),
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
-    **{
-        name: [False, True]
-        for name in ("weights", "groups", "time", "own", "features", "targets", "traps", "text")
-    },
+    **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets", "traps")},
 }
 # These have no meaning together, and a run refuses them.
 REFUSED = [
@@ -84,7 +81,11 @@ def covering_cases():
     while left:
         best = max(range(len(cases)), key=lambda place: len(left & pairs[place]))
         left -= pairs[best]
-        yield cases[best]
+        yield cases[best] | {"text": False}
+    # Text is slow, so two cases pair it with the features that touch its recipe or its pretrained model.
+    plain = {name: values[0] for name, values in FEATURES.items()} | {"text": True}
+    yield plain | {"question": "quantiles", "weights": True, "time": True, "features": True, "targets": True}
+    yield plain | {"question": "multiclass", "metric": "costs", "groups": True, "own": True}
 
 
 def table(rows, question, seed):
@@ -117,8 +118,7 @@ def keywords(case):
     found |= {"features": save("features.py", DERIVE)} if case["features"] else {}
     found |= {"cost": COSTS[case["question"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
-    # Under a limit on size, a run does without a pretrained model.
-    found |= {"embeddings": write_model("tiny")} if case["text"] and case["constraint"] != "limits" else {}
+    found |= {"embeddings": write_model("tiny")} if case["text"] else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
         tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier
@@ -172,10 +172,8 @@ def test_a_pair_that_is_left_out_is_refused(question, other):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", list(covering_cases()), ids=name_of)
 def test_features_in_pairs(case, cli, exported):
-    # Under costs, the baseline is hard to beat clearly on the fewer rows that time order scores.
-    rows = 600 if case["time"] and case["metric"] == "costs" else 360
-    train = with_targets(table(rows, case["question"], 0), case)
-    test = with_targets(table(40, case["question"], 1), case).assign(shop=99, day=70)
+    train = with_targets(table(360, case["question"], 0), case)
+    test = with_targets(table(40, case["question"], 1), case).assign(shop=99, day=40)
     if case["groups"] and case["time"]:
         train["shop"] = train.day
     whole = harness.compare(

@@ -14,7 +14,7 @@ from harness.stats.resampling import BootstrapScores, Resamples
 
 # Chosen on the replay bench (docs/benchmarks.md).
 _STEPS = 32
-_PENALTY = 14.0  # On squared weights, over the square root of the rows.
+_PENALTY = 7.0  # On squared weights, over the square root of the rows.
 # A search fits the folds' noise, which resamples of the same rows do not all reveal. So past a family's first
 # trials, a trial's error counts as larger: by this share, times the logarithm of its number, over the rows.
 _LATE, _FIRST_TRIALS = 6.0, 3

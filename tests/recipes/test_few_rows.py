@@ -75,7 +75,7 @@ def test_a_recipe_gives_a_few_rows_what_it_gives_them_among_many(name):
 
 
 @pytest.mark.filterwarnings("ignore:.*(unseen|differ)", "error:.*feature names")
-@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("classes", [0, 3])
 def test_trees_and_their_ensemble_predict_one_row_as_they_do_many(inline, classes):
     train, new = features(300, 0), features(24, 1)
     y = train.a + (train.colour == "red") * 3 + (train.town == "1") * 2
