@@ -1,6 +1,7 @@
 """Decides whether a run embeds its free text, and with which model. It is decided once, for the whole run."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +35,8 @@ def with_encoder(request: Request, inputs: Inputs, cores: int) -> Inputs:
     if request.origin:
         folder, earlier = request.origin, load_manifest(request.origin)
     if earlier and earlier.settings.get("embeddings") == request.settings_to_store().get("embeddings"):
-        return replace(inputs, encoder=load_encoder(folder, earlier), text_model=earlier.text_model)
+        with suppress(InputError):  # A damaged copy is fetched again.
+            return replace(inputs, encoder=load_encoder(folder, earlier), text_model=earlier.text_model)
     if asked == NO_EMBEDDINGS or inputs.data.constraints.readable:
         return inputs
     try:

@@ -104,6 +104,8 @@ def test_only_a_table_with_text_asks_the_hub_and_a_line_says_so(cli, hub):
     assert "by the pretrained model Xenova/all-MiniLM-L6-v2" in Path("run/leaderboard.md").read_text()
     cli("search --out run --trials 2")
     assert hub == ["Xenova/all-MiniLM-L6-v2"]
+    next(Path("run").rglob("encoder.npz")).write_text("damaged")
+    assert "searched again" not in cli("search --out run").err and len(hub) == 2
     cli("search --out run --embeddings some/other")
     assert hub[-1] == "some/other"
     assert "because the text model changed" in cli("search --out run --embeddings none").err
