@@ -81,7 +81,7 @@ def covering_cases():
     while left:
         best = max(range(len(cases)), key=lambda place: len(left & pairs[place]))
         left -= pairs[best]
-        yield cases[best] | {"text": False}
+        yield cases[best]
     # Text is slow, so two cases pair it with the features that touch its recipe or its pretrained model.
     plain = {name: values[0] for name, values in FEATURES.items()} | {"text": True}
     yield plain | {"question": "quantiles", "weights": True, "time": True, "features": True, "targets": True}
@@ -102,7 +102,7 @@ def with_targets(rows, case):
     if case["traps"]:
         after = rows.y.astype(str) if rows.y.dtype.kind == "O" else 2 * rows.y
         rows = rows.assign(after=after, b=rows.b.mask(rows.index % 30 == 0, -999))
-    if case["text"]:
+    if case.get("text"):
         rows = rows.assign(note=notes(len(rows))[0])
     return rows.assign(z=rows.y) if case["targets"] else rows
 
@@ -118,7 +118,7 @@ def keywords(case):
     found |= {"features": save("features.py", DERIVE)} if case["features"] else {}
     found |= {"cost": COSTS[case["question"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
-    found |= {"embeddings": write_model("tiny")} if case["text"] else {}
+    found |= {"embeddings": write_model("tiny")} if case.get("text") else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
         tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier
