@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PACKAGES = --no-deps --requirement requirements.lock --editable .
 
-.PHONY: run test test-browser lint docs docs-output
+.PHONY: run test test-browser lint types docs docs-output
 
 run: .venv/installed
 	.venv/bin/python -m harness.run all
@@ -17,11 +17,13 @@ test-browser: .venv/installed
 		|| .venv/bin/playwright install chromium
 	.venv/bin/python -m pytest -q -n 2 tests/browser
 
-lint: docs
+lint: types docs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+
+types: .venv/installed
+	.venv/bin/mypy
 
 # Builds the manual in site/. A broken link or anchor is an error.
 docs: .venv/installed

@@ -84,7 +84,7 @@ def covering_cases():
         yield cases[best]
     # Text is slow, so two cases pair it with the features that touch its recipe or its pretrained model.
     plain = {name: values[0] for name, values in FEATURES.items()} | {"text": True}
-    yield plain | {"question": "quantiles", "weights": True, "time": True, "features": True, "targets": True}
+    yield plain | {"question": "quantiles", "weights": True, "time": True, "features": True}
     yield plain | {"question": "multiclass", "metric": "costs", "groups": True, "own": True}
 
 

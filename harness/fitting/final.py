@@ -127,9 +127,9 @@ def _footprints(
 ) -> tuple[Footprint, Footprint]:
     """Return that of its recipe, and that of the whole model."""
     recipe = model[:-1]
-    matrix = recipe.transform(row)
-    of_recipe = footprint_of(steps, lambda: recipe.transform(row))
-    size, seconds = footprint_of(content, lambda: model[-1].predict(matrix))
+    matrices = []
+    of_recipe = footprint_of(steps, lambda: matrices.append(recipe.transform(row)))
+    size, seconds = footprint_of(content, lambda: model[-1].predict(matrices[0]))
     return of_recipe, Footprint(size, of_recipe.seconds + seconds)
 
 
