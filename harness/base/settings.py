@@ -32,10 +32,11 @@ _TRAIN_HELP = (
     "The training table: CSV, zip, Parquet or Excel. Repeat it to stack several files. Default: that of the "
     "run in --out, or the Titanic."
 )
+DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 NO_EMBEDDINGS = "none"
 _EMBEDDINGS_HELP = (
     "The pretrained model for free text: a folder, a name on the Hugging Face Hub, or none. Default: "
-    "Xenova/all-MiniLM-L6-v2, if there is time for it."
+    f"{DEFAULT_EMBEDDINGS}, if there is time for it."
 )
 _KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (

@@ -32,7 +32,7 @@ class Worker:
     """One process, started again whenever it has to be killed."""
 
     def __init__(self, memory: float, waits: bool = False, then: "Worker | None" = None) -> None:
-        """One that `waits` loads its libraries once it is woken. It wakes `then` when it has its own."""
+        """A worker that `waits` imports nothing until `wake`. After its imports, it wakes `then`."""
         self._memory, self._then = memory, then
         self.closed = False
         self._is_awake = False

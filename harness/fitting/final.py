@@ -125,7 +125,7 @@ def _finished(
 def _footprints(
     model: Pipeline, row: pd.DataFrame, steps: bytes, content: bytes
 ) -> tuple[Footprint, Footprint]:
-    """Return that of its recipe, and that of the whole model."""
+    """Return the recipe's footprint and the whole model's. `steps` and `content` are their pickles."""
     recipe = model[:-1]
     matrices = []
     of_recipe = footprint_of(steps, lambda: matrices.append(recipe.transform(row)))

@@ -103,9 +103,8 @@ def _predictions_of(members: list[Any], X: Any) -> list[Array]:
             matrix = step.transform(matrix)
         for number in numbers:
             # An estimator may change its input.
-            found[number] = (
-                members[number].steps[-1][1].predict(matrix if number == numbers[-1] else matrix.copy())
-            )
+            own = matrix if number == numbers[-1] else matrix.copy()
+            found[number] = members[number][-1].predict(own)
     return [found[number] for number in range(len(members))]
 
 

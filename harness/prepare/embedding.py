@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.base.errors import InputError
 from harness.base.resources import usable_cores
-from harness.base.settings import NO_EMBEDDINGS
+from harness.base.settings import DEFAULT_EMBEDDINGS, NO_EMBEDDINGS
 from harness.prepare.inputs import Inputs
 from harness.prepare.pretrained import fetch_encoder
 from harness.prepare.request import Request
@@ -18,7 +18,6 @@ from harness.recipes.encoder import Encoder
 from harness.store.embeddings import load_encoder
 from harness.store.manifest import TextModel, load_manifest
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MAX_TOKENS = (256, 128, 64)  # Of a text. The first that is quick enough is used.
 _TIME_SHARE = 0.3
 _UNTIMED_SECONDS = 300  # Of one core. It is never measured, so that every machine decides alike.
@@ -70,7 +69,7 @@ def _affordable_encoder(request: Request, inputs: Inputs, cores: int) -> tuple[E
         needed = _expected_seconds(texts, max_tokens)
         if needed > allowed:
             continue
-        encoder = encoder or fetch_encoder(settings.embeddings or DEFAULT_MODEL, max_tokens)
+        encoder = encoder or fetch_encoder(settings.embeddings or DEFAULT_EMBEDDINGS, max_tokens)
         if encoder.max_tokens != max_tokens:
             encoder = replace(encoder, max_tokens=max_tokens)
         seconds = _measured_seconds(texts, encoder)

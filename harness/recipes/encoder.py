@@ -92,7 +92,7 @@ class Encoder:
         return known.vectors(texts)
 
 
-def keys_of(texts: pd.Series) -> Array:
+def _keys_of(texts: pd.Series) -> Array:
     return pd.util.hash_array(texts.to_numpy(object))
 
 
@@ -103,7 +103,7 @@ def placeholder() -> None:
 
 @dataclass(frozen=True, eq=False)
 class Embedded:
-    """Texts whose embeddings are known. In a search, it stands in for the encoder."""
+    """Texts whose embeddings are known, by the texts' hashes."""
 
     encoder: Encoder
     keys: pd.Index  # Each text's hash.
@@ -114,8 +114,8 @@ class Embedded:
         return cls(encoder, pd.Index([], dtype=np.uint64), np.zeros((0, 0), np.float32))
 
     def only(self, texts: pd.Series, threads: int | None = None) -> "Embedded":
-        """Return those of these texts. The ones that are not known yet are embedded."""
-        keys, firsts = np.unique(keys_of(texts), return_index=True)
+        """Return the embeddings of just these texts. A text that is not known yet is embedded now."""
+        keys, firsts = np.unique(_keys_of(texts), return_index=True)
         places = self.keys.get_indexer(pd.Index(keys))
         is_new = places < 0
         parts = [] if is_new.all() else [self.matrix[places[~is_new]]]
@@ -124,7 +124,7 @@ class Embedded:
         return Embedded(self.encoder, pd.Index(np.r_[keys[~is_new], keys[is_new]]), np.vstack(parts))
 
     def vectors(self, texts: pd.Series) -> Array:
-        places = self.keys.get_indexer(pd.Index(keys_of(texts)))
+        places = self.keys.get_indexer(pd.Index(_keys_of(texts)))
         if (places < 0).any():
             return self.only(texts, threads=1).vectors(texts)
         return np.asarray(self.matrix[places])
