@@ -94,7 +94,8 @@ def _finished(
     elif weights is not None and not family.is_own and not hasattr(model[-1].estimator_, "terms_"):
         lines = coefficients(model, weights)
     steps = pickled((), model.steps[:-1])
-    model[-1].recipe_checksum_ = hashlib.sha256(steps).hexdigest()[:16]
+    if type(model) is Pipeline:  # A subclass predicts in a way of its own, and so shares no recipe.
+        model[-1].recipe_checksum_ = hashlib.sha256(steps).hexdigest()[:16]
     content = pickled(family.space.code.values(), model)
     of_recipe, whole = _footprints(model, row, steps, content)
     try:

@@ -134,7 +134,7 @@ def joint_footprint(fits: Iterable[FinalFit]) -> Footprint:
     total, recipes = np.zeros(2), set()
     for fit in fits:
         total += fit.footprint or (0, 0)
-        if fit.recipe in recipes:
+        if fit.recipe and fit.recipe in recipes:
             total -= fit.recipe_footprint
         recipes.add(fit.recipe)
     return Footprint(*total.tolist())

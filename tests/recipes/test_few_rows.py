@@ -107,3 +107,11 @@ def test_an_absurd_float_in_a_frame_is_a_gap_with_a_warning(value):
     assert (rows := parser.read(cells)).features.a.isna().tolist() == [False, True] and rows.warnings[
         0
     ].column == "a"
+
+
+def test_the_stated_size_holds_under_an_exposure_whose_members_share_nothing(inline):
+    train = features(300, 0).assign(years=np.arange(300) % 3 + 1)
+    train["y"] = np.random.default_rng(0).poisson(train.years * np.exp(0.5 * train.a))
+    run = harness.compare(train, "y", exposure="years", models="ridge,lasso,knn,rbf_svm", trials=1, folds=2)
+    stated = run.leaderboard.set_index("model").megabytes["ensemble"]
+    assert stated == pytest.approx(len(pickle.dumps(run.pipeline("ensemble"))) / 1e6, rel=0.1)
