@@ -71,15 +71,20 @@ def derive(table):
 """
 
 
+def searches_in(case):
+    return (1 + case["targets"]) * (3 + case["weights"]) + bool(case["constraint"])
+
+
 def covering_cases():
-    """Picks, again and again, the combination that adds the most pairs."""
+    """Picks, again and again, the combination that adds the most pairs for its time."""
     cases = [dict(zip(FEATURES, values, strict=True)) for values in product(*FEATURES.values())]
     cases = [case for case in cases if not any({*pair} <= {*case.values()} for pair in REFUSED)]
     cases = [cases[place] for place in np.random.default_rng(0).permutation(len(cases))]
     pairs = [set(combinations(case.items(), 2)) for case in cases]
+    costs = [searches_in(case) ** 0.5 for case in cases]
     left = set().union(*pairs)
     while left:
-        best = max(range(len(cases)), key=lambda place: len(left & pairs[place]))
+        best = max(range(len(cases)), key=lambda place: len(left & pairs[place]) / costs[place])
         left -= pairs[best]
         yield cases[best]
     # Text is slow, so two cases pair it with the features that touch its recipe or its pretrained model.

@@ -30,6 +30,7 @@ def _fit(
     fold: int | None,
     deadline: Deadline | None = None,
     train: Array | None = None,
+    seeds: int = 1,
 ) -> Pipeline:
     problem = workspace.problem
     train = workspace.training_rows(trial, fold) if train is None else train
@@ -41,6 +42,7 @@ def _fit(
     learner = workspace.learner(trial, fold, train)
     learner.rounds = trial.rounds and round(trial.rounds * MORE_ROUNDS)
     learner.calibration = trial.calibration
+    learner.seeds = seeds
     problem.fit(learner, matrix, train, deadline)
     return learner.after(steps)
 
@@ -58,14 +60,15 @@ def _predict(model: Pipeline, table: pd.DataFrame) -> Array:
 
 
 def fit_on_all_rows(
-    workspace: Workspace, trial: Trial, seconds: float = np.inf, kept: FoldModel | None = None
+    workspace: Workspace, trial: Trial, seconds: float = np.inf, kept: FoldModel | None = None, seeds: int = 1
 ) -> tuple[FinalFit, bytes]:
     """Return the model's predictions, and the pickled model.
 
     A booster stops after `seconds`. If it then has fewer rounds than the trial, the `kept` model is used.
     """
     start = time.monotonic()
-    model = _fit(workspace, trial, None, Deadline(start + seconds) if seconds < np.inf else None)
+    deadline = Deadline(start + seconds) if seconds < np.inf else None
+    model = _fit(workspace, trial, None, deadline, seeds=seeds)
     is_short = bool(model[-1].rounds and (model[-1].rounds_ or np.inf) < model[-1].rounds / MORE_ROUNDS)
     if is_short and kept:
         return adopt_fold_model(workspace, trial, kept)
@@ -81,7 +84,9 @@ def adopt_fold_model(workspace: Workspace, trial: Trial, kept: FoldModel) -> tup
 def _finished(
     workspace: Workspace, trial: Trial, model: Pipeline, start: float, shortcut: str
 ) -> tuple[FinalFit, bytes]:
-    problem, weights = workspace.problem, getattr(model[-1].estimator_, "coef_", None)
+    problem = workspace.problem
+    # One seed's coefficients do not describe the mean of several.
+    weights = None if model[-1].others_ else getattr(model[-1].estimator_, "coef_", None)
     family, row = problem.families[trial.family], problem.features.iloc[:1]
     for sweep in problem.limits.sweeps:
         _refuse_step_against(sweep, model)

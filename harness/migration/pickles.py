@@ -77,7 +77,7 @@ def _learner(state: State) -> Any:
         state["bounds_"] = logarithm and tuple((end - centre) / scale for end in ends)
     if "goal" in state:
         state["objective"] = objective_of(state.pop("goal"))
-    state |= {"signs": (), "names_": None} | state
+    state |= {"signs": (), "names_": None, "seeds": 1, "seed_offset": 0, "others_": []} | state
     family: State = state["family"].__dict__
     family |= {"loss": None, "constraints": None} | family
     for declared in (

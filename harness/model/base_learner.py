@@ -1,5 +1,6 @@
 """One interface to every family's estimator."""
 
+import time
 from collections.abc import Sequence
 from copy import deepcopy
 from operator import attrgetter
@@ -29,7 +30,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     """One configuration of a family. With `rounds`, a booster runs that long instead of stopping early.
 
     A kind of question has a subclass, which codes the target and decodes what the estimator predicts. `signs`
-    are those of the matrix's first columns, which are monotone.
+    are those of the matrix's first columns, which are monotone. With several `seeds`, it predicts the mean of
+    so many fits.
     """
 
     recipe_checksum_ = ""  # Of the fitted steps before it, in a final model.
@@ -43,6 +45,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         rounds: int | None = None,
         calibration: Sequence[float] | None = None,
         signs: Sequence[int] = (),
+        seeds: int = 1,
+        seed_offset: int = 0,
     ) -> None:
         self.family = family
         self.config = config
@@ -51,6 +55,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         self.rounds = rounds
         self.calibration = calibration
         self.signs = signs
+        self.seeds = seeds
+        self.seed_offset = seed_offset
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"Learner({self.family.name}, {self.config})"
@@ -65,7 +71,18 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
     ) -> Self:
+        began = time.monotonic()
+        self.others_: list[Learner] = []
+        self._fit_once(X, y, sample_weight, deadline)
+        seconds = time.monotonic() - began
+        for offset in range(1, self.seeds):
+            if deadline and time.monotonic() + seconds > deadline.at:
+                break
+            other = type(self)(**self.get_params(deep=False) | {"seeds": 1, "seed_offset": offset})
+            self.others_.append(other.fit(X, y, sample_weight))
+        return self
 
+    def _fit_once(self, X: Any, y: Array, sample_weight: Array | None, deadline: Deadline | None) -> Self:
         self.names_ = self.family.space.column_names(X.columns) if isinstance(X, pd.DataFrame) else None
         X, y = self._matrix(X), self._encode(np.asarray(y))
         self.rounds_: int | None = None
@@ -109,7 +126,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
                 given[stopping.rounds] = round(given[stopping.rounds] * slowness)
         elif stopping and self.rounds:
             given[stopping.rounds] = self.rounds
-        offered: dict[str, Any] = {"random_state": self.inner.seed}
+        offered: dict[str, Any] = {"random_state": self.inner.seed + self.seed_offset}
         if self.inner.groups is not None:
             offered["cv"] = self.inner
         estimator = new_estimator(self.family.space, self._estimator_name, given, offered)
@@ -157,6 +174,8 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         """Return the values before any adjustment. `kind_` says what they are."""
         X = self._matrix(X)
         values = self._decoded_output(X)
+        if self.others_:
+            values = np.mean([values, *(other._decoded_output(X) for other in self.others_)], axis=0)
         if len(values) != X.shape[0]:
             raise ValueError(f"it returned {len(values)} predictions for {X.shape[0]} rows")
         return values

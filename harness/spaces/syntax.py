@@ -172,6 +172,7 @@ class SpaceFile(Section):
     scale_target: bool = False
     max_rows: int | None = None
     sample_rows: int | None = Field(default=None, ge=10)
+    seeds: int = Field(default=1, ge=1)  # The final model is the mean of so many fits.
     requires: Texts = Field(default_factory=list)
     kwargs: Texts = Field(default_factory=list)
     categories: str | None = None

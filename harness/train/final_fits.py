@@ -155,4 +155,4 @@ class FinalFitter:
         if job.kind == "adoption":
             return Call(adopt_fold_model, (trial, kept), *limits)
         fitting = max(left, expected) - self.final_cost.predict_seconds(trial)
-        return Call(fit_on_all_rows, (trial, fitting, kept), *limits)
+        return Call(fit_on_all_rows, (trial, fitting, kept, self.final_cost.seeds_of(trial)), *limits)

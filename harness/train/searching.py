@@ -55,12 +55,16 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
 
     limit, deadline = trial_limit(settings, len(rows.y)), started + (settings.time or float("inf"))
     families = [_progress(request, rows, plan, name, limit) for name in plan.families]
+    seeds = {name: family.space.declared.seeds for name, family in plan.families.items()}
     final_cost = FinalFitCost(
         rows,
         stored.test_rows,
         train_rows(stored.shape, request.pace),
         kept,
         2 if stored.manifest.constraints else 1,
+        # Under a constraint, a final model is one fit, like those that were tested and measured.
+        {} if stored.manifest.constraints else seeds,
+        settings.time or math.inf,
     )
     start_up = time.monotonic() - started
     shuffled_seconds = shuffled.seconds_for(stored.manifest, request.pace)

@@ -15,15 +15,13 @@ RANGE = "C = { low = 0.01, high = 10.0, log = true }"
 
 
 def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(command, mine, monkeypatch):
-    monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1, memory=7.5e8))
+    monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1))
     models = {
         "raises": ("failed", "raise ValueError('no luck')", RANGE),
         "hangs": ("timeout", "time.sleep(999)", ""),
         "spoils": ("failed", "self.spoil_ = np.nan", ""),
         "dies": ("crashed", "os._exit(9)", ""),
         "dies_last": ("crashed", "len(y) == 150 and os.abort()", ""),
-        # A child process takes the memory.
-        "greedy": ("crashed", "os.fork() or (np.ones(100_000_000), time.sleep(60)); time.sleep(60)", ""),
         "chatty": ("ok", "print('noise'); os.write(1, b'noise'); warnings.warn('take care')", RANGE),
     }
     for name, (_, body, search) in models.items():
@@ -34,12 +32,19 @@ def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(comman
     assert rows.status.to_dict() == {name: status for name, (status, *_) in models.items()}
     failed = rows.drop(index="chatty")
     assert failed[["rank", "cv", "estimate", "train", "test"]].isna().all(axis=None)
-    causes = {"raises": "no luck", "spoils": "NaN", "dies_last": "in the final fit", "greedy": "memory"}
+    causes = {"raises": "no luck", "spoils": "NaN", "dies_last": "in the final fit"}
     assert all(words in rows.reason[name] for name, words in causes.items())
     assert rows.trials["raises"] == 4 and rows.trials["chatty"] == 8
     log = Path("run/harness.log").read_text()
     assert failed.reason.str.contains("harness.log").all() and log.count("UserWarning: take care") == 1
     assert all(f'{name}_code.py", line 12' in log for name in ("raises", "hangs", "dies_last"))
+
+
+def test_a_models_child_process_counts_towards_its_memory(command, mine, monkeypatch):
+    monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1, memory=6.25e8))
+    own_model("greedy", "os.fork() or (np.ones(60_000_000), time.sleep(60)); time.sleep(60)")
+    error = command(f"all {mine} --spaces spaces --models greedy --trials 1", 1).err
+    assert "greedy (crashed)" in error and "it used more than 0.5 GB of memory" in error
 
 
 def test_when_every_family_fails_each_cause_is_shown(cli, mine):

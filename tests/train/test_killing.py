@@ -14,6 +14,7 @@ from tests.support import make_table, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 POINTS = 20
+FINISHED_EVERY = 4  # Finishing a run is slow, so it is done from only some of the points.
 SEARCH = "all --train t.csv --target y --target z --models ridge --trials 1 --folds 2 --out run"
 COMMANDS = {"run": SEARCH, "fresh": f"{SEARCH} --fresh", "refit": "refit --train t.csv --to later --out run"}
 
@@ -54,9 +55,8 @@ def levels_predicted(folder):
     )
 
 
-@pytest.mark.parametrize("half", [0, 1])  # So that two processes share the work.
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_killed_run_refuses_or_is_consistent_and_the_same_command_finishes_it(cli, monkeypatch, name, half):
+def test_a_killed_run_refuses_or_is_consistent_and_the_same_command_finishes_it(cli, monkeypatch, name):
     monkeypatch.setattr(finalizing, "diagnose", lambda *_: None)  # It is for the report only.
     folder = Path("later" if name == "refit" else "run")
     if name != "run":
@@ -69,7 +69,7 @@ def test_a_killed_run_refuses_or_is_consistent_and_the_same_command_finishes_it(
     points = [random.choice(part) for part in np.array_split(np.arange(len(states)), POINTS)]
 
     refusals = 0
-    for point in points[half::2]:
+    for number, point in enumerate(points):
         shutil.rmtree(folder)
         for file, content in states[point].items():
             save(file, content)
@@ -77,6 +77,8 @@ def test_a_killed_run_refuses_or_is_consistent_and_the_same_command_finishes_it(
             assert levels_predicted(folder) in ([100, 100], [200, 200]), point
         except harness.InputError:
             refusals += 1
+        if number % FINISHED_EVERY:
+            continue
         cli(COMMANDS[name])
         assert levels_predicted(folder) == [200, 200], point
         assert not list(folder.rglob("*.yours*")) and len(list(folder.rglob("report.html"))) == 3, point

@@ -21,13 +21,11 @@ from harness.tables.files.cells import as_text, label_key
 class ClassLearner(Learner):
     objective: Classes
 
-    def fit(
-        self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
-    ) -> Self:
+    def _fit_once(self, X: Any, y: Array, sample_weight: Array | None, deadline: Deadline | None) -> Self:
         self.present_, self.kind_ = np.unique(y), "probability"
         if len(self.present_) == 1:
             self.estimator_ = self.rounds_ = None
-        elif not hasattr(super().fit(X, y, sample_weight, deadline).estimator_, "predict_proba"):
+        elif not hasattr(super()._fit_once(X, y, sample_weight, deadline).estimator_, "predict_proba"):
             self.kind_ = "decision"
         return self
 

@@ -26,10 +26,8 @@ _LOGARITHMS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 class NumberLearner(Learner):
     objective: Mean
 
-    def fit(
-        self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
-    ) -> Self:
-        return super().fit(X, y, self.objective.fit_weights(np.asarray(y), sample_weight), deadline)
+    def _fit_once(self, X: Any, y: Array, sample_weight: Array | None, deadline: Deadline | None) -> Self:
+        return super()._fit_once(X, y, self.objective.fit_weights(np.asarray(y), sample_weight), deadline)
 
     def after(self, steps: Pipeline) -> Pipeline:
         return (RatePipeline if self.objective.exposure else Pipeline)([*steps.steps, ("model", self)])

@@ -34,9 +34,7 @@ class QuantileLearner(NumberLearner):
 
     objective: Quantiles
 
-    def fit(
-        self, X: Any, y: Array, sample_weight: Array | None = None, deadline: Deadline | None = None
-    ) -> Self:
+    def _fit_once(self, X: Any, y: Array, sample_weight: Array | None, deadline: Deadline | None) -> Self:
         levels = self.objective.quantiles
         levels = levels if "{quantile}" in str(self.family.loss) else levels[:1]
         self.parts_ = []
@@ -44,7 +42,7 @@ class QuantileLearner(NumberLearner):
             part = LevelLearner(**self.get_params(deep=False))
             part.level = level
             share = deadline and deadline.share(1 / (len(levels) - done))
-            self.parts_.append(part.fit(X, y, sample_weight, share))
+            self.parts_.append(part._fit_once(X, y, sample_weight, share))
             if deadline and share:
                 deadline.passed |= share.passed
         rounds = [part.rounds_ for part in self.parts_ if part.rounds_]

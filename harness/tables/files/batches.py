@@ -64,8 +64,10 @@ def _with_gaps(cells: Cells, missing: list[str]) -> Cells:
     numbers = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
     texts = [*missing, *as_text(pd.Series(numbers, dtype=float))]
     texts += [f"{word}{mark}{zeros}" for word in texts for mark in ".," for zeros in ("0", "00")]
+    words = pa.array(texts)  # pandas would convert them again for each column, one by one.
     columns = dict(cells.frame.items())
     for name, values in columns.items():
-        if (words := texts if is_text(values) else numbers) and (gaps := values.isin(words)).any():
+        gaps = pc.is_in(as_arrow(values), words).to_numpy() if is_text(values) else values.isin(numbers)
+        if gaps.any():
             columns[name] = values.mask(gaps)
     return replace(cells, frame=table_of(columns, cells.frame.index))

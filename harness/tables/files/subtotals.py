@@ -26,17 +26,22 @@ def find_subtotals(frame: pd.DataFrame, target: str) -> tuple[pd.Index, str | No
 
 def _found(frame: pd.DataFrame, numeric: list[str]) -> tuple[Array, str | None]:
     columns = [np.nan_to_num(_numbers(frame[name])) for name in numeric]
-    for name in frame.columns:
-        if not is_text(frame[name]):
-            continue
-        is_labelled = (
-            frame[name].str.contains(_LABEL).to_numpy(bool) & (frame[name].str.len() < 60).to_numpy()
-        )
+    texts = [name for name in frame.columns if is_text(frame[name])]
+    for name, is_labelled in zip(texts, _are_labels(frame[texts]), strict=True):
         if 0 < is_labelled.sum() <= len(frame) / 2:
             rows = _labelled(np.flatnonzero(is_labelled), frame[name], columns)
             if len(rows):
                 return rows, name
     return (_chain(np.column_stack(columns)) if columns else np.zeros(0, int)), None
+
+
+def _are_labels(texts: pd.DataFrame) -> Array:
+    """Return a mask, (columns, rows). All cells are searched at once, since the pattern compiles slowly."""
+    if texts.empty:
+        return np.zeros(texts.shape[::-1], bool)
+    cells = pd.concat([values for _, values in texts.items()])
+    found = cells.str.contains(_LABEL).to_numpy(bool) & (cells.str.len() < 60).to_numpy()
+    return np.asarray(found.reshape(texts.shape[::-1]))
 
 
 def _is_numeric(values: pd.Series) -> bool:

@@ -110,4 +110,6 @@ def check_row_by_row(code: Code, table: pd.DataFrame, whole: pd.DataFrame) -> No
 def same_values(left: pd.Series, right: pd.Series) -> bool:
     if left.dtype == right.dtype == float:
         return bool(np.allclose(left, right, rtol=1e-9, atol=0, equal_nan=True))
+    if left.array.equals(right.array):
+        return True
     return bool(as_text(left).fillna("").eq(as_text(right).fillna("")).all())

@@ -1,8 +1,9 @@
 """The seconds that a run needs after its last trial: for the ranking, the final models and the report."""
 
+import math
 import timeit
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.fitting.final import MORE_ROUNDS
@@ -16,6 +17,7 @@ _SUBMISSION_PER_VALUE = 2e-6
 _RANKING_SCORES, _PAGE_SCORES = 800, 9  # A scorer's calls: for the ensemble and the diagnosis; for a model.
 _DIAGNOSIS, _COVERAGE = 0.2, 0.3  # The slices and the picture of effects; prediction intervals.
 _CALL = 0.1  # To send a final model back and store it.
+_SEEDS_SHARE = 0.04  # Of the budget, the most for one final model's further seeds.
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class FinalFitCost:
     train_rows: int  # Of the `train` scores.
     kept: Container[Trial]  # The trials whose last fold's model can stand in for a final fit.
     rankings: int = 1  # Under constraints, the trials are ranked without them too.
+    seeds: Mapping[str, int] = field(default_factory=dict)  # By family, the most for a final model.
+    budget: float = math.inf
 
     @property
     def final_rows(self) -> int:
@@ -64,13 +68,20 @@ class FinalFitCost:
     def predict_seconds(self, trial: Trial) -> float:
         return _CALL + trial.timings.row * self.final_rows
 
+    def seeds_of(self, trial: Trial) -> int:
+        """Return how many fits its final model averages."""
+        affordable = _SEEDS_SHARE * self.budget / (self._fit_seconds(trial) + _CALL)
+        return int(min(self.seeds.get(trial.family, 1), 1 + affordable))
+
+    def _fit_seconds(self, trial: Trial) -> float:
+        more_rounds = MORE_ROUNDS if trial.rounds else 1
+        return trial.seconds / self.rows.fits_per_trial * more_rounds * self._more_rows(trial)
+
     def final_fit_seconds(self, trial: Trial) -> float:
         """Return the time to fit the trial on all rows, and to predict."""
-        more_rounds = MORE_ROUNDS if trial.rounds else 1
-        fit = trial.seconds / self.rows.fits_per_trial * more_rounds
-        return (trial.timings.recipe + fit) * self._more_rows(trial) + self.predict_seconds(
-            trial
-        ) * more_rounds
+        recipe = trial.timings.recipe * self._more_rows(trial)
+        predicting = self.predict_seconds(trial) * (MORE_ROUNDS if trial.rounds else 1)
+        return recipe + self.seeds_of(trial) * self._fit_seconds(trial) + predicting
 
     def importance_seconds(self, trial: Trial, folds: list[int], predictions: int) -> float:
         """Return the time to fit these folds again, but for one that is kept, and to predict."""

@@ -1,5 +1,6 @@
 """Which trial goes next, and the policy for a count of trials."""
 
+import math
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Protocol
@@ -13,6 +14,8 @@ from harness.spaces.syntax import every_config
 from harness.train.search.progress import FamilyProgress
 from harness.train.search.proposer import SMALL_SPACE
 
+_FAMILY_SECONDS = 4.5  # On 1,000 rows, at a promise of 1. It keeps the Titanic's default run to 40 seconds.
+_LEADING, _ALL_STARTS_ROWS = 2, 10_000  # A family of this promise gets all its starts, below so many rows.
 _OVERHEAD = 1.25  # For starting up, idle cores and the report.
 _FINAL_FITS = 3  # For a family, in folds: its best trial, its part of the ensemble, and the importance.
 
@@ -26,14 +29,15 @@ class Pick:
 
 
 def default_trials(family: Family, rows: int) -> int:
-    """Return a count from the table's size and the family's declared cost, so the same on every machine."""
-    seconds = 5 * max(1.0, rows / 1_000) ** 0.4  # Keeps the Titanic's default run to about a minute.
+    """Return a count from the table's size and the family's file, so the same on every machine."""
+    seconds = _FAMILY_SECONDS * math.sqrt(family.promise) * max(1.0, rows / 1_000) ** 0.4
     affordable = seconds / family.first_trial_seconds
     grid = every_config(family.dimensions)
     if grid and len(grid) <= min(SMALL_SPACE, 2 * affordable):
         return len({config_key(config) for config in [*grid, *family.starts]})
-    most = (30 if rows <= 20_000 else 8) * (family.sample or rows) / rows  # A small sample rarely wins.
-    return max(1, int(min(affordable, most)))
+    most = (24 if rows <= 20_000 else 8) * (family.sample or rows) / rows  # A small sample rarely wins.
+    least = len(family.starts) if family.promise >= _LEADING and rows < _ALL_STARTS_ROWS else 1
+    return max(least, int(min(affordable, most)))
 
 
 def expected_seconds(families: list[FamilyProgress], folds: int, shape: Shape) -> float:

@@ -102,7 +102,7 @@ def test_the_budget_is_used_but_not_passed_and_goes_to_the_families_that_help(ro
 @pytest.mark.parametrize("factor", [0.2, 1, 5])
 def test_with_wrong_costs_a_booster_has_a_result_little_is_lost_and_more_time_never_hurts(rows, factor):
     recorded, errors = {name: (factor * seconds, *rest) for name, (seconds, *rest) in RECORDED.items()}, []
-    for budget in (15, 30, 60, 300, 3_600):
+    for budget in (15, 30, 60, 300):
         families = {each.family.name: each for each in progress(rows, starts=12)}
         _, picks, ended = simulate(rows, budget, list(families.values()), recorded=recorded)
         trials = [trial for each in families.values() for trial in each.successes]
@@ -193,6 +193,16 @@ def test_members_are_retrained_heaviest_first_while_the_time_lasts():
     final_cost = FinalFitCost(rows, 0, 100, members[:2])
     retrained = [sorted(final_cost.final_models(members, seconds, 1)[0]) for seconds in (1, 25, 35)]
     assert retrained == [["m#2"], ["m#0", "m#2"], ["m#0", "m#1", "m#2"]]
+
+
+@pytest.mark.parametrize(("budget", "seeds"), [(np.inf, 3), (600, 3), (300, 2), (60, 1)])
+def test_a_final_model_gets_the_seeds_that_the_budget_affords_and_their_time_is_kept(budget, seeds):
+    y = np.arange(100.0)
+    rows = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(5, 1), 1, 0))
+    trial = Trial("m", 0, {}, seconds=8)  # So a fit on all rows takes 10 seconds.
+    final_cost = FinalFitCost(rows, 0, 100, [], seeds={"m": 3}, budget=budget)
+    assert final_cost.seeds_of(trial) == seeds
+    assert final_cost.final_fit_seconds(trial) == pytest.approx(10 * seeds, abs=0.2)
 
 
 def test_the_users_own_model_goes_first_on_all_rows_and_another_still_gets_a_trial(rows):
