@@ -70,19 +70,39 @@ def run_harness(table, folder, seconds, scratch):
     return verdict["estimate"], pd.read_csv(scratch / "run" / "leaderboard.csv").test[0]
 
 
-def comparison(results):
+def ratios_of(results):
+    """Returns each tool's test error over that of the best peer, (tables, tools)."""
     results = results.assign(
         error=np.where(results.metric.isin(["roc_auc", "accuracy"]), 1 - results.test, results.test)
     )
     errors = results.pivot(index="table", columns="peer", values="error")
     peers = errors.loc[:, ~errors.columns.str.startswith("harness")]
     tools = peers.loc[:, ~peers.columns.str.startswith("five_lines")]
-    best_peer = (peers if tools.empty else tools).min(axis=1)
+    return errors.div((peers if tools.empty else tools).min(axis=1), axis=0)
+
+
+def draw(ratios, file):
+    """Draws a bar for each table, from level with the best peer to harness's ratio."""
+    from matplotlib.figure import Figure
+
+    ratios = ratios.sort_values(ascending=False)
+    figure = Figure((6.4, 0.9 + 0.25 * len(ratios)), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(ratios.index, ratios - 1, left=1, color=np.where(ratios < 1, "#2b6cb0", "#c05621"))
+    axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=3)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlim(min(ratios.min(), 1) - 0.08, max(ratios.max(), 1) + 0.08)
+    axes.set_xlabel("harness's test error over the best peer's (below 1 is better)")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file, dpi=130)
+
+
+def comparison(results):
     cells = results.assign(
         cell=[f"{float(f'{r.test:.4g}'):g} ({float(f'{r.own:.4g}'):g})" for r in results.itertuples()]
     )
     page = cells.pivot(index="table", columns="peer", values="cell").fillna("").astype(object)
-    ratios = errors.div(best_peer, axis=0)
+    ratios = ratios_of(results)
     page.loc["error / best peer's"] = np.exp(np.log(ratios).mean()).round(3)
     page.loc["its median"], page.loc["its worst"] = ratios.median().round(3), ratios.max().round(3)
     page.loc["mean seconds"] = results.groupby("peer").seconds.mean().round()
@@ -96,6 +116,7 @@ def main():
     parser.add_argument("--time", type=int, default=60)
     parser.add_argument("--results", type=Path, default=Path("reports/accuracy.csv"))
     parser.add_argument("--environments", type=Path, default=Path("reports/environments"))
+    parser.add_argument("--picture", type=Path, help="An image file for harness's ratios at this --time.")
     options = parser.parse_args()
     tables = options.tables.resolve()
     options.results.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +136,10 @@ def main():
             pd.DataFrame(rows).to_csv(options.results, index=False)
     recorded = [pd.read_csv(tables / "peers.csv")] if (tables / "peers.csv").exists() else []
     results = pd.concat([pd.DataFrame(rows), *recorded])
-    print(comparison(results[results.table.isin(pd.read_csv(tables / "index.csv").name)]))
+    results = results[results.table.isin(pd.read_csv(tables / "index.csv").name)]
+    print(comparison(results))
+    if options.picture:
+        draw(ratios_of(results)[f"harness {options.time}s"], options.picture)
 
 
 if __name__ == "__main__":

@@ -87,10 +87,11 @@ def covering_cases():
         best = max(range(len(cases)), key=lambda place: len(left & pairs[place]) / costs[place])
         left -= pairs[best]
         yield cases[best]
-    # Text is slow, so two cases pair it with the features that touch its recipe or its pretrained model.
+    # Text is slow, so three cases pair it with the features that touch its recipe or its pretrained model.
     plain = {name: values[0] for name, values in FEATURES.items()} | {"text": True}
     yield plain | {"question": "quantiles", "weights": True, "time": True, "features": True}
     yield plain | {"question": "multiclass", "metric": "costs", "groups": True, "own": True}
+    yield plain | {"question": "exposure", "constraint": "monotone"}
 
 
 def table(rows, question, seed):

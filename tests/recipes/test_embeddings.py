@@ -160,3 +160,10 @@ def test_a_recipe_can_take_the_vectors_and_a_dataset_file_can_name_the_folder(cl
     assert np.corrcoef(harness.load("run").predict(new), new.y)[0, 1] > 0.85
     cli("all --dataset case/case.toml --spaces spaces --models mine --folds 2 --out plain --embeddings none")
     assert np.ptp(harness.load("plain").predict(new.assign(a=1), "mine")) == 0
+
+
+def test_init_names_the_models_folder_from_where_the_dataset_file_is(cli):
+    save("train.csv", noted_table())
+    Path("case").mkdir()
+    cli(f"init --train train.csv --target y --embeddings {write_model('tiny')} --to case/case.toml")
+    assert 'embeddings = "../tiny"' in Path("case/case.toml").read_text()

@@ -29,8 +29,13 @@ def dataset_file(data: Dataset, settings: DataSettings, decisions: list[Decision
     keys = settings.model_dump(
         include=set(DataSettings.model_fields) - {"columns", "drop"}, exclude_defaults=True
     )
-    home = path.resolve().parent
-    keys = with_paths(keys, lambda _, file: Path(os.path.relpath(file.resolve(), home)).as_posix())
+
+    def relative(file: Path) -> str:
+        return Path(os.path.relpath(file.resolve(), path.resolve().parent)).as_posix()
+
+    keys = with_paths(keys, lambda _, file: relative(file))
+    if "embeddings" in keys and Path(keys["embeddings"]).is_dir():
+        keys["embeddings"] = relative(Path(keys["embeddings"]))
     metric = keys.pop("scorer", None) or settings.metric or goal.metric_name
     keys |= {"target": data.parser.target, "task": None, "metric": metric}
     comments = {"task": data.target.reason}
