@@ -65,7 +65,7 @@ def autogluon(train, test, target, task, metric, seconds, preset="best_quality")
     own = abs(predictor.leaderboard().set_index("model").score_val[predictor.model_best])
     if task in ("regression", "quantile"):
         return own, predictor.predict(test)
-    return own, predictor.predict_proba(test)[sorted(train[target].unique())]
+    return own, predictor.predict_proba(test).reindex(columns=sorted(train[target].unique()))
 
 
 def mljar(train, test, target, task, metric, seconds):

@@ -1,9 +1,10 @@
 """Speed and memory. Run it on an otherwise idle machine.
 
-python benchmarks/speed.py [grids] [titanic] [reading] [wide] [scaling] [jobs] [large]
+python benchmarks/speed.py [grids] [titanic] [first_trial] [reading] [wide] [scaling] [jobs] [large]
                            [one_row] [predicting] [reasons]
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -116,6 +117,20 @@ def titanic(folder):
     print(f"--help: {min(harness('--help', every=0.01).seconds for _ in range(3)):.2f} s")
     print("all:", harness("all", "--out", folder / "run"))
     print("report:", harness("report", "--out", folder / "run"))
+
+
+def first_trial(folder):
+    """From the command's start until the first trial has ended and is stored: the median of five runs."""
+    seconds = []
+    for number in range(5):
+        out, start = folder / str(number), time.perf_counter()
+        command = [sys.executable, "-m", "harness.run", "all", "--out", out]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as run:
+            while run.poll() is None and not any(out.glob("store/families/*/trials/0*")):
+                time.sleep(0.03)
+            seconds.append(time.perf_counter() - start)
+            run.kill()
+    print(f"the first trial is stored after {np.median(seconds):.1f} s")
 
 
 def reading(folder):
@@ -255,6 +270,7 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or [
         "grids",
         "titanic",
+        "first_trial",
         "reading",
         "wide",
         "scaling",
