@@ -92,6 +92,8 @@ def covering_cases():
     yield plain | {"question": "quantiles", "weights": True, "time": True, "features": True}
     yield plain | {"question": "multiclass", "metric": "costs", "groups": True, "own": True}
     yield plain | {"question": "exposure", "constraint": "monotone"}
+    # So is the network, whose final model is the mean of several seeds.
+    yield plain | {"text": False, "seeds": True, "weights": True, "groups": True, "time": True}
 
 
 def table(rows, question, seed):
@@ -125,6 +127,7 @@ def keywords(case):
     found |= {"cost": COSTS[case["question"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
     found |= {"embeddings": write_model("tiny")} if case.get("text") else {}
+    found |= {"models": "mlp"} if case.get("seeds") else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
         tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier

@@ -22,6 +22,7 @@ TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _SIGNS = dict.fromkeys(("+", "1", "+1", "increasing"), "+") | dict.fromkeys(("-", "-1", "decreasing"), "-")
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _METRIC_HELP = (
     "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, brier, "
     "quadratic_kappa, rmse, r2, rmsle, mae, mape, pinball, poisson_deviance, gamma_deviance, "
@@ -89,7 +90,7 @@ def _one_or_several(value: Any) -> Any:
 def _costs(value: Any) -> Any:
     """Read `fn=10,fp=1`, or a table of outcomes or of classes."""
     if isinstance(value := _json(value), str):
-        pair = r"\s*([a-zA-Z]+)\s*[=:]\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\s*[,;]|\s|$)"
+        pair = rf"\s*([a-zA-Z]+)\s*[=:]\s*({_NUMBER})(?:\s*[,;]|\s|$)"
         pairs = re.findall(pair, value)
         if re.sub(pair, "", value).strip() or not 0 < len(pairs) == len({key.lower() for key, _ in pairs}):
             raise ValueError(
@@ -213,6 +214,10 @@ class Dialect(Declared):
     encoding: Annotated[str | None, Flag("NAME", "Default: detected.")] = None
     separator: Annotated[Character | None, Flag("CHAR", "Default: detected.")] = None
     decimal: Annotated[Literal[".", ","] | None, Flag("CHAR", "The decimal mark. Default: detected.")] = None
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        return [float(word) for word in self.missing if re.fullmatch(_NUMBER, word)]
 
 
 class DataSettings(Dialect):

@@ -13,7 +13,7 @@ from harness.tables.files.cells import TEXT, Cells, as_text, named
 from harness.tables.parsing.derive import check_row_by_row, first_derive
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role
-from harness.tables.typed.columns import Column, converted_column, infer_column
+from harness.tables.typed.columns import Column, converted_column, infer_column, with_codes
 from harness.tables.typed.number_cells import plain_number_columns
 
 
@@ -71,8 +71,7 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settl
                 columns.append(Column(name, "number"))
             else:
                 columns.append(infer_column(cells, name, declared.get(name), cells.notes))
-    coded = {cells.find(name): tuple(codes) for name, codes in settings.codes.items()}
-    return [replace(each, codes=coded[each.name]) if each.name in coded else each for each in columns]
+    return [with_codes(each, settings) for each in columns]
 
 
 def converted(

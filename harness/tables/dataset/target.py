@@ -16,7 +16,7 @@ from harness.question.scorers import Scorer
 from harness.question.truth import Goal, Truth
 from harness.tables.files.cells import Cells
 from harness.tables.levels import normal_scores
-from harness.tables.typed.columns import Column, codes_in
+from harness.tables.typed.columns import Column, with_codes
 
 if TYPE_CHECKING:
     from harness.tables.decisions.case import Case
@@ -48,7 +48,7 @@ class Asked:
     @property
     def column(self) -> Column:
         """Reads the target as numbers."""
-        return Column(self.name, "number", codes=codes_in(self.settings, self.name))
+        return with_codes(Column(self.name, "number"), self.settings)
 
 
 @dataclass(frozen=True)

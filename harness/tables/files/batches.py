@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, pairwise, product
+from itertools import chain, pairwise
 
 import pandas as pd
 import pyarrow as pa
@@ -18,7 +18,6 @@ from harness.tables.files.cells import ERROR_CELLS, Cells, Expected, as_arrow, a
 _ERROR_CELL = (
     r"^#([¡¿]?\p{Lu}[\p{Lu}_/0. ]+[!?]|NV|N/[BD]|I/T|Н/Д|Δ/Υ|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|###+)$"
 )
-_FULL_WIDTH = {ord(each): ord(each) + 0xFEE0 for each in "-.0123456789"}
 
 
 def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> Iterator[Cells]:
@@ -30,7 +29,7 @@ def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> I
         limits.refuse_past(limits.ROWS, rows, "rows", cells.source)
         limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
         cells = layout.data_rows(_with_english_errors(cells), expected, is_first, following is None)
-        yield _with_gaps(cells, dialect.missing)
+        yield _with_gaps(cells, dialect)
 
 
 def joined(batches: list[Cells]) -> Cells:
@@ -59,24 +58,13 @@ def _has_hash(text: pa.ChunkedArray) -> bool:
     return any(b"#" in bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
 
 
-def _spellings(missing: list[str], numbers: list[float]) -> list[str]:
-    """Return the declared words, with the ways in which a spreadsheet writes those that are `numbers`."""
-    texts = [*missing, *as_text(pd.Series(numbers, dtype=float))]
-    texts += [f"{word}{mark}{zeros}" for word in texts for mark in ".," for zeros in ("0", "00")]
-    sizes = [text[1:] for text in texts if text[:1] == "-" and text[1:2].isdigit()]
-    texts += [form.format(size) for size in sizes for form in ("\N{MINUS SIGN}{}", "({})", "{}-")]
-    for number, digits in product(numbers, range(7)):
-        if float(scientific := f"{number:.{digits}E}") == number:
-            texts += [scientific, scientific.lower(), scientific.replace(".", ",")]
-    return [*texts, *(text.translate(_FULL_WIDTH) for text in texts)]
-
-
-def _with_gaps(cells: Cells, missing: list[str]) -> Cells:
-    if not missing:
+def _with_gaps(cells: Cells, dialect: Dialect) -> Cells:
+    if not dialect.missing:
         return cells
-    numbers = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
-    # As a list, pandas would convert them again for each column, one by one.
-    words = pa.array(_spellings(missing, numbers))
+    numbers = dialect.missing_numbers
+    texts = [*dialect.missing, *as_text(pd.Series(numbers, dtype=float))]
+    texts += [f"{word}{mark}{zeros}" for word in texts for mark in ".," for zeros in ("0", "00")]
+    words = pa.array(texts)  # pandas would convert them again for each column, one by one.
     columns = dict(cells.frame.items())
     for name, values in columns.items():
         gaps = pc.is_in(as_arrow(values), words).to_numpy() if is_text(values) else values.isin(numbers)

@@ -169,6 +169,17 @@ def codes_in(settings: DataSettings, name: str) -> tuple[str, ...]:
     return tuple(settings.codes.get(find_name(name, settings.codes) or "", ()))
 
 
+def with_codes(column: Column, settings: DataSettings) -> Column:
+    """Return the column with its own codes and, if it holds numbers, those that `missing` names.
+
+    They are compared once parsed, so (999) and -9.99E+02 are both the code -999.
+    """
+    codes = codes_in(settings, column.name)
+    if column.kind == "number":
+        codes += tuple(map(repr, settings.missing_numbers))
+    return replace(column, codes=codes) if codes else column
+
+
 def converted_column(cells: Cells, name: str, values: pd.Series, role: str | None) -> Column | None:
     """Return how text with an order becomes numbers. That comes after `derive`, which gets the text."""
     if role not in (None, *NUMBER_ROLES) or not is_text(values):

@@ -70,18 +70,18 @@ class FinalFitCost:
 
     def seeds_of(self, trial: Trial) -> int:
         """Return how many fits its final model averages."""
-        affordable = _SEEDS_SHARE * self.budget / (self._fit_seconds(trial) + _CALL)
+        affordable = _SEEDS_SHARE * self.budget / (self._seed_seconds(trial) + _CALL)
         return int(min(self.seeds.get(trial.family, 1), 1 + affordable))
 
-    def _fit_seconds(self, trial: Trial) -> float:
-        more_rounds = MORE_ROUNDS if trial.rounds else 1
-        return trial.seconds / self.rows.fits_per_trial * more_rounds * self._more_rows(trial)
+    def _seed_seconds(self, trial: Trial) -> float:
+        """Return the time for one seed of its final model to be fitted, and to predict."""
+        fitting = trial.seconds / self.rows.fits_per_trial * self._more_rows(trial)
+        return (fitting + trial.timings.row * self.final_rows) * (MORE_ROUNDS if trial.rounds else 1)
 
     def final_fit_seconds(self, trial: Trial) -> float:
         """Return the time to fit the trial on all rows, and to predict."""
         recipe = trial.timings.recipe * self._more_rows(trial)
-        predicting = self.predict_seconds(trial) * (MORE_ROUNDS if trial.rounds else 1)
-        return recipe + self.seeds_of(trial) * self._fit_seconds(trial) + predicting
+        return recipe + self.seeds_of(trial) * self._seed_seconds(trial) + _CALL
 
     def importance_seconds(self, trial: Trial, folds: list[int], predictions: int) -> float:
         """Return the time to fit these folds again, but for one that is kept, and to predict."""

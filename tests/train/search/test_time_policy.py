@@ -199,7 +199,8 @@ def test_members_are_retrained_heaviest_first_while_the_time_lasts():
 def test_a_final_model_gets_the_seeds_that_the_budget_affords_and_their_time_is_kept(budget, seeds):
     y = np.arange(100.0)
     rows = Rows(Goal(Mean(), "rmse"), y, assign_folds(y, False, None, None, FoldPlan(5, 1), 1, 0))
-    trial = Trial("m", 0, {}, seconds=8)  # So a fit on all rows takes 10 seconds.
+    # So a fit on all rows takes 5 seconds, and its predictions 5 more.
+    trial = Trial("m", 0, {}, seconds=4, timings=Timings(row=0.05))
     final_cost = FinalFitCost(rows, 0, 100, [], seeds={"m": 3}, budget=budget)
     assert final_cost.seeds_of(trial) == seeds
     assert final_cost.final_fit_seconds(trial) == pytest.approx(10 * seeds, abs=0.2)
