@@ -42,6 +42,7 @@ def _fitting(function: Function) -> Function:
 
 
 _FINDING = ("train", "target")  # The settings from which a run's folder follows.
+_PREDICTING = (*_FINDING, "related")
 _fresh = click.option("--fresh", is_flag=True, help="Start over, not resume. Recorded scores are kept.")
 
 
@@ -219,6 +220,15 @@ def _stored(flags: dict[str, Any]) -> list["StoredRun"]:
     return runs_in(run_folder(flags))
 
 
+def _with_related(runs: list["StoredRun"], flags: dict[str, Any]) -> list["StoredRun"]:
+    """Return the runs with today's related tables: those of --related, over those of a dataset file."""
+    from harness.base.settings import read_dataset_file, related_keys
+    from harness.results.stored import by_known_names, with_related
+
+    stated = read_dataset_file(flags["dataset"]).get("related", {}) if flags["dataset"] else {}
+    return with_related(runs, stated | by_known_names(related_keys(flags["related"]), runs))
+
+
 def _tell(lines: list[str], to: Path) -> None:
     from harness.report.render.text import plain
     from harness.store.writing import is_stream
@@ -226,7 +236,7 @@ def _tell(lines: list[str], to: Path) -> None:
     (stderr if is_stream(to) else stdout).write("".join(f"{plain(line)}\n" for line in lines))
 
 
-@cli.command(keys=_FINDING)
+@cli.command(keys=_PREDICTING)
 @_on_new_rows
 @option("--threshold", "P", "Two classes: label from this probability of the positive one.")
 @_interval
@@ -240,10 +250,11 @@ def predict(
     """
     from harness.results import predicting
 
-    _tell(predicting.predict_file(_stored(flags), model, file, to, threshold, interval), to)
+    runs = _with_related(_stored(flags), flags)
+    _tell(predicting.predict_file(runs, model, file, to, threshold, interval), to)
 
 
-@cli.command(keys=_FINDING)
+@cli.command(keys=_PREDICTING)
 @_on_new_rows
 @_locating
 def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
@@ -253,7 +264,21 @@ def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:
     """
     from harness.results import explaining
 
-    _tell([explaining.explain_file(_stored(flags), model, file, to)], to)
+    _tell([explaining.explain_file(_with_related(_stored(flags), flags), model, file, to)], to)
+
+
+@cli.command(keys=_PREDICTING)
+@click.argument("file", type=PATH)
+@option("--to", "FILE", "The CSV file to write.", required=True)
+@_locating
+def features(file: Path, to: Path, **flags: Any) -> None:
+    """Write the rows with the columns that the model reads from related tables.
+
+    Example: harness features new.csv --related orders.csv --to features.csv --out reports/mine
+    """
+    from harness.results.features import features_file
+
+    _tell([features_file(_with_related(_stored(flags), flags), file, to)], to)
 
 
 @cli.command(keys=_FINDING)
@@ -271,7 +296,7 @@ def export(to: Path, model: str | None, interval: float | None, **flags: Any) ->
     _tell([exporting.export(_stored(flags), model, to, interval)], to)
 
 
-@cli.command(keys=_FINDING)
+@cli.command(keys=_PREDICTING)
 @click.argument("file", type=PATH)
 @option("--to", "DIR", "The folder for check.json and check.html. Without it, the verdict is only printed.")
 @option("--against", "DIR", "Another run, whose model is compared with this one on the same rows.")
@@ -286,8 +311,10 @@ def check(file: Path, to: Path | None, against: Path | None, model: str | None, 
     from harness.results import checking
 
     runs, rivals = _stored(flags), _stored({"out": against}) if against else []
+    both = _with_related([*runs, *rivals], flags)
+    runs, rivals = both[: len(runs)], both[len(runs) :]
     if to:
-        checking.refuse_overwriting([*runs, *rivals], file, to)
+        checking.refuse_overwriting(both, file, to)
     checks = checking.check(runs, model, file, rivals)
     stdout.write(for_terminal(checks))
     if to:
@@ -301,6 +328,7 @@ def check(file: Path, to: Path | None, against: Path | None, model: str | None, 
         "test",
         "test_labels",
         "sample_submission",
+        "related",
         "drop",
         "keep",
         "shuffle",

@@ -33,6 +33,7 @@ FEATURES = {
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
     **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets", "traps")},
+    "related": [False, True],
 }
 # These have no meaning together, and a run refuses them.
 REFUSED = [
@@ -115,6 +116,17 @@ def with_targets(rows, case):
     return rows.assign(z=rows.y) if case["targets"] else rows
 
 
+def related(case):
+    """Each shop's sales on each day. Rows with no time can use them only if they came first."""
+    if not case["related"]:
+        return {}
+    sales = pd.DataFrame(product([*range(36), 99], range(-8, 42)), columns=["shop", "day"])
+    sales["sold"] = np.random.default_rng(0).poisson(5, len(sales))
+    if case["time"]:
+        return {"related": save("sales.csv", sales)}
+    return {"related": save("sales.csv", sales.drop(columns="day")), "came_first": "sales"}
+
+
 def keywords(case):
     save("factor.txt", "2")
     task, asked = QUESTIONS[case["question"]]
@@ -127,6 +139,7 @@ def keywords(case):
     found |= {"cost": COSTS[case["question"]]} if case["metric"] == "costs" else {}
     found |= {"metric": save("scorer.py", SCORER)} if case["metric"] == "scorer" else {}
     found |= {"embeddings": write_model("tiny")} if case.get("text") else {}
+    found |= related(case)
     found |= {"models": "mlp"} if case.get("seeds") else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
     if case["own"]:
@@ -189,12 +202,15 @@ def test_features_in_pairs(case, cli, exported):
         save("train.csv", train), test=save("test.csv", test), out="run", **keywords(case)
     )
     run, folder = (whole["y"], "run/targets/y") if case["targets"] else (whole, "run")
-    predicted, family = run.predict(test), keywords(case)["models"]
+    today = related(case).get("related")
+    predicted, family = run.predict(test, related=today), keywords(case)["models"]
+    if today:  # From here on, the rows bring their generated columns, as an export's do.
+        save("test.csv", test := whole.features(test, today))
     statuses = run.leaderboard.set_index("model").status
     assert run.summary["model"] != "baseline" and "z" not in run.summary["columns"]
-    assert statuses[family] == "ok" and statuses.get("mine") == (
-        (case["own"] and ("unconstrained" if case["constraint"] else "ok")) or None
-    )
+    usual = "failed" if case["question"] == "quantiles" else "ok"  # A tree gives one value, and not three.
+    own = "unconstrained" if case["constraint"] else usual
+    assert statuses[family] == "ok" and statuses.get("mine") == (own if case["own"] else None)
     decided = {each["column"] for each in run.summary["decisions"]}
     assert decided == ({"after", "b"} if case["traps"] else set())
     assert not re.search(r"\bnan\b", Path(folder, "report.html").read_text())
@@ -223,7 +239,7 @@ def test_features_in_pairs(case, cli, exported):
 
     # A refit on the same table gives the same model.
     save("factor.txt", "2")
-    refitted = whole.refit("train.csv")
+    refitted = whole.refit("train.csv", related=today)
     assert flat(refitted.predict(test)) == pytest.approx(flat(whole.predict(test)))
     assert ("mine" in refitted.leaderboard.model.tolist()) == (statuses.get("mine") == "ok")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.api.one_target import File, Run, Table
+from harness.api.one_target import File, Related, Run, Table
 from harness.api.running import running
 from harness.api.several_targets import Runs
 from harness.train import commands
@@ -21,6 +21,8 @@ def compare(
     sample_submission: Table | None = None,
     dataset: File | None = None,
     features: File | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+    related: Related | None = None,
+    came_first: str | Sequence[str] | None = None,
     id: str | None = None,
     drop: str | Sequence[str] | None = None,
     keep: str | Sequence[str] | None = None,
@@ -29,6 +31,7 @@ def compare(
     group: str | None = None,
     time_column: str | None = None,
     gap: str | float | timedelta | None = None,
+    known_after: str | float | timedelta | None = None,
     shuffle: bool | None = None,
     task: str | None = None,
     metric: File | Callable[..., float] | None = None,
@@ -79,6 +82,9 @@ def compare(
         dataset: A dataset file, as `harness init` writes it. The other arguments override its keys.
         features: A function that takes a DataFrame and returns it with more columns, or a Python file that
             defines such a function as `derive`. It must work row by row.
+        related: Other tables to make columns from, by name, as in `{"orders": table}`. In place of a table,
+            a dict with the keys `file`, `on` and `time` says how it is linked.
+        came_first: The related tables whose rows were all known before every outcome.
         id: The column that identifies rows. By default it is inferred.
         drop: Columns to leave out.
         keep: Columns to use as they stand. None of them is left out or taken for a group, and none of their
@@ -90,6 +96,8 @@ def compare(
             it was trained on.
         gap: With `time_column`, how far ahead the model predicts: "14d", "6h", or a number in the column's
             unit. Each fold is then trained only on rows more than that before its own.
+        known_after: How long after its time a row's outcome is known, such as "30d". A fold is not trained on
+            rows whose outcome was not yet known.
         shuffle: Whether to hold rows out at random, even if the table shows copies, ids that repeat or drift.
         task: "binary", "multiclass" or "regression". By default it is inferred.
         metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that

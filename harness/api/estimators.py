@@ -52,6 +52,7 @@ class _Search(BaseEstimator):  # type: ignore[misc]
     group: str | None = None
     time_column: str | None = None
     gap: str | float | timedelta | None = None
+    known_after: str | float | timedelta | None = None
     shuffle: bool | None = None
     monotone: str | Mapping[str, int | str] | None = None
     readable: bool | None = None

@@ -3,7 +3,7 @@
 import copy
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from harness.api.running import running
 from harness.base.errors import InputError, nearest
 from harness.model.predictor import Predictor
+from harness.prepare.objects import related_objects
 from harness.report.pages.check import content
 from harness.report.pages.main_page import for_terminal
 from harness.report.pages.notebook import notebook_html
@@ -25,18 +26,19 @@ from harness.report.summary import Summary
 from harness.results import checking, exporting
 from harness.results.collecting import collect
 from harness.results.explaining import reasons
+from harness.results.features import feature_tables, generated_names
 from harness.results.new_rows import NewRows
 from harness.results.out_of_fold import out_of_fold_table
 from harness.results.packing import Packed, packed, unpacked
 from harness.results.predicting import check_threshold
-from harness.results.stored import StoredRun, runs_in
+from harness.results.stored import StoredRun, runs_in, source_of, with_related
 from harness.store.folder import Folder
-from harness.tables.files.frames import as_frame
 from harness.train import commands
 from harness.train.inheriting import refit_command
 
 File = str | os.PathLike[str]
 Table = pd.DataFrame | File  # Or a Polars or Arrow table.
+Related = Mapping[str, Table | Mapping[str, Any]] | File | Sequence[File]
 
 
 class Run:
@@ -98,7 +100,12 @@ class Run:
         return copy.deepcopy(self._predictor(model).pipeline)
 
     def predict(
-        self, rows: Table, model: str | None = None, *, threshold: float | None = None
+        self,
+        rows: Table,
+        model: str | None = None,
+        *,
+        threshold: float | None = None,
+        related: Related | None = None,
     ) -> NDArray[Any]:
         """Predict new rows. Rows that are unlike the training rows get a warning.
 
@@ -107,6 +114,7 @@ class Run:
             model: The name of a row of the leaderboard. By default, the first row.
             threshold: For two classes, the probability from which a row gets the positive class. By default,
                 the threshold that the run chose.
+            related: Today's related tables by name, if the run has any, as in `{"orders": table}`.
 
         Returns:
             The target's own labels, or numbers: one for each row. Several quantiles, or several targets, each
@@ -114,51 +122,84 @@ class Run:
         """
         check_threshold(self._summary.goal.objective, threshold)
         predictor = self._predictor(model)
-        return predictor.answers(self._apply(predictor, rows, predictor.values), threshold)
+        return predictor.answers(self._apply(predictor, rows, related, predictor.values), threshold)
 
-    def predict_proba(self, rows: Table, model: str | None = None) -> NDArray[Any]:
+    def predict_proba(
+        self, rows: Table, model: str | None = None, *, related: Related | None = None
+    ) -> NDArray[Any]:
         """Predict the probability of each class.
 
         Args:
             rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
             model: The name of a row of the leaderboard. By default, the first row.
+            related: As for `predict`.
 
         Returns:
             A row for each new row, and a column for each class in the order of `pipeline().classes_`.
         """
         predictor = self._predictor(model)
         return self._apply(
-            predictor, rows, lambda part: predictor.objective.probabilities(predictor.values(part))
+            predictor, rows, related, lambda part: predictor.objective.probabilities(predictor.values(part))
         )
 
-    def predict_interval(self, rows: Table, level: float = 0.9, model: str | None = None) -> NDArray[Any]:
+    def predict_interval(
+        self, rows: Table, level: float = 0.9, model: str | None = None, *, related: Related | None = None
+    ) -> NDArray[Any]:
         """Predict a range for each row's true value. This is for a regression only.
 
         Args:
             rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
             level: The share of true values that should lie inside their range, between 0 and 1.
             model: The name of a row of the leaderboard. By default, the first row.
+            related: As for `predict`.
 
         Returns:
             A row for each new row, with the low and the high end.
         """
         ranges, predictor = self._stored.ranges(self._name(model), level), self._predictor(model)
-        return self._apply(predictor, rows, lambda part: ranges.around(part, predictor.values(part)))
+        return self._apply(predictor, rows, related, lambda part: ranges.around(part, predictor.values(part)))
 
-    def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
+    def explain(
+        self, rows: Table, model: str | None = None, *, related: Related | None = None
+    ) -> pd.DataFrame:
         """Say how much each column adds to each row's prediction, by Shapley values.
 
         Args:
             rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
             model: The name of a row of the leaderboard. By default, the first row.
+            related: As for `predict`.
 
         Returns:
             The id, `base` (the mean prediction), `prediction`, and each feature's part of the difference.
         """
-        return pd.concat(reasons(self._stored, self._name(model), source_of(rows)), ignore_index=True)
+        (run,) = with_tables([self], related)
+        return pd.concat(reasons(run, self._name(model), source_of(rows)), ignore_index=True)
+
+    def features(self, rows: Table, related: Related | None = None) -> pd.DataFrame:
+        """Add the columns that the model reads from related tables. `pipeline()` and an export take those.
+
+        Args:
+            rows: New rows: a path, or a pandas, Polars or Arrow table with the training table's columns.
+            related: As for `predict`.
+
+        Returns:
+            The rows' own columns, and then the generated ones.
+        """
+        runs, source, found = with_tables(self._each, related), source_of(rows), list[str]()
+        table = pd.concat(feature_tables(runs, source, found), ignore_index=True)
+        _warn(dict.fromkeys(found), source, stacklevel=2)
+        if isinstance(source, Path):
+            return table
+        generated = table.filter(generated_names(runs)).set_axis(source.index)
+        return pd.concat([source.drop(columns=generated.columns, errors="ignore"), generated], axis=1)
 
     def check(
-        self, rows: Table, against: "Run | File | None" = None, model: str | None = None
+        self,
+        rows: Table,
+        against: "Run | File | None" = None,
+        model: str | None = None,
+        *,
+        related: Related | None = None,
     ) -> dict[str, Any]:
         """Say whether the model still holds on new rows.
 
@@ -167,6 +208,7 @@ class Run:
                 are compared with the training rows.
             against: Another run, or its folder, whose model is compared with this one on the same rows.
             model: The name of a row of the leaderboard. By default, the first row.
+            related: As for `predict`.
 
         Returns:
             The content of check.json, with `holds`, `advice`, `reasons` and the figures behind them.
@@ -176,7 +218,11 @@ class Run:
         else:
             rivals = [] if against is None else runs_in(Folder(Path(against)))
         source = source_of(rows)
-        found = content(checking.check([each._stored for each in self._each], model, source, rivals))
+        both = with_related(
+            [*(each._stored for each in self._each), *rivals],
+            related_objects({} if related is None else related),
+        )
+        found = content(checking.check(both[: len(self._each)], model, source, both[len(self._each) :]))
         _warn(found["warnings"], source, stacklevel=2)
         return found
 
@@ -187,6 +233,7 @@ class Run:
         *,
         test: Table | None = None,
         test_labels: Table | None = None,
+        related: Related | None = None,
         drop: str | Sequence[str] | None = None,
         keep: str | Sequence[str] | None = None,
         shuffle: bool | None = None,
@@ -202,6 +249,7 @@ class Run:
             out: The new run's folder. Without it, no files are left.
             test: As for `compare`.
             test_labels: As for `compare`.
+            related: As for `predict`.
             drop: More columns to leave out, such as one that the table no longer has.
             keep: As for `compare`.
             shuffle: As for `compare`.
@@ -220,7 +268,7 @@ class Run:
                 return commands.refit(earlier, model, flags, to, refit_command(flags, None, to, model), job)
 
         flags: dict[str, Any] = {"train": train, "test": test, "test_labels": test_labels, "out": out}
-        flags |= {"drop": drop, "keep": keep, "shuffle": shuffle}
+        flags |= {"related": related, "drop": drop, "keep": keep, "shuffle": shuffle}
         with running(flags, jobs, scheduler, fresh, command) as fitted:
             return self._of(fitted, has_files=out is not None)
 
@@ -263,11 +311,15 @@ class Run:
         return restored, (self._packed or packed(self._stored, self._summary),)
 
     def _apply(
-        self, predictor: Predictor, rows: Table, function: Callable[[pd.DataFrame], NDArray[Any]]
+        self,
+        predictor: Predictor,
+        rows: Table,
+        related: Related | None,
+        function: Callable[[pd.DataFrame], NDArray[Any]],
     ) -> NDArray[Any]:
         """Return the function of each batch's features, joined, and warn of what reading them found."""
         source = source_of(rows)
-        batches = NewRows(self._stored, predictor.parser, source)
+        batches = NewRows(with_tables([self], related)[0], predictor.parser, source)
         parts = [function(batch.features) for batch in batches]
         batches.require_rows()
         _warn(batches.warnings(), source, stacklevel=3)
@@ -297,8 +349,8 @@ class Run:
         return notebook_html(self._summary)
 
 
-def source_of(rows: Table) -> Path | pd.DataFrame:
-    return Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
+def with_tables(runs: list[Run], related: Related | None) -> list[StoredRun]:
+    return with_related([run._stored for run in runs], related_objects({} if related is None else related))
 
 
 def _warn(texts: Iterable[str], source: Path | pd.DataFrame, stacklevel: int) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.api.one_target import Run, Table, source_of
+from harness.api.one_target import Related, Run, Table, with_tables
 from harness.base.errors import InputError, nearest
 from harness.report.pages import overview
 from harness.report.render.content import quoted
 from harness.report.render.html import inline
 from harness.results.explaining import reasons_by_target
+from harness.results.stored import source_of
 from harness.store.folder import Folder
 from harness.store.targets import Targets
 from harness.tables.files.cells import find_name
@@ -61,14 +62,21 @@ class Runs(Run):
         return copy.deepcopy(overview.verdict(self._targets, self._summaries))
 
     def predict(
-        self, rows: Table, model: str | None = None, *, threshold: float | None = None
+        self,
+        rows: Table,
+        model: str | None = None,
+        *,
+        threshold: float | None = None,
+        related: Related | None = None,
     ) -> NDArray[Any]:
-        columns = [run.predict(rows, model, threshold=threshold) for run in self._runs]
+        columns = [run.predict(rows, model, threshold=threshold, related=related) for run in self._runs]
         is_mixed = len({each.dtype for each in columns}) > 1
         return np.column_stack([each.astype(object) if is_mixed else each for each in columns])
 
-    def explain(self, rows: Table, model: str | None = None) -> pd.DataFrame:
-        stored = [run._stored for run in self._runs]
+    def explain(
+        self, rows: Table, model: str | None = None, *, related: Related | None = None
+    ) -> pd.DataFrame:
+        stored = with_tables(self._runs, related)
         return pd.concat(reasons_by_target(stored, model, source_of(rows)), ignore_index=True)
 
     def __repr__(self) -> str:

@@ -3,13 +3,14 @@
 import atexit
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,12 @@ class DataFiles:
         return cls(
             tuple((name, (top / name).read_bytes()) for name in sorted(set(names))), here, code, str(top)
         )
+
+    def with_content(self, file: str, content: bytes) -> "DataFiles | None":
+        """Return the copies with other content for this file, or None if it is not among them."""
+        copies = dict(self.contents)
+        name = Path(os.path.relpath(file, self.originals)).as_posix()
+        return replace(self, contents=tuple((copies | {name: content}).items())) if name in copies else None
 
     @property
     def names(self) -> list[str]:
@@ -89,6 +96,13 @@ def opened_files() -> Iterator[list[str]]:
     finally:
         del _watched[threading.get_ident()]
     found += sorted(filter(_is_data, names))
+
+
+def named_tables(source: str, code_file: str) -> Iterator[str]:
+    """Yield the files that the code spells out, of formats whose libraries open them unseen by Python."""
+    for name in re.findall(r"""["']([^"'\n]+\.(?:parquet|pq|duckdb))["']""", source, re.IGNORECASE):
+        places = [name, *([os.path.abspath(Path(code_file).parent / name)] if "__file__" in source else [])]
+        yield from filter(os.path.isfile, places)
 
 
 @cache  # A hook cannot be removed, so it is added once.

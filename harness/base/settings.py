@@ -11,8 +11,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from harness.base.errors import nearest
+from harness.base.errors import InputError, nearest
 from harness.base.spans import read_span
+from harness.base.table_paths import table_stem
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
 NUMBER_ROLES = ("continuous", "discrete")
@@ -39,6 +40,8 @@ _EMBEDDINGS_HELP = (
     "The pretrained model for free text: a folder, a name on the Hugging Face Hub, or none. Default: "
     f"{DEFAULT_EMBEDDINGS}, if there is time for it."
 )
+_RELATED_HELP = "Another table, such as the customers' orders, to make columns from. May be repeated."
+_CAME_FIRST_HELP = "A related table whose rows were all known before every outcome. May be repeated."
 _KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
@@ -204,6 +207,52 @@ def _role_only(value: Any) -> Any:
 Columns = Annotated[dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]], BeforeValidator(_json)]
 
 
+def _key_pairs(value: Any) -> Any:
+    items = _items(value)
+    return {name: name for name in items} if isinstance(items, list | tuple) else value
+
+
+class Related(Declared):
+    """The keys of [related.NAME]."""
+
+    file: Path
+    on: Annotated[dict[str, Text] | None, BeforeValidator(_key_pairs)] = None  # By its parent's column.
+    time: Name = None
+    columns: Columns = {}
+
+
+def related_keys(value: Any) -> Any:
+    """Read the flags' words, [NAME=]FILE, or a table by name, as the keys of a dataset file."""
+    if isinstance(value, Mapping):
+        return {
+            name: {"file": each} if isinstance(each, str | Path) else each for name, each in value.items()
+        }
+    if not isinstance(words := _items(value), list | tuple):
+        return value
+    tables = {}
+    for word in map(str, words):
+        name, _, file = word.partition("=")
+        if not (file and re.fullmatch(r"[\w -]+", name)) or Path(word).exists():
+            name, file = table_stem(Path(word)), word
+        if name in tables:
+            raise InputError(
+                f"Two related tables are called {name!r}. Name each, as in --related NAME={file}"
+            )
+        tables[name] = {"file": file}
+    return tables
+
+
+def _named_apart(tables: dict[str, Related]) -> dict[str, Related]:
+    names = [name.lower() for name in tables]
+    for name in names:
+        if name == "rows" or name[:1] in ("", "_") or not name.isprintable() or names.count(name) > 1:
+            raise ValueError(f"{name!r} cannot name a table here. Give it another name, as in orders=FILE")
+    return tables
+
+
+RelatedTables = Annotated[dict[str, Related], BeforeValidator(related_keys), AfterValidator(_named_apart)]
+
+
 class Dialect(Declared):
     """How the files are written, where that cannot be inferred."""
 
@@ -232,6 +281,8 @@ class DataSettings(Dialect):
         None
     )
     features: Annotated[File, Flag("FILE", "A Python file whose derive(table) adds columns.")] = None
+    related: Annotated[RelatedTables, Flag("[NAME=]FILE", _RELATED_HELP, True)] = {}
+    came_first: Annotated[Texts, Flag("NAME", _CAME_FIRST_HELP, True)] = []
     checks: File = None
     scorer: File = None  # The file that `metric` names, if it names one.
     target: Annotated[Name, Flag("COLUMN", "What to predict. Repeat it for several targets.")] = None
@@ -244,6 +295,9 @@ class DataSettings(Dialect):
     time_column: Annotated[Name, Flag("COLUMN", "Train on the past only.")] = None
     gap: Annotated[
         Span, Flag("SPAN", "How far ahead the model predicts, such as 14d. Folds keep it clear.")
+    ] = None
+    known_after: Annotated[
+        Span, Flag("SPAN", "How long after its time a row's outcome is known, such as 30d.")
     ] = None
     shuffle: Annotated[bool, Flag("", "Hold rows out at random, whatever the table shows.")] = False
     task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
@@ -317,6 +371,7 @@ def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
     """Return the words of a command line that gives these keys the values which they have in `settings`."""
     values, words = settings.model_dump(mode="json", exclude_defaults=True), list[str]()
     values["metric"] = values.get("scorer") or values.get("metric")
+    values["related"] = [f"{name}={each.file}" for name, each in settings.related.items()]
     for key in (key for key in keys if key in FLAGS):
         value = values.get(key, getattr(settings, key))
         if not FLAGS[key].metavar:
@@ -364,7 +419,16 @@ def read_dataset_file(path: Path) -> dict[str, Any]:
     )
     if "embeddings" in stated and (path.parent / stated["embeddings"]).is_dir():
         stated["embeddings"] = str(path.parent / stated["embeddings"])
+    stated = with_related_paths(stated, lambda file: path.parent / file.expanduser())
     return with_paths(stated, lambda _, file: path.parent / file.expanduser())
+
+
+def with_related_paths(keys: Mapping[str, Any], path_of: Callable[[Path], Any]) -> dict[str, Any]:
+    """Return the settings with each related table's file replaced. A run keeps no copy of those files."""
+    tables = {
+        name: each | {"file": path_of(Path(each["file"]))} for name, each in keys.get("related", {}).items()
+    }
+    return {**keys, "related": tables} if tables else dict(keys)
 
 
 def files_of(keys: Mapping[str, Any]) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""Chooses the columns for --max-columns, by dropping those that a small booster gains least from."""
+"""Chooses columns, for --max-columns and among summaries of events, by a small booster's gains."""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,13 @@ from harness.base.arrays import Array
 from harness.question.rows import Rows
 from harness.recipes.steps import target_columns
 from harness.recipes.text import TextScores
+from harness.spaces.shape import summaries_kept
+from harness.tables.files.cells import is_text
 from harness.tables.levels import as_numbers, is_category
 
 Sources = dict[str, frozenset[str]]  # By feature, the table's columns that it is made from.
 _ROWS, _CLASSES, _ROUNDS = 8_000, 4, 60
+_SUMMARY_ROWS = 20_000
 # Random cuts keep a column of many values from looking better than one of few.
 _BOOSTER = {
     "extra_trees": True,
@@ -52,6 +55,28 @@ def choose_columns(
     for name in reversed(dropped):
         kept += [name] if columns([*kept, name]) <= most else []
     return [*kept, *always]
+
+
+def choose_summaries(
+    features: pd.DataFrame, rows: Rows, train: Array, candidates: list[str], seed: int
+) -> list[str]:
+    """Return the features with only the best of the `candidates`. Only the rows `train` have a say."""
+    most, kept, is_candidate = summaries_kept(len(features)), candidates, set(candidates)
+    others = [name for name in map(str, features) if name not in is_candidate]
+    train = rows.sample(train, _SUMMARY_ROWS, seed)
+    y, weights = rows.recipe_target(train), rows.metadata.take(train).weights
+    # A summary counts for what it adds to the row's own columns. Text takes too long to score here.
+    own = [
+        name for name in others if not is_text(features[name]) and name not in rows.objective.given_columns
+    ]
+    parts = {name: _as_matrix(features[name].iloc[train], y, rows, train, seed) for name in [*own, *kept]}
+    targets = target_columns(y, rows.objective.target_type, _CLASSES).clip(-6, 6)
+    # Summaries that are alike share their gain, so the last choice is made among fewer.
+    for size in (2 * most, most):
+        if len(kept) > size:
+            gains = _gains([parts[name] for name in [*kept, *own]], targets, weights, seed)[: len(kept)]
+            kept = [kept[place] for place in np.sort(np.argsort(-gains, kind="stable")[:size])]
+    return [*others, *kept]
 
 
 def _as_matrix(values: pd.Series, y: Array, rows: Rows, train: Array, seed: int) -> Array:

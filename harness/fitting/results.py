@@ -22,6 +22,7 @@ class Proposal:
     number: int
     config: Config
     sample: int | None = field(default=None, kw_only=True)  # The most rows that it is fitted on.
+    without: str = field(default="", kw_only=True)  # A related table whose columns it does not read.
 
     @property
     def key(self) -> str:

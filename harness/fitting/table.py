@@ -16,13 +16,15 @@ from harness.tables.parsing.own_types import OwnTypes
 
 @dataclass(frozen=True)
 class Limits:
-    """What workers need to keep the run's constraints."""
+    """What workers need to keep the run's constraints, and to choose columns."""
 
     sources: Sources = field(default_factory=dict)
     final_columns: list[str] = field(default_factory=list)  # The features chosen on all rows.
     sweeps: list[Sweep] = field(default_factory=list)
     room: Footprint | None = None
     ordered: dict[str, list[str]] = field(default_factory=dict)  # The levels that a feature counts, to print.
+    candidates: list[str] = field(default_factory=list)  # As in `Dataset`.
+    origins: dict[str, tuple[str, ...]] = field(default_factory=dict)  # As in `Dataset`.
 
 
 @dataclass(frozen=True)
@@ -47,4 +49,4 @@ class TrainingTable:
 
     @cached_property
     def shape(self) -> Shape:
-        return Shape.of(self.features, self.roles, self.rows.objective.outputs)
+        return Shape.of(self.features, self.roles, self.rows.objective.outputs, self.limits.candidates)

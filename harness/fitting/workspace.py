@@ -20,7 +20,7 @@ from harness.base.pickling import PortablePickler, loads_with
 from harness.base.usercode import Code
 from harness.fitting import mapped
 from harness.fitting.cache import StepCache, cached
-from harness.fitting.choosing import choose_columns
+from harness.fitting.choosing import choose_columns, choose_summaries
 from harness.fitting.footprints import footprint_of
 from harness.fitting.results import Proposal, Timings
 from harness.fitting.table import TrainingTable
@@ -109,14 +109,28 @@ class Workspace:
 
     def columns(self, proposal: Proposal, fold: int | None) -> list[str]:
         """Return the features that the proposal may read. Within a fold, all allowed models read the same."""
+        origins = self.problem.limits.origins
+        return [
+            name for name in self._chosen(proposal, fold) if proposal.without not in origins.get(name, ())
+        ]
+
+    def _chosen(self, proposal: Proposal, fold: int | None) -> list[str]:
         problem, constraints = self.problem, self.problem.families[proposal.family].constraints
-        if not (most := constraints and constraints.max_columns):
+        most, limits = constraints and constraints.max_columns, problem.limits
+        if not (most or limits.candidates):
             return list(problem.roles)
         if fold is None:
-            return problem.limits.final_columns
+            return limits.final_columns
         train = self.training_rows(proposal, fold) if problem.samples_are_tables else self.splits[fold][0]
-        arguments = problem.features, problem.rows, train, problem.limits.sources, most, problem.seed
-        return list(cached(self.folder, ("columns", fold, len(train)), lambda: choose_columns(*arguments)))
+
+        def choose() -> list[str]:
+            if most:
+                return choose_columns(
+                    problem.features, problem.rows, train, limits.sources, most, problem.seed
+                )
+            return choose_summaries(problem.features, problem.rows, train, limits.candidates, problem.seed)
+
+        return list(cached(self.folder, ("columns", most, fold, len(train)), choose))
 
     def signs(self, proposal: Proposal, fold: int | None) -> dict[str, int]:
         """Return those of its monotone features."""
@@ -177,9 +191,8 @@ class Workspace:
         offered["encoder"] = self.encoder
         allowed = set(columns or problem.roles)
         roles = {name: role for name, role in problem.roles.items() if name in allowed}
-        steps = recipe.compile(
-            roles, offered | {"own_types": problem.own_types, "marks_gaps": marks_gaps}, monotone
-        )
+        own_types = {name: each for name, each in problem.own_types.items() if name in roles or each.constant}
+        steps = recipe.compile(roles, offered | {"own_types": own_types, "marks_gaps": marks_gaps}, monotone)
         table = problem.features if len(roles) == len(problem.roles) else problem.features[list(roles)]
         matrix = steps.fit_transform(table.iloc[train], problem.rows.recipe_target(train))
         inner.forget_rows()

@@ -55,9 +55,12 @@ def init(flags: Flags, to: Path | None) -> str:
         raise InputError(f"{path} exists, and may hold your edits. Delete it, or name another with --to.")
     inputs = read_inputs(request)
     settings = inputs.settings
-    if inputs.shape.rows <= ALWAYS_ALL_FOLDS:  # On more rows, the key would rule out a holdout.
+    if (
+        inputs.shape.rows <= ALWAYS_ALL_FOLDS and inputs.fold_plan.folds > 1
+    ):  # On more rows, the key would rule out a holdout.
         settings = settings.model_copy(update={"folds": inputs.fold_plan.folds})
-    text = dataset_file(inputs.data, settings, inputs.decisions, path)
+    links = list(inputs.history.links.values()) if inputs.history else []
+    text = dataset_file(inputs.data, settings, inputs.decisions, links, path)
     with output(path) as stream:
         stream.write(text)
     say(f"Wrote {path}. Edit it, then run: harness all --dataset {path}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.base.errors import InputError
-from harness.base.settings import Settings
+from harness.base.settings import Settings, as_arguments
 from harness.question.folds import FoldPlan, assign_folds
 from harness.question.rows import Rows
 from harness.spaces.shape import Shape
@@ -30,7 +30,7 @@ def plan_folds(
     data: Dataset, shape: Shape, settings: Settings, cores: int, affordable: int | None = None
 ) -> FoldPlan:
     """`affordable` is how many folds there is time for, if that is known."""
-    folds, size = settings.folds or FoldPlan.folds, shape.rows
+    folds, size = settings.folds or _usual_folds(data), shape.rows
     if settings.folds or settings.repeats > 1 or (size <= ALWAYS_ALL_FOLDS and affordable is None):
         return FoldPlan(folds, folds)
     wanted = math.ceil(folds * _ENOUGH_ROWS / size)
@@ -47,6 +47,13 @@ def plan_folds(
     if predicted == 1 and data.metadata.times is None:
         folds = max(folds, min(size // _HOLDOUT_ROWS, int(1 / least_share), _MAX_FOLDS))
     return FoldPlan(folds, predicted)
+
+
+def _usual_folds(data: Dataset) -> int:
+    """A table of a few snapshots has a fold for each but the first."""
+    if data.metadata.times is None:
+        return FoldPlan.folds
+    return int(np.clip(len(np.unique(data.metadata.times)) - 1, 1, FoldPlan.folds))
 
 
 def train_rows(shape: Shape, seconds: float | None) -> int:
@@ -87,17 +94,17 @@ def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[Fol
         settings.seed,
     )
     rows = Rows(goal, data.y, folds, data.metadata)
-    if settings.gap is not None:
-        rows = _past_the_gap(rows, settings.gap)
+    if data.metadata.cutoffs is not None:
+        rows = _past_the_gap(rows, settings)
     fault = _fault(rows)
     if fault and plan.predicted < plan.folds:
-        return planned_rows(data, settings, FoldPlan())
+        return planned_rows(data, settings, FoldPlan(_usual_folds(data), _usual_folds(data)))
     if fault:
         raise InputError(fault)
     return plan, rows
 
 
-def _past_the_gap(rows: Rows, gap: str) -> Rows:
+def _past_the_gap(rows: Rows, settings: Settings) -> Rows:
     """Return them without the first folds, if the gap leaves those little of their past to train on."""
     assert rows.metadata.times is not None and rows.metadata.cutoffs is not None
     assigned = rows.folds[0]
@@ -105,9 +112,10 @@ def _past_the_gap(rows: Rows, gap: str) -> Rows:
         kept = (rows.metadata.times < rows.metadata.cutoffs[assigned == fold].min()).sum()
         if kept >= _LEFT_BY_GAP * (assigned < fold).sum():
             return replace(rows, folds=np.maximum(rows.folds - fold, -1))
+    flags = as_arguments(settings, [key for key in ("gap", "known_after") if getattr(settings, key)])
     raise InputError(
-        f"--gap {gap} leaves too few earlier rows to train on, since it covers most of the table's time. "
-        "Give a shorter gap, or a longer history."
+        f"{' '.join(flags)} leaves too few earlier rows to train on, since it covers most of the table's "
+        "time. Give a shorter span, or a longer history."
     )
 
 

@@ -26,6 +26,7 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
         "scorer": goal.scorer and digest(stable_text(goal.scorer.source)),
         **goal.objective.identity(),
         "gap": _in_seconds(settings.gap),
+        "span to the outcome": _in_seconds(settings.known_after),
         "constraints": " ".join(data.constraints.flags) or None,
         "folds": plan.name,
         **settings.model_dump(include={"repeats", "seed"}),
@@ -39,6 +40,7 @@ def run_identity(data: Dataset, settings: Settings, plan: FoldPlan) -> dict[str,
             if name != data.parser.id
         },
         "roles": {name: role.name for name, role in data.roles.items()},
+        "related tables": listing(sorted(settings.related)) or None,
         "features": data.parser.features and digest(stable_text(data.parser.features.source)),
     }
     return {key: value for key, value in found.items() if value is not None}

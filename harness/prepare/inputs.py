@@ -16,8 +16,9 @@ from harness.base.decision import Decision, with_decisions
 from harness.base.errors import InputError, count, listing
 from harness.base.resources import VERSION, collecting_paused
 from harness.base.settings import Settings
-from harness.fitting.table import TrainingTable
+from harness.fitting.table import Limits, TrainingTable
 from harness.prepare.fold_plan import plan_folds, planned_rows
+from harness.prepare.history import joined
 from harness.prepare.identity import run_identity, table_parts
 from harness.prepare.labels import Labels, read_labels
 from harness.prepare.request import Request
@@ -33,12 +34,14 @@ from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.stacking import read_training_table
 from harness.tables.dataset.target import Hints
 from harness.tables.decisions.deciding import decide
+from harness.tables.decisions.history import KNOWN_AFTER
 from harness.tables.decisions.holding_out import COPIES
 from harness.tables.files.cells import TEXT, Cells, Expected, name_key
 from harness.tables.files.formats import read_table
 from harness.tables.findings import tables as findings
 from harness.tables.parsing.metadata import codes_of, units_of
 from harness.tables.parsing.parser import ParsedRows
+from harness.tables.related.plan import History
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Inputs:
     labels: Labels | None
     warnings: list[str]
     notes: list[str]
+    history: History | None = None
     encoder: Encoder | None = None
     text_model: TextModel | None = None
 
@@ -87,7 +91,8 @@ class Inputs:
             data.own_types,
             data.constraints,
             parts,
-            encoder=self.encoder,
+            Limits(candidates=data.candidates, origins=data.origins),
+            self.encoder,
         )
 
 
@@ -118,12 +123,16 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
         hints = replace(hints, metric=request.earlier.goal.metric_name)
     with blaming_an_upgrade(request):
         train = train or read_training_table(settings, [settings.target or ""])
-        decided = decide(train, settings, hints, request.kept_decisions, is_final=request.repeats)
+        with joined(request, train) as related:
+            train, kept = related.cells, [*request.kept_decisions, *related.decisions]
+            decided = decide(train, settings, hints, kept, request.repeats, related.joiner.add)
+    history = related.joiner.history if settings.related else None
+    decided.data.warnings.extend(related.joiner.warnings)
     data, decisions, cells = decided.data, decided.decisions, decided.test
     settings = with_decisions(settings, decisions)
     repeats = list(findings.training_notes(data, train))
-    del decided, train
-    shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs)
+    del decided, train, related
+    shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, data.candidates)
     affordable = request.inheritance.folds if request.inheritance else None
     plan = request.fold_plan or plan_folds(data, shape, settings, cores, affordable)
     with _naming_decided_folds(decisions):
@@ -143,7 +152,7 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
         del cells, parsed
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = list(dict.fromkeys(warnings)), list(dict.fromkeys(notes))
-    return Inputs(settings, decisions, data, shape, plan, rows, test, labels, warnings, notes)
+    return Inputs(settings, decisions, data, shape, plan, rows, test, labels, warnings, notes, history)
 
 
 @contextmanager
@@ -152,7 +161,11 @@ def _naming_decided_folds(decisions: list[Decision]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        lines = [f"This was decided: {each.line}" for each in decisions if each.is_of_folds]
+        lines = [
+            f"This was decided: {each.line}"
+            for each in decisions
+            if each.is_of_folds or each.kind == KNOWN_AFTER
+        ]
         raise InputError(" ".join([str(error), *lines])) from None
 
 
@@ -167,7 +180,9 @@ def _without_other_targets(sample: Cells, settings: Settings) -> Cells:
 
 def _made_columns_notes(data: Dataset, settings: Settings) -> list[str]:
     if not (code := data.parser.features) or not (
-        made := [name for name in data.roles if name in data.parser.roles and name not in data.header]
+        made := [
+            name for name in data.roles if name in data.parser.roles and name not in data.first_cells.frame
+        ]
     ):
         return []
     meanings = MADE_COLUMNS if is_titanic(settings.features) else {}

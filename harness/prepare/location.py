@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.settings import files_of
+from harness.base.table_paths import table_stem
 from harness.prepare.titanic import BUILT_IN
 from harness.store.folder import Folder
 
@@ -21,5 +22,5 @@ def table_name(flags: Flags) -> str:
     if not flags.get("train"):
         return BUILT_IN
     train = files_of({"train": flags["train"]})["train"]
-    stem = Path(train.stem if train.suffix.lower() in (".gz", ".zip") else train.name).stem
+    stem = table_stem(train)
     return train.resolve().parent.name or stem if stem.lower() == "train" else stem

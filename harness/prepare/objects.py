@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+import pyarrow.parquet as pq
 from sklearn.base import is_classifier, is_regressor
 
 from harness.base.errors import InputError, describe
-from harness.base.settings import TABLE_KEYS
+from harness.base.settings import TABLE_KEYS, related_keys
 from harness.base.usercode import object_source
 from harness.spaces.own import keep_caller_config, unfitted_copy
-from harness.tables.files.frames import as_frame, storable
+from harness.tables.files.frames import as_frame, large_arrow_table, storable
 
 _FUNCTIONS = {"features": ("derive", "The features function"), "metric": ("SCORER", "The scorer")}
 _NAME = re.compile(r"\w([\w .+()-]{0,58}[\w)+])?")  # It names files too.
@@ -37,6 +39,20 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
                     table = path
                 paths.append(table)
             files[key] = paths if len(paths) > 1 else paths[0]
+        elif key == "related":
+            tables = {}
+            for number, (name, keys) in enumerate(related_objects(value).items()):
+                if not isinstance(keys.get("file", ""), str | os.PathLike):
+                    path = (
+                        folder
+                        / f"related {number}"
+                        / f"{name if str(name).isidentifier() else 'table'}.parquet"
+                    )
+                    titles[path] = f"the table {name!r}"
+                    _save_related(as_frame(keys["file"], f"`related[{name!r}]`"), path, titles[path])
+                    keys = {**keys, "file": path}
+                tables[name] = keys
+            files[key] = tables
         elif key in _FUNCTIONS:
             if not callable(value):
                 raise InputError(f"`{key}` must be a function or a file, not {type(value).__name__}.")
@@ -49,6 +65,28 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
         places = {name: folder / f"estimator{number}" for number, name in enumerate(estimators)}
         files["estimators"] = {name: _space(name, estimators[name], place) for name, place in places.items()}
     return {**flags, **files, "from_objects": bool(titles or estimators is not None)}, titles
+
+
+def related_objects(related: Any) -> dict[str, dict[str, Any]]:
+    """Return the keys of each related table. Its `file` may be a table in memory."""
+    if isinstance(related, Mapping):
+        return {
+            name: dict(each) if isinstance(each, Mapping) else {"file": each}
+            for name, each in related.items()
+        }
+    paths = related if isinstance(related, list | tuple) else [related]
+    if not all(isinstance(each, str | os.PathLike) for each in paths):
+        raise InputError('`related` must be a dict by name, as in related={"orders": table}.')
+    return dict(related_keys(list(paths)))
+
+
+def _save_related(table: pd.DataFrame, path: Path, title: str) -> None:
+    path.parent.mkdir()
+    large = large_arrow_table(table)
+    if large is None:
+        storable(table, title).to_parquet(path)
+    else:
+        pq.write_table(large, path)
 
 
 def _is_table(value: Any) -> bool:

@@ -17,10 +17,13 @@ from harness.base.settings import (
     as_arguments,
     files_of,
     read_dataset_file,
+    related_keys,
     with_one_metric,
     with_paths,
+    with_related_paths,
 )
 from harness.base.shell import command_line
+from harness.base.table_paths import split_table
 from harness.base.toml_files import checked
 from harness.prepare.location import Flags, run_folder
 from harness.prepare.titanic import is_titanic, titanic_keys
@@ -29,9 +32,10 @@ from harness.store.folder import Folder, holds_input
 from harness.store.inheritance import Inheritance
 from harness.store.manifest import Manifest, holds_inputs, load_manifest
 from harness.store.targets import load_targets
-from harness.tables.files.cells import name_key
+from harness.tables.files.cells import find_name, name_key
 
-_NOT_SHUFFLED = {"group", "time_column", "gap", "together", "undated_first"}
+_NOT_SHUFFLED = {"group", "time_column", "gap", "known_after", "together", "undated_first"}
+GONE = Path("FILE")  # Stands for the file of a stored run's related table, if that is no longer there.
 
 
 class ReadDifferently(InputError):
@@ -72,6 +76,10 @@ class Request:
         if not self.earlier:
             return False
         then, now = dict(Settings(**self.earlier.settings)), dict(self.settings)
+        for each in (then, now):
+            each["related"] = {
+                name: table.model_dump(exclude={"file"}) for name, table in each["related"].items()
+            }
         keys = DataSettings.model_fields.keys() - {"test", "test_labels"}
         is_same_question = all(now[key] == then[key] for key in keys - {*FILE_KEYS})
         return is_same_question and holds_inputs({key: now[key] for key in keys}, self.earlier)
@@ -96,7 +104,7 @@ class Request:
             is_copy = key in originals and file.is_relative_to(self.folder.store)
             return str(originals[key] if is_copy else file.resolve())
 
-        stated = with_paths(stated, original)
+        stated = with_related_paths(with_paths(stated, original), lambda file: str(file.resolve()))
         if self.settings.spaces:
             stated["spaces"] = str(self.settings.spaces.resolve())
         if self.settings.embeddings and (model := Path(self.settings.embeddings).expanduser()).is_dir():
@@ -136,7 +144,8 @@ def resolve_request(given: Flags, resume: bool = False, continues: bool | None =
         for key in earlier.copies.keys() & {"features", "checks"}:
             if Path(keys.get(key) or "").parent == bundled("schemas"):
                 keys[key] = _whole_copy(folder, earlier, key)
-    settings = checked(Settings, not_undone(keys, flags) | with_one_metric(flags), "Bad setting")
+    laid_over = with_one_metric(flags) | with_given_related(keys, flags)
+    settings = checked(Settings, not_undone(keys, flags) | laid_over, "Bad setting")
     for key in ("train", "target"):
         if not getattr(settings, key):
             raise InputError(f"{dataset or 'The command'} names no {key}. Add that key, or pass --{key}.")
@@ -187,6 +196,19 @@ def not_undone(keys: dict[str, Any], flags: Flags) -> dict[str, Any]:
     return keys
 
 
+def with_given_related(keys: Flags, flags: Flags) -> dict[str, Any]:
+    """Return the key `related`, in which a flag replaces a table's file and leaves its `on` and `time`."""
+    if "related" not in flags:
+        return {}
+    known, given = dict(keys.get("related", {})), related_keys(flags["related"])
+    if not isinstance(given, dict):
+        return {"related": given}
+    for name, each in given.items():
+        name = find_name(name, known) or name
+        known[name] = known.get(name, {}) | each
+    return {"related": known}
+
+
 def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, tuple) and not value)
 
@@ -224,7 +246,9 @@ def _stored_keys(folder: Folder, stored: Manifest, flags: Flags) -> dict[str, An
         is_live = key.partition(".")[0] in flags or (key in CODE_KEYS and file.is_file())
         return file if is_live else _whole_copy(folder, stored, key)
 
-    keys = with_paths(keys, usable)
+    keys = with_related_paths(
+        with_paths(keys, usable), lambda file: file if split_table(file)[0].exists() else GONE
+    )
     if "spaces" in keys and not Path(keys["spaces"]).is_dir():
         del keys["spaces"]
     return keys

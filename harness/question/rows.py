@@ -13,6 +13,7 @@ from harness.question.kind import Objective
 from harness.question.truth import Goal, Truth
 
 Members = dict[str, dict[str, Array]]  # The rows of each slice, by column and level.
+_ENOUGH_PERIODS, _SNAPSHOT_BLOCKS = 20, 120
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class RowMetadata:
     times: Array | None = None  # Ranks in time order.
     exposures: Array | None = None
     cutoffs: Array | None = None  # Under a gap, a row is predicted only from rows of a lower rank than this.
+    entities: Array | None = None  # Codes. In a table of a few dates, they part each date's rows into blocks.
 
     def take(self, rows: Array) -> "RowMetadata":
         return RowMetadata(
@@ -84,8 +86,12 @@ class Rows:
         if self.metadata.groups is None and self.metadata.times is not None:
             # Neighbours in time resemble each other, so they stay together.
             instant = np.searchsorted(np.sort(self.metadata.times[rows]), self.metadata.times[rows])
-            periods = int(np.clip(np.sqrt(len(rows)), 20, most))
-            return np.unique(instant * periods // len(rows), return_inverse=True)[1]
+            periods = int(np.clip(np.sqrt(len(rows)), _ENOUGH_PERIODS, most))
+            block = np.unique(instant * periods // len(rows), return_inverse=True)[1]
+            if self.metadata.entities is None or block.max() + 1 >= _ENOUGH_PERIODS:
+                return block
+            parts = max(1, min(most, _SNAPSHOT_BLOCKS) // (block.max() + 1))
+            return np.unique(block * parts + self.metadata.entities[rows] % parts, return_inverse=True)[1]
         unit = np.unique(
             rows if self.metadata.groups is None else self.metadata.groups[rows], return_inverse=True
         )[1]

@@ -28,10 +28,10 @@ from harness.store.writing import replace_files
 from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import name_key
+from harness.tables.files.frames import Source
 from harness.tables.parsing.metadata import weights_of
 from harness.tables.parsing.withholding import redacted
 
-Source = Path | pd.DataFrame
 _COMPARED_PREDICTIONS, _GROUPED_ROWS = 5_000, 250_000
 
 

@@ -19,6 +19,7 @@ from harness.results.export import environment, mlflow_files, staging
 from harness.results.stored import StoredRun, predictors_of
 from harness.store.writing import write, writing
 from harness.tables.parsing.withholding import sendable_parser, withheld
+from harness.tables.related import sql
 
 _KINDS = {
     "number": "numbers",
@@ -51,14 +52,21 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
         with (built / "model.pkl").open("wb") as stream:
             PortablePickler(stream).dump(served)
         _write(built, mlflow_files.example_files(example))
+        _write(built, _sql_files(runs))
         environment.carry_code(built)
         packages, outside = environment.requirements(built)
         _write(built, mlflow_files.model_files(parser, example, examples[0].written_names, answer, packages))
         cards = (
             model_card(
-                collect(each), own.name, inputs, answer.columns, outside, level if own.ranges else None
+                collect(each),
+                own.name,
+                inputs,
+                answer.columns,
+                outside,
+                level if own.ranges else None,
+                _sql_file(number, len(runs)),
             )
-            for each, own in zip(runs, predictors, strict=True)
+            for number, (each, own) in enumerate(zip(runs, predictors, strict=True), 1)
         )
         _write(built, {"MODEL_CARD.md": "\n".join(map(markdown, cards))})
     warnings = [text for each in runs for text in each.cautions(model)]
@@ -71,8 +79,21 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
     return f"Exported {name} to {to}. MODEL_CARD.md there says how to serve it."
 
 
+def _sql_files(runs: list[StoredRun]) -> dict[str, str]:
+    """Several targets have a file each, since each has windows and columns of its own."""
+    return {
+        _sql_file(number, len(runs)): sql.script(run.history)
+        for number, run in enumerate(runs, 1)
+        if run.history and run.history.generated
+    }
+
+
 def _served(predictors: list[Predictor]) -> Predictor | Predictors:
     return predictors[0] if len(predictors) == 1 else Predictors(tuple(predictors))
+
+
+def _sql_file(number: int, targets: int) -> str:
+    return f"features_{number}.sql" if targets > 1 else "features.sql"
 
 
 def _sendable(predictor: Predictor, run: StoredRun) -> Predictor:

@@ -11,11 +11,13 @@ from harness.base.errors import InputError, listing
 from harness.question.output import row_header
 from harness.results.stored import StoredRun
 from harness.stats.drift import Wild
+from harness.tables.files.cells import Cells
 from harness.tables.files.formats import read_batches
-from harness.tables.files.frames import FRAME
+from harness.tables.files.frames import FRAME, Source
 from harness.tables.levels import is_category
 from harness.tables.parsing.metadata import codes_of, units_of
 from harness.tables.parsing.parser import ColumnWarning, ParsedRows, TableParser
+from harness.tables.related.joining import Joiner
 
 _COMPARED_ROWS, _COMPARED_CELLS = 5_000, 2_000_000
 
@@ -47,6 +49,17 @@ class RandomRows:
         return pd.concat(self._parts).iloc[kept].astype(categories)
 
 
+def generated_batches(run: StoredRun, source: Source, warnings: list[str]) -> Iterator[Cells]:
+    """Yield the rows' cells, with the columns that the run's models read from related tables."""
+    batches = read_batches(source, run.parser.dialect, run.parser.expected)
+    if not run.history:
+        yield from batches
+        return
+    with Joiner(run.history, run.related) as joiner:
+        yield from map(joiner.add, batches)
+    warnings += joiner.warnings
+
+
 class NewRows:
     def __init__(self, run: StoredRun, parser: TableParser, source: Path | pd.DataFrame) -> None:
         self._run, self._parser, self._source, self.count = run, parser, source, 0
@@ -55,12 +68,13 @@ class NewRows:
         self._group = run.settings.group
         self._notes: list[str] = []
         self._warnings: list[ColumnWarning] = []  # Each column's, from the first batch that has any.
+        self._related_warnings: list[str] = []
         self._has_more = False
         self._wild: dict[str, Wild] | None = None  # Gathered only once the sample no longer holds every row.
 
     def __iter__(self) -> Iterator[ParsedRows]:
         parser = self._parser
-        for cells in read_batches(self._source, parser.dialect, parser.expected):
+        for cells in generated_batches(self._run, self._source, self._related_warnings):
             rows, self._notes = parser.read(cells), cells.notes
             warned = {warning.column for warning in self._warnings}
             for warning in [*rows.warnings, *parser.unseen_warnings(rows)]:
@@ -121,6 +135,7 @@ class NewRows:
 
     def reading_warnings(self) -> Iterator[str]:
         yield from self._notes[:20]
+        yield from list(dict.fromkeys(self._related_warnings))[:20]
         if (code := self._parser.features) and code.data and (changed := code.data.changed()):
             yield (
                 f"{listing(changed)} changed after training, and the model uses its own, earlier copy. "

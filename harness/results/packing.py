@@ -50,6 +50,8 @@ def _without_withheld_cells(run: StoredRun) -> dict[str, bytes]:
         "parser": pickle.dumps(sendable_parser(run.parser, run.manifest.roles)),
         "example": run.example.model_dump_json().encode(),
     }
+    if "history" in run.manifest.copies:
+        found["history"] = pickle.dumps(run.whole_history.with_copies_for(run.parser.names))
     if test := load_arrays(run.folder, run.manifest, "test_rows"):
         numbers = np.arange(1, len(test["ids"]) + 1).astype(str).astype(object)
         found["test_rows"] = packed_arrays(test | {"ids": numbers, "submitted_ids": numbers[test["order"]]})

@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.base.errors import InputError, count
 from harness.base.settings import files_of
+from harness.base.table_paths import DATABASES
 from harness.model.predictor import Predictor
 from harness.question.kind import Objective
 from harness.question.output import side_by_side
@@ -28,12 +29,23 @@ def check_threshold(objective: Objective, threshold: float | None) -> None:
 
 
 def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:
-    if to.is_dir() or to.suffix.lower() in (".parquet", ".xlsx", ".xls", ".gz", ".zip", ".toml", ".py"):
+    if to.is_dir() or to.suffix.lower() in (
+        ".parquet",
+        ".xlsx",
+        ".xls",
+        ".gz",
+        ".zip",
+        ".toml",
+        ".py",
+        *DATABASES,
+    ):
         raise InputError(f"--to {to} must name a CSV file.")
     if is_stream(to):
         return
     manifest = run.manifest
     inputs = [source, *files_of(manifest.settings).values()]
+    inputs += [each.file for each in run.settings.related.values()]
+    inputs += [each for each in run.related.values() if isinstance(each, Path)]
     is_named = to.exists() and any(file.exists() and to.samefile(file) for file in inputs)
     if is_named or any(holds_input(to, copy) for copy in manifest.copies.values()):
         raise InputError(f"--to {to} would overwrite an input. Name another file.")

@@ -55,7 +55,10 @@ def diff_by_target(first: list[Summary], second: list[Summary]) -> dict[str, Dif
 
 
 def _refuse_other_settings(flags: Flags, folder: Folder, manifest: Manifest) -> None:
-    keys = DataSettings.model_fields.keys() - {"train"}  # That one finds the run.
+    keys = DataSettings.model_fields.keys() - {
+        "train",
+        "related",
+    }  # The first finds the run, which has no copy of the second.
     flags = with_one_metric(
         {key: value for key, value in flags.items() if key in keys and value not in (None, ())}
     )

@@ -1,14 +1,16 @@
 """A run's folder as it was when it was opened. A later run there never shows through."""
 
+import copy
+import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -17,6 +19,7 @@ from harness.base.errors import InputError, nearest
 from harness.base.pickling import loads_with
 from harness.base.settings import Settings
 from harness.base.shell import command_line
+from harness.base.table_paths import table_stem
 from harness.fitting.results import Trial
 from harness.migration.runs import training_features, training_rows
 from harness.model.ranges import Ranges
@@ -33,13 +36,15 @@ from harness.store.manifest import Manifest, RowNames, load_manifest, load_rows
 from harness.store.sample import Sample, load_sample
 from harness.store.targets import load_targets
 from harness.store.trials import load_trial, load_trials
-from harness.tables.files.cells import Cells
+from harness.tables.files.cells import Cells, find_name, name_key
+from harness.tables.files.frames import Source, as_frame
 from harness.tables.parsing.example import CANDIDATES, Example
 from harness.tables.parsing.withholding import redacted, sendable_example
 
 if TYPE_CHECKING:
     from harness.model.predictor import Predictor
     from harness.tables.parsing.parser import TableParser
+    from harness.tables.related.plan import History
 
 _SLICED, _SLICED_UNDER_SCORER = 10, 3
 
@@ -57,6 +62,7 @@ class StoredRun:
         self._predictors: dict[str, Predictor] = {}
         self._intervals: dict[str, Callable[[float], Ranges]] = {}
         self._is_detached = False
+        self.related: Mapping[str, Source] = {}  # Today's related tables, by name.
 
     @cached_property
     def rows_and_names(self) -> tuple[Rows, RowNames]:
@@ -108,6 +114,15 @@ class StoredRun:
         return cast("TableParser", pickle.loads(self._input("parser")))
 
     @cached_property
+    def history(self) -> "History | None":
+        """The plan for the generated columns that the models read."""
+        return self.whole_history.only(self.parser.names) if "history" in self.manifest.copies else None
+
+    @property
+    def whole_history(self) -> "History":
+        return cast("History", pickle.loads(self._input("history")))
+
+    @cached_property
     def _encoder(self) -> Encoder:
         return encoder_from(self._input("encoder"))
 
@@ -134,7 +149,7 @@ class StoredRun:
     @cached_property
     def reference(self) -> Reference:
         groups = self.rows.metadata.groups if self.settings.group else None
-        return self.random_sample.reference(self.manifest.features, self.settings.time_column, groups)
+        return self.random_sample.reference(self.manifest.features, self.manifest.advancing, groups)
 
     @cached_property
     def sliced_columns(self) -> list[str]:
@@ -236,8 +251,8 @@ class StoredRun:
             self._input("parser")
             if "sample" in self.manifest.copies:
                 _ = self.sample
-            if "encoder" in self.manifest.copies:
-                self._input("encoder")
+            for name in self.manifest.copies.keys() & {"encoder", "history"}:
+                self._input(name)
         for name in names:
             with suppress(InputError):
                 self._held |= {key: self._model(key, name) for key in self.standing(name).members}
@@ -291,6 +306,42 @@ def runs_in(folder: Folder) -> list[StoredRun]:
             f"command: {targets.command}"
         )
     return [StoredRun(each) for each in (targets.folders(folder).values() if targets else [folder])]
+
+
+def by_known_names(tables: Mapping[str, dict[str, Any]], runs: list[StoredRun]) -> dict[str, dict[str, Any]]:
+    """Return the keys of today's related tables, under the names that the runs know them by."""
+    known = list(dict.fromkeys(name for run in runs for name in run.settings.related))
+    unnamed = [name for name in known if not find_name(name, tables)]
+    found = {}
+    for name, keys in tables.items():
+        own = find_name(name, known)
+        file = keys.get("file")
+        # Today's file of a table may be called anything, as orders_march.csv is.
+        if not own and isinstance(file, str | Path) and table_stem(Path(file)) == name:
+            alike = [each for each in unnamed if name_key(each) in name_key(name)] or unnamed
+            own = alike[0] if len(alike) == 1 else None
+        if not own or own in found:
+            remedy = (
+                f"Name it as in --related NAME=FILE. {nearest(name, known)}" if known else "Leave it out."
+            )
+            raise InputError(f"The run has no related table {name!r}. {remedy}")
+        found[own] = keys
+    return found
+
+
+def with_related(runs: list[StoredRun], tables: Mapping[str, dict[str, Any]]) -> list[StoredRun]:
+    """Return the runs so that they read new rows with these tables, which have a dataset file's keys."""
+    if not tables:
+        return runs
+    sources = {name: keys["file"] for name, keys in by_known_names(tables, runs).items()}
+    copies = list(map(copy.copy, runs))
+    for run in copies:
+        run.related = {name: source_of(source) for name, source in sources.items()}
+    return copies
+
+
+def source_of(rows: Any) -> Source:
+    return Path(rows) if isinstance(rows, str | os.PathLike) else as_frame(rows, "Rows")
 
 
 def for_those_that_suit(option: float | None, suits: list[bool]) -> list[float | None]:

@@ -1,5 +1,6 @@
 """A table's size and kind, and the seconds that fitting on it should take, known before any fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,8 +9,14 @@ from harness.recipes.text import MAX_CLASSES, ngrams_per_row
 
 _TALL_ROWS, _MANY_CLASSES = 10_000, 6
 _WIDE_COLUMNS, _WIDE_ROWS_PER_COLUMN = 100, 5  # Wide is at least so many columns, with fewer rows for each.
+_FEWEST_SUMMARIES, _MOST_SUMMARIES = 10, 40
 # Rough seconds of preprocessing, from profiles on two cores.
 _CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS, _SCORE_SECONDS = 1.5e-7, 1e-4, 2e-7, 1.5e-7
+
+
+def summaries_kept(rows: int) -> int:
+    """Return how many of the summaries of events a model reads, on a table of so many rows."""
+    return min(max(round(rows**0.5 / 3), _FEWEST_SUMMARIES), _MOST_SUMMARIES)
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,11 @@ class Shape:
     kinds: frozenset[str]  # Each is a `TableKind`.
 
     @classmethod
-    def of(cls, features: pd.DataFrame, roles: dict[str, str], outputs: int) -> "Shape":
+    def of(
+        cls, features: pd.DataFrame, roles: dict[str, str], outputs: int, candidates: Sequence[str] = ()
+    ) -> "Shape":
+        surplus = set(candidates[summaries_kept(len(features)) :])
+        roles = {name: role for name, role in roles.items() if name not in surplus}
         widths = {"text": 1 + 2 * min(outputs, MAX_CLASSES), "date": 7}
         columns = sum(
             min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)

@@ -27,6 +27,17 @@ class Shuffled:
     high: float
 
 
+@dataclass(frozen=True)
+class Contribution:
+    """How much better a model scores with a related table's columns than without, and its 95% interval."""
+
+    table: str
+    model: str
+    gain: float
+    low: float
+    high: float
+
+
 class Conclusion(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
@@ -42,6 +53,7 @@ class Conclusion(BaseModel):
     proxies: list[Proxy] | None = None  # Of protected columns.
     curve: LearningCurve | None = None
     shuffled: Shuffled | None = None
+    contributions: list[Contribution] = []
     warnings: list[str] = []
     groups: list[dict[str, Any]] | None = None  # Of groups.csv, in a run that no longer has the columns.
 

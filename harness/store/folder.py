@@ -17,8 +17,10 @@ from filelock import FileLock, Timeout
 from harness.base.arrays import Array
 from harness.base.errors import InputError, describe
 from harness.base.shell import command_line
+from harness.base.table_paths import is_in_database, split_table
 from harness.store.log import LOG_FILE, Log
 from harness.store.writing import replace_files, replacing, set_aside, write, writing
+from harness.tables.files.databases import as_parquet
 
 _PAGES = (
     *("leaderboard.md", "leaderboard.csv", "summary.json", "report.html", "submission.csv"),
@@ -105,6 +107,8 @@ class Folder:
 
     def keep(self, source: Path | bytes, name: str) -> str:
         """Copies an input under its content's hash, so that the manifest never names a half-replaced file."""
+        if isinstance(source, Path) and is_in_database(source):
+            source, name = as_parquet(source), "table.parquet"
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
             copy = self.store / "inputs" / _content_hash(stream) / name
             if isinstance(source, bytes) or source.resolve() != copy.resolve():
@@ -159,6 +163,9 @@ def _content_hash(stream: Any) -> str:
 
 def holds_input(file: Path, copy: str) -> bool:
     """Whether the file has the content that `Folder.keep` stored as `copy`."""
+    if split_table(file)[1]:
+        with suppress(InputError, OSError):
+            return _content_hash(io.BytesIO(as_parquet(file))) == Path(copy).parent.name
     if not file.is_file():
         return False
     with file.open("rb") as stream:

@@ -27,7 +27,7 @@ from harness.store.folder import DAMAGE, Folder, holds_input, pack, reading, unp
 from harness.store.inheritance import Inheritance
 from harness.store.targets import load_targets
 from harness.store.writing import write
-from harness.tables.files.cells import find_name, name_key, named
+from harness.tables.files.cells import Origin, find_name, name_key, named
 from harness.tables.parsing.roles import Role
 
 FORMAT = 4  # Of the runs that this release writes.
@@ -98,6 +98,13 @@ class Manifest(BaseModel):
     overhead: Footprint | None = None  # Of reading rows, which every model adds to.
     decisions: list[Decision] = []
     text_model: TextModel | None = None
+    related: dict[str, float] = {}  # By related table, the share of the rows that have a match in it.
+    generated: dict[str, Origin] = {}  # All the columns that were made from those. The models read some.
+
+    @property
+    def advancing(self) -> list[str]:
+        """The columns that are expected to be higher in later rows."""
+        return advancing(self.acted_on.time_column, self.generated)
 
     @property
     def acted_on(self) -> Settings:
@@ -126,6 +133,10 @@ class Manifest(BaseModel):
     def save(self, folder: Folder) -> None:
         write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)
         folder.drop_inputs_except(self.copies.values())
+
+
+def advancing(time_column: str | None, generated: dict[str, Origin]) -> list[str]:
+    return [*filter(None, [time_column]), *(name for name, origin in generated.items() if origin.grows)]
 
 
 def holds_inputs(keys: Mapping[str, Any], manifest: Manifest) -> bool:

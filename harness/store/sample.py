@@ -45,11 +45,11 @@ class Sample:
     def random(self) -> pd.DataFrame:
         return self.table.iloc[: self.size]
 
-    def reference(self, features: list[str], time_column: str | None, groups: Array | None) -> Reference:
+    def reference(self, features: list[str], advancing: list[str], groups: Array | None) -> Reference:
         """Return what new rows are compared with. `groups` are those of all training rows."""
         table = self.random[features]
         clusters = None if groups is None else Clusters(table, groups)
-        return Reference(table, [find_name(time_column or "", features)], clusters)
+        return Reference(table, [find_name(name, features) for name in advancing], clusters)
 
     def positions(self, rows: Rows) -> Array:
         """Return those of the out-of-fold predictions, in the first repeat, whose rows are here."""

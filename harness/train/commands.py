@@ -33,9 +33,9 @@ from harness.train.searching import train
 from harness.train.storing import StoredInputs, share, store
 
 _FROM_THE_STORED_TABLE = (
-    "The run's table is read differently now than when it was made, so the search cannot go on. Its final "
-    "models are trained from the table as it was read then. To use the table as it is read now, run `harness "
-    "refit`, or pass --fresh."
+    "The run's table is read differently now than when it was made, or a related table is gone, so the "
+    "search cannot go on. Its final models are trained from the table as it was read then. To use the table "
+    "as it is read now, run `harness refit`, or pass --fresh."
 )
 
 
@@ -204,7 +204,7 @@ def _planned(request: Request, inputs: Inputs, fresh: bool) -> Plan:
             "over there, or name another folder to keep both."
         )
     differences = "; ".join(changes(earlier.identity, inputs.identity)) if earlier else ""
-    if differences and request.repeats:
+    if differences and request.repeats and not request.settings.related:  # Those tables may have changed.
         raise request.read_differently(f"It differs in {differences}.")
     if differences:
         raise InputError(

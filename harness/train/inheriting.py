@@ -10,14 +10,22 @@ import pandas as pd
 
 from harness.base.decision import Decision, keeping
 from harness.base.errors import InputError, listing
-from harness.base.settings import FEATURE_ROLES, ColumnSetting, Settings, as_arguments, with_one_metric
+from harness.base.settings import (
+    FEATURE_ROLES,
+    ColumnSetting,
+    Settings,
+    as_arguments,
+    related_keys,
+    with_one_metric,
+    with_related_paths,
+)
 from harness.base.shell import command_line
 from harness.base.toml_files import checked
 from harness.prepare.families import Plan
 from harness.prepare.inputs import Inputs, read_inputs
 from harness.prepare.location import Flags
-from harness.prepare.request import Request, is_unset, not_undone, question_keys
-from harness.results.stored import StoredRun
+from harness.prepare.request import GONE, Request, is_unset, not_undone, question_keys, with_given_related
+from harness.results.stored import StoredRun, by_known_names
 from harness.stats.resampling import Resamples
 from harness.store.folder import Folder
 from harness.store.inheritance import Inheritance, Member
@@ -57,6 +65,7 @@ def prepare_refit(
             *keys.get("keep", []),
             *checked(Settings, {"keep": flags["keep"]}, "Bad setting").keep,
         ]
+    flags |= _todays_related(earlier, keys, flags)
     settings = checked(
         Settings, with_one_metric(_inferred(manifest, keys | flags) | keys | flags), "Bad setting"
     )
@@ -88,6 +97,13 @@ def prepare_refit(
     return replace(request, inheritance=inheritance), inputs
 
 
+def _todays_related(earlier: StoredRun, keys: Flags, flags: Flags) -> dict[str, Any]:
+    """Return the key `related`. A table that the command does not name is not read from its old path."""
+    given = by_known_names(related_keys(flags.get("related", {})), [earlier])
+    stored = with_related_paths(keys, lambda _: GONE)
+    return with_given_related(stored, {"related": given})
+
+
 def take_over_trials(request: Request, plan: Plan) -> None:
     """Copy the members' stored trials, if their table, folds, files and libraries are all the same."""
     if not (request.origin and request.inheritance):
@@ -115,7 +131,7 @@ def _still_applying(
     manifest: Manifest, cells: Cells, settings: Settings, dropped: list[str]
 ) -> Iterator[Decision]:
     """Yield the earlier run's decisions that the new table and the refit's own flags leave standing."""
-    header = manifest.identity["columns"]
+    header = _own_columns(manifest)
     for each in manifest.decisions:
         column = each.column or manifest.target
         is_undone = (
@@ -136,11 +152,15 @@ def _still_applying(
             yield each
 
 
+def _own_columns(manifest: Manifest) -> list[str]:
+    return [name for name in manifest.identity["columns"] if name not in manifest.generated]
+
+
 def _same_columns(
     earlier: StoredRun, settings: Settings, cells: Cells, dropped: list[str]
 ) -> tuple[Settings, list[str]]:
     """Return the settings under which the same columns are features, and the new columns, which are not."""
-    roles, header = earlier.manifest.roles, earlier.manifest.identity["columns"]
+    roles, header = earlier.manifest.roles, _own_columns(earlier.manifest)
     dropped = named(dropped, [*roles, *cells.frame.columns])
     gone = [name for name in header if not cells.find(name)]
     if needed := [
@@ -152,7 +172,16 @@ def _same_columns(
             f"{cells.source} lacks the column {listing(needed)}, which the models use. Add it or, to refit "
             f"without it, name it with --drop. The header has {listing(cells.frame.columns, 20)}."
         )
-    known = {cells.find(name) for name in [*header, *settings.other_targets, *settings.columns, *dropped]}
+    known = {
+        cells.find(name)
+        for name in [
+            *header,
+            *earlier.manifest.generated,
+            *settings.other_targets,
+            *settings.columns,
+            *dropped,
+        ]
+    }
     new = [name for name in cells.frame.columns if name not in known and name not in cells.nameless]
     ignored = [
         name

@@ -1,4 +1,4 @@
-"""Prepares a run's constraints: the columns that its final models read, and what workers check them by."""
+"""Settles the columns that a run's final models read, and what workers check its constraints by."""
 
 import pickle
 import warnings
@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.base.errors import InputError
 from harness.base.settings import NUMBER_ROLES
-from harness.fitting.choosing import choose_columns
+from harness.fitting.choosing import choose_columns, choose_summaries
 from harness.fitting.footprints import footprint_of
 from harness.fitting.table import Limits
 from harness.model.assembly import ReadRows
@@ -18,11 +18,13 @@ from harness.prepare.inputs import Inputs
 from harness.question.constraints import Footprint
 from harness.stats.drift import Reference
 from harness.tables.dataset.dataset import Dataset
+from harness.tables.dataset.lineage import needed_by
 from harness.tables.dataset.restricting import narrowed, sources_of, sweeps
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import NOT_CHOSEN, Role
 
 _WRAPPING = 0.002  # Megabytes for the pipeline around the parser and the members.
+_ONLY_DERIVED_FROM = Role("drop", "a summary that only the features file reads")
 _TIMED_COLUMNS = 300  # A wider table's time is scaled from so many, since one call can take a second.
 
 
@@ -45,7 +47,9 @@ class Reading:
 def final_reading(inputs: Inputs) -> Reading:
     data, most = inputs.data, inputs.data.constraints.max_columns
     swept = sweeps(data.parser, data.raw, data.features, data.constraints.monotone)
-    limits = Limits(sweeps=swept, ordered=_ordered_levels(data))
+    limits = replace(inputs.table.limits, sweeps=swept, ordered=_ordered_levels(data))
+    if data.candidates and not most:
+        return _with_chosen_summaries(inputs, limits)
     if not most:
         return Reading(data.parser, data.roles, limits)
     sources = sources_of(data.parser, data.raw)
@@ -60,7 +64,31 @@ def final_reading(inputs: Inputs) -> Reading:
     parser = narrowed(data.parser, chosen, sources)
     others = [name for name in data.header if name not in parser.needed and name not in parser.optional]
     parser = replace(parser, optional=(*parser.optional, *others))
+    roles = {
+        name: role for name, role in roles.items() if name in parser.names or name not in data.candidates
+    }
     return Reading(parser, roles, replace(limits, sources=sources, final_columns=chosen))
+
+
+def _with_chosen_summaries(inputs: Inputs, limits: Limits) -> Reading:
+    """The other summaries are never made again, unless the features file needs them."""
+    data, parser = inputs.data, inputs.data.parser
+    chosen = choose_summaries(
+        data.features, inputs.rows, np.arange(len(data.y)), data.candidates, inputs.settings.seed
+    )
+    others = set(data.candidates) - set(chosen)
+    unread = others - needed_by(parser.features, data.raw, others, chosen)
+    parser = replace(
+        parser,
+        roles={name: role for name, role in parser.roles.items() if name not in others},
+        columns=[column for column in parser.columns if column.name not in unread],
+        levels={name: levels for name, levels in (parser.levels or {}).items() if name not in others},
+    )
+    if parser.example_rows is not None:
+        parser = replace(parser, example_rows=parser.example_rows.drop(columns=list(unread)))
+    roles = data.roles | dict.fromkeys(others, _ONLY_DERIVED_FROM)
+    roles = {name: role for name, role in roles.items() if name not in unread}
+    return Reading(parser, roles, replace(limits, final_columns=chosen))
 
 
 def _ordered_levels(data: Dataset) -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from harness.report.render.text import say
 from harness.store import trials
 from harness.store.fold_models import FoldModels
 from harness.store.log import Log
-from harness.train import shuffled
+from harness.train import contributions, shuffled
 from harness.train.final_fits import FinalFitter
 from harness.train.finalizing import conclude
 from harness.train.search.final_fit_cost import FinalFitCost
@@ -68,8 +68,9 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     )
     start_up = time.monotonic() - started
     shuffled_seconds = shuffled.seconds_for(stored.manifest, request.pace)
+    related_seconds = contributions.seconds_for(stored.manifest, request.pace)
     timed = (
-        ByTime(deadline - shuffled_seconds, final_cost, stored.shape, start_up=start_up)
+        ByTime(deadline - shuffled_seconds - related_seconds, final_cost, stored.shape, start_up=start_up)
         if settings.time
         else None
     )
@@ -93,7 +94,11 @@ def train(request: Request, stored: StoredInputs, plan: Plan, executor: Executor
     successes = {each.family.name: each.successes for each in families}
     searched = sum(len(each.trials) for each in families) > stored_trials
     unblended = timed.too_slow_to_blend(families) if timed else set()
+    added = stored.earlier.contributions if stored.earlier and not searched else []
+    if related_seconds and not added:
+        added = contributions.measure_contributions(fitter, successes, related_seconds)
     conclusion = conclude(fitter, successes, unblended, searched, shuffled_seconds)
+    conclusion.contributions = added
     needed = stored.earlier.time_needed if stored.earlier else {}
     if timed:
         searching = timed.time_needed(families, executor.slots)

@@ -22,8 +22,8 @@ _ROWS = 1_000  # So many are predicted, in as many folds as that takes.
 
 
 def seconds_for(manifest: Manifest, budget: float | None) -> float:
-    """Return 0 if no decision chose the run's folds."""
-    if not any(each.is_of_folds for each in manifest.decisions):
+    """Return 0 if no decision chose the run's folds. Shuffled rows would share related events too."""
+    if manifest.related or not any(each.is_of_folds for each in manifest.decisions):
         return 0.0
     return _TIME_SHARE * budget if budget else math.inf
 

@@ -26,7 +26,7 @@ from harness.store import trials
 from harness.store.conclusion import Conclusion, load_conclusion
 from harness.store.embeddings import keep_embedded, keep_encoder, load_embedded
 from harness.store.folder import Folder
-from harness.store.manifest import Manifest, RowNames, keep_arrays, load_manifest, row_arrays
+from harness.store.manifest import Manifest, RowNames, advancing, keep_arrays, load_manifest, row_arrays
 from harness.store.sample import Sample
 from harness.store.table import keep_table
 from harness.store.writing import writing
@@ -67,7 +67,10 @@ def store(request: Request, inputs: Inputs, plan: Plan, fresh: bool) -> tuple[Tr
         folder.publish({})
     reading = final_reading(inputs)
     table = replace(inputs.table, limits=reading.limits)
-    features, slices = table.features, inputs.data.slices
+    features = table.features.drop(
+        columns=[name for name in inputs.data.candidates if name not in reading.roles]
+    )
+    slices = inputs.data.slices
     sample = Sample.of(features.join(slices[slices.columns.difference(features.columns)]), inputs.rows)
     manifest = _manifest(request, inputs, plan, sample, reading, overhead)
     manifest.copies.update(_copies(folder, inputs, table, sample, reading))
@@ -93,7 +96,7 @@ def share_problem(
         seed=request.settings.seed,
         families=plan.families,
         # A fold's model reads that fold's choice of columns, and so cannot stand in for a final one.
-        keep_from=KEEP_FROM * pace if pace and not table.constraints.max_columns else float("inf"),
+        keep_from=KEEP_FROM * pace if pace and not table.limits.final_columns else float("inf"),
         train_rows=train_rows(table.shape, pace),
         samples_are_tables=samples_are_tables,
         embedded=_embedded(request, table, executor.slots),
@@ -137,6 +140,8 @@ def _copies(
         "parser": folder.keep(pickle.dumps(reading.parser), "parser.pkl"),
         "example": folder.keep(example.model_dump_json().encode(), "example.json"),
     }
+    if inputs.history:
+        copies["history"] = folder.keep(pickle.dumps(inputs.history), "history.pkl")
     if table.encoder:
         copies["encoder"] = keep_encoder(folder, table.encoder)
     if len(data.protected.columns):
@@ -144,7 +149,9 @@ def _copies(
     if test:
         copies["test_rows"] = keep_arrays(folder, "test_rows", vars(test.rows) | {"hash": test_hash})
     if test and inputs.labels:
-        copies["test_sample"] = Sample.of_test_rows(test.features).keep(folder)
+        copies["test_sample"] = Sample.of_test_rows(
+            test.features[test.features.columns.intersection(list(reading.roles))]
+        ).keep(folder)
         copies["labels"] = keep_arrays(folder, "labels", vars(inputs.labels))
     return copies
 
@@ -153,7 +160,10 @@ def _manifest(
     request: Request, inputs: Inputs, plan: Plan, sample: Sample, reading: Reading, overhead: Footprint | None
 ) -> Manifest:
     data, test, used = inputs.data, inputs.test, list(reading.parser.roles)
-    reference = sample.reference(used, inputs.settings.time_column, data.metadata.groups)
+    generated = data.first_cells.generated
+    reference = sample.reference(
+        used, advancing(inputs.settings.time_column, generated), data.metadata.groups
+    )
     versions = {"harness": VERSION, "Python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in ("scikit-learn", "pandas", "numpy", "optuna")}
     for record in plan.records.values():
@@ -182,5 +192,7 @@ def _manifest(
         constraints=data.constraints,
         decisions=inputs.decisions,
         columns=reading.columns,
+        related={name: link.matched for name, link in inputs.history.links.items()} if inputs.history else {},
+        generated=generated,
         overhead=overhead or overhead_of(data, reading.parser, reference),
     )

@@ -8,8 +8,8 @@ from harness.base.arrays import Array
 from harness.base.decision import Decision
 from harness.kinds.classes import Classes
 from harness.tables.decisions.case import Case
-from harness.tables.decisions.names import vocabulary, words
 from harness.tables.levels import normal_scores
+from harness.tables.parsing.names import vocabulary, words
 
 DOMINANT = 0.9  # From this share of the rows on, always predicting one class is hard to beat by accuracy.
 _MANY, _MIN_ROWS = 6, 40  # Fewer values are often grades or codes, and must look like counts.

@@ -32,6 +32,7 @@ def model_card(
     outputs: Iterable[object],
     outside: list[str],
     level: float | None,
+    sql_file: str,
 ) -> Iterator[Block]:
     """`inputs` lists the columns that the model reads, by what they hold; `outside`, the files it needs."""
     goal, (entry, standing) = summary.goal, next(row for row in summary.ranked if row[0].name == name)
@@ -74,6 +75,13 @@ def model_card(
     yield Heading("Input and output")
     yield "It takes the table's own columns, with gaps and unseen categories unless a schema forbids them."
     yield Bullets([f"{kind}: {quoted(listing(names, 30))}" for kind, names in inputs.items()])
+    if summary.manifest.generated.keys() & set(summary.manifest.columns):
+        yield (
+            f"Some of these columns are made from related tables, and a request must bring them. {sql_file} "
+            "in this folder makes them in DuckDB, from a table named `rows` and the related tables under "
+            f"their own names ({quoted(listing(summary.manifest.related))}). "
+            "`harness features` makes them too."
+        )
     yield f"It returns {quoted(listing(outputs, 30))}."
     if level is not None:
         yield (

@@ -32,7 +32,10 @@ def reading(
     warnings: list[str],
 ) -> str:
     goal, roles = data.target.goal, dict(data.roles)
-    lines = [f"Training table: {count(len(data.y), 'row')}, {count(len(data.parser.roles), 'feature')}"]
+    features = count(len(data.parser.roles) - len(data.candidates), "feature")
+    lines = [f"Training table: {count(len(data.y), 'row')}, {features}"]
+    if data.candidates:
+        lines.append(f"Summaries of events, to choose from in each fold: {len(data.candidates):,}")
     if test_rows:
         lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
     lines.append(f"Task: {wording_of(goal).task(data.parser.target)} ({data.target.reason})")
@@ -47,7 +50,7 @@ def reading(
         [
             "\n".join(lines),
             Bullets(decision_lines(decisions)),
-            roles_table(roles),
+            roles_table({name: role for name, role in roles.items() if name not in data.candidates}),
             Bullets(list(map(quoted, messages))),
         ]
     )

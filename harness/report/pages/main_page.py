@@ -14,6 +14,7 @@ from harness.report.sections import (
     leaderboard,
     learning,
     printed,
+    related,
     validation,
     verdict,
 )
@@ -38,7 +39,13 @@ def report(summary: Summary) -> Iterator[Block]:
         yield Box("warnings", "Warnings", [Bullets([quoted(warning) for warning in warnings])])
     if decisions or warnings:
         yield "**About this result**"  # Or Markdown would join the two lists.
-    yield Bullets([*verdict.facts(summary), *_submission(summary, link("submission.csv", "submission.csv"))])
+    yield Bullets(
+        [
+            *verdict.facts(summary),
+            *related.facts(summary),
+            *_submission(summary, link("submission.csv", "submission.csv")),
+        ]
+    )
     yield from leaderboard.leaders(summary)
     if entry := printed.printed_entry(summary):
         yield from printed.whole_model(summary, entry, is_drawn=True)
@@ -50,6 +57,7 @@ def report(summary: Summary) -> Iterator[Block]:
             summary.conclusion.proxies,
         )
     if summary.has_model:
+        yield from related.sections(summary)
         yield from learning.sections(summary)
         yield from summary.wording.sections(summary)
         yield Heading(f"Errors of {called(summary.entries[0].name)}")
@@ -75,7 +83,7 @@ def report(summary: Summary) -> Iterator[Block]:
 
 
 def for_terminal(summary: Summary, has_files: bool = True) -> str:
-    folder, facts = summary.folder.path, list(verdict.facts(summary))
+    folder, facts = summary.folder.path, [*verdict.facts(summary), *related.facts(summary)]
     ending = (
         f"Scores are {direction(summary.goal)}. `estimate` is the score to expect on new rows.\n`cv` is the "
         "best cross-validation score and `train` the score on the training rows: both flatter a model."

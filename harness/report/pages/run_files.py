@@ -13,7 +13,7 @@ from harness.report.render.content import link
 from harness.report.render.csv import csv_text
 from harness.report.render.html import html, svg
 from harness.report.render.markdown import markdown, pictures
-from harness.report.sections import learning, printed
+from harness.report.sections import learning, printed, related
 from harness.report.sections.warnings import warnings_of
 from harness.report.summary import Entry, Summary
 
@@ -47,6 +47,7 @@ def verdict(summary: Summary) -> dict[str, Any]:
         **summary.wording.summary_keys(summary),
         "rows": len(summary.rows.y),
         "columns": summary.manifest.columns,
+        **({"related": related.records(summary)} if summary.manifest.related else {}),
         "constraints": summary.manifest.constraints.flags,
         "constraint_cost": free and dict(zip(("cost", "low", "high"), free.cost, strict=True)),
         "weighted": goal.weighted,

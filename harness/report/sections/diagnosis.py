@@ -54,9 +54,8 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
     if len(found.losses) > most:
         rest = f"{link('importance.csv', 'importance.csv')} has the rest"
         notes.append(f"These are the {most} most important of {len(found.losses):,} columns. {rest}.")
-    if made := [
-        name for name in islice(found.losses, most) if name not in summary.manifest.identity["columns"]
-    ]:
+    given = {*summary.manifest.identity["columns"], *summary.manifest.generated}
+    if made := [name for name in islice(found.losses, most) if name not in given]:
         notes.append(f'The features file makes {quoted(listing(made, most))}: see "How the data was read".')
     yield Bullets(notes)
 

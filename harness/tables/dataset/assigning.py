@@ -6,10 +6,11 @@ import pandas as pd
 
 from harness.base.errors import InputError
 from harness.base.settings import ColumnSetting, DataSettings, Settings
-from harness.tables.files.cells import Cells, find_name, named, require_name
+from harness.tables.files.cells import Cells, find_name, is_text, named, require_name
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import (
     DECLARED,
+    EVENT_KEY,
     MAX_CATEGORIES,
     NAMELESS,
     OWN_CODES,
@@ -41,6 +42,7 @@ def fixed_roles(
         for name in (settings.weight, settings.time_column, settings.exposure, *settings.columns, *kept)
         if name
     }
+    taken |= cells.generated.keys()
     ids = infer_ids(cells, [name for name in names if name not in fixed and name not in taken])
     hinted = [name for name in map(cells.find, id_hints) if name and name != target]
     if settings.id or hinted:
@@ -122,10 +124,15 @@ def all_roles(
             roles[name] = Role("continuous", "times, in days")
         elif name not in table:
             roles[name] = Role("drop", "removed by the features file")
+        elif name in cells.summaries:
+            role = "categorical" if is_text(table[name]) else "continuous"
+            roles[name] = Role(role, f"a summary of {cells.summaries[name]}")
         else:
             roles[name] = infer_role(name, table[name], name in booleans)
+            if name in cells.event_keys and roles[name].name not in ("categorical", "discrete", "date"):
+                roles[name] = EVENT_KEY
     for stated in named(settings.keep, [*names, *settings.other_targets]):
         name = require_name(stated, [*names, *settings.other_targets], "a column to keep", cells.source)
-        if roles.get(name) == OWN_CODES:
+        if roles.get(name) in (OWN_CODES, EVENT_KEY):
             roles[name] = Role("high_cardinality", "named by --keep")
     return roles

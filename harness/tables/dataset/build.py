@@ -146,7 +146,7 @@ def _dataset(
     return Dataset(
         parser=parser,
         target=target,
-        header=[name for name in cells.frame.columns if name not in cells.nameless],
+        header=[name for name in cells.frame.columns if name not in (*cells.nameless, *cells.summaries)],
         raw=parsed.raw,
         features=features,
         roles=roles,
@@ -158,7 +158,22 @@ def _dataset(
         protected=protected_columns(parser, cells, table).reset_index(drop=True),
         constraints=constraints,
         first_cells=replace(cells, frame=cells.frame.take(np.arange(min(CANDIDATES, len(cells.frame))))),
+        candidates=_candidates(cells, used, settings),
+        opened_files=parsed.opened_files,
     )
+
+
+def _candidates(cells: Cells, used: dict[str, str], settings: DataSettings) -> list[str]:
+    """A summary that the user names is a feature in any case."""
+    stated = [
+        *settings.keep,
+        *settings.slices,
+        *settings.monotone,
+        *settings.columns,
+        settings.exposure or "",
+    ]
+    kept = set(map(cells.find, named(stated, list(cells.summaries))))
+    return [name for name in cells.summaries if name in used and name not in kept]
 
 
 def _with_protected(parser: TableParser, roles: dict[str, Role]) -> TableParser:

@@ -13,6 +13,12 @@ from harness.tables.typed.number_cells import holds_numbers
 
 def checked_cells(cells: Cells, checks: Code, settings: Settings, warnings: list[str]) -> Cells:
     """Return the cells under the schema's spelling, once they have passed it."""
+    if cells.generated:  # The schema describes the user's own table.
+        own = replace(cells, frame=cells.frame.drop(columns=list(cells.generated)), generated={})
+        own = checked_cells(own, checks, settings, warnings)
+        return replace(
+            own, frame=own.frame.join(cells.frame[list(cells.generated)]), generated=cells.generated
+        )
     written = schema.written_schema(checks)
     declared = schema.declared_columns(cells, written)
     found = {cells.find(name): name for name in declared if cells.find(name)}

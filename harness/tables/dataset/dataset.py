@@ -22,7 +22,7 @@ from harness.tables.typed.columns import Column
 class Dataset:
     parser: TableParser
     target: Target
-    header: list[str]
+    header: list[str]  # With the columns that were looked up in related tables, and without summaries.
     raw: pd.DataFrame  # The parsed columns, before the features file.
     features: pd.DataFrame
     roles: dict[str, Role]  # Every column, used or not.
@@ -34,7 +34,14 @@ class Dataset:
     protected: pd.DataFrame
     constraints: Constraints
     first_cells: Cells  # The first rows, as they were written.
+    candidates: list[str]  # The summaries of events that each fold chooses among.
+    opened_files: list[str]  # By the features file.
     numbers: Array | None = None  # Each row's place among those with a target, if some of those weigh 0.
+
+    @property
+    def origins(self) -> dict[str, tuple[str, ...]]:
+        """By generated column, the related tables that it needs."""
+        return {name: origin.tables for name, origin in self.first_cells.generated.items()}
 
     @property
     def y(self) -> Array:

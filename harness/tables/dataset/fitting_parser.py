@@ -9,7 +9,7 @@ from harness.base.settings import DataSettings
 from harness.base.usercode import Code
 from harness.tables.dataset.assigning import declared_columns
 from harness.tables.dataset.dataset import Settled
-from harness.tables.files.cells import TEXT, Cells, as_text, named
+from harness.tables.files.cells import TEXT, Cells, as_text, is_text, named
 from harness.tables.parsing.derive import check_row_by_row, first_derive
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role
@@ -25,6 +25,7 @@ class Parsed:
     raw: pd.DataFrame
     derived: pd.DataFrame
     warnings: list[str]
+    opened_files: list[str]  # By the features file.
 
 
 def parse(
@@ -43,15 +44,16 @@ def parse(
     ids = as_text(cells.frame[id_name]) if id_name and features else None
     id_is_number = ids is not None and bool(ids.str.fullmatch(r"(0|[1-9]\d{0,14})").all())
     parser = TableParser(target, id_name, columns, settings.dialect, features, checks, id_is_number)
+    parser = replace(parser, generated=tuple(cells.generated))
     parser, raw = parser.fit(cells, warnings, settled.raw)
-    derived = raw
+    derived, opened = raw, list[str]()
     if features:
-        features, derived = first_derive(features, raw, cells.notes)
+        features, derived, opened = first_derive(features, raw, cells.notes)
         check_row_by_row(features, raw, derived)
         if target in derived:
             raise InputError(f"{features.path}: derive makes a column named as the target. Rename it.")
         parser = replace(parser, features=features, example_rows=raw.loc[raw.count(axis=1).nlargest(5).index])
-    return Parsed(cells, parser, fixed, raw, derived, warnings)
+    return Parsed(cells, parser, fixed, raw, derived, warnings, opened)
 
 
 def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settled: Settled) -> list[Column]:
@@ -67,11 +69,13 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settl
         elif role == "id" and name not in needed:
             columns.append(Column(name, "verbatim"))
         elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
-            if name in plain and name not in declared:
+            if name in cells.summaries and name not in declared:
+                columns.append(Column(name, "text" if is_text(cells.frame[name]) else "number"))
+            elif name in plain and name not in declared:
                 columns.append(Column(name, "number"))
             else:
                 columns.append(infer_column(cells, name, declared.get(name), cells.notes))
-    return [with_codes(each, settings) for each in columns]
+    return [each if each.name in cells.summaries else with_codes(each, settings) for each in columns]
 
 
 def converted(

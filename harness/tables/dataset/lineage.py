@@ -1,6 +1,7 @@
 """Finds which of the table's columns each feature is made from, by changing them and deriving again."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,19 @@ def _changed(code: Code, rows: pd.DataFrame, before: pd.DataFrame, raw: pd.DataF
     except InputError:  # It refuses rows that make no sense, so any column that it makes may depend on them.
         return set(before.columns.difference(raw.columns))
     return {str(name) for name in before if name not in after or not same_values(before[name], after[name])}
+
+
+def needed_by(code: Code | None, raw: pd.DataFrame, names: set[str], made: list[str]) -> set[str]:
+    """Return those of `names` without which the features file does not give the columns `made` as it did."""
+    if code is None:
+        return set()
+    before = derive(code, raw)
+    for needed in (set(), {name for name in names if name in code.source}):
+        with suppress(InputError):
+            after = derive(code, raw.drop(columns=list(names - needed)))
+            if all(name in after and same_values(before[name], after[name]) for name in made):
+                return needed
+    return names
 
 
 def steps_of(values: pd.Series) -> Array:

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from harness.base.decision import Decision
 from harness.base.settings import FEATURE_ROLES, DataSettings, with_paths
+from harness.base.toml_files import toml_pair
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import reader_of
 from harness.tables.parsing.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX
+from harness.tables.related.plan import Link, related_lines
 
 _HEADING = """\
 # How harness reads this table. Edit it, then run: harness all --dataset {name}
@@ -23,11 +23,13 @@ _COLUMNS = f"""
 """
 
 
-def dataset_file(data: Dataset, settings: DataSettings, decisions: list[Decision], path: Path) -> str:
+def dataset_file(
+    data: Dataset, settings: DataSettings, decisions: list[Decision], links: list[Link], path: Path
+) -> str:
     """`settings` hold the decisions, each of which is explained beside its first key."""
     goal = data.target.goal
     keys = settings.model_dump(
-        include=set(DataSettings.model_fields) - {"columns", "drop"}, exclude_defaults=True
+        include=set(DataSettings.model_fields) - {"columns", "drop", "related"}, exclude_defaults=True
     )
 
     def relative(file: Path) -> str:
@@ -54,20 +56,23 @@ def dataset_file(data: Dataset, settings: DataSettings, decisions: list[Decision
     stated = {name.casefold(): setting for name, setting in settings.columns.items()}
     columns = []
     for name, role in data.roles.items():
-        if role.name in (*FEATURE_ROLES, "drop") and role not in (NAMELESS, SAVED_INDEX, AGAINST_SIGN):
+        if (
+            name not in data.candidates
+            and role.name in (*FEATURE_ROLES, "drop")
+            and role not in (NAMELESS, SAVED_INDEX, AGAINST_SIGN)
+        ):
             setting = stated.get(name.casefold())
             details = setting.model_dump(exclude_defaults=True) if setting else {}
             value = {**details, "role": role.name} if details.keys() - {"role"} else role.name
             columns.append(_line(name, value, reasons[name]))
+    by_name = {link.name: link for link in links}
+    for name, related in settings.related.items():
+        found = {"on": by_name[name].on, "time": by_name[name].time} if name in by_name else {}
+        stated_keys = related.model_dump(exclude_defaults=True) | {"file": relative(related.file)}
+        lines.append(f"\n{related_lines(name, stated_keys | found)}")
     return _HEADING.format(name=path.name) + "".join(lines) + _COLUMNS + "".join(columns)
 
 
 def _line(key: str, value: Any, comment: str | None) -> str:
-    text = _pair(key, value)
+    text = toml_pair(key, value)
     return f"{text:<40} # {comment}\n" if comment else text + "\n"
-
-
-def _pair(key: str, value: Any) -> str:
-    if isinstance(value, dict):
-        return _pair(key, 0)[:-1] + "{ " + ", ".join(_pair(*item) for item in value.items()) + " }"
-    return "".join(part.strip() for part in tomli_w.dumps({key: value}).split("\n"))

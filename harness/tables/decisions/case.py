@@ -45,7 +45,7 @@ class Case:
 
     @cached_property
     def _kept(self) -> set[str]:
-        return set(map(name_key, named(self.settings.keep, list(self.data.roles))))
+        return set(map(name_key, [*named(self.settings.keep, list(self.data.roles)), *self.cells.summaries]))
 
     def is_declared(self, name: str) -> bool:
         """Whether the user gave it the role of a feature, or a constraint that says as much."""
@@ -61,7 +61,9 @@ class Case:
 
     @cached_property
     def features(self) -> list[str]:
-        return [name for name, role in self.data.parser.roles.items() if role in FEATURE_ROLES]
+        """Those that may hold a trap. A summary of earlier events is no leak, however much it says."""
+        roles, summaries = self.data.parser.roles, self.cells.summaries
+        return [name for name, role in roles.items() if role in FEATURE_ROLES and name not in summaries]
 
     @cached_property
     def unused(self) -> list[str]:

@@ -10,10 +10,10 @@ from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
 from harness.base.errors import count
 from harness.base.settings import Settings
-from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.files.cells import Cells, find_name, named
 from harness.tables.files.subtotals import find_subtotals
+from harness.tables.parsing import names
 from harness.tables.typed.columns import codes_in
 from harness.tables.typed.dates import SERIAL
 

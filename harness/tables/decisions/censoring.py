@@ -7,8 +7,8 @@ import pandas as pd
 from harness.base.decision import keeping
 from harness.base.errors import InputError
 from harness.tables.decisions.case import Case
-from harness.tables.decisions.names import vocabulary, words
 from harness.tables.files.cells import as_text, label_key
+from harness.tables.parsing.names import vocabulary, words
 
 _SPANS = vocabulary("t time times duration days weeks months years yrs hours cycles tenure week month day")
 _FOLLOW_UPS = vocabulary(

@@ -12,6 +12,7 @@ from harness.tables.dataset.target import Hints, reader_of
 from harness.tables.decisions import cell_values, censoring, holding_out, leaks, row_order
 from harness.tables.decisions.case import Case, sample_rows
 from harness.tables.decisions.entities import find_entities
+from harness.tables.decisions.lookups import dated_lookups
 from harness.tables.files.cells import Cells
 from harness.tables.files.formats import read_table
 from harness.tables.parsing.roles import DECIDED, Role
@@ -48,13 +49,26 @@ def _of_columns_and_folds(case: Case) -> Iterator[Decision]:
 
 
 # Each stage sees the table as the stages before it have decided to read it.
-_STAGES: tuple[Callable[[Case], Iterable[Decision]], ...] = (_of_cells, _of_question, _of_columns_and_folds)
+_STAGES: tuple[Callable[[Case], Iterable[Decision]], ...] = (
+    _of_cells,
+    _of_question,
+    dated_lookups,
+    _of_columns_and_folds,
+)
 
 
-def decide(cells: Cells, settings: Settings, hints: Hints, kept: list[Decision], is_final: bool) -> Decided:
+def decide(
+    cells: Cells,
+    settings: Settings,
+    hints: Hints,
+    kept: list[Decision],
+    is_final: bool,
+    with_generated: Callable[[Cells], Cells] = lambda rows: rows,
+) -> Decided:
     """Return the decisions on a training table, which begin with those `kept` from an earlier run.
 
     With `is_final` that run goes on, so nothing is added. What a new run would decide becomes a warning.
+    `with_generated` gives the test rows the columns that the training rows have from related tables.
     """
     decisions, warnings = list(kept), list[str]()
 
@@ -70,7 +84,9 @@ def decide(cells: Cells, settings: Settings, hints: Hints, kept: list[Decision],
 
     take(cell_values.subtotals(cells, with_decisions(settings, decisions)))
     data = load_dataset(cells, with_decisions(settings, decisions), hints)
-    test = read_table(settings.test, settings.dialect, data.parser.expected) if settings.test else None
+    test = None
+    if settings.test:
+        test = with_generated(read_table(settings.test, settings.dialect, data.parser.expected))
     unlabelled = test and _without_target(test, data)
     pending: list[Decision] = []
     for stage in _STAGES:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.measures import rank_correlation, resemblance, unexplained
 from harness.tables.files.cells import is_text
 from harness.tables.levels import ExplainedVariance, as_numbers, is_category, normal_scores
+from harness.tables.parsing import names
 from harness.tables.typed.dates import holds_dates
 
 _MIN_ROWS, _MAX_BLANK = 40, 0.15

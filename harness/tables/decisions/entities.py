@@ -9,12 +9,12 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import count
-from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.copies import find_copies
 from harness.tables.decisions.measures import Resemblance, resemblance
 from harness.tables.files.cells import as_text, even_sample
 from harness.tables.levels import row_hashes
+from harness.tables.parsing import names
 
 _CLEAR, _MIN_SHARE = 4.0, 0.05  # Of the resemblance of their targets.
 _MIN_PEOPLE, _MIN_IDS = 8, 20

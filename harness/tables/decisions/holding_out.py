@@ -9,10 +9,10 @@ from harness.base.arrays import Array
 from harness.base.decision import SHUFFLE, Decision
 from harness.base.shell import command_line
 from harness.question.folds import FoldPlan
-from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.drift import Drift, find_drift
 from harness.tables.decisions.entities import Entities
+from harness.tables.parsing import names
 
 _TIME, _GROUP, COPIES = "time", "group", "copies"
 

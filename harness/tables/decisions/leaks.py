@@ -10,12 +10,12 @@ import scipy
 from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
 from harness.tables.dataset.target import reader_of
-from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.entities import Entities
 from harness.tables.decisions.measures import correlations, rank_correlation, smoothness, unexplained
 from harness.tables.files.cells import GAP_WORDS, as_text
 from harness.tables.levels import ExplainedVariance, as_numbers, is_category, normal_scores
+from harness.tables.parsing import names
 
 # Shares of the target's variance that a column explains.
 _STRONG, _RESTATES_CLASS, _RESTATES, _EXACT = 0.5, 0.85, 0.98, 0.995

@@ -8,10 +8,10 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
 from harness.base.shell import command_line
-from harness.tables.decisions import names
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.measures import rank_correlation, resemblance, unexplained
 from harness.tables.levels import normal_scores
+from harness.tables.parsing import names
 from harness.tables.parsing.roles import COUNTS_ROWS
 
 _PARTS, _CLEAR, _TREND = 10, 4.0, 0.3

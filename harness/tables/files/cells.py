@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,14 @@ class Expected:
     numeric: Sequence[str] = ()  # Columns in which a word cannot be a value.
 
 
+class Origin(NamedTuple):
+    """Where a generated column comes from."""
+
+    tables: tuple[str, ...]  # Those that lead to its own, which is the last.
+    is_summary: bool  # Of that table's events; or else it is a value that was looked up.
+    grows: bool  # It rises as time passes.
+
+
 @dataclass(frozen=True)
 class Cells:
     """Columns of trimmed text (or, from typed sources, numbers), indexed by their line in the source."""
@@ -62,6 +70,13 @@ class Cells:
     index: str | None = None  # The column that a DataFrame's named index became.
     written_names: list[str] = field(default_factory=list)  # The headers before they were tidied.
     parts: tuple[tuple[int, "Cells"], ...] = ()  # Of stacked files: what is added to its lines, and the file.
+    generated: dict[str, Origin] = field(default_factory=dict)  # The columns from related tables.
+    event_keys: tuple[str, ...] = ()  # The columns by which rows find their events.
+
+    @cached_property
+    def summaries(self) -> dict[str, str]:
+        """By generated column that summarises events, their table."""
+        return {name: origin.tables[-1] for name, origin in self.generated.items() if origin.is_summary}
 
     @property
     def name(self) -> str:

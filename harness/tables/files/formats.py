@@ -1,4 +1,4 @@
-"""The one way in for tables: CSV and its dialects, gzip, zip, Parquet, workbooks and DataFrames."""
+"""The one way in for tables: CSV in any dialect, gzip, zip, Parquet, workbooks, databases and DataFrames."""
 
 import re
 import zipfile
@@ -14,17 +14,19 @@ from python_calamine import CalamineError
 
 from harness.base.errors import InputError, describe, listing
 from harness.base.settings import Dialect
+from harness.base.table_paths import is_in_database
 from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import Cells, Expected, File
+from harness.tables.files.databases import database_frame
 from harness.tables.files.delimited import text_records
 from harness.tables.files.frames import FRAME, frame_cells, parquet_batches
 from harness.tables.files.workbook import workbook_records
 
-_PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
+PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
 _OTHER_FORMATS = re.compile(
     r"\.(xlsb|ods|bz2|xz|zst|7z|rar|tar|tgz|jsonl?|xml|html|arff|pkl|feather|np[yz]|h5|mat|rds|rdata|sav|dta"
-    r"|sas7bdat|db|sqlite|pdf)"
+    r"|sas7bdat|pdf)"
 )
 _DAMAGE = (EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
 
@@ -56,6 +58,9 @@ def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) 
     if isinstance(source, pd.DataFrame):
         yield frame_cells(source, FRAME)
         return
+    if is_in_database(source):
+        yield frame_cells(database_frame(source), str(source))
+        return
     if source.is_fifo() or source.is_char_device():
         raise InputError(f"{source} is a pipe or a device, and a table is read twice. Save it to a file.")
     limit = limits.WORKBOOK_BYTES if source.suffix.lower() in _WORKBOOKS else limits.BYTES
@@ -72,7 +77,7 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.Path:
         each for each in archive.infolist() if not (each.is_dir() or PurePath(each.filename).name[0] == ".")
     ]
     tables = [
-        each for each in files if each.filename.lower().endswith((".csv", ".tsv", *_PARQUET, *_WORKBOOKS))
+        each for each in files if each.filename.lower().endswith((".csv", ".tsv", *PARQUET, *_WORKBOOKS))
     ]
     if len(found := tables or files) != 1:
         names = listing(each.filename for each in found) or "nothing"
@@ -90,7 +95,7 @@ def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[
     start = Cells(pd.DataFrame(), str(path))
     if _OTHER_FORMATS.fullmatch(suffix):
         raise InputError(f"{path}: {suffix[1:].upper()} files are not read. Save it as CSV, Parquet or xlsx.")
-    if suffix in _PARQUET:
+    if suffix in PARQUET:
         return parquet_batches(path)
     if suffix not in _WORKBOOKS:
         return layout.batches(*text_records(path, dialect, expected, start), expected)

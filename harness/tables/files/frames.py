@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from harness.tables.files import layout, limits
 from harness.tables.files.batches import checked, joined
 from harness.tables.files.cells import TEXT, Cells, Expected, File, as_text, is_text, map_values
 
+Source = Path | pd.DataFrame
 FRAME = "the DataFrame"  # What messages call one.
 _EMPTY, _GAP = (pa.scalar(each, pa.large_string()) for each in ("", None))
 # Without these, a gap turns whole numbers into floats, and long ones lose digits.
@@ -24,6 +26,7 @@ _WHOLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.i
 
 
 _BYTES_SHOWN = 10_000
+LARGE_ROWS = 100_000  # From so many, a related table that has types is not turned into cells.
 
 
 def as_frame(table: Any, what: str) -> pd.DataFrame:
@@ -33,6 +36,17 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
         frame: pd.DataFrame = pa.table(table).to_pandas(types_mapper=_WHOLE_TYPES.get)
         return frame
     raise InputError(f"{what} must be a DataFrame with named columns, not {type(table).__name__}.")
+
+
+def large_arrow_table(frame: pd.DataFrame) -> pa.Table | None:
+    """Return None if the table is small, or has a column of mixed types."""
+    if len(frame) < LARGE_ROWS or not frame.columns.is_unique:
+        return None
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    try:
+        return pa.Table.from_pandas(frame.reset_index(levels) if levels else frame, preserve_index=False)
+    except pa.ArrowException:
+        return None
 
 
 def frame_cells(frame: pd.DataFrame, source: str, first_row: int = 1) -> Cells:

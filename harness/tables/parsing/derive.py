@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.base.data_files import MAX_BYTES, MAX_FILES, DataFiles, opened_files
+from harness.base.data_files import MAX_BYTES, MAX_FILES, DataFiles, named_tables, opened_files
 from harness.base.errors import InputError, describe, listing
 from harness.base.usercode import Code
 from harness.tables.files.cells import TEXT, as_text, map_to_text, table_of
@@ -41,30 +41,32 @@ def derive(code: Code, table: pd.DataFrame) -> pd.DataFrame:
     return table_of(columns, table.index)
 
 
-def first_derive(code: Code, table: pd.DataFrame, notes: list[str]) -> tuple[Code, pd.DataFrame]:
-    """Return the code with copies of the data files that it opens, and the training table after `derive`.
+def first_derive(code: Code, table: pd.DataFrame, notes: list[str]) -> tuple[Code, pd.DataFrame, list[str]]:
+    """Return the code with copies of its data files, the training table after `derive`, and those files.
 
     A file that it names by a full path is not copied, since it would go on reading the original.
     """
     with opened_files() as opened:
         derived = derive(code, table)
+    opened = sorted({*opened, *named_tables(code.source, code.path)})
     # A full path may have been made from the place of the code, or of the working folder.
     near = {Path(code.path).resolve().parent, Path.cwd()} if re.search("__file__|cwd", code.source) else set()
     files = [name for name in opened if not Path(name).is_absolute() or near & {*Path(name).parents}]
+    if opened:
+        sys.modules.pop(code.module_name)  # So that a later run in this process sees the files opened again.
     if not files:
-        return code, derived
-    sys.modules.pop(code.module_name)  # So that a later run in this process sees the files opened again.
+        return code, derived, opened
     name, names = Path(code.path).name, listing(Path(file).name for file in files)
     if len(files) <= MAX_FILES and sum(Path(file).stat().st_size for file in files) <= MAX_BYTES:
         with suppress(InputError):
             carrying = replace(code, data=DataFiles.read(files, code.path))
             derived = derive(carrying, table)
             notes.append(f"{name} reads {names}. The model keeps a copy, and predicts with that.")
-            return carrying, derived
+            return carrying, derived, opened
     notes.append(
         f"{name} reads {names}, which the model cannot carry. Predict where those paths lead to them."
     )
-    return code, derived
+    return code, derived, opened
 
 
 def _typed(values: pd.Series) -> pd.Series:

@@ -29,7 +29,7 @@ def read_metadata(
     def column(stated: str, purpose: str) -> pd.Series:
         return table[require_name(stated, table.columns, purpose, cells.source)]
 
-    weights = groups = times = cutoffs = None
+    weights = groups = times = cutoffs = entities = None
     if settings.weight:
         weights = checked_weights(column(settings.weight, "the weight"), cells)
     if settings.group:
@@ -51,12 +51,19 @@ def read_metadata(
         values = column(settings.time_column, "the time column")
         _refuse((values.isna() & (not settings.undated_first)) | is_text(values), cells, "a date or a number")
         times, instants = pd.factorize(values, sort=True)
-        if settings.gap is not None:
-            cutoffs = np.asarray(instants.searchsorted(instants - _gap(settings.gap, values)))[times]
-    elif settings.gap is not None:
-        raise InputError("--gap is a span of time. Name the column that holds the time with --time-column.")
+        if settings.gap is not None or settings.known_after is not None:
+            cutoffs = _cutoffs(instants, values, settings)[times]
+        if cells.event_keys:
+            entities = pd.factorize(cells.frame[cells.find(cells.event_keys[0])], use_na_sentinel=False)[0]
+        elif len(instants) == 2:  # Only one date is scored.
+            entities = np.arange(len(times))
+        if settings.related and len(instants) == 1:  # The time only says which events the rows see.
+            times = cutoffs = None
+    elif not settings.related and (settings.gap is not None or settings.known_after is not None):
+        flag = "--known-after" if settings.gap is None else "--gap"
+        raise InputError(f"{flag} is a span of time. Name the column that holds the time with --time-column.")
     exposures = column(settings.exposure, "the exposure").to_numpy(float) if settings.exposure else None
-    return RowMetadata(weights, groups, times, exposures, cutoffs)
+    return RowMetadata(weights, groups, times, exposures, cutoffs, entities)
 
 
 def _together(table: pd.DataFrame, is_alone: Array) -> Array:
@@ -66,14 +73,23 @@ def _together(table: pd.DataFrame, is_alone: Array) -> Array:
     return np.asarray(pd.factorize(np.where(is_alone, -1 - np.arange(len(codes)), codes))[0])
 
 
-def _gap(span: str, times: pd.Series) -> Any:
+def _cutoffs(instants: pd.Index, times: pd.Series, settings: DataSettings) -> Array:
+    """Return, for each instant, how many instants' outcomes are known when it is predicted."""
+    predicted_at = instants - span_in(settings.gap or "0", "--gap", times)
+    known_from = predicted_at - span_in(settings.known_after or "0", "--known-after", times)
+    return np.asarray(
+        np.minimum(instants.searchsorted(predicted_at), instants.searchsorted(known_from, "right"))
+    )
+
+
+def span_in(span: str, flag: str, times: pd.Series) -> Any:
     """Return the span in the terms of the time column."""
     size, unit = read_span(span)
     if times.dtype.kind == "M" and size and not unit:
-        raise InputError(f"{times.name!r} holds dates, so --gap needs a unit, as in {size:g}d for days.")
+        raise InputError(f"{times.name!r} holds dates, so {flag} needs a unit, as in {size:g}d for days.")
     if times.dtype.kind != "M" and unit:
         raise InputError(
-            f"{times.name!r} holds numbers, so give --gap as a plain number, in that column's unit."
+            f"{times.name!r} holds numbers, so give {flag} as a plain number, in that column's unit."
         )
     return np.timedelta64(round(size * unit * 1e6), "us") if times.dtype.kind == "M" else size
 

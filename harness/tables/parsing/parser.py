@@ -65,6 +65,7 @@ class TableParser:
     # `derive` gets these columns within their training range, where what it makes of them is monotone.
     bounds: tuple[tuple[str, float, float], ...] = ()
     has_subtotals: bool = False  # The training table had some. Among new rows, they are not scored.
+    generated: tuple[str, ...] = ()  # The columns that come from related tables.
 
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
@@ -91,7 +92,8 @@ class TableParser:
     def expected(self) -> Expected:
         """What is known of a table of new rows."""
         numeric = [column.name for column in self.columns if column.kind in ("number", "date", "boolean")]
-        return Expected(self.names, True, self.encoding, self.separator, self.id, numeric)
+        names = [name for name in self.names if name not in self.generated]
+        return Expected(names, True, self.encoding, self.separator, self.id, numeric)
 
     def ids(self, cells: Cells) -> pd.Series | None:
         name = self.id and cells.find(self.id)
@@ -169,7 +171,8 @@ class TableParser:
 
     def _check(self, cells: Cells) -> None:
         if self.checks:
-            unlabelled = replace(cells, frame=cells.frame.drop(columns=cells.find(self.target) or []))
+            unchecked = filter(None, map(cells.find, [self.target, *self.generated]))
+            unlabelled = replace(cells, frame=cells.frame.drop(columns=list(unchecked)))
             written = schema.written_schema(self.checks)
             optional = [self.target, self.id or "", *self.other_targets, *self.optional]
             schema.check_written(unlabelled, written, self.dialect.decimal, optional, self.columns)
