@@ -26,12 +26,9 @@ SECONDS = 60
 
 def lightgbm_error(task, columns):
     """Returns default LightGBM's test error, on the rows' own columns and these."""
-    key = next(iter(task.related.values()))["on"]
-    own = task.rows.drop(columns=["y", task.time])
-    own = own.loc[:, own.nunique() < 200].join(
-        own.select_dtypes(float).drop(columns=key, errors="ignore"), rsuffix="_"
-    )
-    table = pd.concat([own.loc[:, ~own.columns.str.endswith("_")], columns], axis=1, ignore_index=True)
+    own = task.rows.drop(columns="y")
+    own = own.loc[:, [each.dtype.kind != "M" and each.nunique() < 250 for _, each in own.items()]]
+    table = pd.concat([own, columns], axis=1, ignore_index=True)
     table = table.apply(lambda each: each.astype(float if each.dtype.kind in "fiub" else "category"))
     table.columns = [f"x{place}" for place in table.columns]
     model = (LGBMRegressor if task.metric == "rmse" else LGBMClassifier)(verbose=-1)
@@ -133,6 +130,68 @@ def _deep_features(task):
     return pd.concat(parts, axis=1)
 
 
+def shop(seed):
+    """Returns training rows, later rows, all orders and the metric, for a shop of a random kind."""
+    random, start = np.random.default_rng(seed), pd.Timestamp("2023-01-01")
+    customers, dates = random.choice([150, 400, 1_000]), random.choice([2, 3, 6, 12])
+    every, ahead = random.choice([7, 14, 30]), random.choice([14, 30, 60])
+    dates = max(dates, 2 + 2 * ahead // every) if ahead > every else dates
+    days = 180 + every * dates + 2 * ahead + every
+    # Each customer's rate of orders wanders, and some customers leave for good.
+    wander = np.cumsum(random.normal(0, random.choice([0.01, 0.04]), (customers, days)), axis=1)
+    season = random.choice([0, 0.2]) * np.sin(np.arange(days) / 58 + random.uniform(0, 6))
+    rates = random.gamma(1.5, 0.04, (customers, 1)) * np.exp(wander + season)
+    rates *= np.arange(days) < random.exponential(4 * days, (customers, 1))
+    who, day = np.nonzero(random.random(rates.shape) < rates)
+    moment = day + random.choice([0, 1]) * random.random(len(day))
+    amount = (random.gamma(4, 8, customers)[who] * random.gamma(5, 0.2, len(who))).round(2)
+    orders = pd.DataFrame({"customer_id": who, "ordered": start + pd.to_timedelta(moment, "D").round("s")})
+    orders = orders.assign(amount=amount, channel=random.choice(["web", "shop"], len(who)))
+    metric, age = random.choice(["roc_auc", "rmse", "log_loss"]), random.integers(18, 80, customers)
+    jitter, parts = random.choice([1, every], p=[0.7, 0.3]), []
+    # The later rows come once the last training rows' outcomes are known.
+    for first in [*(180 + every * np.arange(dates)), 180 + every * dates + ahead]:
+        at = first + random.integers(jitter, size=customers)
+        spent = np.bincount(who, amount * ((moment >= at[who]) & (moment < at[who] + ahead)), customers)
+        y = spent.round(2) if metric == "rmse" else (spent == 0) * 1
+        date = start + pd.to_timedelta(at, "D")
+        parts.append(pd.DataFrame({"customer_id": np.arange(customers), "date": date, "age": age, "y": y}))
+    return pd.concat(parts[:-1]), parts[-1], orders, metric
+
+
+def _made_up(seed):
+    from traps import quietly
+
+    import harness
+
+    train, later, orders, metric = shop(seed)
+    with quietly():
+        flags = {"related": {"orders": orders}, "metric": metric}
+        run = harness.compare(train, "y", models="ridge,lightgbm", trials=1, jobs=1, **flags)
+        stated, checked = run.summary, run.check(later, related=flags["related"])
+    low, score, high = (checked[key] for key in ("expected_low", "score", "expected_high"))
+    return {
+        "seed": seed,
+        "metric": metric,
+        "dates": train.date.nunique(),
+        "decisions": " ".join(each["kind"] for each in stated["decisions"]),
+        "estimate": stated["estimate"],
+        "later": score,
+        "in range": low <= score <= high,
+        "too good": score > high if stated["lower_is_better"] else score < low,
+        "in interval": stated["estimate_low"] <= score <= stated["estimate_high"],
+    }
+
+
+def made_up(first=0, tasks=100):
+    from joblib import Parallel, delayed
+
+    seeds = range(int(first), int(first) + int(tasks))
+    table = pd.DataFrame(Parallel(-1)(map(delayed(_made_up), seeds)))
+    print(table[~table["in range"]].to_markdown(index=False, floatfmt=".3f"))
+    print(table[["in range", "too good", "in interval"]].sum().to_markdown(), table.decisions.value_counts())
+
+
 def write_large(folder, events, customers=200_000):
     """Writes two years of orders in no order, and each customer's row at a date of its own."""
     import pyarrow as pa
@@ -169,4 +228,6 @@ def large(folder, *millions):
 
 
 if __name__ == "__main__":
-    {"public": public, "featuretools": featuretools, "large": large}[sys.argv[1]](*sys.argv[2:])
+    {"public": public, "featuretools": featuretools, "made-up": made_up, "large": large}[sys.argv[1]](
+        *sys.argv[2:]
+    )

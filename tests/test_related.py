@@ -52,6 +52,7 @@ def test_from_the_command_line(cli):
     assert pd.read_csv("p.csv").iloc[:, -1].tolist() == pytest.approx(
         run.predict_proba(NEW, related=TODAY)[:, 1]
     )
+    assert pd.read_csv("p.csv").customer_id.equals(NEW.customer_id)
     cli("features new.csv --related orders.csv --to f.csv --out run")
     cli("predict f.csv --to again.csv --out run")
     assert pd.read_csv("again.csv").equals(pd.read_csv("p.csv"))

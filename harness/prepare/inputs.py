@@ -201,7 +201,7 @@ def _test_set(
         if settings.id:
             raise InputError(f"{cells.source} lacks the id column {parser.id!r}. Add it, or leave out --id.")
         ids = pd.Series(np.arange(1, len(features) + 1)).astype(TEXT)
-    elif repeats := int(ids.duplicated().sum()):
+    elif parser.id not in cells.event_keys and (repeats := int(ids.duplicated().sum())):
         warnings.append(f"The test file repeats {count(repeats, 'id')}. Each row is still submitted.")
     in_file = ids.to_numpy(object)
     if sample:

@@ -14,14 +14,13 @@ from harness.store.conclusion import Contribution
 from harness.store.manifest import Manifest
 from harness.train.final_fits import FinalFitter
 
-_TIME_SHARE = 0.06  # Of a time budget.
-_UNTIMED_SECONDS = 10.0
+_SHARE_EACH, _MOST_SHARE = 0.025, 0.1  # Of a time budget, for one table and for all.
 
 
 def seconds_for(manifest: Manifest, budget: float | None) -> float:
     if not manifest.related:
         return 0.0
-    return _TIME_SHARE * budget if budget else _UNTIMED_SECONDS
+    return min(_SHARE_EACH * len(manifest.related), _MOST_SHARE) * budget if budget else math.inf
 
 
 def measure_contributions(
@@ -40,11 +39,12 @@ def measure_contributions(
     rounds = math.ceil(len(manifest.related) / fitter.executor.slots)
 
     def cost(trial: Trial) -> float:
-        return rounds * (trial.seconds + trial.timings.recipe * rows.fits_per_trial)
+        preparing = trial.timings.recipe * rows.fits_per_trial + trial.timings.row * len(rows.predicted)
+        return rounds * (trial.seconds + preparing)
 
-    affordable = [trial for trial in firsts if cost(trial) <= seconds or not fitter.is_timed]
+    affordable = [trial for trial in firsts if cost(trial) <= seconds]
     model = max(affordable or [min(firsts, key=cost)], key=lambda trial: rows.goal.metric.sign * trial.cv)
-    limit = min(fitter.limit, 3 * max(seconds, cost(model))) if fitter.is_timed else fitter.limit
+    limit = min(fitter.limit, 3 * max(seconds, cost(model)))
     calls = {}
     for name in manifest.related:
         lost = [column for column, origin in manifest.generated.items() if name in origin.tables]

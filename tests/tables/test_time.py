@@ -69,3 +69,8 @@ def test_a_target_that_drifts_is_held_out_in_time_order():
     assert "--repeats needs shuffled folds" in said(inputs_of(trend, repeats=2))
     undated = inputs_of(trend.assign(date=trend.date.mask(days % 50 == 49))).rows
     assert undated.metadata.times is not None and (undated.folds[0, 49::50] == -1).all()
+
+
+def test_a_time_that_is_named_like_an_id_is_a_number_since_later_rows_have_new_values():
+    table = make_table().assign(yearID=2000 + np.arange(150) // 10)
+    assert inputs_of(table, time_column="yearID").data.roles["yearID"].name == "continuous"

@@ -7,6 +7,7 @@ import pandas as pd
 from harness.base.errors import InputError
 from harness.base.settings import ColumnSetting, DataSettings, Settings
 from harness.tables.files.cells import Cells, find_name, is_text, named, require_name
+from harness.tables.parsing.names import is_id
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import (
     DECLARED,
@@ -49,6 +50,13 @@ def fixed_roles(
         first = require_name(settings.id or hinted[0], names, "the id", cells.source)
         ids.pop(first, None)
         ids = {first: "named as the id" if settings.id else "the sample submission's id"} | ids
+    dropped = set(map(cells.find, named(settings.drop, names)))
+    for key in (
+        key for key in map(cells.find, cells.event_keys) if key and key not in {*fixed, *taken, *dropped}
+    ):
+        # It repeats, but says whose prediction a row is.
+        if not ids and is_id(key) and cells.frame[key].nunique() > MAX_CATEGORIES:
+            ids[key] = EVENT_KEY.reason
     if target in ids:
         raise InputError(f"{target!r} is named as both the target and the id. Name another --id.")
     for number, (name, reason) in enumerate(ids.items()):
@@ -129,6 +137,9 @@ def all_roles(
             roles[name] = Role(role, f"a summary of {cells.summaries[name]}")
         else:
             roles[name] = infer_role(name, table[name], name in booleans)
+            is_time = name == find_name(settings.time_column or "", names) and table[name].dtype.kind == "f"
+            if is_time and roles[name].name in ("categorical", "high_cardinality"):  # Its name is an id's.
+                roles[name] = Role("continuous", "the time")
             if name in cells.event_keys and roles[name].name not in ("categorical", "discrete", "date"):
                 roles[name] = EVENT_KEY
     for stated in named(settings.keep, [*names, *settings.other_targets]):

@@ -16,7 +16,7 @@ from harness.tables.related.summaries import Sample
 KNOWN_AFTER = "known_after"
 _DAYS = (1, 2, 3, 7, 14, 21, 28, 30, 45, 60, 90, 120, 180, 365)
 _STEPS = (2, 3, 4, 5, 6, 8, 10, 12)  # Of the rows' times, where those are numbers.
-_MIN_ROWS, _MAX_ROWS, _SUMMED = 100, 10_000, 5
+_MIN_ROWS, _MAX_ROWS, _SUMMED = 100, 4_000, 5
 # The events that follow a row make its outcome if they leave this share of what the earlier ones leave.
 _LEFT_BY_FUTURE = 0.7
 
@@ -69,26 +69,23 @@ def outcome_span(samples: dict[str, Sample], outcome: Array, is_dated: bool) -> 
 
 def _unexplained(sample: Sample, rows: pd.DataFrame, outcome: Array, spans: list[int]) -> tuple[Array, Array]:
     """Return the share of the outcome that the events of each span leave: after the rows, and before."""
-    events = sample.events.join(
-        sample.values.select_dtypes(float).iloc[:, :_SUMMED].add_prefix("v").fillna(0)
-    )
-    events = events.drop(columns="known").assign(count=1.0).sort_values("time", kind="stable")
-    summed = events.columns.difference(["key", "time"]).tolist()
-    events[summed] = events.groupby("key")[summed].cumsum()
-    order = np.argsort(rows["time"].to_numpy(), kind="stable")
-    rows, outcome = rows[["key", "time"]].iloc[order], outcome[order]
+    keys = pd.factorize(pd.concat([sample.events["key"], rows["key"]]))[0]
+    instants, instant = np.unique(sample.events["time"], return_inverse=True)
+    # One rising number for a key and a time, so that one search finds every row's place.
+    event_keys, row_keys = np.split(keys * (len(instants) + 1), [len(instant)])
+    order = np.argsort(event_keys + instant)
+    places = (event_keys + instant)[order]
+    amounts = sample.values.select_dtypes(float).iloc[:, :_SUMMED].fillna(0).to_numpy(float)
+    summed = np.column_stack([np.ones(len(order)), amounts[order]])
+    running = np.vstack([np.zeros(summed.shape[1]), summed.cumsum(axis=0)])
 
     def totals(shift: int) -> Array:
-        """Return each row's totals of the events before its time plus `shift`: (rows, sums)."""
-        moved = rows.assign(time=rows["time"] + shift)
-        return (
-            pd.merge_asof(moved, events, on="time", by="key", allow_exact_matches=False)[summed]
-            .fillna(0)
-            .to_numpy()
-        )
+        """Return the running totals at each row's time plus `shift`: (rows, sums)."""
+        reached = instants.searchsorted(rows["time"].to_numpy() + shift)
+        return np.asarray(running[places.searchsorted(row_keys + reached)])
 
     def left(sums: Array) -> float:
-        sums = np.abs(sums).round(6)
+        sums = np.abs(sums).round(4)
         return 1 - float(correlations(np.hstack([normal_scores(sums), sums > 0]), outcome).max()) ** 2
 
     now = totals(0)
