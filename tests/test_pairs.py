@@ -33,7 +33,6 @@ FEATURES = {
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
     **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets", "traps")},
-    "related": [False, True],
 }
 # These have no meaning together, and a run refuses them.
 REFUSED = [
@@ -95,6 +94,12 @@ def covering_cases():
     yield plain | {"question": "exposure", "constraint": "monotone"}
     # So is the network, whose final model is the mean of several seeds.
     yield plain | {"text": False, "seeds": True, "weights": True, "groups": True, "time": True}
+    # And so are related tables. They touch the reading of rows, the folds and the choice of columns.
+    plain |= {"text": False, "related": True}
+    yield plain | {"question": "exposure", "weights": True, "time": True, "features": True}
+    yield plain | {"metric": "costs", "groups": True, "time": True, "own": True, "targets": True}
+    yield plain | {"question": "order", "constraint": "limits", "traps": True}
+    yield plain | {"question": "quantiles", "constraint": "monotone", "time": True}
 
 
 def table(rows, question, seed):
@@ -118,7 +123,7 @@ def with_targets(rows, case):
 
 def related(case):
     """Each shop's sales on each day. Rows with no time can use them only if they came first."""
-    if not case["related"]:
+    if not case.get("related"):
         return {}
     sales = pd.DataFrame(product([*range(36), 99], range(-8, 42)), columns=["shop", "day"])
     sales["sold"] = np.random.default_rng(0).poisson(5, len(sales))

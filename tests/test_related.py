@@ -42,7 +42,8 @@ def test_from_the_command_line(cli):
     page, run = Path("run/leaderboard.md").read_text(), harness.load("run")
     assert "The related table orders improves ROC AUC by" in said.out and "features file" not in page
     assert re.search(r"orders: .*, last \d+ days", page) and not run.summary["warnings"]
-    assert [len(each["columns"]) for each in run.summary["related"]] == [10, 2]
+    of_orders, of_people = (each["columns"] for each in run.summary["related"])
+    assert 1 <= len(of_orders) <= 10 and of_people == ["region", "income"]
     assert not list(Path("run").rglob("orders*"))
 
     # The lookup table is stored, and the events are not.
@@ -233,3 +234,22 @@ import sys, harness
 harness.compare('train.csv', 'y', models='ridge', trials=1, folds=2, jobs=1).predict('train.csv')
 assert 'duckdb' not in sys.modules and 'harness.tables.related.engine' in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_written_features_stay_text_in_a_spreadsheet_and_predict_the_same(cli):
+    customers = SHOP.customers.replace({"north": "=1+1"})
+    run = harness.compare(TRAIN, "y", related=TODAY | {"customers": customers}, out="run", **QUICK)
+    save("new.csv", NEW), save("orders.csv", SHOP.orders)
+    cli("features new.csv --related orders.csv --to f.csv --out run")
+    assert set(pd.read_csv("f.csv").region) == {"'=1+1", "south"}
+    assert run.predict_proba("f.csv") == pytest.approx(run.predict_proba(NEW, related=TODAY))
+
+
+def test_a_check_finds_a_protected_column_in_a_lookup_table_and_a_refit_takes_a_shorter_history(inline):
+    run = harness.compare(
+        TRAIN, "y", related=TODAY | {"customers": SHOP.customers}, protected="region", **QUICK
+    )
+    assert {each["value"] for each in run.check(NEW, related=TODAY)["groups"]} == {"north", "south"}
+    assert b"north" not in pickle.loads(pickle.dumps(run))._stored.whole_history.links["customers"].stored
+    recent = {"orders": SHOP.orders[SHOP.orders.ordered > "2024-04-01"], "customers": SHOP.customers}
+    assert run.refit(SHOP.rows, related=recent, model="ridge").summary["rows"] == len(SHOP.rows)

@@ -1,18 +1,41 @@
 """Everything a user can set, declared once. Flags, dataset keys and the printed command come from here."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harness.base.errors import InputError, nearest
-from harness.base.spans import read_span
+from harness.base.setting_types import (
+    NUMBER,
+    Character,
+    Costs,
+    File,
+    Files,
+    Folds,
+    Keyword,
+    Levels,
+    Limit,
+    Name,
+    Order,
+    Power,
+    Seconds,
+    Signs,
+    Span,
+    Task,
+    Text,
+    Texts,
+    Trials,
+    as_keyword,
+    as_list,
+    as_text_model,
+    from_json,
+    one_or_several,
+)
 from harness.base.table_paths import table_stem
 from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
@@ -22,8 +45,6 @@ INPUT_ROLES = (*FEATURE_ROLES, "exposure")  # The columns that a model reads.
 TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
-_SIGNS = dict.fromkeys(("+", "1", "+1", "increasing"), "+") | dict.fromkeys(("-", "-1", "decreasing"), "-")
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _METRIC_HELP = (
     "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, brier, "
     "quadratic_kappa, rmse, r2, rmsle, mae, mape, pinball, poisson_deviance, gamma_deviance, "
@@ -35,7 +56,6 @@ _TRAIN_HELP = (
     "run in --out, or the Titanic."
 )
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
-NO_EMBEDDINGS = "none"
 _EMBEDDINGS_HELP = (
     "The pretrained model for free text: a folder, a name on the Hugging Face Hub, or none. Default: "
     f"{DEFAULT_EMBEDDINGS}, if there is time for it."
@@ -61,130 +81,8 @@ def flag_name(key: str) -> str:
     return f"--{key.replace('_', '-')}"
 
 
-def _json(value: Any) -> Any:
-    """Return the table that a flag gives as JSON, or any other value as it is."""
-    return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
-
-
-def _keyword(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _text(value: Any) -> Any:
-    if getattr(value, "shape", ()):
-        raise ValueError(f"give a name, not a {type(value).__name__}: the column belongs in the DataFrame")
-    return str(value) if isinstance(value, int | float) or hasattr(value, "dtype") else value
-
-
-def _tab(value: Any) -> Any:
-    return "\t" if value in ("\\t", "tab") else value
-
-
-def _items(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float | Path) else value
-
-
-def _one_or_several(value: Any) -> Any:
-    if isinstance(value, list | tuple) and len(value) < 2:
-        return next(iter(value), None)
-    return value
-
-
-def _costs(value: Any) -> Any:
-    """Read `fn=10,fp=1`, or a table of outcomes or of classes."""
-    if isinstance(value := _json(value), str):
-        pair = rf"\s*([a-zA-Z]+)\s*[=:]\s*({_NUMBER})(?:\s*[,;]|\s|$)"
-        pairs = re.findall(pair, value)
-        if re.sub(pair, "", value).strip() or not 0 < len(pairs) == len({key.lower() for key, _ in pairs}):
-            raise ValueError(
-                f"cannot read {value!r}. Name each outcome once, with a plain number: fn=10,fp=0.5"
-            )
-        return {key: _costs(float(number)) for key, number in pairs}
-    if isinstance(value, Mapping):
-        return {str(key): _costs(_number(each)) for key, each in value.items()}
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{value} is not a cost. Give a finite number")
-    return value
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, str | bool | list | tuple | None):
-        raise ValueError(f"{value!r} is not a number. Write each cost as one, as in fn = 10")
-    return value if isinstance(value, Mapping) else float(value)
-
-
-def _parted(value: Any) -> Any:
-    """Return the items of a list, which a flag gives with commas between them, or as JSON."""
-    if isinstance(value, str):
-        return (
-            json.loads(value)
-            if value.startswith("[") and '"' in value
-            else [*map(str.strip, value.split(","))]
-        )
-    return [value] if isinstance(value, int | float) else value
-
-
-def _span(value: Any) -> Any:
-    if value is None:
-        return None
-    text = f"{value.total_seconds():.15g}s" if isinstance(value, timedelta) else str(value)
-    read_span(text)
-    return text
-
-
-def _signs(value: Any) -> Any:
-    """Read `income:-,debt:+`, or a table of signs."""
-    value = _json(value)
-    items = value.split(",") if isinstance(value, str) else value
-    if isinstance(items, list | tuple):
-        pairs = [(name.strip(), sign) for name, _, sign in (str(item).rpartition(":") for item in items)]
-    else:
-        pairs = list(items.items()) if isinstance(items, Mapping) else [("", "")]
-    signs = {str(name): _SIGNS.get(str(sign).strip().lower().removesuffix(".0")) for name, sign in pairs}
-    if "" in signs or None in signs.values() or len(signs) < len(pairs):
-        raise ValueError(
-            f"cannot read {value!r}. Name each column once, with + if the prediction may only rise with it, "
-            "or - if it may only fall: income:-,debt:+"
-        )
-    return signs
-
-
-def _text_model(value: Any) -> Any:
-    if value is False or (isinstance(value, str) and _keyword(value) == NO_EMBEDDINGS):
-        return NO_EMBEDDINGS
-    return str(value) if isinstance(value, Path) else value
-
-
-def _rising(levels: list[float] | None) -> list[float] | None:
-    return levels and sorted(set(levels))
-
-
-Costs = Annotated[dict[str, float | dict[str, float]] | None, BeforeValidator(_costs)]
-Text = Annotated[str, BeforeValidator(_text)]
-Texts = Annotated[list[Text], BeforeValidator(_items)]
-Name = Text | None
-File = Path | None
-Files = Annotated[Path | list[Path] | None, BeforeValidator(_one_or_several)]
-Keyword = Annotated[str | None, BeforeValidator(_keyword)]
-Task = Annotated[Literal["binary", "multiclass", "regression"] | None, BeforeValidator(_keyword)]
-Character = Annotated[str, Field(min_length=1, max_length=1), BeforeValidator(_tab)]
-Power = Annotated[float | None, Field(ge=1, le=3)]
-Levels = Annotated[
-    Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1, max_length=20)] | None,
-    BeforeValidator(_parted),
-    AfterValidator(_rising),
-]
-Order = Annotated[Annotated[list[Text], Field(min_length=2)] | None, BeforeValidator(_parted)]
-Span = Annotated[str | None, BeforeValidator(_span)]
-Signs = Annotated[dict[str, str], BeforeValidator(_signs)]
-Limit = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
-Folds = Annotated[int | None, Field(ge=2, le=100)]
-Trials = Annotated[int | None, Field(ge=1)]
-Seconds = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
-
-
 class ColumnSetting(Declared):
-    role: Annotated[str, BeforeValidator(_keyword)] = ""
+    role: Annotated[str, BeforeValidator(as_keyword)] = ""
     ordered: list[Text] | None = None
     date: Literal["day-first", "month-first", "serial"] | None = None
 
@@ -204,11 +102,13 @@ def _role_only(value: Any) -> Any:
     return {"role": value} if isinstance(value, str) else value
 
 
-Columns = Annotated[dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]], BeforeValidator(_json)]
+Columns = Annotated[
+    dict[str, Annotated[ColumnSetting, BeforeValidator(_role_only)]], BeforeValidator(from_json)
+]
 
 
 def _key_pairs(value: Any) -> Any:
-    items = _items(value)
+    items = as_list(value)
     return {name: name for name in items} if isinstance(items, list | tuple) else value
 
 
@@ -227,7 +127,7 @@ def related_keys(value: Any) -> Any:
         return {
             name: {"file": each} if isinstance(each, str | Path) else each for name, each in value.items()
         }
-    if not isinstance(words := _items(value), list | tuple):
+    if not isinstance(words := as_list(value), list | tuple):
         return value
     tables = {}
     for word in map(str, words):
@@ -266,7 +166,7 @@ class Dialect(Declared):
 
     @property
     def missing_numbers(self) -> list[float]:
-        return [float(word) for word in self.missing if re.fullmatch(_NUMBER, word)]
+        return [float(word) for word in self.missing if re.fullmatch(NUMBER, word)]
 
 
 class DataSettings(Dialect):
@@ -322,7 +222,7 @@ class DataSettings(Dialect):
     protected: Annotated[
         Texts, Flag("C,C", "Never features. Results are reported by their groups.", True)
     ] = []
-    embeddings: Annotated[str | None, BeforeValidator(_text_model), Flag("MODEL", _EMBEDDINGS_HELP)] = None
+    embeddings: Annotated[str | None, BeforeValidator(as_text_model), Flag("MODEL", _EMBEDDINGS_HELP)] = None
     folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None
     repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
     seed: Annotated[int, Field(ge=0, lt=2**31), Flag("N", "Default: 0.")] = 0
@@ -377,7 +277,7 @@ def as_arguments(settings: Settings, keys: list[str]) -> list[str]:
         if not FLAGS[key].metavar:
             words += [flag_name(key)] if value else []
             continue
-        for item in _items(value) if FLAGS[key].multiple else [value]:
+        for item in as_list(value) if FLAGS[key].multiple else [value]:
             has_commas = key == "order" and any("," in label for label in item)
             words += [flag_name(key), json.dumps(item, ensure_ascii=False) if has_commas else _as_word(item)]
     return words
@@ -406,7 +306,12 @@ def with_one_metric(keys: Mapping[str, Any]) -> dict[str, Any]:
     metric = keys.get("metric")
     if isinstance(metric, str | Path) and Path(metric).suffix.lower() == ".py":
         return {"cost": None, **keys, "metric": None, "scorer": Path(metric)}
-    return {"metric": None, "scorer": None, **({} if _keyword(metric) == "cost" else {"cost": None}), **keys}
+    return {
+        "metric": None,
+        "scorer": None,
+        **({} if as_keyword(metric) == "cost" else {"cost": None}),
+        **keys,
+    }
 
 
 def read_dataset_file(path: Path) -> dict[str, Any]:
@@ -435,7 +340,7 @@ def files_of(keys: Mapping[str, Any]) -> dict[str, Path]:
     """Return the files that these settings name, by key. Further training files are train.2, train.3."""
     found = {}
     for key in (key for key in FILE_KEYS if keys.get(key)):
-        for number, file in enumerate(_items(keys[key]), 1):
+        for number, file in enumerate(as_list(keys[key]), 1):
             found[key if number == 1 else f"{key}.{number}"] = Path(file)
     return found
 
@@ -445,4 +350,4 @@ def with_paths(keys: Mapping[str, Any], path_of: Callable[[str, Path], Any]) -> 
     paths: dict[str, list[Any]] = {}
     for key, file in files_of(keys).items():
         paths.setdefault(key.partition(".")[0], []).append(path_of(key, file))
-    return {**keys, **{key: _one_or_several(each) for key, each in paths.items()}}
+    return {**keys, **{key: one_or_several(each) for key, each in paths.items()}}

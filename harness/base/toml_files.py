@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from harness.base.errors import InputError, nearest
@@ -44,13 +43,6 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = "Quote text with straight quotes, and write paths with forward slashes."
         raise InputError(f"{source} is not valid TOML: {error}. {hint}") from None
-
-
-def toml_pair(key: str, value: Any) -> str:
-    """Return the key and its value on one line."""
-    if isinstance(value, dict):
-        return toml_pair(key, 0)[:-1] + "{ " + ", ".join(toml_pair(*item) for item in value.items()) + " }"
-    return "".join(part.strip() for part in tomli_w.dumps({key: value}).split("\n"))
 
 
 def checked(shape: type[Shape], keys: dict[str, Any], source: object) -> Shape:

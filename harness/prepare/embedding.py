@@ -9,7 +9,8 @@ import pandas as pd
 
 from harness.base.errors import InputError
 from harness.base.resources import usable_cores
-from harness.base.settings import DEFAULT_EMBEDDINGS, NO_EMBEDDINGS
+from harness.base.setting_types import NO_EMBEDDINGS
+from harness.base.settings import DEFAULT_EMBEDDINGS
 from harness.prepare.inputs import Inputs
 from harness.prepare.pretrained import fetch_encoder
 from harness.prepare.request import Request

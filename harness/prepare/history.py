@@ -59,7 +59,9 @@ def joined(request: Request, cells: Cells) -> Iterator[Joined]:
             joiner.take_rows(history, cells)
         else:
             history, found = _planned(joiner, cells, settings)
-        for link in history.links.values():
+        for table, link in history.links.items():
+            link = replace(link, coverage=checks.coverage_of(joiner.engine, history, table))
+            history = history.with_link(link)
             checks.require_period(joiner.engine, history, link, joiner.warnings)
         columns, matches = joiner.generate(history, cells.frame.index)
         for table, has_match in matches.items():
@@ -118,7 +120,10 @@ def _planned(joiner: Joiner, cells: Cells, settings: Settings) -> tuple[History,
         found += decisions.time_order(times, settings, timed[0])
         targets = [settings.target or "", *settings.other_targets]
         with_outcomes = [
-            link for link in history.links.values() if any(find_name(c.name, targets) for c in link.columns)
+            history.links[table]
+            for table in timed
+            if any(find_name(each.name, targets) for each in history.links[table].columns)
+            and samples[table].repeats_the_rows
         ]
         is_stated = settings.shuffle or settings.gap is not None or settings.known_after is not None
         if not is_stated and (target := cells.find(targets[0])):

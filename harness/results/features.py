@@ -12,6 +12,7 @@ from harness.results.new_rows import generated_batches
 from harness.results.predicting import refuse_overwriting
 from harness.results.stored import StoredRun
 from harness.store.writing import output
+from harness.tables.files.cells import find_name
 from harness.tables.files.frames import Source
 
 
@@ -32,8 +33,8 @@ def features_file(runs: list[StoredRun], source: Path, to: Path) -> str:
     generated, rows, warnings = generated_names(runs), 0, list[str]()
     with output(to) as stream:
         for number, table in enumerate(feature_tables(runs, source, warnings)):
-            # A model must get the same cells from this file as from the tables.
-            stream.write(csv_text(table, table.columns, keeps_header=True, has_header=not number))
+            ids = find_name(runs[0].parser.id or "", map(str, table))
+            stream.write(csv_text(table, as_read=[ids], has_header=not number))
             rows += len(table)
     for warning in dict.fromkeys(warnings):
         say(f"Warning: {warning}")

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from harness.tables.related.plan import History
 
 _SLICED, _SLICED_UNDER_SCORER = 10, 3
+_REPORTED_ROLES = ("protected", "weight", "group")
 
 
 class StoredRun:
@@ -116,7 +117,11 @@ class StoredRun:
     @cached_property
     def history(self) -> "History | None":
         """The plan for the generated columns that the models read."""
-        return self.whole_history.only(self.parser.names) if "history" in self.manifest.copies else None
+        if "history" not in self.manifest.copies:
+            return None
+        # A check needs these too. A pickled run has no copy of them.
+        reported = [name for name, role in self.manifest.roles.items() if role.name in _REPORTED_ROLES]
+        return self.whole_history.only([*self.parser.names, *(reported if self._can_retrain else ())])
 
     @property
     def whole_history(self) -> "History":

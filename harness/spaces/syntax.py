@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harness.base.settings import Texts
+from harness.base.setting_types import Texts
 from harness.base.toml_files import Declared
 from harness.question.kind import Loss
 

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from harness.base.settings import FEATURE_ROLES
 from harness.executors.calls import Call
 from harness.fitting.results import Proposal, Trial
 from harness.fitting.trial import run_trial
@@ -49,7 +50,7 @@ def measure_contributions(
     for name in manifest.related:
         lost = [column for column, origin in manifest.generated.items() if name in origin.tables]
         proposal = Proposal(model.family, model.number, model.config, sample=model.sample, without=name)
-        if set(manifest.features) - {*lost, *rows.objective.given_columns}:
+        if any(role.name in FEATURE_ROLES for column, role in manifest.roles.items() if column not in lost):
             calls[name] = fitter.executor.submit(Call(run_trial, (proposal,), limit))
     found = []
     for name in manifest.related:

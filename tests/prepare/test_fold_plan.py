@@ -23,7 +23,9 @@ def plan(rows, positives=None, groups=None, cores=2, times=None, **settings):
     y = (np.arange(rows) < (positives or rows // 2)).astype(int)
     target = SimpleNamespace(goal=Goal(TwoClasses(("0", "1")), "roc_auc"))
     data = SimpleNamespace(
-        y=y, target=target, metadata=RowMetadata(groups=groups and np.arange(rows) % groups, times=times)
+        y=y,
+        target=target,
+        metadata=RowMetadata(groups=groups and np.arange(rows) % groups, times=times and np.arange(rows)),
     )
     return plan_folds(data, Shape(rows, 25, 0, 1, frozenset()), Settings(**settings), cores)
 

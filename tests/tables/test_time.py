@@ -37,7 +37,7 @@ def test_a_fold_whose_past_the_gap_takes_is_not_predicted():
         ({"gap": "14d"}, "--time-column"),
         ({"gap": 14, "time_column": "date"}, "needs a unit"),
         ({"gap": "14d", "time_column": "day"}, "plain number"),
-        ({"gap": "290d", "time_column": "date"}, "shorter gap"),
+        ({"gap": "290d", "time_column": "date"}, "shorter span"),
     ],
 )
 def test_a_gap_that_does_not_suit_the_table_is_refused(settings, message):

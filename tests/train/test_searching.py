@@ -14,7 +14,7 @@ def test_a_trial_that_runs_out_of_time_is_logged_with_its_cause(cli, mine, monke
         Inline, "submit", lambda self, call: late if call.arguments[0].family == "knn" else submit(self, call)
     )
     monkeypatch.setattr("harness.train.search.trial_costs._AFTER_ABANDONING", 1e12)
-    cli(f"all {mine} --models ridge,knn --trials 1 --time 600")
+    cli(f"all {mine} --models ridge,knn --trials 1 --time 60000")  # This process's earlier tests count too.
     assert board().status["knn"] == "skipped"
     assert "which --time did not leave it" in Path("run/harness.log").read_text().partition("knn, trial 0")[2]
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.base.settings import Dialect
 from harness.results.collecting import collect
 from harness.results.packing import packed
 from harness.results.stored import StoredRun
@@ -23,7 +24,7 @@ DERIVE = "def derive(table):\n    return table.assign(twice=2 * table.a)\n"
 def change_the_reader(monkeypatch):
     """From now on, the colour green is read as a gap."""
     usual = batches._with_gaps
-    monkeypatch.setattr(batches, "_with_gaps", lambda cells, missing: usual(cells, [*missing, "green"]))
+    monkeypatch.setattr(batches, "_with_gaps", lambda cells, _: usual(cells, Dialect(missing=["green"])))
 
 
 @pytest.mark.parametrize(

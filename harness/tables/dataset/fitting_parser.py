@@ -9,7 +9,7 @@ from harness.base.settings import DataSettings
 from harness.base.usercode import Code
 from harness.tables.dataset.assigning import declared_columns
 from harness.tables.dataset.dataset import Settled
-from harness.tables.files.cells import TEXT, Cells, as_text, is_text, named
+from harness.tables.files.cells import TEXT, Cells, as_text, is_text, named, spellings
 from harness.tables.parsing.derive import check_row_by_row, first_derive
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role
@@ -69,9 +69,10 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settl
         elif role == "id" and name not in needed:
             columns.append(Column(name, "verbatim"))
         elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
-            if name in cells.summaries and name not in declared:
-                columns.append(Column(name, "text" if is_text(cells.frame[name]) else "number"))
-            elif name in plain and name not in declared:
+            is_summary = name in cells.summaries and name not in declared
+            if is_summary and is_text(cells.frame[name]):
+                columns.append(Column(name, "text", levels=spellings(cells.frame[name])[0]))
+            elif is_summary or (name in plain and name not in declared):
                 columns.append(Column(name, "number"))
             else:
                 columns.append(infer_column(cells, name, declared.get(name), cells.notes))

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.base.decision import Decision
 from harness.base.settings import FEATURE_ROLES, DataSettings, with_paths
-from harness.base.toml_files import toml_pair
+from harness.base.toml_lines import toml_pair
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import reader_of
 from harness.tables.parsing.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX

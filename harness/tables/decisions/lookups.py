@@ -52,9 +52,11 @@ def dated_lookups(case: Case) -> Iterator[Decision]:
         ]
         # A calendar, or a table of rates, is looked up by the row's own day.
         is_calendar = not ids and not cells.frame.duplicated([dates[0], *shared]).any()
-        are_events = not is_calendar and bool(cells.frame.duplicated(shared or ids[-1:] or keys).any())
+        repeats = bool(cells.frame.duplicated(shared or ids[-1:] or keys or dates).any())
+        are_events = repeats and not is_calendar
         time = _row_time(case, cells, are_events)
-        if time is None and are_events:
+        has_dates = linking.date_columns(case.cells, case.settings.columns)
+        if time is None and (are_events or (repeats and not has_dates)):
             raise linking.needs_time(f"{cells.name}, which the features file reads,", cells.name)
         if time is not None:
             _refuse_looking_ahead(case, file, cells, _known(cells, dates, is_calendar), time)

@@ -14,7 +14,7 @@ from harness.tables.files.cells import find_name
 from harness.tables.files.frames import as_frame, storable
 
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}  # DuckDB's settings.
-_SQLITE = b"SQLite format 3"
+_SQLITE = b"SQLite format"
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite_%'"
 
 

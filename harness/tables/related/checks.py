@@ -13,7 +13,8 @@ from harness.tables.related.plan import DAY, SECOND, Coverage, History, Link
 _FIRST_ROWS = 100_000  # A key that repeats usually does so among these.
 _MOST_PATIENCE, _SILENCES = 14 * DAY, 1.5  # Unless the table has been silent for longer, times this.
 _FEW_KEYS = 30  # A table with fewer may hold the events of just the rows to predict.
-_SURE_KEYS, _MIN_EVENTS = 10, 20
+_SURE_KEYS = 10  # If so many keys should have a match, their lack of one is no chance.
+_MIN_EVENTS, _NEARLY_ALL = 20, 0.9
 
 
 def repeated_key(engine: Engine, history: History, table: str, columns: list[str]) -> str:
@@ -99,6 +100,11 @@ def check_matches(
 ) -> None:
     """`found` says for each new row whether it has a match. A few new customers may well have none."""
     link = history.links[table]
+    if is_copy and link.is_timed and link.matched < _NEARLY_ALL:
+        warnings.append(
+            f"The run's copy of {table} lacks any row that was added after training, and the model takes "
+            f"account of whether there is one. Pass today's table, as in --related {table}=FILE."
+        )
     if found.mean() >= link.matched / 2:
         return
     key = sql.key(history, None, history.path(table)[0].on)
@@ -111,7 +117,7 @@ def check_matches(
         )
     if is_sure and not found.any():
         raise no_match(engine, history, table)
-    if is_sure or (link.is_lookup and link.matched > 0.9):
+    if is_sure or (link.is_lookup and link.matched >= _NEARLY_ALL):
         warnings.append(
             f"{found.mean():.0%} of the rows have a match in {link.name}, against {link.matched:.0%} in "
             "training. The others are predicted as if nothing were known of them there. Check that the "
@@ -119,8 +125,16 @@ def check_matches(
         )
 
 
-def coverage_of(engine: Engine, history: History, table: str, shortest: int) -> Coverage:
-    """`shortest` is the table's shortest window."""
+def coverage_of(engine: Engine, history: History, table: str) -> Coverage | None:
+    """Return None for a table that need not be up to date."""
+    windows = [
+        each.window
+        for each in history.generated
+        if each.window and history.links[table] in history.path(each.table)
+    ]
+    if not history.is_timed(table) or history.links[table].is_lookup:
+        return None
+    shortest = min(windows, default=_MOST_PATIENCE if history.has_dates else SECOND)
     last, keys = engine.one_row(
         f"SELECT max(cutoff), count(DISTINCT key) FROM ({sql.cutoffs(history, table)})"
     )
@@ -128,6 +142,8 @@ def coverage_of(engine: Engine, history: History, table: str, shortest: int) -> 
         f"SELECT min(known) AS first, max(known) AS last FROM ({sql.events(history, table)}) "
         f"WHERE known < {last} GROUP BY known // {max(1, shortest // 8)} ORDER BY first"
     ).to_pandas()
+    if periods.empty:
+        raise no_match(engine, history, table)
     # A table's first events are often few and far apart.
     recent = periods.iloc[len(periods) // 10 :]
     silence = (recent["first"].to_numpy()[1:] - recent["last"].to_numpy()[:-1]).max(initial=0)

@@ -30,7 +30,7 @@ class Draft:
     def lines(self, on: object = None, time: str | None = None) -> str:
         """Return the end of an error: the lines of a dataset file that settle the link."""
         keys = {
-            "file": self.stated.file.name,
+            "file": self.stated.file.as_posix(),
             "on": on or self.on,
             "time": time or next(iter(self.times), None),
         }

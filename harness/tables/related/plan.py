@@ -11,7 +11,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from harness.base.settings import Dialect
-from harness.base.toml_files import toml_pair
+from harness.base.toml_lines import toml_pair
 from harness.tables.files.frames import from_bytes, to_bytes
 from harness.tables.typed.columns import Column
 

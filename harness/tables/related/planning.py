@@ -8,6 +8,7 @@ from harness.base.errors import InputError, listing, nearest
 from harness.base.settings import Settings
 from harness.tables.files.cells import Cells, find_name, is_text, named
 from harness.tables.files.databases import quoted_name
+from harness.tables.parsing import names
 from harness.tables.parsing.metadata import span_in
 from harness.tables.related import checks, linking
 from harness.tables.related.joining import Joiner
@@ -146,8 +147,9 @@ def _columns(history: History, draft: Draft, drafts: list[Draft], settings: Sett
         setting = declared.get(name)
         if name in draft.times or not (setting and setting.role == "drop"):
             column = infer_column(cells, name, setting, [])
-            # A column's spellings would carry its cells into the model.
-            column = replace(column, levels={}) if column.kind == "text" else column
+            is_code = column.kind == "number" and names.is_id(name) and not (setting or name in draft.times)
+            if is_code or column.kind == "text":  # Without its spellings, which would carry cells along.
+                column = Column(name, "text")
             columns[name] = with_codes(column, settings.model_copy(update={"codes": {}}))
     if history.time and history.has_dates:  # Times with a zone and without are then read alike.
         style = history.column(None, history.time).date_style

@@ -67,7 +67,7 @@ def _summarised_columns(joiner: Joiner, history: History, table: str, settings: 
             yield name
         elif kind == "text":
             yield from [name] if role in ("categorical", "high_cardinality", "drop") else []
-        elif role in (*NUMBER_ROLES, "drop", "categorical") and not (names.is_id(name) or _is_calendar(name)):
+        elif role in (*NUMBER_ROLES, "drop", "categorical") and not _is_calendar(name):
             yield name
 
 
@@ -90,9 +90,6 @@ def with_generated(
             past = samples[table].past()
             windows = windows_for(past, history.is_dated(table)) if history.dating(table) else []
             proposed = propose(history, table, past, windows, most)
-            if windows and history.is_timed(table) and not link.is_lookup:
-                coverage = checks.coverage_of(joiner.engine, history, table, windows[0])
-                history = history.with_link(replace(link, coverage=coverage))
         generated = generated | {name_key(each.name): each for each in proposed}
     return replace(history, generated=tuple(generated.values()))
 

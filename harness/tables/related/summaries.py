@@ -19,6 +19,7 @@ _NUMBER_SPANS = [digit * 10**power for power in range(3, 18) for digit in (1, 2,
 _WINDOWS, _MOST_STRETCH, _LEAST_STEP = 4, 200, 2  # The longest window over the shortest; one over the last.
 _FINEST = 2_500  # No pace is quicker than the longest possible window over this.
 _LEVELS, _LEADING_LEVELS, _LEAST_SHARE = 8, 3, 0.01
+_LEAST_EVENTS = 5  # A rarer category may be one person's name.
 _TIED = 0.2  # If so many events share their time with another of the key, the distinct times are counted too.
 _RANKED_ROWS, _LEAST_LINK = 20_000, 0.3  # The rank correlation from which an amount grows with another.
 _DIGITS = 8  # That a sum keeps of a large value.
@@ -46,6 +47,12 @@ class Sample:
     rows: pd.DataFrame  # `_row`, which counts from 1, `key`, `time` and `cutoff`.
     events: pd.DataFrame  # `key`, `time` and `known`.
     values: pd.DataFrame  # The events' other columns.
+
+    @property
+    def repeats_the_rows(self) -> bool:
+        """Whether most rows are among the events, at their own time."""
+        rows, events = (pd.MultiIndex.from_frame(each[["key", "time"]]) for each in (self.rows, self.events))
+        return bool(rows.isin(events).mean() > 0.5)
 
     def past(self) -> "Sample":
         """Return it without the events that no row sees, so that those shape no column."""
@@ -148,7 +155,9 @@ def _ratios(table: str, numbers: pd.DataFrame, windows: list[int]) -> Ranked:
 
 def _of_categories(last: Generated, values: pd.Series, windows: list[int]) -> Ranked:
     shares = values.value_counts(normalize=True).sort_index().sort_values(ascending=False, kind="stable")
-    levels = shares.index[shares >= _LEAST_SHARE][: min(_LEVELS, len(shares) - 1)]
+    levels = shares.index[shares >= max(_LEAST_SHARE, _LEAST_EVENTS / max(len(values), 1))][
+        : min(_LEVELS, len(shares) - 1)
+    ]
     if len(levels) and windows and shares.iloc[:_LEVELS].sum() > 0.9:
         yield 2, last
     for place, level in enumerate(levels):

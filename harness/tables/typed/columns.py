@@ -110,7 +110,8 @@ class Column:
             return None
         if self.levels:  # "NA" is a category only where training has it.
             key = value_key(cell)
-            known = self.levels.get(key)
+            # A file that harness writes has a quote before text that a spreadsheet would run.
+            known = self.levels.get(key) or self.levels.get(key.removeprefix("'"))
             if known is None and key in _TRUTH and self.levels.keys() <= _TRUTH.keys():
                 known = next(
                     (level for word, level in self.levels.items() if _TRUTH[word] == _TRUTH[key]), None

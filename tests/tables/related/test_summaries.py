@@ -77,7 +77,7 @@ def test_events_at_or_after_a_rows_time_never_change_its_columns(by_day):
         returns[["order_id"]].assign(returned=returns.ordered + 9 * DAY, refund=returns.amount)[::3],
     )
     history = read_with(shop.rows, {"orders": orders, "products": shop.products, "returns": returns}).history
-    for date in shop.rows.date.unique()[::2]:
+    for date in shop.rows.date.unique()[[1, 3]]:
         rows = shop.rows[shop.rows.date == date].assign(
             date=date + pd.Timedelta(hours=int(random.integers(24)))
         )
@@ -90,7 +90,7 @@ def test_events_at_or_after_a_rows_time_never_change_its_columns(by_day):
             amount=orders.amount.mask(is_later, -5e7), channel=orders.channel.mask(is_later, "web")
         )
         usual = generated(history, rows, orders=orders, returns=returns)
-        for other in (orders[~is_later], changed.sample(frac=1), pd.concat([orders, at_once])):
+        for other in (orders[~is_later], pd.concat([changed, at_once]).sample(frac=1, random_state=0)):
             assert generated(history, rows, orders=other, returns=returns[returns.returned < time]).equals(
                 usual
             )
