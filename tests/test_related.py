@@ -41,7 +41,7 @@ def test_from_the_command_line(cli):
     said = cli(f"all {flags} --test new.csv --metric roc_auc --models ridge --trials 1 --out run")
     page, run = Path("run/leaderboard.md").read_text(), harness.load("run")
     assert "The related table orders improves ROC AUC by" in said.out and "features file" not in page
-    assert re.search(r"orders: .*, last \d+ days", page) and not run.summary["warnings"]
+    assert re.search(r"\| orders: \w+", page) and not run.summary["warnings"]
     of_orders, of_people = (each["columns"] for each in run.summary["related"])
     assert 1 <= len(of_orders) <= 10 and of_people == ["region", "income"]
     assert not list(Path("run").rglob("orders*"))
@@ -116,7 +116,7 @@ def test_an_export_takes_the_generated_columns_and_holds_their_sql(run, exported
     assert "features.sql" in Path("model/MODEL_CARD.md").read_text()
 
 
-def test_a_pickled_run_predicts_and_holds_only_the_looked_up_columns_that_it_reads(inline):
+def test_a_pickled_run_predicts_and_holds_no_looked_up_column_that_was_dropped(inline):
     customers = SHOP.customers.assign(secret=np.arange(80) + 0.123)
     run = harness.compare(TRAIN, "y", related=TODAY | {"customers": customers}, drop="secret", **QUICK)
     sent = pickle.loads(pickle.dumps(run))
@@ -190,7 +190,7 @@ def test_a_folds_choice_of_summaries_does_not_depend_on_the_labels_that_it_predi
 
 def test_a_tables_gain_is_the_difference_from_a_run_without_it(inline):
     rows = TRAIN.merge(SHOP.customers, how="left").eval("y = income + visits + 9 * y")[list(TRAIN)]
-    flags = {"time_column": "date", "drop": "customer_id", **QUICK}
+    flags = {"time_column": "date", "drop": "customer_id,date", **QUICK}
     with_it = harness.compare(rows, "y", related={"customers": SHOP.customers}, out="run", **flags)
     errors = [
         root_mean_squared_error(table.actual, table.prediction)

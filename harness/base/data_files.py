@@ -99,8 +99,9 @@ def opened_files() -> Iterator[list[str]]:
 
 
 def named_tables(source: str, code_file: str) -> Iterator[str]:
-    """Yield the files that the code spells out, of formats whose libraries open them unseen by Python."""
-    for name in re.findall(r"""["']([^"'\n]+\.(?:parquet|pq|duckdb))["']""", source, re.IGNORECASE):
+    """Yield the tables that the code spells out, where its libraries may open them unseen by Python."""
+    suffixes = "parquet|pq|duckdb" + ("|csv|tsv" if re.search("duckdb|polars|pyarrow", source) else "")
+    for name in re.findall(rf"""["']([^"'\n]+\.(?:{suffixes}))(?=["'])""", source, re.IGNORECASE):
         places = [name, *([os.path.abspath(Path(code_file).parent / name)] if "__file__" in source else [])]
         yield from filter(os.path.isfile, places)
 

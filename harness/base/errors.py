@@ -17,6 +17,12 @@ def listing(items: Iterable[object], most: int = 8, separator: str = ", ") -> st
     return separator.join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
+def column_listing(names: Iterable[object], most: int = 8) -> str:
+    """Names with commas in them, as those of generated columns have, are parted by semicolons."""
+    texts = [str(name) for name in names]
+    return listing(texts, most, "; " if any("," in text for text in texts) else ", ")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -91,7 +91,9 @@ def _span(value: Any) -> Any:
 def _signs(value: Any) -> Any:
     """Read `income:-,debt:+`, or a table of signs."""
     value = from_json(value)
-    items = value.split(",") if isinstance(value, str) else value
+    # A comma after a sign ends an item. Any other may be a part of a column's name.
+    ends = rf"(:\s*(?:{'|'.join(map(re.escape, _SIGNS))})(?:\.0)?\s*),"
+    items = re.sub(ends, "\\1\n", value, flags=re.IGNORECASE).split("\n") if isinstance(value, str) else value
     if isinstance(items, list | tuple):
         pairs = [(name.strip(), sign) for name, _, sign in (str(item).rpartition(":") for item in items)]
     else:

@@ -15,6 +15,7 @@ from harness.tables.levels import as_numbers, is_category
 Sources = dict[str, frozenset[str]]  # By feature, the table's columns that it is made from.
 _ROWS, _CLASSES, _ROUNDS = 8_000, 4, 60
 _SUMMARY_ROWS, _SHUFFLED, _OVER_CHANCE = 20_000, 10, 2
+_FEWEST = 5  # On few rows, chance hides which summaries are of use.
 # Random cuts keep a column of many values from looking better than one of few.
 _BOOSTER = {
     "extra_trees": True,
@@ -76,7 +77,7 @@ def choose_summaries(
         shuffled = [random.permutation(parts[name]) for name in kept[:_SHUFFLED]]
         gains = _gains([*(parts[name] for name in [*kept, *own]), *shuffled], targets, weights, seed)
         gains, by_chance = gains[: len(kept)], gains[-len(shuffled) :].mean()
-        useful = np.clip((gains > _OVER_CHANCE * by_chance).sum(), 1, size)
+        useful = np.clip((gains > _OVER_CHANCE * by_chance).sum(), _FEWEST, size)
         kept = [kept[place] for place in np.sort(np.argsort(-gains, kind="stable")[:useful])]
     return [*others, *kept]
 

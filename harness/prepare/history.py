@@ -18,15 +18,18 @@ from harness.prepare.request import GONE, ReadDifferently, Request
 from harness.store.folder import reading
 from harness.store.manifest import load_manifest
 from harness.tables.decisions import history as decisions
-from harness.tables.files.cells import Cells, as_text, find_name, label_key, map_values, named
+from harness.tables.decisions.measures import rank_correlation
+from harness.tables.files.cells import Cells, as_text, find_name, label_key, map_values, named, require_name
 from harness.tables.files.databases import quoted_name
 from harness.tables.files.frames import as_frame, to_bytes
+from harness.tables.levels import as_numbers
 from harness.tables.related import checks, planning, proposing
 from harness.tables.related.joining import Joiner, with_columns
 from harness.tables.related.plan import History, Link
 from harness.tables.typed.columns import Column
 from harness.tables.typed.number_cells import holds_numbers
 
+_CLOCK = 0.6  # From this rank correlation with the time, a growing summary says little else.
 _CLASSES = 5  # So many of the commonest stand for a target of classes.
 
 
@@ -53,29 +56,45 @@ def joined(request: Request, cells: Cells) -> Iterator[Joined]:
         if not settings.related:
             yield Joined(cells, [], joiner)
             return
+        counts = _counts(cells, settings)
+        counted = cells if counts.all() else replace(cells, frame=cells.frame[counts])
         if earlier:
             history, found = earlier, list[Decision]()
             joiner.load(history)
-            joiner.take_rows(history, cells)
         else:
-            history, found = _planned(joiner, cells, settings)
+            history, found = _planned(joiner, counted, settings)
+        rows = joiner.take_rows(history, counted)
         for table, link in history.links.items():
             link = replace(link, coverage=checks.coverage_of(joiner.engine, history, table))
             history = history.with_link(link)
             checks.require_period(joiner.engine, history, link, joiner.warnings)
+        if not counts.all():  # A features file may yet give the others a weight.
+            joiner.take_rows(history, cells, need_times=False)
         columns, matches = joiner.generate(history, cells.frame.index)
         for table, has_match in matches.items():
-            if not has_match.any():
+            if not has_match[counts].any():
                 raise checks.no_match(joiner.engine, history, table)
-            history = history.with_link(replace(history.links[table], matched=float(has_match.mean())))
+            history = history.with_link(
+                replace(history.links[table], matched=float(has_match[counts].mean()))
+            )
         if not earlier:
-            history = _without_repeats(history, columns, joiner.warnings)
+            times = as_numbers(rows[history.time]) if history.time else None
+            history = _worth_keeping(joiner, history, columns, counts, times)
         for link in (link for link in history.links.values() if link.is_lookup):
             history = history.with_link(replace(link, stored=_copy_of(joiner, link)))
         joiner.history = history
         cells = with_columns(cells, history, columns[[each.name for each in history.generated]])
         notes = [_note(history, link, joiner.sizes[link.name]) for link in history.links.values()]
-        yield Joined(replace(cells, notes=[*cells.notes, *notes]), found, joiner)
+        yield Joined(replace(cells, notes=[*cells.notes, *joiner.notes, *notes]), found, joiner)
+
+
+def _counts(cells: Cells, settings: Settings) -> Array:
+    """Return which rows shape the plan: those with a target, unless they weigh 0."""
+    target = require_name(settings.target or "", cells.frame.columns, "the target", cells.source)
+    counts = cells.frame[target].notna().to_numpy()
+    if weight := cells.find(settings.weight or ""):
+        counts = counts & (Column(weight, "number").parse(cells, settings.decimal, [])[0] != 0).to_numpy()
+    return counts if counts.any() else ~counts
 
 
 def _earlier_history(request: Request) -> History | None:
@@ -118,48 +137,56 @@ def _planned(joiner: Joiner, cells: Cells, settings: Settings) -> tuple[History,
     if history.time and timed:
         times = joiner.take_rows(history, cells)[history.time]
         found += decisions.time_order(times, settings, timed[0])
-        targets = [settings.target or "", *settings.other_targets]
-        with_outcomes = [
-            history.links[table]
-            for table in timed
-            if any(find_name(each.name, targets) for each in history.links[table].columns)
-            and samples[table].repeats_the_rows
-        ]
+        outcome = _outcome(cells, settings)
+        with_outcomes = [table for table in timed if decisions.holds_the_outcome(samples[table], outcome)]
         is_stated = settings.shuffle or settings.gap is not None or settings.known_after is not None
-        if not is_stated and (target := cells.find(targets[0])):
-            others = {table: samples[table] for table in timed if history.links[table] not in with_outcomes}
-            found += decisions.outcome_span(others, _outcome(cells, target, settings), history.has_dates)
+        if not is_stated:
+            others = {table: samples[table] for table in timed if table not in with_outcomes}
+            found += decisions.outcome_span(others, outcome, history.has_dates)
         # An earlier row's outcome is an event only once it is known.
         delay = planning.span_ticks(with_decisions(settings, found).known_after, "--known-after", times)
-        for link in with_outcomes:
-            history = history.with_link(replace(link, delay=delay))
+        for table in with_outcomes:
+            history = history.with_link(replace(history.links[table], delay=delay))
     return proposing.with_generated(joiner, history, cells, samples, settings), found
 
 
-def _outcome(cells: Cells, target: str, settings: Settings) -> Array:
+def _outcome(cells: Cells, settings: Settings) -> Array:
     """Return the target as numbers, (rows, outputs), before its kind is known."""
+    target = cells.find(settings.target or "") or ""
     text = as_text(cells.frame[target])
     if holds_numbers(text):
         return Column(target, "number").parse(cells, settings.decimal, [])[0].to_numpy()[:, None]
-    labels = map_values(text, label_key)
+    labels = map_values(text.fillna(""), label_key)
     commonest = labels.value_counts().index[:_CLASSES].to_numpy()
-    is_class = labels.to_numpy()[:, None] == (commonest if len(commonest) else np.array([""]))
-    return np.where(labels.notna().to_numpy()[:, None], is_class, np.nan)
+    return np.asarray(labels.to_numpy()[:, None] == commonest, float)
 
 
-def _without_repeats(history: History, columns: pd.DataFrame, warnings: list[str]) -> History:
-    """Return it without the summaries that never vary, or that equal an earlier one."""
+def _worth_keeping(
+    joiner: Joiner, history: History, columns: pd.DataFrame, rows: Array, times: Array | None
+) -> History:
+    """Return it without the summaries that never vary, equal an earlier one, or mostly restate the time.
+
+    A model would carry the last kind far past its training range.
+    """
     seen, kept = set[str](), []
     for each in history.generated:
-        values = columns[each.name].rename("")
+        values = columns[each.name][rows].rename("")
         content = digest(values)
-        if not each.is_summary or (content not in seen and values.nunique(dropna=False) > 1):
+        is_new = content not in seen and values.nunique(dropna=False) > 1
+        is_clock = (
+            each.is_summary
+            and each.grows
+            and times is not None
+            and rank_correlation(values.to_numpy(), times) > _CLOCK
+        )
+        if not each.is_summary or (is_new and not is_clock):
             kept.append(each.name)
         seen.add(content)
     narrowed = history.only(kept)
     if unused := [name for name in history.links if name not in narrowed.links]:
-        warnings.append(
-            f"No column could be made from {listing(unused)}: nothing in it tells the rows apart."
+        joiner.warnings.append(
+            f"No column could be made from {listing(unused)}: it has nothing but keys, the target, and "
+            "columns that never vary."
         )
     return narrowed
 
@@ -173,7 +200,7 @@ def _note(history: History, link: Link, rows: int) -> str:
     made, key = history.made_from(link.name), listing(map(repr, link.on.values()))
     size = f" ({count(rows, 'row')})" if rows else ""
     note = f"The related table {link.name}{size} is matched to {link.parent or 'the main table'} by {key}"
-    note += f", and dated by {link.time!r}." if link.is_timed else "."
+    note += f", and dated by its column {link.time}." if link.is_timed else "."
     if not made:
         return note
     is_timed = link.is_timed or history.is_timed(link.name)

@@ -16,7 +16,7 @@ from harness.store.embeddings import cache_file
 from harness.store.folder import Folder
 from harness.store.manifest import load_arrays, packed_arrays, row_arrays
 from harness.store.writing import write
-from harness.tables.parsing.withholding import sendable_parser
+from harness.tables.parsing.withholding import sendable_parser, withheld
 
 Packed = dict[str, bytes]  # By path in the run's folder.
 
@@ -51,7 +51,9 @@ def _without_withheld_cells(run: StoredRun) -> dict[str, bytes]:
         "example": run.example.model_dump_json().encode(),
     }
     if "history" in run.manifest.copies:
-        found["history"] = pickle.dumps(run.whole_history.with_copies_for(run.parser.names))
+        private = withheld(run.manifest.roles) - set(run.parser.names)
+        sent = run.whole_history.with_copies_for(run.manifest.generated.keys() - private)
+        found["history"] = pickle.dumps(sent)
     if test := load_arrays(run.folder, run.manifest, "test_rows"):
         numbers = np.arange(1, len(test["ids"]) + 1).astype(str).astype(object)
         found["test_rows"] = packed_arrays(test | {"ids": numbers, "submitted_ids": numbers[test["order"]]})

@@ -221,7 +221,10 @@ def _begin(request: Request, inputs: Inputs, job: Job, lock: ExitStack) -> tuple
     plan = None if folder.manifest.exists() else _planned(request, inputs, fresh)
     lock.enter_context(folder.locked())
     plan = _planned(request, inputs, fresh) if plan is None or folder.manifest.exists() else plan
-    say(listings.opening(inputs.data, inputs.rows, request.settings.gap, inputs.decisions))
+    for line in filter(
+        None, listings.opening(inputs.data, inputs.rows, request.settings.gap, inputs.decisions)
+    ):
+        say(line)
     warnings = [f"Warning: {text}" for text in [*inputs.warnings, *plan.warnings]]
     if warnings and job.prints_verdict:
         warnings = [

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterable, Iterator
 
-from harness.base.errors import listing
+from harness.base.errors import column_listing, listing
 from harness.report.pages.main_page import data_facts, provenance
 from harness.report.phrases import expectation, score
 from harness.report.render.content import Block, Bullets, Code, Heading, quoted
@@ -73,14 +73,14 @@ def model_card(
     yield expectation(goal, figures.estimate, figures.low, figures.high)
     yield Bullets(facts)
     yield Heading("Input and output")
-    yield "It takes the table's own columns, with gaps and unseen categories unless a schema forbids them."
-    yield Bullets([f"{kind}: {quoted(listing(names, 30))}" for kind, names in inputs.items()])
+    yield "It takes these columns, with missing values and unseen categories unless a schema forbids them."
+    yield Bullets([f"{kind}: {quoted(column_listing(names, 30))}" for kind, names in inputs.items()])
     if summary.manifest.generated.keys() & set(summary.manifest.columns):
         yield (
             f"Some of these columns are made from related tables, and a request must bring them. {sql_file} "
             "in this folder makes them in DuckDB, from a table named `rows` and the related tables under "
             f"their own names ({quoted(listing(summary.manifest.related))}). "
-            "`harness features` makes them too."
+            "Those must be up to date. `harness features` makes them too, and checks that."
         )
     yield f"It returns {quoted(listing(outputs, 30))}."
     if level is not None:

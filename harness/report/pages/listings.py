@@ -15,10 +15,10 @@ from harness.spaces.space import Availability
 from harness.tables.dataset.dataset import Dataset
 
 
-def opening(data: Dataset, rows: Rows, gap: str | None, decisions: list[Decision]) -> str:
+def opening(data: Dataset, rows: Rows, gap: str | None, decisions: list[Decision]) -> list[str]:
     task = wording_of(data.target.goal).task(data.parser.target)
     line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
-    return terminal([f"{line} {folds_line(rows, gap)}", Bullets(decision_lines(decisions))]).strip()
+    return terminal([f"{line} {folds_line(rows, gap)}", Bullets(decision_lines(decisions))]).splitlines()
 
 
 def reading(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.base.errors import count, listing
+from harness.base.errors import column_listing, count
 from harness.report.phrases import called, decision_lines, direction, folds_line, roles_table, weighting
 from harness.report.render.content import Block, Box, Bullets, Code, Gallery, Heading, link, quoted
 from harness.report.render.markdown import terminal
@@ -134,7 +134,7 @@ def _reading(summary: Summary) -> Iterator[Block]:
         by_role.setdefault(role.name, []).append(name)
     yield "The columns by role. `harness validate` lists each, with the reason."
     yield Bullets(
-        [f"{role} ({len(names):,}): {quoted(listing(names, 12))}" for role, names in by_role.items()]
+        [f"{role} ({len(names):,}): {quoted(column_listing(names, 12))}" for role, names in by_role.items()]
     )
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from harness.base.errors import count, listing
+from harness.base.errors import column_listing, count, listing
 from harness.report.phrases import NOT_MEASURED, course, interval, score, title
 from harness.report.render.content import Block, Bullets, Gallery, Heading, Table, link, quoted
 from harness.report.render.plots import Axis, Bar, Bars, Plot, Series, axis, bars
@@ -46,8 +46,8 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
         spans.append(Bar(loss, low, high, low > 0))
     yield Table(["column", "importance", "95% interval"], lines, bars=bars(spans, 0))
     notes = [
-        f"{quoted(listing(each.columns))} are correlated and stand in for each other, so each can look less "
-        f"important than it is. Their importance together is {score(goal, each.loss)} "
+        f"{quoted(column_listing(each.columns))} are correlated and stand in for each other, so each can "
+        f"look less important than it is. Their importance together is {score(goal, each.loss)} "
         f"({interval(goal, each.loss - each.margin, each.loss + each.margin)})."
         for each in found.groups
     ]

@@ -17,7 +17,7 @@ def records(summary: Summary) -> list[dict[str, Any]]:
         made = [column for column, origin in summary.manifest.generated.items() if origin.tables[-1] == name]
         used = [column for column in made if column in summary.features]
         gain = {key: getattr(measured.get(name), key, None) for key in ("gain", "low", "high")}
-        found.append({"table": name, "matched": matched, "generated": len(made), "columns": used, **gain})
+        found.append({"table": name, "matched": matched, "generated": made, "columns": used, **gain})
     return found
 
 
@@ -49,7 +49,7 @@ def sections(summary: Summary) -> Iterator[Block]:
         [
             quoted(each["table"]),
             f"{each['matched']:.0%}",
-            f"{len(each['columns'])} of {each['generated']}",
+            f"{len(each['columns'])} of {len(each['generated'])}",
             "" if each["gain"] is None else score(goal, each["gain"]),
             "" if each["gain"] is None else interval(goal, each["low"], each["high"]),
         ]

@@ -12,6 +12,7 @@ from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import (
     DECLARED,
     EVENT_KEY,
+    FEW_DATES,
     MAX_CATEGORIES,
     NAMELESS,
     OWN_CODES,
@@ -21,6 +22,7 @@ from harness.tables.parsing.roles import (
     infer_role,
 )
 
+_ENOUGH_DATES = 24  # Two years of months.
 _PROTECTED = Role("protected", "named by --protected")
 
 
@@ -136,14 +138,24 @@ def all_roles(
             role = "categorical" if is_text(table[name]) else "continuous"
             roles[name] = Role(role, f"a summary of {cells.summaries[name]}")
         else:
-            roles[name] = infer_role(name, table[name], name in booleans)
-            is_time = name == find_name(settings.time_column or "", names) and table[name].dtype.kind == "f"
-            if is_time and roles[name].name in ("categorical", "high_cardinality"):  # Its name is an id's.
-                roles[name] = Role("continuous", "the time")
-            if name in cells.event_keys and roles[name].name not in ("categorical", "discrete", "date"):
-                roles[name] = EVENT_KEY
+            role_by_cells = infer_role(name, table[name], name in booleans)
+            roles[name] = _in_its_place(name, table[name], role_by_cells, cells, settings)
     for stated in named(settings.keep, [*names, *settings.other_targets]):
         name = require_name(stated, [*names, *settings.other_targets], "a column to keep", cells.source)
         if roles.get(name) in (OWN_CODES, EVENT_KEY):
             roles[name] = Role("high_cardinality", "named by --keep")
+        elif roles.get(name) == FEW_DATES:
+            roles[name] = Role("date", "named by --keep")
     return roles
+
+
+def _in_its_place(name: str, values: pd.Series, role: Role, cells: Cells, settings: DataSettings) -> Role:
+    """Return the role that the cells suggest, unless the column is the time or a key to events."""
+    if values.dtype.kind == "f" and role.name in ("categorical", "high_cardinality"):  # Named as an id is.
+        role = Role("continuous", "the time") if find_name(name, [settings.time_column or ""]) else role
+    # A model would fit each date's mean, and carry that on to dates far beyond them.
+    if name == cells.row_time and values.dtype.kind == "M" and values.nunique() < _ENOUGH_DATES:
+        return FEW_DATES
+    if name in cells.event_keys and role.name not in ("categorical", "discrete", "date"):
+        return EVENT_KEY
+    return role

@@ -19,6 +19,7 @@ _STEPS = (2, 3, 4, 5, 6, 8, 10, 12)  # Of the rows' times, where those are numbe
 _MIN_ROWS, _MAX_ROWS, _SUMMED = 100, 4_000, 5
 # The events that follow a row make its outcome if they leave this share of what the earlier ones leave.
 _LEFT_BY_FUTURE = 0.7
+_SAME, _CLASSES = 0.99, 20
 
 
 def time_order(times: pd.Series, settings: Settings, source: str) -> Iterator[Decision]:
@@ -29,6 +30,18 @@ def time_order(times: pd.Series, settings: Settings, source: str) -> Iterator[De
         "before that time, so the score is for later rows."
     )
     yield Decision("time", str(times.name), reason, SHUFFLE, {"time_column": times.name})
+
+
+def holds_the_outcome(sample: Sample, outcome: Array) -> bool:
+    """Whether the rows themselves are among the events, with their outcome under any name."""
+    events = sample.events[["key", "time"]].assign(place=np.arange(len(sample.events)))
+    pairs = sample.rows.merge(events).drop_duplicates("_row")
+    if len(pairs) < len(sample.rows) / 2 or sample.values.empty:
+        return False
+    values, own = sample.values.iloc[pairs["place"]], outcome[pairs["_row"] - 1]
+    usable = [name for name, each in values.items() if each.dtype.kind == "f" or each.nunique() <= _CLASSES]
+    matrix = pd.get_dummies(values[usable]).to_numpy(float) if usable else np.zeros((len(own), 1))
+    return bool(correlations(matrix, own).max() > _SAME)
 
 
 def outcome_span(samples: dict[str, Sample], outcome: Array, is_dated: bool) -> Iterator[Decision]:

@@ -60,6 +60,12 @@ def dated_lookups(case: Case) -> Iterator[Decision]:
             raise linking.needs_time(f"{cells.name}, which the features file reads,", cells.name)
         if time is not None:
             _refuse_looking_ahead(case, file, cells, _known(cells, dates, is_calendar), time)
+        code = case.data.parser.features
+        if time is not None and are_events and code and code.data and cells.name in code.data.names:
+            case.warnings.append(
+                f"The model keeps its own copy of the events in {cells.name}, so later rows are predicted "
+                "without their newer events. Pass that table to --related, or open it by its full path."
+            )
         if time is not None and are_events and not is_ordered:
             is_ordered = True
             yield from time_order(time, case.settings, cells.name)
@@ -134,7 +140,8 @@ def _refuse_looking_ahead(case: Case, file: str, cells: Cells, known: pd.Series,
         if changed:
             raise InputError(
                 f"The features file sees the future: its column {listing(changed)} changes with the rows of "
-                f"{cells.name} from at or after a row's {times.name!r}. The score would be too good. {remedy}"
+                f"{cells.name} from at or after a row's {times.name!r}, less any --gap. "
+                f"The score would be too good. {remedy}"
             )
 
 

@@ -72,6 +72,7 @@ class Cells:
     parts: tuple[tuple[int, "Cells"], ...] = ()  # Of stacked files: what is added to its lines, and the file.
     generated: dict[str, Origin] = field(default_factory=dict)  # The columns from related tables.
     event_keys: tuple[str, ...] = ()  # The columns by which rows find their events.
+    row_time: str | None = None  # The column that says which events a row sees.
 
     @cached_property
     def summaries(self) -> dict[str, str]:
@@ -222,6 +223,12 @@ def spellings(values: pd.Series) -> tuple[dict[str, str], list[str]]:
 
 
 def named(items: list[str], names: list[str]) -> list[str]:
-    """A comma separates names, unless the whole is a column's name."""
-    parts = (part for item in items for part in ([item] if find_name(item, names) else item.split(",")))
-    return [part for part in parts if part.strip()]
+    """A comma separates names, unless it is a part of a column's name."""
+    found, with_commas = [], {name_key(name) for name in names if "," in name}
+    for parts in (item.split(",") for item in items):
+        while parts:
+            sizes = range(len(parts), 1, -1) if with_commas else ()
+            size = next((size for size in sizes if name_key(",".join(parts[:size])) in with_commas), 1)
+            found.append(",".join(parts[:size]))
+            del parts[:size]
+    return [name for name in found if name.strip()]

@@ -23,7 +23,7 @@ from harness.tables.files.delimited import text_records
 from harness.tables.files.frames import FRAME, frame_cells, parquet_batches
 from harness.tables.files.workbook import workbook_records
 
-PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
+PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
 _OTHER_FORMATS = re.compile(
     r"\.(xlsb|ods|bz2|xz|zst|7z|rar|tar|tgz|jsonl?|xml|html|arff|pkl|feather|np[yz]|h5|mat|rds|rdata|sav|dta"
     r"|sas7bdat|pdf)"
@@ -63,7 +63,7 @@ def _batches(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) 
         return
     if source.is_fifo() or source.is_char_device():
         raise InputError(f"{source} is a pipe or a device, and a table is read twice. Save it to a file.")
-    limit = limits.WORKBOOK_BYTES if source.suffix.lower() in _WORKBOOKS else limits.BYTES
+    limit = limits.WORKBOOK_BYTES if source.suffix.lower() in WORKBOOKS else limits.BYTES
     limits.refuse_past(limit, source.stat().st_size, "bytes", source)
     if source.suffix.lower() != ".zip":
         yield from _file_batches(source, dialect, expected)
@@ -77,7 +77,7 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.Path:
         each for each in archive.infolist() if not (each.is_dir() or PurePath(each.filename).name[0] == ".")
     ]
     tables = [
-        each for each in files if each.filename.lower().endswith((".csv", ".tsv", *PARQUET, *_WORKBOOKS))
+        each for each in files if each.filename.lower().endswith((".csv", ".tsv", *PARQUET, *WORKBOOKS))
     ]
     if len(found := tables or files) != 1:
         names = listing(each.filename for each in found) or "nothing"
@@ -97,6 +97,6 @@ def _file_batches(path: File, dialect: Dialect, expected: Expected) -> Iterator[
         raise InputError(f"{path}: {suffix[1:].upper()} files are not read. Save it as CSV, Parquet or xlsx.")
     if suffix in PARQUET:
         return parquet_batches(path)
-    if suffix not in _WORKBOOKS:
+    if suffix not in WORKBOOKS:
         return layout.batches(*text_records(path, dialect, expected, start), expected)
     return layout.batches(workbook_records(path, dialect, start), replace(start, unit="row"), expected)

@@ -7,11 +7,13 @@ import re
 import struct
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import Dialect
@@ -66,6 +68,13 @@ def workbook_records(path: File, dialect: Dialect, start: Cells) -> Iterator[Rec
     _restore_durations(rows)
     for number, row in enumerate(rows, 1):
         yield number, [_text(cell) for cell in row]
+
+
+def sheet_names(path: Path) -> list[str]:
+    """Return none for a file that cannot be opened, which reading it then reports."""
+    with suppress(OSError, CalamineError), CalamineWorkbook.from_path(path) as book:
+        return book.sheet_names
+    return []
 
 
 def _candidates(book: CalamineWorkbook, wanted: str | None, path: File) -> list[str]:

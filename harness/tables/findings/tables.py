@@ -10,7 +10,7 @@ from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import Cells
 from harness.tables.levels import row_hashes
-from harness.tables.parsing.roles import AGAINST_SIGN, EVENT_KEY
+from harness.tables.parsing.roles import AGAINST_SIGN, EVENT_KEY, FEW_DATES
 
 _FEW_DUPLICATES = 6
 
@@ -25,7 +25,7 @@ def training_findings(data: Dataset, folds: int) -> Iterator[str]:
     dropped = [
         f"{name!r} ({role.reason})"
         for name, role in data.roles.items()
-        if role.name == "drop" and not role.is_declared and role not in (AGAINST_SIGN, EVENT_KEY)
+        if role.name == "drop" and not role.is_declared and role not in (AGAINST_SIGN, EVENT_KEY, FEW_DATES)
     ]
     if dropped:
         yield (

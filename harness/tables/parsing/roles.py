@@ -38,6 +38,7 @@ NAMELESS, SAVED_INDEX = Role("drop", "no header"), Role("drop", "no header: a sa
 EMPTY, CONSTANT = Role("drop", "empty in the training table"), Role("drop", "the same on every row")
 OWN_CODES = Role("drop", "a code that (nearly) every row has its own of")
 EVENT_KEY = Role("drop", "the key to related events, which say more than it does")
+FEW_DATES = Role("drop", "the time of the prediction, with too few dates to learn from")
 AGAINST_SIGN = Role("drop", "it could break --monotone")
 NOT_CHOSEN = Role("drop", "not chosen under --max-columns")
 

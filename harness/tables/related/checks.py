@@ -15,6 +15,7 @@ _MOST_PATIENCE, _SILENCES = 14 * DAY, 1.5  # Unless the table has been silent fo
 _FEW_KEYS = 30  # A table with fewer may hold the events of just the rows to predict.
 _SURE_KEYS = 10  # If so many keys should have a match, their lack of one is no chance.
 _MIN_EVENTS, _NEARLY_ALL = 20, 0.9
+_USUAL_MATCHES = 0.75  # Of the share in training.
 
 
 def repeated_key(engine: Engine, history: History, table: str, columns: list[str]) -> str:
@@ -31,7 +32,7 @@ def repeated_key(engine: Engine, history: History, table: str, columns: list[str
 
 
 def _as_written(key: str | None) -> str:
-    return repr("" if key is None else key.strip() or "0")
+    return repr("" if key is None else key.replace("00:00:00", "").strip() or "0")
 
 
 def refuse_repeats(engine: Engine, history: History, link: Link) -> None:
@@ -105,7 +106,7 @@ def check_matches(
             f"The run's copy of {table} lacks any row that was added after training, and the model takes "
             f"account of whether there is one. Pass today's table, as in --related {table}=FILE."
         )
-    if found.mean() >= link.matched / 2:
+    if found.mean() >= _USUAL_MATCHES * link.matched:
         return
     key = sql.key(history, None, history.path(table)[0].on)
     (keys,) = engine.one_row(f"SELECT count(DISTINCT {key}) FROM _rows")
@@ -117,7 +118,7 @@ def check_matches(
         )
     if is_sure and not found.any():
         raise no_match(engine, history, table)
-    if is_sure or (link.is_lookup and link.matched >= _NEARLY_ALL):
+    if keys * link.matched >= _FEW_KEYS or (link.is_lookup and link.matched >= _NEARLY_ALL):
         warnings.append(
             f"{found.mean():.0%} of the rows have a match in {link.name}, against {link.matched:.0%} in "
             "training. The others are predicted as if nothing were known of them there. Check that the "
@@ -173,7 +174,8 @@ def require_period(engine: Engine, history: History, link: Link, warnings: list[
     if end is None:
         return
     made = [each for each in history.generated if link in history.path(each.table)]
-    longest = max(max(each.window, each.against) for each in made)
+    # A summary over all time needs about as much history as the training rows had.
+    longest = max(max(each.window, each.against) or trained.span // 2 for each in made)
     lacks_start = start > trained.start + trained.patience
     if latest - end > trained.patience:
         fault = (
@@ -197,7 +199,7 @@ def require_period(engine: Engine, history: History, link: Link, warnings: list[
     (keys,) = engine.one_row(f"SELECT count(DISTINCT key) FROM ({events})")
     if keys >= min(_FEW_KEYS, trained.keys / 2):
         raise InputError(fault)
-    if latest - end > trained.patience:
+    if latest - end > max(trained.patience, longest):
         warnings.append(
             f"The events of {link.name} end at {_shown(history, end - link.delay)}, long before the rows. "
             "That is right only if these few keys have had none since."

@@ -32,6 +32,7 @@ class Joiner:
     def __init__(self, history: History, sources: Mapping[str, Source]) -> None:
         self.history, self.sources = history, sources
         self.sizes: dict[str, int] = {}  # The rows of each table that DuckDB has.
+        self.notes: list[str] = []
         self.warnings: list[str] = []
         self._open = ExitStack()
 
@@ -101,12 +102,12 @@ class Joiner:
                 "from the future."
             )
 
-    def take_rows(self, history: History, cells: Cells) -> pd.DataFrame:
+    def take_rows(self, history: History, cells: Cells, need_times: bool = True) -> pd.DataFrame:
         """Give DuckDB the rows' keys and times, and return those."""
         require_columns(cells, [column.name for column in history.columns])
         # The rows' own parser warns of the same cells.
         rows = typed(cells, history.columns, history.dialect, [])[1]
-        is_timed = any(link.is_timed for link in history.links.values())
+        is_timed = need_times and any(link.is_timed for link in history.links.values())
         if history.time and is_timed and rows[history.time].hasnans:
             raise InputError(
                 f"{cells.place(rows[history.time].isna().idxmax(), history.time)}: every row needs a time, "
@@ -133,7 +134,7 @@ class Joiner:
 
 
 def _has_copy(link: Link) -> bool:
-    """Whether the run's copy has the columns. That of a pickled run has only what its models read."""
+    """Whether the run's copy has the columns. That of a pickled run lacks the withheld ones."""
     return bool(link.stored) and {each.name for each in link.columns} <= {*from_bytes(link.stored).columns}
 
 
@@ -152,4 +153,4 @@ def with_columns(cells: Cells, history: History, columns: pd.DataFrame) -> Cells
     keys = (
         name for link in history.links.values() if not (link.parent or link.is_lookup) for name in link.on
     )
-    return replace(cells, frame=frame, generated=origins, event_keys=tuple(keys))
+    return replace(cells, frame=frame, generated=origins, event_keys=tuple(keys), row_time=history.time)

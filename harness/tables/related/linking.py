@@ -199,6 +199,12 @@ def _no_key(draft: Draft, main: Cells) -> InputError:
             f"{draft.name}. {main.source} has {listing(main.frame.columns, 20)}. Correct `on`."
         )
     theirs, own = (next(iter(_other_ids(each, "")), each.frame.columns[0]) for each in (main, draft.cells))
+    if dates := [name for name in draft.times if main.find(name) and not _other_ids(draft.cells, "")]:
+        return InputError(
+            f"{draft.cells.source} shares only a date with {main.source}. If a row may see that table's "
+            "values for its own date, as with holidays, name the date as `on`, and pass "
+            f"{coming_first(draft.name)}. {replace(draft, times=()).lines(dates[0])}"
+        )
     return InputError(
         f"{draft.cells.source} has no key: dates aside, it shares no column with {main.source} or another "
         f"related table. Name the main table's column and its own as `on`. {draft.lines({theirs: own})}"

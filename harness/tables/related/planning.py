@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from harness.base.errors import InputError, listing, nearest
+from harness.base.errors import InputError, nearest
 from harness.base.settings import Settings
 from harness.tables.files.cells import Cells, find_name, is_text, named
 from harness.tables.files.databases import quoted_name
 from harness.tables.parsing import names
 from harness.tables.parsing.metadata import span_in
-from harness.tables.related import checks, linking
+from harness.tables.related import checks, linking, timing
 from harness.tables.related.joining import Joiner
-from harness.tables.related.linking import Draft, coming_first
+from harness.tables.related.linking import Draft
 from harness.tables.related.plan import DAY, History, Link, in_ticks
 from harness.tables.related.sources import Opened, load, open_table, refuse_alike_names, typed
 from harness.tables.typed.columns import Column, infer_column, with_codes
@@ -42,7 +42,22 @@ def link_tables(joiner: Joiner, main: Cells, settings: Settings) -> History:
     rows = joiner.take_rows(history, main)
     for link in (link for link in history.links.values() if not link.parent):
         checks.refuse_merged_keys(joiner.engine, history, link)
+    for draft in drafts:
+        timing.refuse_later_additions(joiner.engine, history, draft, history.links[draft.name])
+    dates = _row_dates(main, settings) if settings.came_first else None
+    for link in history.links.values():
+        joiner.warnings += timing.doubts(joiner.engine, link, time, dates)
     return replace(history, gap=span_ticks(settings.gap, "--gap", rows[time]) if time else 0)
+
+
+def _row_dates(main: Cells, settings: Settings) -> pd.Series | None:
+    """Return the rows' dates, if it is clear which column has them."""
+    found = linking.possible_times(main, settings.columns)
+    found = [name for name in found if name == main.find(settings.time_column or name)]
+    if len(found) != 1:
+        return None
+    setting = settings.columns.get(find_name(found[0], settings.columns) or "")
+    return infer_column(main, found[0], setting, []).fit(main, None, [])[1]
 
 
 def span_ticks(span: str | None, flag: str, times: pd.Series) -> int:
@@ -85,6 +100,7 @@ def _link(
     except InputError as error:  # A message on a column's cells names the main table's part of the file.
         raise InputError(str(error).replace("[columns]", f"[related.{draft.name}.columns]")) from None
     joiner.sizes[draft.name] = opened.rows
+    joiner.notes += opened.cells.notes
     link = Link(draft.name, draft.parent, dict(draft.on or {}), time, False, tuple(columns), is_first)
     history = history.with_link(link)
 
@@ -99,7 +115,7 @@ def _link(
     if is_lookup and not history.time:
         return replace(link, is_lookup=True, time=None)
     if not is_first:
-        _refuse_unsafe_time(history, draft, link, repeat if not has_events_above else "")
+        timing.refuse_unclear_time(history, draft, link, repeat if not has_events_above else "")
     link = replace(link, is_lookup=is_lookup)
     joiner.note_undated(link)
     if not (time and link.column(time).kind == "date"):
@@ -107,30 +123,6 @@ def _link(
     midnight = f"epoch_us({quoted_name(time)}) % {DAY} = 0"
     (share,) = engine.one_row(f"SELECT avg(CAST({midnight} AS INTEGER)) FROM {quoted_name(link.name)}")
     return replace(link, by_day=(share or 0) >= _MIDNIGHT)
-
-
-def _refuse_unsafe_time(history: History, draft: Draft, link: Link, repeat: str) -> None:
-    source = draft.cells.source
-    otherwise = f"If all its rows were known before every outcome, pass {coming_first(link.name)}."
-    if draft.times and not history.time:
-        raise linking.needs_time(source, link.name)
-    if len(draft.times) > 1:
-        raise InputError(
-            f"The time of {source} is unclear: it has the dates {listing(map(repr, draft.times))}. Name the "
-            f"one from which a row was known as `time`. {otherwise} Otherwise: {draft.lines()}"
-        )
-    if repeat and not link.time:
-        raise InputError(
-            f"{listing(map(repr, link.on.values()))} repeats in {source} ({repeat}), and it has no dates, so "
-            "its rows may be from after the outcome. If it should have one row for each key, remove the "
-            f"repeats. {otherwise} If a column of numbers holds its time, name that as `time`. "
-            f"{draft.lines(time='COLUMN')}"
-        )
-    if link.time and history.time and link.column(link.time).kind != history.column(None, history.time).kind:
-        raise InputError(
-            f"{link.time!r} in {source} cannot be compared with the rows' time, {history.time!r}: both must "
-            "hold dates, or both numbers. Write them alike, or name other columns."
-        )
 
 
 def _columns(history: History, draft: Draft, drafts: list[Draft], settings: Settings) -> list[Column]:

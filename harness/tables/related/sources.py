@@ -4,6 +4,7 @@ Its cells are read as any table's are. A large table that has types already is o
 """
 
 import glob
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,10 +17,11 @@ import pyarrow.parquet as pq
 from harness.base.errors import InputError
 from harness.base.settings import Dialect
 from harness.base.table_paths import is_in_database
-from harness.tables.files.cells import Cells, Expected, as_text, table_of
+from harness.tables.files.cells import Cells, Expected, as_text, find_name, table_of
 from harness.tables.files.databases import database_frame, quoted_name
-from harness.tables.files.formats import PARQUET, read_table
-from harness.tables.files.frames import LARGE_ROWS, Source, as_frame, large_arrow_table, read_frame
+from harness.tables.files.formats import PARQUET, WORKBOOKS, read_table
+from harness.tables.files.frames import FRAME, LARGE_ROWS, Source, as_frame, large_arrow_table, read_frame
+from harness.tables.files.workbook import sheet_names
 from harness.tables.parsing.schema import require_columns
 from harness.tables.related.engine import Engine
 from harness.tables.related.sql import literal
@@ -58,7 +60,15 @@ def _label(name: str, source: Source) -> str:
 
 
 def _whole(name: str, source: Source, dialect: Dialect, names: Sequence[str]) -> Cells:
-    return replace(read_table(source, dialect, Expected(names)), source=_label(name, source))
+    if isinstance(source, Path) and source.suffix.lower() in WORKBOOKS:
+        dialect = dialect.model_copy(update={"sheet": find_name(name, sheet_names(source))})
+    try:
+        cells = read_table(source, dialect, Expected(names))
+    except InputError as error:
+        raise InputError(str(error).replace(FRAME, _label(name, source))) from None
+    choosing = "To choose another, call the table after it, as in --related SHEET=FILE."
+    notes = [re.sub(r"To choose another, pass --sheet.*", choosing, note) for note in cells.notes]
+    return replace(cells, source=_label(name, source), notes=notes)
 
 
 def _large(source: Source) -> tuple[pa.Table | Path | None, pa.Table, int]:

@@ -48,12 +48,6 @@ class Sample:
     events: pd.DataFrame  # `key`, `time` and `known`.
     values: pd.DataFrame  # The events' other columns.
 
-    @property
-    def repeats_the_rows(self) -> bool:
-        """Whether most rows are among the events, at their own time."""
-        rows, events = (pd.MultiIndex.from_frame(each[["key", "time"]]) for each in (self.rows, self.events))
-        return bool(rows.isin(events).mean() > 0.5)
-
     def past(self) -> "Sample":
         """Return it without the events that no row sees, so that those shape no column."""
         is_seen = self.events["known"] < self.rows["cutoff"].max()
@@ -173,11 +167,11 @@ def _middle(windows: list[int]) -> int:
 
 def _name(history: History, each: Generated) -> str:
     dating = history.dating(each.table)
-    unit = "days" if history.is_dated(each.table) else next((link.time for link in dating), "")
+    unit = "days" if history.is_dated(each.table) else "time"
 
     def span(ticks: int) -> str:
         if not history.is_dated(each.table):
-            return f"{ticks / SECOND:g} in {unit}"
+            return f"{ticks / SECOND:g} {'unit' if ticks == SECOND else 'units'} of {dating[0].time}"
         name, size = next((name, size) for name, size in _UNITS.items() if ticks % size == 0)
         return count(ticks // size, name).removeprefix("1 ")
 

@@ -82,6 +82,41 @@ def test_a_second_step_that_would_multiply_rows_is_refused():
         read_with(ROWS, {"orders": ORDERS, "products": pd.concat([SHOP.products, SHOP.products[:1]])})
 
 
+def test_a_table_that_only_some_rows_have_may_be_from_later_and_needs_a_time():
+    orders, rows = ORDERS.reset_index(names="order_id"), LATEST.drop(columns="date")
+    returns = {"orders": orders, "returns": orders[["order_id"]].assign(refund=orders["items"] / 3)[::3]}
+    with pytest.raises(InputError, match=r"only 33% of the rows of orders.*--came-first returns"):
+        read_with(ROWS, returns)
+    told = summaries(read_with(ROWS, returns, came_first=["returns"]))
+    assert (told["returns: count, all time"] <= told["orders: count, all time"]).all()
+    dated = SHOP.customers.assign(cancelled=ROWS.date[0] + SHOP.customers.index * DAY)
+    with pytest.raises(InputError, match="main table has no time"):
+        read_with(rows, {"cancellations": dated[::2]})
+    for table in (dated, dated[::2].rename(columns={"cancelled": "signup_date"})):
+        assert "income" in read_with(rows, {"customers": table}).data.features
+
+
+def test_the_users_word_lets_a_row_see_later_events_with_a_warning():
+    (warning,) = read_with(ROWS, {"orders": ORDERS}, came_first=["orders"]).warnings
+    assert f"{(ORDERS.ordered > ROWS.date.max()).mean():.1%} of its rows are dated after" in warning
+    days = pd.DataFrame({"date": ROWS.date.unique(), "offers": [1, 0, 2, 5, 3]})
+    with pytest.raises(InputError, match='on = "date"'):
+        read_with(ROWS, {"days": days})
+    inputs = read_with(ROWS, {"days": days}, {"days": {"on": "date"}}, time_column="date")
+    assert "offers" in inputs.data.features and "that very time" in inputs.warnings[0]
+
+
+def test_flags_take_names_with_commas_and_a_workbook_gives_the_sheet_of_the_tables_name():
+    with pd.ExcelWriter("book.xlsx") as book:
+        SHOP.customers.to_excel(book, sheet_name="people", index=False)
+        ORDERS.to_excel(book, sheet_name="Orders", index=False)
+    count, mean = "orders: count, all time", "orders: mean of items, all time"
+    flags = {"monotone": f"{count}:-,visits:+", "keep": [f"{mean},date"]}
+    data = read_with(ROWS, {"orders": Path("book.xlsx")}, **flags).data
+    assert data.constraints.signs == {count: -1, "visits": 1}
+    assert {count, mean, "date"} <= set(data.features) - set(data.candidates)
+
+
 def test_events_that_came_first_need_no_time_on_either_side():
     rows, expected = LATEST.drop(columns="date"), ORDERS.groupby("customer_id").size()
     for orders in (ORDERS, ORDERS.drop(columns="ordered")):
@@ -104,7 +139,7 @@ def test_folds_go_in_time_order_and_the_key_is_no_feature():
     shuffled = read_with(ROWS, {"orders": ORDERS}, shuffle=True)
     assert shuffled.rows.metadata.times is None and summaries(shuffled).equals(summaries(inputs))
     many = make_shop(60, 2)
-    assert "customer_id" not in read_with(many.rows, {"orders": many.orders}).data.features
+    assert not {"customer_id", "date"} & set(read_with(many.rows, {"orders": many.orders}).data.features)
 
 
 @pytest.mark.parametrize("flags", [{}, {"time_column": "date"}])
@@ -115,11 +150,14 @@ def test_rows_of_one_date_are_held_out_at_random(flags):
 
 def test_rows_whose_outcome_was_not_yet_known_do_not_train_or_become_events():
     shop = make_shop(60, dates=16, every=7)
-    inputs = read_with(shop.rows, {"orders": shop.orders, "before": shop.rows})
+    inputs = read_with(
+        shop.rows,
+        {"orders": shop.orders, "before": shop.rows.rename(columns={"y": "left", "visits": "calls"})},
+    )
     assert inputs.settings.known_after == "28d" and inputs.decisions[1].undo == "--known-after 0"
     dates = shop.rows.date
     assert {dates[new].min() - dates[train].max() for train, new in inputs.rows.splits()} == {28 * DAY}
-    assert summaries(inputs)["before: last y"].equals(shop.rows.groupby("customer_id").y.shift(4))
+    assert summaries(inputs)["before: last left"].equals(shop.rows.groupby("customer_id").y.shift(4))
     undone = read_with(shop.rows, {"orders": shop.orders}, known_after="0")
     assert {dates[new].min() - dates[train].max() for train, new in undone.rows.splits()} == {7 * DAY}
     unrelated = shop.rows.assign(y=np.random.default_rng(0).permutation(shop.rows.y))
@@ -210,6 +248,18 @@ def test_a_features_file_that_reads_events_needs_a_time_unless_they_came_first()
     with pytest.raises(InputError, match=re.escape("has no time") + ".*--came-first orders.csv"):
         with_lookup(rows, "pairs.amount > 0")
     assert "spent" in with_lookup(rows, "pairs.amount > 0", came_first=["orders.csv"]).data.features
+
+
+def test_a_features_file_cannot_reach_the_future_through_duckdb():
+    save("orders.csv", ORDERS)
+    code = """\
+        import duckdb
+        def derive(table):
+            totals = duckdb.connect().sql("select customer_id, max(amount) from 'orders.csv' group by 1")
+            return table.assign(most=table.customer_id.map(dict(totals.fetchall())))
+        """
+    with pytest.raises(InputError, match="sees the future"):
+        inputs_of(ROWS, features=save("f.py", code))
 
 
 def test_a_features_file_may_look_up_the_rate_of_a_rows_own_day_and_not_the_next():

@@ -54,10 +54,10 @@ def generated(history, rows, **tables):
 
 @pytest.mark.parametrize(("by_day", "gap", "hour"), [(False, None, 0), (True, None, 15), (True, "3d", 0)])
 def test_every_summary_equals_its_definition(by_day, gap, hour):
-    shop = make_shop(30, 3, by_day=by_day)
+    shop = make_shop(30, 3, every=10, by_day=by_day)
     orders = pd.concat([shop.orders, shop.orders[::2].assign(amount=7.25, channel="web")])
     rows = shop.rows.assign(date=shop.rows.date + pd.Timedelta(hours=hour))
-    inputs = read_with(rows, {"orders": orders, "products": shop.products}, gap=gap)
+    inputs = read_with(rows, {"orders": orders, "products": shop.products}, gap=gap, known_after="0")
     events = orders.merge(shop.products).assign(known=lambda table: table.ordered)
     events["known"] += (DAY - pd.Timedelta(1, "us")) * int(by_day)
     assert len({each.statistic for each in inputs.history.generated}) == 11
@@ -177,6 +177,7 @@ def test_the_main_table_is_its_own_history_and_no_row_sees_its_own_outcome():
     results["y"] = (results.driver_id + random.normal(size=300)).round(2)
     people = pd.DataFrame({"driver_id": np.arange(20), "birth_year": 1970 + np.arange(20) % 7})
     found = read_with(results, {"results": results, "people": people}, time_column="season").data.features
+    assert "results: count, all time" not in found  # It only counts the seasons.
     assert found["results: last y"].equals(results.groupby("driver_id").y.shift())
     assert (
         found["people: years since birth_year"].tolist()
