@@ -1,6 +1,7 @@
 """Measures learning from related tables.
 
     python benchmarks/related.py public FOLDER [TASK...]        # against hand-written aggregates
+    python benchmarks/related.py quick FOLDER [TASK...]         # the same, in less time than Featuretools
     python benchmarks/related.py featuretools FOLDER [TASK...]  # needs: pip install featuretools
     python benchmarks/related.py made-up                        # how often the stated range holds
     python benchmarks/related.py large FOLDER                   # time and memory, up to 20 million events
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from related_tasks import TASKS
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
-SECONDS = 60
+SECONDS, QUICK_SECONDS = 60, 25
 
 
 def lightgbm_error(task, columns):
@@ -53,7 +55,7 @@ def write(task, folder):
     (folder / "task.toml").write_text(tomli_w.dumps(keys))
 
 
-def public(folder, *names):
+def public(folder, *names, seconds=SECONDS):
     for name in names or TASKS:
         task, home = TASKS[name](), Path(folder, name)
         write(task, home)
@@ -62,18 +64,19 @@ def public(folder, *names):
             "--dataset",
             home / "task.toml",
             "--time",
-            str(SECONDS),
+            str(seconds),
             "--out",
             home / "run",
             "--fresh",
         ]
         start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "harness.run", *command], check=True, capture_output=True)
-        seconds, stated = time.perf_counter() - start, json.loads((home / "run" / "summary.json").read_text())
+        taken = time.perf_counter() - start
+        stated = json.loads((home / "run" / "summary.json").read_text())
         error = stated["test"] if task.metric == "rmse" else 1 - stated["test"]
         by_hand = lightgbm_error(task, task.by_hand())
         print(
-            f"{name}: {stated['rows']:,} rows, error {error:.4g} in {seconds:.0f} s; by hand {by_hand:.4g}; "
+            f"{name}: {stated['rows']:,} rows, error {error:.4g} in {taken:.0f} s; by hand {by_hand:.4g}; "
             f"ratio {error / by_hand:.3f}. Test score {stated['test']:.4g}, expected in "
             f"{np.round(stated['test_range'], 4)}.",
             flush=True,
@@ -225,9 +228,15 @@ def large(folder, *millions):
         write_large(home := Path(folder, f"large{size}"), size * 1_000_000)
         flags = ["--train", home / "train.csv", "--target", "y", "--related", home / "orders.parquet"]
         print(f"{size} million events, validate: {harness('validate', *flags)}", flush=True)
+    harness("all", *flags, "--models", "ridge", "--trials", 1, "--out", home / "run", "--fresh")
+    new = [home / "train.csv", "--related", home / "orders.parquet", "--to", home / "features.csv"]
+    print(f"features: {harness('features', *new, '--out', home / 'run')}")
 
 
 if __name__ == "__main__":
-    {"public": public, "featuretools": featuretools, "made-up": made_up, "large": large}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    commands = {
+        "public": public,
+        "quick": partial(public, seconds=QUICK_SECONDS),
+        "featuretools": featuretools,
+    }
+    (commands | {"made-up": made_up, "large": large})[sys.argv[1]](*sys.argv[2:])

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from harness.base.errors import InputError
 from harness.base.settings import Dialect
 from harness.base.table_paths import is_in_database
-from harness.tables.files.cells import Cells, Expected, as_text, find_name, table_of
+from harness.tables.files.cells import TEXT, Cells, Expected, as_arrow, as_text, find_name, table_of
 from harness.tables.files.databases import database_frame, quoted_name
 from harness.tables.files.formats import PARQUET, WORKBOOKS, read_table
 from harness.tables.files.frames import FRAME, LARGE_ROWS, Source, as_frame, large_arrow_table, read_frame
@@ -122,6 +123,9 @@ def typed(
             values[column.name] = column.read(cells, dialect.decimal, warnings)
         else:
             column, values[column.name] = column.fit(cells, dialect.decimal, warnings)
+        if column.kind in ("text", "verbatim"):  # SQL cannot turn full-width letters into plain ones.
+            plain = pc.utf8_normalize(as_arrow(values[column.name]), "NFKC")
+            values[column.name] = pd.Series(TEXT.__from_arrow__(plain), cells.frame.index)
         fitted.append(replace(column, strays=frozenset()))
     return fitted, table_of(values, cells.frame.index)
 

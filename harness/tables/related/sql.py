@@ -116,7 +116,8 @@ def events(history: History, table: str, columns: Iterable[str] = ()) -> str:
     for number, column in enumerate(columns):
         cell = _cell(table, column)
         is_text = history.column(table, column).kind == "text"
-        selected.append(f"{f'lower(trim({cell}))' if is_text else f'CAST({cell} AS DOUBLE)'} AS v{number}")
+        value = f"rtrim(lower(trim(CAST({cell} AS VARCHAR))), '.')" if is_text else f"CAST({cell} AS DOUBLE)"
+        selected.append(f"{value} AS v{number}")
     joins = "".join(f"\n  JOIN {name(link.name)} ON {_matches(history, link)}" for link in rest)
     is_dated = " AND ".join(f"{ticks} IS NOT NULL" for ticks in times)
     return f"SELECT {_listed(selected)}\n  FROM {name(first.name)}{joins}\n  WHERE {is_dated}"

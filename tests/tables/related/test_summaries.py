@@ -127,7 +127,8 @@ def test_the_way_that_a_table_is_saved_changes_no_column(monkeypatch):
     products = shop.products.assign(product_id=shop.products.product_id.str.replace("P", "p "))
     orders = messy(shop.orders).rename(columns={"customer_id": "Customer ID"})
     orders["channel"] = [cell.upper() if n % 3 else cell for n, cell in enumerate(orders.channel)]
-    text = "Orders of the year\n\n" + orders.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
+    typed = orders.replace({"web": "Web.", "shop": "\uff53\uff48\uff4f\uff50"})
+    text = "Orders of the year\n\n" + typed.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
     assert summaries(read_with(messy(shop.rows), {"orders": text, "products": products})).equals(clean)
 
     # A large Parquet file is read in place, with its dates as dates or as text.
