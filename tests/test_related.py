@@ -43,7 +43,7 @@ def test_from_the_command_line(cli):
     assert "The related table orders improves ROC AUC by" in said.out and "features file" not in page
     assert re.search(r"\| orders: \w+", page) and not run.summary["warnings"]
     of_orders, of_people = (each["columns"] for each in run.summary["related"])
-    assert 1 <= len(of_orders) <= 10 and of_people == ["region", "income"]
+    assert len(of_orders) == 10 and of_people == ["region", "income"]
     assert not list(Path("run").rglob("orders*"))
 
     # The lookup table is stored, and the events are not.

@@ -14,8 +14,7 @@ from harness.tables.levels import as_numbers, is_category
 
 Sources = dict[str, frozenset[str]]  # By feature, the table's columns that it is made from.
 _ROWS, _CLASSES, _ROUNDS = 8_000, 4, 60
-_SUMMARY_ROWS, _SHUFFLED, _OVER_CHANCE = 20_000, 10, 2
-_FEWEST = 5  # On few rows, chance hides which summaries are of use.
+_SUMMARY_ROWS = 20_000
 # Random cuts keep a column of many values from looking better than one of few.
 _BOOSTER = {
     "extra_trees": True,
@@ -71,14 +70,10 @@ def choose_summaries(
     parts = {name: _as_matrix(features[name].iloc[train], y, rows, train, seed) for name in [*own, *kept]}
     targets = target_columns(y, rows.objective.target_type, _CLASSES).clip(-6, 6)
     # Summaries that are alike share their gain, so the last choice is made among fewer.
-    random = np.random.default_rng(seed)
     for size in (2 * most, most):
-        # A summary must do better than shuffled ones, which show what chance gains.
-        shuffled = [random.permutation(parts[name]) for name in kept[:_SHUFFLED]]
-        gains = _gains([*(parts[name] for name in [*kept, *own]), *shuffled], targets, weights, seed)
-        gains, by_chance = gains[: len(kept)], gains[-len(shuffled) :].mean()
-        useful = np.clip((gains > _OVER_CHANCE * by_chance).sum(), _FEWEST, size)
-        kept = [kept[place] for place in np.sort(np.argsort(-gains, kind="stable")[:useful])]
+        if len(kept) > size:
+            gains = _gains([parts[name] for name in [*kept, *own]], targets, weights, seed)[: len(kept)]
+            kept = [kept[place] for place in np.sort(np.argsort(-gains, kind="stable")[:size])]
     return [*others, *kept]
 
 

@@ -15,7 +15,7 @@ _CELL_SECONDS, _COLUMN_SECONDS, _NGRAM_SECONDS, _SCORE_SECONDS = 1.5e-7, 1e-4, 2
 
 
 def summaries_kept(rows: int) -> int:
-    """Return the most summaries of events that a model reads, on a table of so many rows."""
+    """Return how many of the summaries of events a model reads, on a table of so many rows."""
     return min(max(round(rows**0.5 / 3), _FEWEST_SUMMARIES), _MOST_SUMMARIES)
 
 

@@ -139,6 +139,8 @@ def _has_copy(link: Link) -> bool:
 
 
 def _as_cells(values: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_float64(values.type):
+        return pd.Series(values.to_numpy(), copy=False)
     return frame_cells(as_frame(pa.table({"cells": values}), ""), "").frame["cells"]
 
 
