@@ -186,7 +186,8 @@ def _made_up(seed):
     }
 
 
-def made_up(first=0, tasks=100):
+def made_up(first=100, tasks=100):
+    """The seeds below 100 were used in development."""
     from joblib import Parallel, delayed
 
     seeds = range(int(first), int(first) + int(tasks))

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -15,8 +16,12 @@ from sklearn.metrics import root_mean_squared_error
 
 import harness
 from harness.fitting.results import Proposal
+from harness.kinds.numbers import Mean
 from harness.prepare.families import plan_families
 from harness.prepare.request import resolve_request
+from harness.question.rows import RowMetadata, Rows
+from harness.question.truth import Goal
+from harness.stats.periods import period_margins
 from harness.tables.files.frames import from_bytes
 from harness.train.storing import share_problem
 from tests.shop import DAY, QUICK, make_shop, read_with
@@ -253,3 +258,24 @@ def test_a_check_finds_a_protected_column_in_a_lookup_table_and_a_refit_takes_a_
     assert b"north" not in pickle.loads(pickle.dumps(run))._stored.whole_history.links["customers"].stored
     recent = {"orders": SHOP.orders[SHOP.orders.ordered > "2024-04-01"], "customers": SHOP.customers}
     assert run.refit(SHOP.rows, related=recent, model="ridge").summary["rows"] == len(SHOP.rows)
+
+
+def test_a_table_of_two_months_that_is_its_own_history_is_not_stale_in_the_third(inline):
+    rows = make_shop(dates=3).rows
+    train, new = rows[:160], rows[160:]
+    run = harness.compare(train, "y", related={"before": train}, **QUICK)
+    assert len(run.predict(new, related={"before": train})) == 80
+    with pytest.raises(harness.InputError, match="stale"):
+        run.predict(new.assign(date=new.date + 28 * DAY), related={"before": train})
+
+
+@pytest.mark.parametrize("errors", [(4, 3, 2, 1), (1, 2, 3, 4)])
+def test_only_folds_that_improve_with_their_history_widen_the_range_and_only_its_good_side(errors):
+    times = np.arange(500) // 100
+    metadata = RowMetadata(times=times, entities=np.arange(500))
+    truth = Rows(Goal(Mean(), "rmse"), np.zeros(500), times[None] - 1, metadata).truth
+    tally = truth.tally(np.repeat(errors, 100) * 1.0, None)
+    (better, worse), usual = (
+        period_margins(each, tally) for each in (truth, replace(truth, has_history=False))
+    )
+    assert worse == usual[1] and (better > usual[0]) == (errors[0] > errors[-1])

@@ -35,6 +35,8 @@ def run_trial(workspace: Workspace, proposal: Proposal) -> Trial:
 
 def run_fold(workspace: Workspace, proposal: Proposal, fold: int, seconds: float) -> FoldResult:
     """Run one fold. A booster stops in time to have taken about so many `seconds`."""
+    # All trials share a fold's choice of columns. Charged to the first, it would leave that no rounds.
+    workspace.columns(proposal, fold)
     ends = time.monotonic() + seconds
     prepared = workspace.prepared(proposal, fold)
     workspace.start_clock()

@@ -64,19 +64,11 @@ def joined(request: Request, cells: Cells) -> Iterator[Joined]:
         else:
             history, found = _planned(joiner, counted, settings)
         rows = joiner.take_rows(history, counted)
-        for table, link in history.links.items():
-            link = replace(link, coverage=checks.coverage_of(joiner.engine, history, table))
-            history = history.with_link(link)
-            checks.require_period(joiner.engine, history, link, joiner.warnings)
+        history = _with_coverage(joiner, history)
         if not counts.all():  # A features file may yet give the others a weight.
             joiner.take_rows(history, cells, need_times=False)
         columns, matches = joiner.generate(history, cells.frame.index)
-        for table, has_match in matches.items():
-            if not has_match[counts].any():
-                raise checks.no_match(joiner.engine, history, table)
-            history = history.with_link(
-                replace(history.links[table], matched=float(has_match[counts].mean()))
-            )
+        history = _with_matches(joiner, history, {table: each[counts] for table, each in matches.items()})
         if not earlier:
             times = as_numbers(rows[history.time]) if history.time else None
             history = _worth_keeping(joiner, history, columns, counts, times)
@@ -86,6 +78,22 @@ def joined(request: Request, cells: Cells) -> Iterator[Joined]:
         cells = with_columns(cells, history, columns[[each.name for each in history.generated]])
         notes = [_note(history, link, joiner.sizes[link.name]) for link in history.links.values()]
         yield Joined(replace(cells, notes=[*cells.notes, *joiner.notes, *notes]), found, joiner)
+
+
+def _with_coverage(joiner: Joiner, history: History) -> History:
+    for table, link in history.links.items():
+        link = replace(link, coverage=checks.coverage_of(joiner.engine, history, table))
+        history = history.with_link(link)
+        checks.require_period(joiner.engine, history, link, joiner.warnings)
+    return history
+
+
+def _with_matches(joiner: Joiner, history: History, matches: dict[str, Array]) -> History:
+    for table, has_match in matches.items():
+        if not has_match.any():
+            raise checks.no_match(joiner.engine, history, table)
+        history = history.with_link(replace(history.links[table], matched=float(has_match.mean())))
+    return history
 
 
 def _counts(cells: Cells, settings: Settings) -> Array:
@@ -173,12 +181,7 @@ def _worth_keeping(
         values = columns[each.name][rows].rename("")
         content = digest(values)
         is_new = content not in seen and values.nunique(dropna=False) > 1
-        is_clock = (
-            each.is_summary
-            and each.grows
-            and times is not None
-            and rank_correlation(values.to_numpy(), times) > _CLOCK
-        )
+        is_clock = each.grows and times is not None and rank_correlation(values.to_numpy(), times) > _CLOCK
         if not each.is_summary or (is_new and not is_clock):
             kept.append(each.name)
         seen.add(content)

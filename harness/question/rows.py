@@ -78,6 +78,7 @@ class Rows:
             block=block,
             blocks=int(block.max()) + 1,
             is_in_time_order=self.metadata.times is not None,
+            has_history=self.metadata.entities is not None,
         )
 
     def _blocks(self) -> Array:

@@ -43,6 +43,7 @@ class Truth:
     block: Array  # The bootstrap draws the rows of a block together.
     blocks: int = 1
     is_in_time_order: bool = False  # Each fold is then a period.
+    has_history: bool = False  # The rows of a later period then have more earlier events to go by.
 
     @classmethod
     def plain(cls, goal: Goal, y: Array, weights: Array | None = None) -> "Truth":

@@ -35,6 +35,11 @@ def period_margins(truth: Truth, tally: Array) -> tuple[float, float]:
     half = min(scipy.special.stdtrit(len(scores) - 1, 0.975), _MAX_T) * np.sqrt(
         excess * (1 + 1 / len(scores))
     )
+    sides = np.array([half, half])
+    if truth.has_history:  # Early folds had few rows and short histories, and the final model has neither.
+        later = np.mean(scores[len(scores) // 2 :])
+        gain = max(0.0, metric.sign * float(later - np.mean(scores[: len(scores) // 2])))
+        sides[int(metric.sign > 0)] += gain
     if is_ratio:
-        return float(-whole * np.expm1(-half)), float(whole * np.expm1(half))
-    return float(half), float(half)
+        return float(-whole * np.expm1(-sides[0])), float(whole * np.expm1(sides[1]))
+    return float(sides[0]), float(sides[1])

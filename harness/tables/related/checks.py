@@ -139,9 +139,11 @@ def coverage_of(engine: Engine, history: History, table: str) -> Coverage | None
     last, keys = engine.one_row(
         f"SELECT max(cutoff), count(DISTINCT key) FROM ({sql.cutoffs(history, table)})"
     )
+    # A main table that is its own history has events at the last cutoff too, and they show its rhythm.
+    until = last + (DAY if history.has_dates else 1)
     periods = engine.run(
         f"SELECT min(known) AS first, max(known) AS last FROM ({sql.events(history, table)}) "
-        f"WHERE known < {last} GROUP BY known // {max(1, shortest // 8)} ORDER BY first"
+        f"WHERE known < {until} GROUP BY known // {max(1, shortest // 8)} ORDER BY first"
     ).to_pandas()
     if periods.empty:
         raise no_match(engine, history, table)
@@ -150,7 +152,7 @@ def coverage_of(engine: Engine, history: History, table: str) -> Coverage | None
     silence = (recent["first"].to_numpy()[1:] - recent["last"].to_numpy()[:-1]).max(initial=0)
     patience = max(int(_SILENCES * silence), min(shortest, _MOST_PATIENCE))
     start = int(periods["first"].iloc[0])
-    return Coverage(start, last - int(recent["first"].iloc[0]), patience, keys)
+    return Coverage(start, until - int(recent["first"].iloc[0]), patience, keys)
 
 
 def require_period(engine: Engine, history: History, link: Link, warnings: list[str]) -> None:
