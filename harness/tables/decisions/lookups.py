@@ -41,9 +41,8 @@ def dated_lookups(case: Case) -> Iterator[Decision]:
     is_ordered = False
     for file, cells in _tables(case):
         dates = linking.possible_times(cells, {})
-        if not dates or any(
-            came_first(name, case.settings) for name in (cells.name, table_stem(Path(cells.name)))
-        ):
+        called = (cells.name, table_stem(Path(cells.name)))
+        if not dates or any(came_first(name, case.settings) for name in called):
             continue
         shared = [name for name in cells.frame.columns if name not in dates and case.cells.find(name)]
         keys = shared or [name for name in cells.frame.columns[:2] if name not in dates][:1]
@@ -128,14 +127,11 @@ def _refuse_looking_ahead(case: Case, file: str, cells: Cells, known: pd.Series,
                     f"{times.name!r}. That it does not use those can be checked only for a CSV or Parquet "
                     f"file that it names by its path. {remedy}"
                 )
-            before, after = derive(code, rows), None
+            before, after = derive(code, rows), pd.DataFrame()
             with suppress(InputError):  # It fails without the later rows, and so needs them.
                 after = derive(shortened, rows)
         changed = [
-            repr(name)
-            for name in before
-            if name not in raw or after is not None
-            if after is None or name not in after or not same_values(before[name], after[name])
+            repr(name) for name in before if name not in after or not same_values(before[name], after[name])
         ]
         if changed:
             raise InputError(
