@@ -218,10 +218,7 @@ class Run:
         else:
             rivals = [] if against is None else runs_in(Folder(Path(against)))
         source = source_of(rows)
-        both = with_related(
-            [*(each._stored for each in self._each), *rivals],
-            related_objects({} if related is None else related),
-        )
+        both = with_related([*(each._stored for each in self._each), *rivals], related_objects(related))
         found = content(checking.check(both[: len(self._each)], model, source, both[len(self._each) :]))
         _warn(found["warnings"], source, stacklevel=2)
         return found
@@ -350,7 +347,7 @@ class Run:
 
 
 def with_tables(runs: list[Run], related: Related | None) -> list[StoredRun]:
-    return with_related([run._stored for run in runs], related_objects({} if related is None else related))
+    return with_related([run._stored for run in runs], related_objects(related))
 
 
 def _warn(texts: Iterable[str], source: Path | pd.DataFrame, stacklevel: int) -> None:

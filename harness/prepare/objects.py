@@ -69,6 +69,8 @@ def as_files(flags: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], di
 
 def related_objects(related: Any) -> dict[str, dict[str, Any]]:
     """Return the keys of each related table. Its `file` may be a table in memory."""
+    if related is None:
+        return {}
     if isinstance(related, Mapping):
         return {
             name: dict(each) if isinstance(each, Mapping) else {"file": each}

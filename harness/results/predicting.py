@@ -22,6 +22,8 @@ from harness.results.stored import StoredRun, for_those_that_suit, predictors_of
 from harness.store.folder import holds_input
 from harness.store.writing import is_stream, output
 
+_NOT_CSV = (".parquet", ".xlsx", ".xls", ".gz", ".zip", ".toml", ".py", *DATABASES)
+
 
 def check_threshold(objective: Objective, threshold: float | None) -> None:
     if threshold is not None:
@@ -29,16 +31,7 @@ def check_threshold(objective: Objective, threshold: float | None) -> None:
 
 
 def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:
-    if to.is_dir() or to.suffix.lower() in (
-        ".parquet",
-        ".xlsx",
-        ".xls",
-        ".gz",
-        ".zip",
-        ".toml",
-        ".py",
-        *DATABASES,
-    ):
+    if to.is_dir() or to.suffix.lower() in _NOT_CSV:
         raise InputError(f"--to {to} must name a CSV file.")
     if is_stream(to):
         return

@@ -55,10 +55,8 @@ def diff_by_target(first: list[Summary], second: list[Summary]) -> dict[str, Dif
 
 
 def _refuse_other_settings(flags: Flags, folder: Folder, manifest: Manifest) -> None:
-    keys = DataSettings.model_fields.keys() - {
-        "train",
-        "related",
-    }  # The first finds the run, which has no copy of the second.
+    # `train` only finds the run, and a run has no copy of its related tables to compare with.
+    keys = DataSettings.model_fields.keys() - {"train", "related"}
     flags = with_one_metric(
         {key: value for key, value in flags.items() if key in keys and value not in (None, ())}
     )

@@ -6,7 +6,7 @@ import pandas as pd
 
 from harness.base.errors import InputError, nearest
 from harness.base.settings import Settings
-from harness.tables.files.cells import Cells, find_name, is_text, named
+from harness.tables.files.cells import Cells, find_name, is_text, named, require_name
 from harness.tables.files.databases import quoted_name
 from harness.tables.parsing import names
 from harness.tables.parsing.metadata import span_in
@@ -128,10 +128,10 @@ def _link(
 def _columns(history: History, draft: Draft, drafts: list[Draft], settings: Settings) -> list[Column]:
     """Return how the table's keys, time and values are read."""
     cells = draft.cells
-    declared = {cells.find(name): setting for name, setting in draft.stated.columns.items()}
-    if None in declared:
-        absent = next(name for name in draft.stated.columns if not cells.find(name))
-        raise InputError(f"{cells.source} has no column {absent!r}. {nearest(absent, cells.frame.columns)}")
+    declared = {
+        require_name(name, cells.frame.columns, f"a column of {draft.name}", cells.source): setting
+        for name, setting in draft.stated.columns.items()
+    }
     keys = [*(draft.on or {}).values()]
     keys += [name for child in drafts if child.parent == draft.name for name in child.on or ()]
     columns = {name: _key_column(cells, name) for name in keys}
