@@ -255,6 +255,30 @@ def predict(
 
 
 @cli.command(keys=_PREDICTING)
+@option("--to", "FILE", "The CSV file to write.", required=True)
+@option("--future", "FILE", "The next steps' rows, with the columns of --known.")
+@option("--history", "FILE", "Newer rows, with the target. The forecast starts after them.")
+@_model
+@_interval
+@_locating
+def forecast(
+    to: Path,
+    future: Path | None,
+    history: Path | None,
+    model: str | None,
+    interval: float | None,
+    **flags: Any,
+) -> None:
+    """Write the next steps of every series, from a run that was given --horizon.
+
+    Example: harness forecast --to next.csv --interval 0.9 --out reports/sales
+    """
+    from harness.results.forecasting import forecast_file
+
+    _tell([forecast_file(_with_related(_stored(flags), flags), model, future, history, interval, to)], to)
+
+
+@cli.command(keys=_PREDICTING)
 @_on_new_rows
 @_locating
 def explain(file: Path, to: Path, model: str | None, **flags: Any) -> None:

@@ -32,6 +32,9 @@ def compare(
     time_column: str | None = None,
     gap: str | float | timedelta | None = None,
     known_after: str | float | timedelta | None = None,
+    horizon: int | None = None,
+    series: str | Sequence[str] | None = None,
+    known: str | Sequence[str] | None = None,
     shuffle: bool | None = None,
     task: str | None = None,
     metric: File | Callable[..., float] | None = None,
@@ -48,6 +51,7 @@ def compare(
     max_latency: float | None = None,
     protected: str | Sequence[str] | None = None,
     embeddings: File | None = None,
+    chronos: File | None = None,
     folds: int | None = None,
     repeats: int | None = None,
     columns: Mapping[str, Any] | None = None,
@@ -98,6 +102,11 @@ def compare(
             unit. Each fold is then trained only on rows more than that before its own.
         known_after: How long after its time a row's outcome is known, such as "30d". A fold is not trained on
             rows whose outcome was not yet known.
+        horizon: With `time_column`, how many next steps of each series to forecast. The default metric is
+            then "mase". 0 keeps a test file of future rows from making the run a forecast.
+        series: The columns that tell a forecast's series apart. Without any, the table is one series.
+        known: The columns whose future values a forecast is given, such as a planned price. Any other column
+            that changes with time is used only up to the time from which the forecast is made.
         shuffle: Whether to hold rows out at random, even if the table shows copies, ids that repeat or drift.
         task: "binary", "multiclass" or "regression". By default it is inferred.
         metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that
@@ -119,6 +128,8 @@ def compare(
         max_latency: The most milliseconds that predicting one row may take.
         protected: Columns that are never features, and by whose groups the results are reported.
         embeddings: The pretrained model for free text: a folder, a name on the Hugging Face Hub, or "none".
+        chronos: The pretrained forecaster, if its extra is installed: a folder, a name on the Hugging Face
+            Hub, or "none". By default "amazon/chronos-2".
         folds: The number of cross-validation folds. By default 5, of which a large table scores only some.
         repeats: How many times the folds are drawn. By default, once.
         columns: Roles by column name, such as `{"zip": "categorical"}`, where the inferred one is wrong.

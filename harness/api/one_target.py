@@ -27,6 +27,7 @@ from harness.results import checking, exporting
 from harness.results.collecting import collect
 from harness.results.explaining import reasons
 from harness.results.features import feature_tables, generated_names
+from harness.results.forecasting import forecast_table
 from harness.results.new_rows import NewRows
 from harness.results.out_of_fold import out_of_fold_table
 from harness.results.packing import Packed, packed, unpacked
@@ -85,6 +86,7 @@ class Run:
         Returns:
             A row for each predicted training row and repeat, with `row`, `repeat`, `fold`, `id`, `actual`,
                 `prediction` and each class's probability. `row` counts the rows that have a target, from 0.
+                A forecast has a row for each origin too, with the series, the time, `origin` and `step`.
         """
         return out_of_fold_table(self._summary, self._name(model))
 
@@ -158,6 +160,36 @@ class Run:
         """
         ranges, predictor = self._stored.ranges(self._name(model), level), self._predictor(model)
         return self._apply(predictor, rows, related, lambda part: ranges.around(part, predictor.values(part)))
+
+    def forecast(
+        self,
+        future: Table | None = None,
+        history: Table | None = None,
+        *,
+        interval: float | None = None,
+        model: str | None = None,
+        related: Related | None = None,
+    ) -> pd.DataFrame:
+        """Forecast the next steps of every series. This is for a run that was given a `horizon`.
+
+        Args:
+            future: The next steps' rows, with the series, the time and the columns that are known ahead. It
+                is needed only if the run has such columns.
+            history: Newer rows, with the target. The forecast starts after them, with no new training.
+            interval: A level such as 0.9, which adds the columns `TARGET_low` and `TARGET_high`.
+            model: The name of a row of the leaderboard. By default, the first row.
+            related: As for `predict`.
+
+        Returns:
+            A row for each series and step, with the series' columns, the time and the target.
+        """
+        sources = [None if each is None else source_of(each) for each in (future, history)]
+        found: list[str] = []
+        table = forecast_table(
+            with_tables(self._each, related), model, sources[0], sources[1], interval, found
+        )
+        _warn(dict.fromkeys(found), table, stacklevel=2)
+        return table
 
     def explain(
         self, rows: Table, model: str | None = None, *, related: Related | None = None

@@ -41,15 +41,17 @@ from harness.base.toml_files import Declared, checked, parse_toml, read_source
 
 NUMBER_ROLES = ("continuous", "discrete")
 FEATURE_ROLES = (*NUMBER_ROLES, "categorical", "high_cardinality", "date", "text")
-INPUT_ROLES = (*FEATURE_ROLES, "exposure")  # The columns that a model reads.
+INPUT_ROLES = (*FEATURE_ROLES, "exposure", "given")  # The columns that a model reads.
+MODEL_KEYS = ("embeddings", "chronos")  # Each names a pretrained model, which may be a folder.
+MAX_HORIZON = 2_000
 TABLE_KEYS = ("train", "test", "test_labels", "sample_submission")
 CODE_KEYS = ("features", "checks", "scorer")
 FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _METRIC_HELP = (
     "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, brier, "
     "quadratic_kappa, rmse, r2, rmsle, mae, mape, pinball, poisson_deviance, gamma_deviance, "
-    "tweedie_deviance; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: rmse for "
-    "numbers, accuracy for classes, or roc_auc if one is rare."
+    "tweedie_deviance, mase; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: rmse "
+    "for numbers, mase for forecasts, accuracy for classes, or roc_auc if one is rare."
 )
 _TRAIN_HELP = (
     "The training table: CSV, zip, Parquet or Excel. Repeat it to stack several files. Default: that of the "
@@ -62,6 +64,11 @@ _EMBEDDINGS_HELP = (
 )
 _RELATED_HELP = "Another table, such as the customers' orders, to make columns from. May be repeated."
 _CAME_FIRST_HELP = "A related table whose rows were all known before every outcome. May be repeated."
+_HORIZON_HELP = "Forecast so many next steps of each series. It needs --time-column. 0 rules a forecast out."
+_CHRONOS_HELP = (
+    "The pretrained forecaster: a folder, or a name on the Hugging Face Hub. Default: amazon/chronos-2, if "
+    "the extra is installed."
+)
 _KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
@@ -199,6 +206,9 @@ class DataSettings(Dialect):
     known_after: Annotated[
         Span, Flag("SPAN", "How long after its time a row's outcome is known, such as 30d.")
     ] = None
+    horizon: Annotated[int | None, Field(ge=0, le=MAX_HORIZON), Flag("N", _HORIZON_HELP)] = None
+    series: Annotated[Texts, Flag("C,C", "The columns that tell a forecast's series apart.", True)] = []
+    known: Annotated[Texts, Flag("C,C", "Columns whose future values a forecast is given.", True)] = []
     shuffle: Annotated[bool, Flag("", "Hold rows out at random, whatever the table shows.")] = False
     task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
     metric: Annotated[Keyword, Flag("METRIC", _METRIC_HELP)] = None
@@ -223,6 +233,7 @@ class DataSettings(Dialect):
         Texts, Flag("C,C", "Never features. Results are reported by their groups.", True)
     ] = []
     embeddings: Annotated[str | None, BeforeValidator(as_text_model), Flag("MODEL", _EMBEDDINGS_HELP)] = None
+    chronos: Annotated[str | None, BeforeValidator(as_text_model), Flag("MODEL", _CHRONOS_HELP)] = None
     folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None
     repeats: Annotated[int, Field(ge=1, le=100), Flag("N", "How often the folds are drawn. Default: 1.")] = 1
     seed: Annotated[int, Field(ge=0, lt=2**31), Flag("N", "Default: 0.")] = 0
@@ -322,8 +333,8 @@ def read_dataset_file(path: Path) -> dict[str, Any]:
     stated = several | checked(DataSettings, with_one_metric(keys), path).model_dump(
         exclude_unset=True, exclude_none=True
     )
-    if "embeddings" in stated and (path.parent / stated["embeddings"]).is_dir():
-        stated["embeddings"] = str(path.parent / stated["embeddings"])
+    for key in (key for key in MODEL_KEYS if key in stated and (path.parent / stated[key]).is_dir()):
+        stated[key] = str(path.parent / stated[key])
     stated = with_related_paths(stated, lambda file: path.parent / file.expanduser())
     return with_paths(stated, lambda _, file: path.parent / file.expanduser())
 

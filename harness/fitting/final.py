@@ -87,8 +87,9 @@ def _finished(
     problem = workspace.problem
     # One seed's coefficients do not describe the mean of several.
     weights = None if model[-1].others_ else getattr(model[-1].estimator_, "coef_", None)
-    family, row = problem.families[trial.family], problem.features.iloc[:1]
-    for sweep in problem.limits.sweeps:
+    family, (features, test_rows) = problem.families[trial.family], problem.tables_for(trial)
+    row = features.iloc[:1]
+    for sweep in () if trial.is_local else problem.limits.sweeps:
         _refuse_step_against(sweep, model)
     for name, sign in workspace.signs(trial, None).items():
         _refuse_step_against(_step_of_each_row(problem.features, name, sign), model)
@@ -104,12 +105,12 @@ def _finished(
     content = pickled(family.space.code.values(), model)
     of_recipe, whole = _footprints(model, row, steps, content)
     try:
-        test, failure = None if problem.test is None else _predict(model, problem.test), ""
+        test, failure = None if test_rows is None else _predict(model, test_rows), ""
     except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
         traceback.print_exc()
         test, failure = None, describe(error)
     calls = workspace.encoder and workspace.encoder.calls
-    train = _predict(model, problem.features.iloc[problem.rows.train_sample(problem.train_rows)])
+    train = _predict(model, features.iloc[problem.rows.train_sample(problem.train_rows)])
     final_fit = FinalFit(
         train,
         test,

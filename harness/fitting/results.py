@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.question.constraints import Footprint
+from harness.question.forecast_rows import HISTORY
 from harness.question.metrics import Tallied
 from harness.spaces.syntax import Config
 
@@ -27,6 +28,11 @@ class Proposal:
     @property
     def key(self) -> str:
         return f"{self.family}#{self.number}"
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it forecasts each series from its own history. It then trains on nothing."""
+        return bool(self.config.get("preprocess") == HISTORY)
 
 
 class Timings(NamedTuple):

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from harness.fitting.choosing import Sources
+from harness.fitting.results import Proposal
 from harness.question.constraints import Constraints, Footprint
 from harness.question.rows import Rows
 from harness.recipes.encoder import Encoder
 from harness.spaces.shape import Shape
 from harness.tables.dataset.restricting import Sweep
 from harness.tables.parsing.own_types import OwnTypes
+from harness.tables.series.panel import PANEL, Panel
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,19 @@ class TrainingTable:
     parts: dict[str, str]  # Hashes of what every family's trials depend on, each under its name in messages.
     limits: Limits = field(default_factory=Limits)
     encoder: Encoder | None = None
+    # A forecast's history, and that with the test rows' known columns.
+    panels: tuple[Panel | None, Panel | None] = (None, None)
+    rule: dict[str, Any] | None = (
+        None  # If a regression's rows are regular series, how its baseline reads them.
+    )
+
+    def tables_for(self, proposal: Proposal) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """Return the training and the test rows. Only a model that reads it gets their history with them."""
+        if not proposal.is_local:
+            return self.features, self.test
+        return _with(self.features, self.panels[0]), None if self.test is None else _with(
+            self.test, self.panels[1]
+        )
 
     @property
     def texts(self) -> pd.Series:
@@ -50,3 +66,9 @@ class TrainingTable:
     @cached_property
     def shape(self) -> Shape:
         return Shape.of(self.features, self.roles, self.rows.objective.outputs, self.limits.candidates)
+
+
+def _with(features: pd.DataFrame, panel: Panel | None) -> pd.DataFrame:
+    features = features.copy(deep=False)
+    features.attrs[PANEL] = panel
+    return features

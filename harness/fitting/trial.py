@@ -62,7 +62,11 @@ def fit_fold(
     values = problem.rows.objective.for_rows(learner.raw(prepared.predicted), metadata)
     end, model = time.monotonic(), None
     timings = prepared.timings._replace(row=prepared.timings.row + (end - fitted) / len(values))
-    if prepared.steps and end - start + timings.recipe + timings.shared_recipe > problem.keep_from:
+    if (
+        prepared.steps
+        and not proposal.is_local
+        and end - start + timings.recipe + timings.shared_recipe > problem.keep_from
+    ):
         kept = try_pickle(learner.family.space.code.values(), learner)
         model = FoldModel(prepared.steps, kept) if kept else None
     footprint = None

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,9 @@ class Problem(TrainingTable):
         """Return the proposal's unfitted learner, whose inner folds are those of these training rows."""
         objective, family = self.rows.objective, self.families[proposal.family]
         made_by = resolve_name(objective.learner_of(proposal.config))
-        return cast(Learner, made_by(family, proposal.config, objective, self.inner(rows)))
+        learner: Learner = made_by(family, proposal.config, objective.learned, self.inner(rows))
+        learner.asked = objective
+        return learner
 
     def fit(self, learner: Learner, matrix: Any, rows: Array, deadline: Deadline | None) -> None:
         y, weights = self.rows.objective.fitted_on(self.rows.y[rows], self.rows.metadata.take(rows))
@@ -203,12 +205,13 @@ class Workspace:
         predicted = self.splits[fold][1]
         train = self.training_rows(proposal, fold)
         (steps, matrix), seconds, shared = self._timed(lambda: self.fit_steps(proposal, fold, train))
-        held_out, *row_seconds = self._timed(lambda: steps.transform(self.problem.features.iloc[predicted]))
+        features = self.problem.tables_for(proposal)[0]
+        held_out, *row_seconds = self._timed(lambda: steps.transform(features.iloc[predicted]))
         own_row, shared_row = (each / len(predicted) for each in row_seconds)
         is_kept = fold == len(self.splits) - 1 and self.problem.keep_from < float("inf")
         kept = try_pickle(recipe.modules.values(), steps) if is_kept else None
         timings = Timings(seconds, own_row, shared, shared_row)
-        footprint, row = None, self.problem.features.iloc[:1]
+        footprint, row = None, features.iloc[:1]
         if self.measures(fold):
             footprint = footprint_of(try_pickle((), steps), lambda: steps.transform(row))
         return PreparedFold(matrix, _as_declared(recipe, held_out), timings, kept, footprint)

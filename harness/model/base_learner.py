@@ -34,6 +34,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     so many fits.
     """
 
+    asked: Objective  # The run's, of which `objective` is the part that an estimator learns.
     recipe_checksum_ = ""  # Of the fitted steps before it, in a final model.
 
     def __init__(

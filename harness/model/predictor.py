@@ -74,7 +74,7 @@ class Predictor:
                 free_name(f"{self.parser.target}_{end}", table, "predicted") for end in ("low", "high")
             ]
             table[headers] = self.ranges.around(features, values)
-        return table
+        return self.parser.labelled(table, features)
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Answer a request to the exported model. Its ids come back with the type that they had."""

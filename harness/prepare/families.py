@@ -10,6 +10,7 @@ from harness.base.resources import VERSION, library_version
 from harness.fitting.final import MORE_ROUNDS
 from harness.fitting.table import TrainingTable
 from harness.prepare.identity import family_parts
+from harness.prepare.pretrained import with_weights
 from harness.prepare.request import Request
 from harness.prepare.sources import Source, family_sources
 from harness.question.constraints import Constraints
@@ -74,8 +75,8 @@ def plan_families(request: Request, table: TrainingTable, earlier: Manifest | No
     for name in dict.fromkeys(["baseline", *chosen, *resumed]):
         before, source = stored.get(name), sources.get(name, Source([], [], VERSION))
         try:
-            space = baseline_space(rows.objective) if name == "baseline" else source.load(name)
-            family = _under(constraints, space, table)
+            space = baseline_space(rows.objective, table.rule) if name == "baseline" else source.load(name)
+            family = with_weights(_under(constraints, space, table), request.settings.chronos)
         except (Unavailable, InputError) as error:
             if name in given:
                 raise InputError(

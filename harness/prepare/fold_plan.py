@@ -30,6 +30,8 @@ def plan_folds(
     data: Dataset, shape: Shape, settings: Settings, cores: int, affordable: int | None = None
 ) -> FoldPlan:
     """`affordable` is how many folds there is time for, if that is known."""
+    if data.folds is not None:
+        return FoldPlan(int(data.folds.max()) + 1, int(data.folds.max()) + 1)
     folds, size = settings.folds or _usual_folds(data), shape.rows
     if settings.folds or settings.repeats > 1 or (size <= ALWAYS_ALL_FOLDS and affordable is None):
         return FoldPlan(folds, folds)
@@ -83,25 +85,31 @@ def _informative_rows(data: Dataset) -> int:
 
 def planned_rows(data: Dataset, settings: Settings, plan: FoldPlan) -> tuple[FoldPlan, Rows]:
     """Return the plan with its rows; or all folds, if the planned ones cannot be fitted or scored."""
-    goal = data.target.goal
-    folds = assign_folds(
-        data.y,
-        goal.objective.stratifies,
-        data.metadata.groups,
-        data.metadata.times,
-        plan,
-        settings.repeats,
-        settings.seed,
-    )
-    rows = Rows(goal, data.y, folds, data.metadata)
-    if data.metadata.cutoffs is not None:
-        rows = _past_the_gap(rows, settings)
+    if data.folds is None:
+        rows = _assigned(data, settings, plan)
+    else:
+        rows = Rows(data.target.goal, data.y, data.folds[None], data.metadata)
     fault = _fault(rows)
     if fault and plan.predicted < plan.folds:
         return planned_rows(data, settings, FoldPlan(_usual_folds(data), _usual_folds(data)))
     if fault:
         raise InputError(fault)
     return plan, rows
+
+
+def _assigned(data: Dataset, settings: Settings, plan: FoldPlan) -> Rows:
+    goal, metadata = data.target.goal, data.metadata
+    folds = assign_folds(
+        data.y,
+        goal.objective.stratifies,
+        metadata.groups,
+        metadata.times,
+        plan,
+        settings.repeats,
+        settings.seed,
+    )
+    rows = Rows(goal, data.y, folds, metadata)
+    return rows if metadata.cutoffs is None else _past_the_gap(rows, settings)
 
 
 def _past_the_gap(rows: Rows, settings: Settings) -> Rows:

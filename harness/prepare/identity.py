@@ -12,6 +12,7 @@ from harness.base.usercode import stable_text
 from harness.question.folds import FoldPlan
 from harness.question.rows import Rows
 from harness.spaces.family import Family
+from harness.spaces.syntax import WEIGHTS
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.files.cells import name_key
 
@@ -92,6 +93,7 @@ def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
         "positive": vars(objective).get("positive", 1),
     }
     hashes = [None if array is None else digest(array) for array in arrays]
+    hashes += [digest(data.panel.values)] if data.panel else []
     hashes += [] if rows.metadata.exposures is None else [digest(rows.metadata.exposures)]
     return {
         "the features file": digest(data.parser.features and stable_text(data.parser.features.source)),
@@ -102,6 +104,8 @@ def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
 def family_parts(family: Family) -> dict[str, str]:
     """Return hashes of what one family's trials depend on, each under its name in messages."""
     parts = {f"the file {name}": _file_digest(name, text) for name, text in family.space.files.items()}
+    if family.space.declared.extra and WEIGHTS in family.fixed:
+        parts["the pretrained model"] = str(family.fixed[WEIGHTS])
     for name in family.libraries:
         parts[f"the library {name.replace('sklearn', 'scikit-learn')}"] = library_version(name)
     return parts

@@ -17,6 +17,7 @@ from harness.base.errors import InputError, count, listing
 from harness.base.resources import VERSION, collecting_paused
 from harness.base.settings import Settings
 from harness.fitting.table import Limits, TrainingTable
+from harness.prepare import series
 from harness.prepare.fold_plan import plan_folds, planned_rows
 from harness.prepare.history import joined
 from harness.prepare.identity import run_identity, table_parts
@@ -29,7 +30,7 @@ from harness.question.output import OutputFormat, submission_format
 from harness.question.rows import Rows
 from harness.recipes.encoder import Encoder
 from harness.spaces.shape import Shape
-from harness.store.manifest import TestRows, TextModel
+from harness.store.manifest import TestRows, TextModel, own_features
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.stacking import read_training_table
 from harness.tables.dataset.target import Hints
@@ -37,11 +38,12 @@ from harness.tables.decisions.deciding import decide
 from harness.tables.decisions.history import KNOWN_AFTER
 from harness.tables.decisions.holding_out import COPIES
 from harness.tables.files.cells import TEXT, Cells, Expected, name_key
-from harness.tables.files.formats import read_table
+from harness.tables.files.formats import read_batches, read_table
 from harness.tables.findings import tables as findings
 from harness.tables.parsing.metadata import codes_of, units_of
 from harness.tables.parsing.parser import ParsedRows
 from harness.tables.related.plan import History
+from harness.tables.series.panel import PANEL, Panel
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class TestSet:
     rows: TestRows
     format: OutputFormat
     groups: Array | None
+    panel: Panel | None
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Inputs:
     history: History | None = None
     encoder: Encoder | None = None
     text_model: TextModel | None = None
+    rule: dict[str, Any] | None = None  # As in `TrainingTable`.
 
     @property
     def all_notes(self) -> list[str]:
@@ -93,6 +97,8 @@ class Inputs:
             parts,
             Limits(candidates=data.candidates, origins=data.origins),
             self.encoder,
+            (data.panel, self.test.panel if self.test else None),
+            self.rule,
         )
 
 
@@ -110,7 +116,7 @@ def blaming_an_upgrade(request: Request) -> Iterator[None]:
 @collecting_paused()
 def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) -> Inputs:
     """`train` is the training table, if it has been read already."""
-    settings = request.settings
+    settings = _with_sample_as_test(request.settings)
     for key in ("test_labels", "sample_submission"):
         if getattr(settings, key) and not settings.test:
             raise InputError(f"--{key.replace('_', '-')} describes a test file. Pass --test too.")
@@ -131,10 +137,13 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     data, decisions, cells = decided.data, decided.decisions, decided.test
     settings = with_decisions(settings, decisions)
     repeats = list(findings.training_notes(data, train))
+    data = series.as_asked(data, train, cells, settings)
+    rule = series.seasonal_rule(data, train, settings)
     del decided, train, related
     shape = Shape.of(data.features, data.parser.roles, data.target.goal.objective.outputs, data.candidates)
     affordable = request.inheritance.folds if request.inheritance else None
-    plan = request.fold_plan or plan_folds(data, shape, settings, cores, affordable)
+    plan = request.fold_plan if data.folds is None else None
+    plan = plan or plan_folds(data, shape, settings, cores, affordable)
     with _naming_decided_folds(decisions):
         plan, rows = planned_rows(data, settings, plan)
     warnings, notes = [*data.warnings, *findings.training_findings(data, plan.folds)], list(data.notes)
@@ -142,7 +151,9 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     test = labels = None
     if cells:
         notes += cells.notes
-        parsed = data.parser.read(cells)
+        if settings.test == settings.sample_submission:  # Its target holds placeholders.
+            cells = replace(cells, frame=cells.frame.drop(columns=cells.find(data.parser.target) or []))
+        parsed = data.parser.for_test_rows().read(cells)
         warnings += [warning.text for warning in parsed.warnings]
         has_copies = any(each.kind == COPIES for each in decisions)
         warnings += findings.test_findings(data, parsed.raw, parsed.features, has_copies)
@@ -152,7 +163,21 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
         del cells, parsed
     pyarrow.default_memory_pool().release_unused()  # The cells are gone, and workers can use their memory.
     warnings, notes = list(dict.fromkeys(warnings)), list(dict.fromkeys(notes))
-    return Inputs(settings, decisions, data, shape, plan, rows, test, labels, warnings, notes, history)
+    return Inputs(
+        settings, decisions, data, shape, plan, rows, test, labels, warnings, notes, history, rule=rule
+    )
+
+
+def _with_sample_as_test(settings: Settings) -> Settings:
+    """A sample submission that has the rows' times is their test file too."""
+    if settings.test or not (settings.sample_submission and settings.time_column):
+        return settings
+    header = next(read_batches(settings.sample_submission, settings.dialect, Expected()))
+    return (
+        settings.model_copy(update={"test": settings.sample_submission})
+        if header.find(settings.time_column)
+        else settings
+    )
 
 
 @contextmanager
@@ -179,11 +204,9 @@ def _without_other_targets(sample: Cells, settings: Settings) -> Cells:
 
 
 def _made_columns_notes(data: Dataset, settings: Settings) -> list[str]:
-    if not (code := data.parser.features) or not (
-        made := [
-            name for name in data.roles if name in data.parser.roles and name not in data.first_cells.frame
-        ]
-    ):
+    code, own = data.parser.features, set(own_features(data.roles))
+    made = [name for name in data.roles if name in own and name not in data.first_cells.frame]
+    if not (code and made):
         return []
     meanings = MADE_COLUMNS if is_titanic(settings.features) else {}
     explained = [f"{name} {meanings[name]}." for name in made if name in meanings]
@@ -196,6 +219,9 @@ def _test_set(
     parser, goal = data.parser, data.target.goal
     cells, raw, features, ids = rows.cells, rows.raw, rows.features, parser.ids(rows.cells)
 
+    panel = features.attrs.pop(PANEL, None)
+    if keyed := series.keyed_submission(parser, goal, cells, sample, warnings):
+        return TestSet(raw, features, keyed[1], keyed[0], None, panel)
     id_name = None if ids is None else parser.id
     if ids is None:
         if settings.id:
@@ -211,4 +237,4 @@ def _test_set(
         submitted = in_file
         order = np.arange(len(ids))
     groups = codes_of(units_of(settings.group, None, rows), "group")
-    return TestSet(raw, features, TestRows(in_file, submitted, order), columns, groups)
+    return TestSet(raw, features, TestRows(in_file, submitted, order), columns, groups, panel)

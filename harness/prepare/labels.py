@@ -134,6 +134,7 @@ def labels_among(
 
     If the `predicted` rows, which have the `weights`, are another table, `rows` gives each label's row or -1.
     """
+    given = (predicted or cells).frame
     places = pd.Series(np.arange(len(cells.frame)) if rows is None else rows, cells.frame.index)
     if weights is not None and (weights != 0).any():
         cells = replace(cells, frame=cells.frame[~places.isin(np.flatnonzero(weights == 0))])
@@ -148,19 +149,21 @@ def labels_among(
     counted = None if weights is None else checked_weights(weights.iloc[rows], predicted or cells)
     is_new = ~goal.objective.is_known(values.to_numpy())
     new_classes = as_text(cells.frame[name].loc[values.index[is_new]]).unique().tolist()
-    return Labels(rows, values.to_numpy(), counted, new_classes)
+    return Labels(rows, reader_of(goal).with_given(values.to_numpy(), given.iloc[rows]), counted, new_classes)
 
 
 def _labels_file(path: Path, settings: Settings, data: "Dataset", test: Cells) -> tuple[Cells, Array]:
     parser = data.parser
     names = [parser.target, *data.target.goal.objective.outcome_columns, *([parser.id] if parser.id else [])]
     cells = read_table(path, settings.dialect, Expected(names, True, parser.encoding, id=parser.id))
-    ids, test_ids = data.parser.ids(cells), data.parser.ids(test)
+    ids, test_ids = parser.row_keys(cells), parser.row_keys(test)
+    if not all(map(cells.find, parser.key_columns)):
+        ids, test_ids = parser.ids(cells), parser.ids(test)
     if ids is not None and test_ids is not None:
         rows = match_ids(ids, test_ids)
         repeated = ids[(rows < 0) & ids.isin(test_ids).to_numpy()]
         if len(repeated):
-            place = cells.place(repeated.index[0], str(data.parser.id))
+            place = cells.place(repeated.index[0], str(parser.id or parser.key_columns[-1]))
             raise InputError(f"{place}: the id {repeated.iloc[0]!r} appears twice. Keep one label for it.")
         return cells, rows
     if test_ids is not None and cells.frame.shape[1] > 1:

@@ -1,19 +1,60 @@
-"""Gets a pretrained text model, from a folder or from the Hugging Face Hub."""
+"""Gets a pretrained model of text or of series, from a folder or from the Hugging Face Hub."""
 
 import importlib.util
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from harness.base.errors import InputError, describe, listing
+from harness.base.setting_types import NO_EMBEDDINGS
 from harness.recipes.encoder import INSTALLING, PACKAGES, Encoder
 from harness.report.render.text import say
+from harness.spaces.family import Family
+from harness.spaces.space import Unavailable
+from harness.spaces.syntax import WEIGHTS
 
+_FORECASTER = ("config.json", "model.safetensors")
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+
+
+def with_weights(family: Family, stated: str | None) -> Family:
+    """Return a pretrained forecaster's family once its weights are here, and any other as it is."""
+    if not (family.space.declared.extra and WEIGHTS in family.fixed):
+        return family
+    name = stated or str(family.fixed[WEIGHTS])
+    if name == NO_EMBEDDINGS:
+        raise Unavailable("--chronos is none")
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        _download_forecaster(name)
+    elif not all((folder / file).is_file() for file in _FORECASTER):
+        raise Unavailable(f"the folder {folder.resolve().name} lacks one of the files {listing(_FORECASTER)}")
+    return replace(family, fixed=family.fixed | {WEIGHTS: str(folder.resolve()) if folder.is_dir() else name})
+
+
+def _download_forecaster(name: str) -> None:
+    import huggingface_hub as hub
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        if all(isinstance(hub.try_to_load_from_cache(name, file), str) for file in _FORECASTER):
+            return
+        hub.model_info(name, timeout=5)
+        say(f"Downloading the forecaster {name} from the Hugging Face Hub. None of your data is sent.")
+        with disable_progress_bars():
+            for file in _FORECASTER:
+                hub.hf_hub_download(name, file)
+    except Exception as error:  # As in `_from_hub`.
+        raise Unavailable(
+            f"its weights, {name}, are no folder, and could not be downloaded from the Hugging Face Hub "
+            f"({type(error).__name__}). Pass --chronos with a folder that holds them"
+        ) from None
 
 
 def fetch_encoder(name: str, max_tokens: int) -> Encoder:

@@ -11,6 +11,7 @@ from harness.base.resources import bundled
 from harness.base.settings import (
     CODE_KEYS,
     FILE_KEYS,
+    MODEL_KEYS,
     TABLE_KEYS,
     DataSettings,
     Settings,
@@ -107,8 +108,8 @@ class Request:
         stated = with_related_paths(with_paths(stated, original), lambda file: str(file.resolve()))
         if self.settings.spaces:
             stated["spaces"] = str(self.settings.spaces.resolve())
-        if self.settings.embeddings and (model := Path(self.settings.embeddings).expanduser()).is_dir():
-            stated["embeddings"] = str(model.resolve())
+        for key in (key for key in MODEL_KEYS if key in stated and Path(stated[key]).expanduser().is_dir()):
+            stated[key] = str(Path(stated[key]).expanduser().resolve())
         return stated | ({"time": earlier["time"]} if self.adds_no_trials else {})
 
 
@@ -179,6 +180,8 @@ def not_undone(keys: dict[str, Any], flags: Flags) -> dict[str, Any]:
         undone.add("shuffle")
     if flags.keys() & {"metric", "cost"}:
         undone.add("match_base_rate")
+    if flags.get("horizon") == 0:
+        undone |= {"series", "known", *(["metric"] if keys.get("metric") == "mase" else [])}
     keep = checked(Settings, {"keep": flags.get("keep", [])}, "Bad setting").keep
     kept = {name_key(name) for item in keep for name in [item, *item.split(",")]}
     undone |= {key for key in ("group", "subtotals") if name_key(keys.get(key) or "") in kept}

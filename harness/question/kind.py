@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
+from harness.base.settings import FEATURE_ROLES
 from harness.question.metrics import Metric, Tallied
 from harness.question.scorers import Scorer, StoredPredictions
 
@@ -30,6 +31,8 @@ KINDS = [
     "harness.kinds.numbers.RelativeMedian",
     "harness.kinds.quantiles.Quantiles",
     "harness.kinds.amounts.Deviance",
+    "harness.kinds.forecasts.Forecast",
+    "harness.kinds.forecasts.QuantileForecast",
 ]
 
 Loss = Literal["absolute", "quantile", "poisson", "gamma", "tweedie"]  # As a space file names it.
@@ -105,6 +108,16 @@ class Objective(ABC):
         """Return a code for each row, (rows,). A sample of the rows keeps each code's share."""
         return np.zeros(len(y), int)
 
+    def crossed(self, y: Array) -> tuple[Array, Array] | None:
+        """Return each row's series and stretch of time, if errors are alike within both."""
+        return None
+
+    def described(self, y: Array, names: Array | None) -> "pd.DataFrame":
+        """Return the true values as the out-of-fold table has them. `names` are those of any series."""
+        import pandas as pd
+
+        return pd.DataFrame(self.decode(y), columns=["actual", *self.outcome_columns])
+
     def is_known(self, y: Array) -> Array:
         """Return, for each new row, whether a model could ever predict its true value."""
         return np.ones(len(y), bool)
@@ -167,6 +180,19 @@ class Objective(ABC):
 
     # Fitting
 
+    def baseline_space(self, rule: dict[str, Any] | None) -> tuple[str, dict[str, str]]:
+        """Return the baseline's space file, and its recipes by name. `rule` is `TrainingTable.rule`."""
+        text = f"""estimator.classification = "sklearn.dummy.DummyClassifier"
+estimator.regression = "sklearn.dummy.DummyRegressor"
+{self.baseline}
+"""
+        return text, {"nothing": "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)}
+
+    @property
+    def learned(self) -> "Objective":
+        """The objective of the target that `fitted_on` gives."""
+        return self
+
     @property
     def losses(self) -> tuple[Loss, ...]:
         """The losses that a family is asked for, the best first. Without any, it uses its usual one."""
@@ -202,16 +228,20 @@ class Objective(ABC):
     def adjusted(self, values: Array, numbers: Sequence[float]) -> Array:
         return values
 
+    def adjusted_on(self, values: Array, truth: "Truth", numbers: Sequence[float]) -> Array:
+        """As `adjusted`, for out-of-fold values, whose rows are at hand."""
+        return self.adjusted(values, numbers)
+
     def cross_adjusted(self, values: Array, truth: "Truth") -> tuple[Array, list[float]]:
         """Return the predictions with each fold adjusted on the others, and the final model's numbers."""
         overall = self.fit_adjustment(values, truth)
-        result = self.adjusted(values, overall)
+        result = self.adjusted_on(values, truth, overall)
         # A single holdout has no other folds, so quarters of its blocks stand in for them.
         parts = truth.fold if truth.fold.any() else truth.block % 4
         for part in np.unique(parts) if parts.any() else ():
-            rest = np.flatnonzero(parts != part)
+            own, rest = np.flatnonzero(parts == part), np.flatnonzero(parts != part)
             numbers = self.fit_adjustment(values[rest], truth.take(rest))
-            result[parts == part] = self.adjusted(values[parts == part], numbers)
+            result[own] = self.adjusted_on(values[own], truth.take(own), numbers)
         return result, overall
 
     # Scoring

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import pandas as pd
@@ -19,9 +20,12 @@ class OutputFormat:
     def fill(
         self, objective: Objective, ids: Any, predictions: Array, threshold: float | None
     ) -> pd.DataFrame:
+        """`ids` are (rows,) or, if several columns hold one, (rows, columns)."""
+        id_columns = iter(ids.T) if getattr(ids, "ndim", 1) > 1 else repeat(ids)
+
         def content(holds: str) -> Any:
             if holds == "id":
-                return ids
+                return next(id_columns)
             if holds.isdigit():
                 return predictions[:, int(holds)]
             return objective.decode(objective.decide(predictions, threshold), self.labels)

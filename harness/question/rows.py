@@ -10,10 +10,11 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.question.folds import InnerFolds
 from harness.question.kind import Objective
-from harness.question.truth import Goal, Truth
+from harness.question.truth import Crossed, Goal, Truth
 
 Members = dict[str, dict[str, Array]]  # The rows of each slice, by column and level.
 _ENOUGH_PERIODS, _SNAPSHOT_BLOCKS = 20, 120
+_ENOUGH_SERIES = 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Rows:
     def truth(self) -> Truth:
         """The true value of each stored prediction."""
         fold = np.concatenate([np.full(len(rows), number) for number, (_, rows) in enumerate(self.splits())])
-        block = self._blocks()
+        block, crossed = self._crossed_blocks() or (self._blocks(), None)
         return replace(
             self.unsplit_truth.take(self.predicted),
             fold=fold,
@@ -79,7 +80,22 @@ class Rows:
             blocks=int(block.max()) + 1,
             is_in_time_order=self.metadata.times is not None,
             has_history=self.metadata.entities is not None,
+            crossed=crossed,
         )
+
+    def _crossed_blocks(self) -> tuple[Array, Crossed] | None:
+        """A few series cannot be resampled, so their stretches of time are."""
+        found = self.objective.crossed(self.y[self.predicted])
+        if found is None:
+            return None
+        series, period = np.unique(found[0], return_inverse=True)[1], found[1]
+        parts = min(series.max() + 1, max(_ENOUGH_SERIES, self.goal.metric.max_blocks // (period.max() + 1)))
+        parts = parts if parts >= _ENOUGH_SERIES else 1
+        pairs, block = np.unique(period * parts + series % parts, return_inverse=True)
+        if len(pairs) == 1:
+            return None
+        cluster = np.unique(pairs % parts if parts > 1 else pairs, return_inverse=True)[1]
+        return block, Crossed(cluster, pairs // parts)
 
     def _blocks(self) -> Array:
         """Return each prediction's bootstrap block. The seed plays no part, so two runs can be paired."""
@@ -111,6 +127,13 @@ class Rows:
 
         return self.objective.effective_size(self.goal.metric, self.y[rows], size_of)
 
+    @cached_property
+    def interval_rows(self) -> int:
+        """How many rows an estimate's interval is for: all that are scored or, of series, one origin's."""
+        if self.truth.crossed and self.metadata.cutoffs is not None:
+            return len(self.predicted) // len(np.unique(self.metadata.cutoffs[self.predicted]))
+        return len(np.unique(self.predicted))
+
     @property
     def fits_per_trial(self) -> int:
         return len(self.folds) * (int(self.folds.max()) + 1)
@@ -141,6 +164,8 @@ class Rows:
 
     def train_sample(self, size: int) -> Array:
         """Return the rows that a `train` score is measured on. A smaller sample is part of a larger one."""
+        if self.truth.crossed:  # A model of each series by itself takes as long for one step as for all.
+            return np.arange(len(self.y))[-min(size, len(self.predicted)) :]
         return self.sample(np.arange(len(self.y)), size, 0)
 
     def recipe_target(self, rows: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,13 @@ class Goal:
         return np.asarray(np.argmax(self.objective.smoothed(scores) * self.metric.sign, axis=-1))
 
 
+class Crossed(NamedTuple):
+    """For blocks that are some series in a stretch of time. Both are (blocks,)."""
+
+    cluster: Array  # The bootstrap draws a cluster's blocks together: those of the same series, if many.
+    period: Array
+
+
 @dataclass(frozen=True)
 class Truth:
     """The true values that predictions are scored against. Each array has a line for each row."""
@@ -44,6 +51,8 @@ class Truth:
     blocks: int = 1
     is_in_time_order: bool = False  # Each fold is then a period.
     has_history: bool = False  # The rows of a later period then have more earlier events to go by.
+
+    crossed: "Crossed | None" = None
 
     @classmethod
     def plain(cls, goal: Goal, y: Array, weights: Array | None = None) -> "Truth":

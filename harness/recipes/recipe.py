@@ -36,7 +36,7 @@ _FRAME_DEFAULTS = {
 
 
 class RecipeFile(Declared):
-    output: Literal["dense", "sparse", "frame", "raw"] = "dense"
+    output: Literal["dense", "sparse", "frame", "raw", "series"] = "dense"
     continuous: Steps | Literal["drop"] | None = None
     discrete: Steps | Literal["drop"] | None = None
     categorical: Steps | Literal["drop"] | None = None
@@ -75,6 +75,9 @@ class Recipe:
             return Pipeline([("columns", first)])
         if self.is_raw:
             return Pipeline([("columns", RawColumns(offered["own_types"]))])
+        then = [(f"then{n}", build(step, self.modules, offered)) for n, step in enumerate(self.declared.then)]
+        if self.declared.output == "series":
+            return Pipeline(then)
         parts: list[tuple[str, Any, Any]] = []
         for role in FEATURE_ROLES:
             columns = [name for name, its_role in roles.items() if its_role == role]
@@ -88,7 +91,6 @@ class Recipe:
             transformer = SparseColumns(parts, sparse_threshold=1)
         else:
             transformer = DenseColumns(parts, sparse_threshold=0)
-        then = [(f"then{n}", build(step, self.modules, offered)) for n, step in enumerate(self.declared.then)]
         return Pipeline([("columns", transformer), *then])
 
     def _steps(self, role: str, offered: dict[str, Any]) -> Any:

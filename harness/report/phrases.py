@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from harness.base.decision import Decision
+from harness.base.errors import count
 from harness.question.rows import Rows
+from harness.question.simple_rules import NAIVE, SEASONAL_NAIVE
 from harness.question.truth import Goal
 from harness.report.render.content import Table, quoted
 from harness.report.render.text import number, span
 from harness.spaces.syntax import BUILT_IN_ROWS
-from harness.tables.parsing.roles import Role
+from harness.store.manifest import Manifest
+from harness.tables.parsing.roles import FROM_HISTORY, PLACING, Role
 
 NOT_MEASURED = "This is not measured yet. To add it, run `harness search --out` with this run's folder."
 
@@ -51,10 +54,20 @@ def direction(goal: Goal) -> str:
     return f"{title(goal)}, {better(goal)}"
 
 
-def expectation(goal: Goal, estimate: float, low: float, high: float) -> str:
+def baseline_phrase(config: Mapping[str, Any], manifest: Manifest) -> str:
+    """Return what one of the baseline's trials does."""
+    if config.get("rule") == SEASONAL_NAIVE:
+        season = count(manifest.families["baseline"].fixed["season"], "step")
+        return f"the seasonal naive rule, which repeats each series' last season of {season}"
+    if config.get("rule") == NAIVE:
+        return "the naive rule, which repeats each series' last value"
+    return "a guess that ignores every column"
+
+
+def expectation(goal: Goal, estimate: float, low: float, high: float, where: str) -> str:
     notes = [f"95% interval {interval(goal, low, high)}"] if high - low > 1e-12 * abs(high) else []
     notes += [better(goal)] if goal.metric.sign < 0 else []
-    return f"Expect {title(goal)} **{score(goal, estimate)}** on new rows" + (
+    return f"Expect {title(goal)} **{score(goal, estimate)}** {where}" + (
         f" ({'; '.join(notes)})." if notes else "."
     )
 
@@ -67,8 +80,13 @@ def decision_lines(decisions: Iterable[Decision], label: str = "Decision: ") -> 
     return [f"{label}{quoted(each.line)}" for each in decisions if each.changes]
 
 
+def listed_roles(roles: Mapping[str, Role]) -> dict[str, Role]:
+    """Return them without the columns that a forecast makes."""
+    return {name: role for name, role in roles.items() if role not in (FROM_HISTORY, PLACING)}
+
+
 def roles_table(roles: Mapping[str, Role]) -> Table:
-    lines = [[quoted(name), role.name, role.reason] for name, role in roles.items()]
+    lines = [[quoted(name), role.name, role.reason] for name, role in listed_roles(roles).items()]
     return Table(["column", "role", "why"], lines, (0, 1, 2))
 
 

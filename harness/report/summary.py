@@ -11,6 +11,7 @@ from harness.fitting.results import FinalFit, Trial
 from harness.question.constraints import Footprint
 from harness.question.rows import Rows
 from harness.question.truth import Goal
+from harness.report.phrases import baseline_phrase
 from harness.report.wording import Wording, wording_of
 from harness.stats.ranking import Ranking, Standing
 from harness.stats.resampling import comparable
@@ -97,6 +98,12 @@ class Summary:
     @property
     def baseline(self) -> float | None:
         return next((standing.estimate for entry, standing in self.ranked if entry.name == "baseline"), None)
+
+    @property
+    def baseline_is(self) -> str:
+        """What the baseline does, as a phrase."""
+        chosen = [trial for entry in self.entries if entry.name == "baseline" for trial in entry.members]
+        return baseline_phrase(chosen[0].config if chosen else {}, self.manifest)
 
     @property
     def own(self) -> list[tuple[Entry, Standing]]:

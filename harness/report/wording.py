@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 import pandas as pd
 
 from harness.base.arrays import Array
+from harness.base.errors import count
 from harness.question.kind import Corrections
+from harness.question.rows import Rows
 from harness.question.truth import Goal, Truth
-from harness.report.phrases import called, capitalised, score, title
+from harness.report.phrases import called, capitalised, folds_line, score, title
 from harness.report.render.content import Block, Table, quoted
 from harness.report.render.plots import Bar, Plot
 from harness.report.render.text import number
@@ -35,6 +37,11 @@ class Wording:
 
     explained_name = "prediction"  # What a row's reasons add up to.
     drawn_name = "prediction"  # What the pictures of effects show.
+    new_rows = "on new rows"  # Where the estimate holds.
+    held_out = (
+        "These figures come from held-out rows: each row was predicted by a model that was trained "
+        "without it."
+    )
     scale = ""  # On which a residual is measured.
     has_unit = True  # A prediction is of any size, and no probability.
     rates_note = ""  # It explains the objective's `rates`.
@@ -48,6 +55,12 @@ class Wording:
 
     def task(self, target: str) -> str:
         return f"{self.objective.task}, predicting {quoted(target)}"
+
+    def size(self, rows: Rows) -> str:
+        return count(len(rows.y), "training row")
+
+    def folds(self, rows: Rows, gap: str | None) -> str:
+        return folds_line(rows, gap)
 
     def estimator(self, name: str, path: str, config: dict[str, Any]) -> str:
         """Return what made a family's model. `path` is that of its estimator for the run's task."""
@@ -83,10 +96,21 @@ class Wording:
         first = summary.entries[0].name
         if summary.baseline is not None and first != "baseline":
             yield (
-                "The baseline, a guess that ignores every column, scores "
-                f"{score(self.goal, summary.baseline)}. {capitalised(called(first))} clearly beats that in "
-                "cross-validation."
+                f"The baseline, {summary.baseline_is}, scores {score(self.goal, summary.baseline)}. "
+                f"{capitalised(called(first))} clearly beats that in cross-validation."
             )
+        rules = [trial for entry in summary.entries if entry.name == "baseline" for trial in entry.trials]
+        if len(rules) > 1:
+            scores = ", ".join(f"{each.config['rule']} {score(self.goal, each.cv)}" for each in rules)
+            yield f"The baseline is the best of these simple rules for series, which score: {scores}."
+
+    def next_step(self, summary: "Summary", folder: str) -> Iterable[str]:
+        """Return how to use the model, if that is not `predict`."""
+        return ()
+
+    def serving(self, summary: "Summary") -> Iterable[str]:
+        """Return what else a request to the exported model may hold."""
+        return ()
 
     def own_model_facts(self, summary: "Summary", entry: "Entry", standing: "Standing") -> Iterable[str]:
         return ()

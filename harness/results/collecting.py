@@ -59,7 +59,7 @@ class _Collector:
         if ranking and test_rows:
             figures = ranking.expected(ranking.standings[0])
             validation = self._validation(ranking.standings[0], figures)
-            trained = len(np.unique(self.rows.predicted))
+            trained = self.rows.interval_rows
             test_range = (
                 validation.expected if validation else expected_range(figures, metric, trained, scored_rows)
             )

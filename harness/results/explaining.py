@@ -23,6 +23,11 @@ def reasons(run: StoredRun, model: str | None, source: Path | pd.DataFrame) -> I
     """Yield, a batch at a time: the id, `base`, `prediction`, and a column for each feature."""
     predictor, seed = run.predictor(model), run.manifest.identity["seed"]
     names = list(predictor.parser.roles)
+    if predictor.parser.reads_rows_together:
+        raise InputError(
+            "A forecast has no reasons by column, since it rests on its series' whole history. "
+            "importance.csv says which columns the model needs."
+        )
     if len(names) > shapley.MAX_COLUMNS:
         raise InputError(
             f"The model has {len(names):,} features, past the limit of {shapley.MAX_COLUMNS:,} for "
@@ -70,7 +75,7 @@ def reasons_by_target(
 def explain_file(runs: list[StoredRun], model: str | None, source: Path, to: Path) -> str:
     predictors, rows = [run.predictor(model) for run in runs], 0
     for run in runs:
-        refuse_overwriting(run, source, to)
+        refuse_overwriting(run, [source], to)
     with output(to) as stream:
         for table in reasons_by_target(runs, model, source):
             stream.write(csv_text(table, as_read=table.columns[:1], has_header=not rows))

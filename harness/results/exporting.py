@@ -55,7 +55,11 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
         _write(built, _sql_files(runs))
         environment.carry_code(built)
         packages, outside = environment.requirements(built)
-        _write(built, mlflow_files.model_files(parser, example, examples[0].written_names, answer, packages))
+        optional = [name for each in predictors for name in each.parser.history_columns]
+        _write(
+            built,
+            mlflow_files.model_files(parser, example, optional, examples[0].written_names, answer, packages),
+        )
         cards = (
             model_card(
                 collect(each),

@@ -48,7 +48,8 @@ class Monitor:
         filled = frame[target].notna().to_numpy()
         self._cells = replace(rows.cells, frame=frame.iloc[:0])
         self._rows, self._row_shape = self._rows + int(filled.sum()), predictions.shape[1:]
-        parts = map(rows.cells.find, self._run.manifest.goal.objective.outcome_columns)
+        objective = self._run.manifest.goal.objective
+        parts = map(rows.cells.find, [*objective.outcome_columns, *objective.given_columns])
         self._labels.add(frame[[target, *filter(None, parts)]][filled])
         self._predictions.add(pd.DataFrame(predictions[filled]))
         self._units.add(units_of(settings.group, settings.time_column, rows)[filled])

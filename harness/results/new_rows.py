@@ -1,6 +1,6 @@
 """Reads new rows a batch at a time, and gathers what the user should be warned of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from harness.base.errors import InputError, listing
 from harness.question.output import row_header
 from harness.results.stored import StoredRun
 from harness.stats.drift import Wild
+from harness.tables.files.batches import joined
 from harness.tables.files.cells import Cells
 from harness.tables.files.formats import read_batches
 from harness.tables.files.frames import FRAME, Source
@@ -52,6 +53,12 @@ class RandomRows:
 def generated_batches(run: StoredRun, source: Source, warnings: list[str]) -> Iterator[Cells]:
     """Yield the rows' cells, with the columns that the run's models read from related tables."""
     batches = read_batches(source, run.parser.dialect, run.parser.expected)
+    if run.parser.reads_rows_together:
+        return with_generated(run, [joined(list(batches))], warnings)
+    return with_generated(run, batches, warnings)
+
+
+def with_generated(run: StoredRun, batches: Iterable[Cells], warnings: list[str]) -> Iterator[Cells]:
     if not run.history:
         yield from batches
         return

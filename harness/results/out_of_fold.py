@@ -15,11 +15,12 @@ def out_of_fold_table(summary: Summary, name: str) -> pd.DataFrame:
     table = pd.DataFrame({"row": numbers, "repeat": repeat, "fold": fold})
     if names.ids is not None:
         table["id"] = names.ids[rows.predicted]
-    table[["actual", *objective.outcome_columns]] = pd.DataFrame(objective.decode(rows.truth.y))
+    actual = objective.described(rows.truth.y, names.series)
     values = entry.out_of_fold(summary.goal)
     predicted = OutputFormat(objective.columns(summary.manifest.target)).fill(
         objective, None, values, standing.threshold
     )
     if objective.decide(values).ndim == 1:  # A row has one answer, which comes first.
         predicted = predicted.rename(columns={predicted.columns[0]: "prediction"})
-    return pd.concat([table, predicted], axis=1).sort_values(["repeat", "row"], ignore_index=True)
+    order = np.lexsort((numbers, repeat))
+    return pd.concat([table, actual, predicted], axis=1).iloc[order].reset_index(drop=True)

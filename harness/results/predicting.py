@@ -30,13 +30,13 @@ def check_threshold(objective: Objective, threshold: float | None) -> None:
         objective.check_threshold(threshold)
 
 
-def refuse_overwriting(run: StoredRun, source: Path, to: Path) -> None:
+def refuse_overwriting(run: StoredRun, sources: list[Path], to: Path) -> None:
     if to.is_dir() or to.suffix.lower() in _NOT_CSV:
         raise InputError(f"--to {to} must name a CSV file.")
     if is_stream(to):
         return
     manifest = run.manifest
-    inputs = [source, *files_of(manifest.settings).values()]
+    inputs = [*sources, *files_of(manifest.settings).values()]
     inputs += [each.file for each in run.settings.related.values()]
     inputs += [each for each in run.related.values() if isinstance(each, Path)]
     is_named = to.exists() and any(file.exists() and to.samefile(file) for file in inputs)
@@ -98,7 +98,7 @@ def predict_file(
     thresholds = for_those_that_suit(threshold, [run.manifest.goal.objective.takes_threshold for run in runs])
     parts = []
     for run, predictor, own in zip(runs, predictors_of(runs, model, level), thresholds, strict=True):
-        refuse_overwriting(run, source, to)
+        refuse_overwriting(run, [source], to)
         parts.append(_TargetColumns(run, model, predictor, source, own))
     with output(to) as stream:
         for number, tables in enumerate(zip(*parts, strict=True)):

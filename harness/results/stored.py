@@ -25,6 +25,7 @@ from harness.migration.runs import training_features, training_rows
 from harness.model.ranges import Ranges
 from harness.question.rows import Predicted, Rows
 from harness.recipes.encoder import Encoder, placeholder
+from harness.report.phrases import baseline_phrase
 from harness.stats.drift import Reference
 from harness.stats.ranking import Standing
 from harness.stats.resampling import Expectation
@@ -92,7 +93,8 @@ class StoredRun:
             cells = self._cells()
             cells = replace(cells, frame=cells.frame.iloc[:CANDIDATES])
             example = Example.of(cells, self.parser.read(cells).raw, self.manifest.roles, self.parser)
-        return sendable_example(example, self.parser, self.manifest.roles)
+        example = sendable_example(example, self.parser, self.manifest.roles)
+        return example.model_copy(update={"cells": self.parser.example_request(example.cells)})
 
     @cached_property
     def sendable_manifest(self) -> Manifest:
@@ -154,17 +156,19 @@ class StoredRun:
     @cached_property
     def reference(self) -> Reference:
         groups = self.rows.metadata.groups if self.settings.group else None
-        return self.random_sample.reference(self.manifest.features, self.manifest.advancing, groups)
+        return self.random_sample.reference(self.manifest.roles, self.manifest.advancing, groups)
 
     @cached_property
     def sliced_columns(self) -> list[str]:
         """The features whose slices of new rows are compared with those of the training rows."""
         importance = self.conclusion and self.conclusion.importance
-        features = self.manifest.features
+        features = self.manifest.own_features
         named = [name for name in self.manifest.sliced if name in features]
         names = dict.fromkeys([*named, *(importance.losses if importance else ()), *features])
         most = _SLICED_UNDER_SCORER if self.manifest.goal.scorer else _SLICED
-        return [name for name in names if self.manifest.roles[name].name != "text"][:most]
+        return [name for name in names if name in features and self.manifest.roles[name].name != "text"][
+            :most
+        ]
 
     @property
     def standings(self) -> list[Standing]:
@@ -205,9 +209,10 @@ class StoredRun:
         """Return what to tell someone who predicts with this model, and may not have read the report."""
         if model is not None or self.standing(model).name != "baseline":
             return []
+        rule = baseline_phrase(self.trial(next(iter(self.standing(model).members))).config, self.manifest)
         return [
-            f"For {self.manifest.target!r}, nothing beat the baseline, so this is the baseline, which gives "
-            "every row the same answer. To use another model anyway, name it with --model."
+            f"For {self.manifest.target!r}, nothing beat the baseline, so this is the baseline: {rule}. To "
+            "use another model anyway, name it with --model."
         ]
 
     def expected(self, model: str | None) -> Expectation:

@@ -7,10 +7,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from harness.base.errors import InputError, describe
-from harness.base.settings import FEATURE_ROLES
 from harness.base.toml_files import parse_toml
 from harness.question.constraints import Constraints
+from harness.question.forecast_rows import Parts
 from harness.question.kind import Objective
 from harness.question.rows import Rows
 from harness.recipes.objects import build, call, parameters, resolve, used_names
@@ -51,7 +53,8 @@ class Family:
     @property
     def libraries(self) -> list[str]:
         steps = [recipe.declared.model_dump() for recipe in self.space.recipes.values()]
-        names = [self.estimator, *used_names([self.fixed, steps]), *self.space.declared.requires, "sklearn"]
+        required = [] if self.space.declared.extra else self.space.declared.requires
+        names = [self.estimator, *used_names([self.fixed, steps]), *required, "sklearn"]
         return sorted({name.partition(".")[0] for name in names} - self.space.code.keys() - {"harness"})
 
     @property
@@ -129,7 +132,11 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         raise OtherTask(
             f"it is only for the losses {', '.join(declared.loss)}, and not for {goal.metric_name}"
         )
+    if declared.is_local and "series" not in shape.kinds:
+        raise OtherTask("it is only for forecasts")
     made_by = check_space(space, goal.objective.task)
+    if declared.max_series and (series := len(np.unique(Parts(*rows.y.T).series))) > declared.max_series:
+        raise Unavailable(f"the table has {series:,} series, past its limit of {declared.max_series:,}")
     if declared.max_rows is not None and size > declared.max_rows:
         raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
     scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
@@ -140,6 +147,7 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
     stopping = stopping if stopping and size >= stopping.from_rows else None
     taken = (stopping.set if stopping else {}) | (loss or {})
     suited = [each for each in section.start if _suits(each, shape)]
+    suited = [each for each in suited if each.get("only_for") == "series"] or suited
     recipes = section.model_copy(update={"start": suited}).recipe_names
     if printed := declared.readable if constraints and constraints.readable else None:
         recipes, suited = [printed], [each | {"preprocess": printed} for each in suited]
@@ -161,6 +169,9 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         name: fitted.fit_seconds(cost.seconds, cost.growth, cost.per_class, _columns(recipe.declared, shape))
         for name, recipe in space.recipes.items()
     }
+    if declared.is_local:  # Its seconds are those of one forecast.
+        forecasts = (Parts(*rows.truth.y.T).step == 1).sum()
+        seconds = dict.fromkeys(seconds, cost.seconds * max(forecasts, 1) / rows.fits_per_trial)
     promise = max(
         (value for kind, value in cost.promise_for.items() if kind in shape.kinds), default=cost.promise
     )
@@ -211,15 +222,9 @@ def _completed(start: Config, dimensions: dict[str, Dimension], defaults: Config
     return config
 
 
-def baseline_space(objective: Objective) -> Space:
+def baseline_space(objective: Objective, rule: dict[str, Any] | None = None) -> Space:
     """The row with no skill. It goes through the same folds, store and final fit as any family."""
-    text = f"""preprocess = ["nothing"]
-estimator.classification = "sklearn.dummy.DummyClassifier"
-estimator.regression = "sklearn.dummy.DummyRegressor"
-{objective.baseline}
-cost.seconds = 0.0001
-"""
-    nothing = "".join(f'{role} = "drop"\n' for role in FEATURE_ROLES)
-    recipe = Recipe(nothing, RecipeFile(**parse_toml(nothing, "")), {})
-    declared = SpaceFile(**parse_toml(text, ""))
-    return Space("baseline", Path("baseline"), text, declared, {"nothing": recipe}, {})
+    lines, texts = objective.baseline_space(rule)
+    text = f"preprocess = {json.dumps(list(texts))}\n{lines}cost.seconds = 0.0001\n"
+    recipes = {name: Recipe(each, RecipeFile(**parse_toml(each, "")), {}) for name, each in texts.items()}
+    return Space("baseline", Path("baseline"), text, SpaceFile(**parse_toml(text, "")), recipes, {})

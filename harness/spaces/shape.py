@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from harness.question.forecast_rows import ANCHOR
 from harness.recipes.text import MAX_CLASSES, ngrams_per_row
 
 _TALL_ROWS, _MANY_CLASSES = 10_000, 6
@@ -33,7 +34,7 @@ class Shape:
     ) -> "Shape":
         surplus = set(candidates[summaries_kept(len(features)) :])
         roles = {name: role for name, role in roles.items() if name not in surplus}
-        widths = {"text": 1 + 2 * min(outputs, MAX_CLASSES), "date": 7}
+        widths = {"given": 0, "text": 1 + 2 * min(outputs, MAX_CLASSES), "date": 7}
         columns = sum(
             min(4, len(features[name].cat.categories)) if role == "categorical" else widths.get(role, 1)
             for name, role in roles.items()
@@ -46,6 +47,8 @@ class Shape:
             "tall": len(features) >= _TALL_ROWS,
             "many_classes": outputs >= _MANY_CLASSES,
         }
+        if ANCHOR in roles:  # A forecast's rows overlap, so their number does not make the table tall.
+            is_of_kind = {"text": is_of_kind["text"], "series": True}
         kinds = frozenset(kind for kind, holds in is_of_kind.items() if holds)
         return cls(len(features), columns, ngrams, max(1.0, 0.7 * outputs), kinds)
 

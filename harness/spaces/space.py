@@ -1,6 +1,6 @@
 """Finds search-space files, loads them, and checks them against the classes that they name."""
 
-import importlib
+import importlib.util
 import inspect
 import re
 from collections.abc import Iterable
@@ -103,7 +103,10 @@ def check_space(space: Space, task: str) -> Any:
     name = declared.estimator_for(task)
     if name is None:
         raise OtherTask(f"it has no estimator for {task}")
-    for package in declared.requires:
+    if declared.extra and not all(map(importlib.util.find_spec, declared.requires)):
+        raise Unavailable(f'it needs an extra. In the project folder, run: pip install ".[{declared.extra}]"')
+    # An extra's packages take seconds to load, which only a worker need spend.
+    for package in () if declared.extra else declared.requires:
         try:
             importlib.import_module(package)
         except Exception as error:  # Without libomp, XGBoost raises an error of its own.
@@ -111,8 +114,10 @@ def check_space(space: Space, task: str) -> Any:
     section = declared.for_task(task)
     try:
         made_by = objects.resolve(name, space.modules)
-        if not callable(made_by) or (inspect.isclass(made_by) and not hasattr(made_by, "fit")):
-            raise InputError(f"{name} has no `fit` method. Name a scikit-learn style estimator.")
+        method = "forecast" if declared.is_local else "fit"
+        if not callable(made_by) or (inspect.isclass(made_by) and not hasattr(made_by, method)):
+            example = "a class that has one" if declared.is_local else "a scikit-learn style estimator"
+            raise InputError(f"{name} has no `{method}` method. Name {example}.")
         valid = [*objects.parameters(made_by), *declared.kwargs]
         for_stopping = (
             [stopping.rounds, *stopping.set, *stopping.rate] if (stopping := declared.early_stopping) else []
@@ -144,12 +149,16 @@ def availability(path: Path, folders: list[Path]) -> Availability:
     tasks: list[str] = []
     try:
         space = load_space(path, folders)
-        for task in (tasks := space.tasks):
+        tasks = ["forecast"] if space.declared.is_local else space.tasks
+        for task in space.tasks:
             check_space(space, task)
     except (Unavailable, InputError) as error:
         return Availability(
             path, tasks, "broken" if isinstance(error, InputError) else "unavailable", str(error)
         )
+    if space.declared.is_local:
+        limit = space.declared.max_series
+        return Availability(path, tasks, f"available to {limit:,} series" if limit else "available")
     limit = space.declared.max_rows
     return Availability(path, tasks, f"available to {limit:,} rows" if limit else "available")
 

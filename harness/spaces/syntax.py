@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from harness.base.setting_types import Texts
 from harness.base.toml_files import Declared
+from harness.question.forecast_rows import HISTORY
 from harness.question.kind import Loss
 
 BUILT_IN_ROWS = ("baseline", "ensemble")  # Of the leaderboard. No space file may have these names.
@@ -19,7 +20,8 @@ TASKS = {
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log", "poisson"], ...]
-TableKind = Literal["text", "wide", "tall", "many_classes"]
+TableKind = Literal["text", "wide", "tall", "many_classes", "series"]
+WEIGHTS = "weights"  # The fixed parameter by which a family with an extra names its pretrained model.
 _MAX_LISTED = 5_000  # A larger space is treated as infinite.
 
 
@@ -174,6 +176,8 @@ class SpaceFile(Section):
     sample_rows: int | None = Field(default=None, ge=10)
     seeds: int = Field(default=1, ge=1)  # The final model is the mean of so many fits.
     requires: Texts = Field(default_factory=list)
+    extra: str | None = None  # The optional extra of harness that installs what it `requires`.
+    max_series: int | None = None  # For a family that forecasts each series by itself.
     kwargs: Texts = Field(default_factory=list)
     categories: str | None = None
     early_stopping: EarlyStopping | None = None
@@ -183,7 +187,14 @@ class SpaceFile(Section):
     def _has_its_losses(self) -> "SpaceFile":
         if "poisson" in self.target and "poisson" not in self.loss:
             raise ValueError('`target` has "poisson", so give the parameters for `poisson` under [loss]')
+        if self.max_series and not self.is_local:
+            raise ValueError(f'`max_series` is for a family with `preprocess = "{HISTORY}"`')
         return self
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the family forecasts each series from its own history."""
+        return self.preprocess == [HISTORY]
 
     def estimator_for(self, task: str) -> str | None:
         return self.estimator.model_dump()[TASKS[task][0]]  # type: ignore[no-any-return]

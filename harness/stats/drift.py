@@ -44,14 +44,22 @@ class Reference:
     """A random sample of the training rows."""
 
     def __init__(
-        self, table: pd.DataFrame, advancing: Container[object] = (), clusters: Clusters | None = None
+        self,
+        table: pd.DataFrame,
+        advancing: Container[object] = (),
+        clusters: Clusters | None = None,
+        is_of_series: bool = False,
     ) -> None:
-        """Dates, and the `advancing` columns, are expected to move on, so only their gaps count."""
+        """Dates, and the `advancing` columns, are expected to move on, so only their gaps count.
+
+        The next steps of series are no sample of their past, so there only empty columns and wild values do.
+        """
+        self._is_of_series = is_of_series
         self._rows, self._advancing, self._clusters = len(table), advancing, clusters
         self._counts = {name: _counts(values) for name, values in table.items() if is_category(values)}
         numbers = {name: as_numbers(values) for name, values in table.items() if name not in self._counts}
         self._sorted = {name: np.sort(values[~np.isnan(values)]) for name, values in numbers.items()}
-        self._alpha = _FALSE_ALARMS / (_TESTS * table.shape[1])
+        self._alpha = _FALSE_ALARMS / (_TESTS * max(table.shape[1], 1))
         self._limits = {
             name: _plausible_range(self._sorted[name], values.dtype.kind == "M")
             for name, values in table.items()
@@ -72,6 +80,7 @@ class Reference:
         found = (
             (name, next(self._changes(name, values, wild, effects.get(name, (1, 1))), None))
             for name, values in table.items()
+            if name in self._counts or name in self._sorted
         )
         return {str(name): change for name, change in found if change}
 
@@ -110,6 +119,9 @@ class Reference:
     def _changes(
         self, name: object, values: pd.Series, wild: dict[str, Wild] | None, effects: DesignEffects
     ) -> Iterator[str]:
+        if self._is_of_series:
+            yield from self._gross_changes(name, values, wild)
+            return
         if name in self._counts:
             old_counts, new_counts = self._counts[name], _counts(values)
             yield from self._gaps(sum(old_counts.values()), sum(new_counts.values()), len(values), effects)
@@ -125,6 +137,16 @@ class Reference:
         if wild is None and len(new) and not low <= new[0] <= new[-1] <= high:
             wild = self.wild(values.to_frame(), 1)
         if wild and str(name) in wild:
+            yield str(wild[str(name)])
+
+    def _gross_changes(self, name: object, values: pd.Series, wild: dict[str, Wild] | None) -> Iterator[str]:
+        filled = sum(self._counts[name].values()) if name in self._counts else len(self._sorted[name])
+        if not values.count() and filled > (1 - _MIN_GAPS) * self._rows:
+            yield "is empty in every row"
+        found = self._wild(name, values, 1)
+        if found and (wild is None or found.rows > len(values) / 2):
+            yield str(found)
+        elif wild and str(name) in wild:
             yield str(wild[str(name)])
 
     def _differ(

@@ -15,6 +15,8 @@ def period_margins(truth: Truth, tally: Array) -> tuple[float, float]:
 
     It is the prediction interval of a random-effects model, and is 0 if the periods differ only by chance.
     """
+    if truth.crossed:
+        return _origin_margins(truth, tally)
     periods = int(truth.fold.max()) + 1
     if not truth.is_in_time_order or periods < 2:
         return 0.0, 0.0
@@ -43,3 +45,29 @@ def period_margins(truth: Truth, tally: Array) -> tuple[float, float]:
     if is_ratio:
         return float(-whole * np.expm1(-sides[0])), float(whole * np.expm1(sides[1]))
     return float(sides[0]), float(sides[1])
+
+
+def period_scores(truth: Truth, tally: Array) -> Array:
+    """Return the score of each stretch of time that crosses the series, (periods, ...)."""
+    assert truth.crossed
+    is_of = np.unique(truth.crossed.period)[:, None] == truth.crossed.period
+    scores = truth.combine(np.tensordot(is_of, tally, 1))
+    return np.where(np.isfinite(scores), scores, truth.combine(tally.sum(axis=0)))
+
+
+def _origin_margins(truth: Truth, tally: Array) -> tuple[float, float]:
+    """The next forecast is one more origin of the same series, so all that the scores differ by counts."""
+    metric, whole, scores = (
+        truth.goal.metric,
+        float(truth.combine(tally.sum(axis=0))),
+        period_scores(truth, tally),
+    )
+    if len(scores) < 2:
+        return 0.0, 0.0
+    t = min(scipy.special.stdtrit(len(scores) - 1, 0.975), _MAX_T) * np.sqrt(1 + 1 / len(scores))
+    if metric.sign > 0 or not whole > 0:
+        return float(t * scores.std(ddof=1)), float(t * scores.std(ddof=1))
+    # An error is skewed: less than a logarithm would undo, and about as much as a cube root does.
+    roots = np.cbrt(scores)
+    low, high = np.clip(roots.mean() + np.array([-t, t]) * roots.std(ddof=1), 0, None) ** 3
+    return max(0.0, float(whole - low)), max(0.0, float(high - whole))

@@ -9,8 +9,8 @@ import scipy
 
 from harness.base.arrays import Array
 from harness.question.metrics import Metric, Tallied
-from harness.question.truth import Truth
-from harness.stats.periods import period_margins
+from harness.question.truth import Crossed, Truth
+from harness.stats.periods import period_margins, period_scores
 
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
@@ -42,12 +42,15 @@ class Expectation(NamedTuple):
 
 class Resamples:
     def __init__(self, truth: Truth, number: int | None = None) -> None:
-        self.truth, blocks, number = truth, truth.blocks, number or RESAMPLES
+        self.truth, number = truth, number or RESAMPLES
+        cluster = truth.crossed.cluster if truth.crossed else np.arange(truth.blocks)
+        units = int(cluster.max()) + 1
         # The seed is fixed, so that two runs on the same rows are resampled alike and can be paired.
-        counts = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), 4 * number)
+        counts = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), 4 * number)
         # Both are (resamples, blocks): how often a block is drawn, and 1 where it is not.
-        self.in_bag: Array = counts[(counts == 0).any(axis=1)][:number].astype(float)
+        self.in_bag: Array = counts[(counts == 0).any(axis=1)][:number, cluster].astype(float)
         self.out_of_bag: Array = (self.in_bag == 0).astype(float)
+        self._shocks = truth.crossed and _period_shocks(truth.crossed, len(self.in_bag))
 
     def score(self, predictions: Array, tallied: Tallied | None = None) -> BootstrapScores:
         """Score one set of predictions. A threshold, if there is one, is chosen again in each resample."""
@@ -58,12 +61,30 @@ class Resamples:
         in_bag, out_of_bag = (np.where(np.isfinite(scores), scores, cv) for scores in by_bag)
         # With nothing to choose, the mean would be `cv` but for sampling noise and the metric's curvature.
         out_of_bag += cv - out_of_bag.mean(axis=0)
+        if self._shocks is not None:
+            by_period = period_scores(truth, tallies)
+            out_of_bag += self._shocks @ (by_period - by_period.mean(axis=0))
         best, chosen = goal.best_threshold(cv), (np.arange(len(in_bag)), goal.best_threshold(in_bag))
         widening = _tail_widening(truth, predictions) if goal.metric.squares_errors else 1.0
         margins = period_margins(truth, tallies[:, int(best)])
         return BootstrapScores(
             float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen], widening, margins
         )
+
+
+def _period_shocks(crossed: Crossed, resamples: int) -> Array:
+    """Return a wild bootstrap's weights, (resamples, periods), for what a period does to all its series.
+
+    They bring the spread between the periods up to what Student's t asks of so few.
+    """
+    periods = len(np.unique(crossed.period))
+    share = (t_value(periods, 0.05) / 1.96) ** 2
+    if np.array_equal(crossed.cluster, np.unique(crossed.period, return_inverse=True)[1]):
+        share = max(0.0, share - 1)  # The resamples draw periods already.
+    shocks = np.random.default_rng(1).normal(size=(resamples, periods))
+    return np.asarray(
+        (shocks - shocks.mean(axis=0)) * np.sqrt(share * _EXTRA_VARIANCE / periods / max(periods - 1, 1))
+    )
 
 
 def _tail_widening(truth: Truth, predictions: Array) -> float:

@@ -64,7 +64,7 @@ def validate(old: Predicted, estimate: Expectation, new: Predicted) -> Validatio
     metric, (score, low, high) = old.rows.goal.metric, score_with_interval(new)
     trained = len(np.unique(old.rows.predicted))
     relative_size = _relative_size(old.rows, new.rows)
-    expected = expected_range(estimate, metric, trained, trained * relative_size)
+    expected = expected_range(estimate, metric, old.rows.interval_rows, trained * relative_size)
     if own := old.rows.objective.expected_on(old, new):
         estimate, expected = _with_allowances(Expectation(*own), estimate, old)
     shortfall, limit = (
@@ -193,4 +193,10 @@ def _mean_and_error(truth: Truth, values: Array) -> tuple[float, float]:
     sums, weights = truth.sums(values, 1).T
     with np.errstate(all="ignore"):
         without_each = (sums.sum() - sums) / (weights.sum() - weights)
-    return float(sums.sum() / weights.sum()), standard_error(without_each[weights > 0])
+    error = standard_error(without_each[weights > 0])
+    if truth.crossed and np.ptp(truth.crossed.period):  # All series can be off together.
+        by_period = np.bincount(truth.crossed.period, sums) / np.bincount(truth.crossed.period, weights).clip(
+            1e-300
+        )
+        error = max(error, float(by_period.std(ddof=1) / np.sqrt(len(by_period))))
+    return float(sums.sum() / weights.sum()), error

@@ -28,7 +28,7 @@ from harness.store.inheritance import Inheritance
 from harness.store.targets import load_targets
 from harness.store.writing import write
 from harness.tables.files.cells import Origin, find_name, name_key, named
-from harness.tables.parsing.roles import Role
+from harness.tables.parsing.roles import FROM_HISTORY, PLACING, Role
 
 FORMAT = 4  # Of the runs that this release writes.
 
@@ -117,6 +117,10 @@ class Manifest(BaseModel):
         return sorted((name for name, role in self.roles.items() if role.name in INPUT_ROLES), key=name_key)
 
     @property
+    def own_features(self) -> list[str]:
+        return own_features(self.roles)
+
+    @property
     def sliced(self) -> list[str]:
         """The columns that --slices names."""
         names = named(self.settings.get("slices", []), list(self.roles))
@@ -133,6 +137,16 @@ class Manifest(BaseModel):
     def save(self, folder: Folder) -> None:
         write(folder.manifest, self.model_dump_json(indent=1).encode(), durable=True)
         folder.drop_inputs_except(self.copies.values())
+
+
+def own_features(roles: dict[str, Role]) -> list[str]:
+    """Return what the models read, less what a forecast makes. Slices and drift are about these."""
+    names = (
+        name
+        for name, role in roles.items()
+        if role.name in INPUT_ROLES and role not in (FROM_HISTORY, PLACING)
+    )
+    return sorted(names, key=name_key)
 
 
 def advancing(time_column: str | None, generated: dict[str, Origin]) -> list[str]:
@@ -196,7 +210,8 @@ class RowNames:
     """How the user knows the training rows."""
 
     ids: Array | None
-    numbers: Array | None  # Their places among the rows with a target, if some were left out for weight 0.
+    numbers: Array | None  # Their places among the rows with a target, if they are not all of those.
+    series: Array | None = None  # A forecast's, as `Panel.names`.
 
 
 def row_arrays(rows: Rows, names: RowNames) -> dict[str, Any]:
@@ -205,5 +220,5 @@ def row_arrays(rows: Rows, names: RowNames) -> dict[str, Any]:
 
 def load_rows(folder: Folder, manifest: Manifest) -> tuple[Rows, RowNames]:
     arrays = load_arrays(folder, manifest, "rows") or {}
-    names = RowNames(arrays.pop("ids"), arrays.pop("numbers"))
+    names = RowNames(arrays.pop("ids"), arrays.pop("numbers"), arrays.pop("series", None))
     return Rows(manifest.goal, arrays.pop("y"), arrays.pop("folds"), RowMetadata(**arrays)), names

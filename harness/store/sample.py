@@ -13,8 +13,9 @@ from harness.question.rows import Predicted, Rows
 from harness.stats.clusters import Clusters
 from harness.stats.drift import Reference
 from harness.store.folder import Folder, reading
-from harness.store.manifest import Manifest
+from harness.store.manifest import Manifest, own_features
 from harness.tables.files.cells import find_name
+from harness.tables.parsing.roles import PLACING, Role
 
 _RANDOM_ROWS, _PREDICTED_ROWS = 5_000, 50_000
 NEW_ROWS = 20_000  # Of labelled new rows, so many are sliced.
@@ -45,11 +46,13 @@ class Sample:
     def random(self) -> pd.DataFrame:
         return self.table.iloc[: self.size]
 
-    def reference(self, features: list[str], advancing: list[str], groups: Array | None) -> Reference:
+    def reference(self, roles: dict[str, Role], advancing: list[str], groups: Array | None) -> Reference:
         """Return what new rows are compared with. `groups` are those of all training rows."""
+        features = own_features(roles)
         table = self.random[features]
         clusters = None if groups is None else Clusters(table, groups)
-        return Reference(table, [find_name(name, features) for name in advancing], clusters)
+        moving = [find_name(name, features) for name in advancing]
+        return Reference(table, moving, clusters, PLACING in roles.values())
 
     def positions(self, rows: Rows) -> Array:
         """Return those of the out-of-fold predictions, in the first repeat, whose rows are here."""

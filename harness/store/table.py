@@ -30,13 +30,16 @@ def keep_table(folder: Folder, table: TrainingTable, test_hash: str | None) -> s
             with replacing(folder.path / home / name) as partial:
                 feather.write_feather(frame, partial)
     types = {name: vars(each) for name, each in table.own_types.items()}
-    write(folder.path / home / _REST, pickle.dumps((table.roles, types, table.parts, limits)))
+    write(
+        folder.path / home / _REST,
+        pickle.dumps((table.roles, types, table.parts, limits, table.panels, table.rule)),
+    )
     return (home / _REST).as_posix()
 
 
 def load_table(folder: Folder, manifest: Manifest, rows: Rows) -> TrainingTable:
     with reading(folder, manifest.copies["table"]) as path:
-        roles, types, parts, limits = pickle.loads(path.read_bytes())
+        roles, types, parts, limits, panels, rule = pickle.loads(path.read_bytes())
         features = from_bytes(path.with_name(_FEATURES).read_bytes())
         test = from_bytes(path.with_name(_TEST).read_bytes()) if "test_rows" in manifest.copies else None
     limits["sweeps"] = [
@@ -45,5 +48,15 @@ def load_table(folder: Folder, manifest: Manifest, rows: Rows) -> TrainingTable:
     own_types = {name: OwnType(**each) for name, each in types.items()}
     encoder = load_encoder(folder, manifest)
     return TrainingTable(
-        features, test, rows, roles, own_types, manifest.constraints, parts, Limits(**limits), encoder
+        features,
+        test,
+        rows,
+        roles,
+        own_types,
+        manifest.constraints,
+        parts,
+        Limits(**limits),
+        encoder,
+        panels,
+        rule,
     )

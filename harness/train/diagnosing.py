@@ -51,10 +51,9 @@ def plan_importance(
     """Return the fullest plan that takes so many seconds of one core, or else the least."""
     rows, features = stored.rows, stored.manifest.features
     width, available = len(features), stored.sample.positions(rows)
-    weights = np.cumsum([0, *first.members.values()])[:-1]
-    heaviest = [
-        trials[key] for key, before in zip(first.members, weights, strict=True) if before < _ENOUGH_WEIGHT
-    ]
+    readers = {key: weight for key, weight in first.members.items() if not trials[key].is_local}
+    weights = np.cumsum([0, *readers.values()])[:-1]
+    heaviest = [trials[key] for key, before in zip(readers, weights, strict=True) if before < _ENOUGH_WEIGHT]
     shuffled = np.random.default_rng(0).permutation(available)
     latest_first = shuffled[np.argsort(-rows.truth.fold[shuffled], kind="stable")]
     for most, wanted, predictions in EFFORTS:
@@ -96,7 +95,8 @@ def diagnose(conclusion: Conclusion, stored: StoredInputs, folder: Folder, trial
     ranked = dict.fromkeys(
         [*(conclusion.importance.losses if conclusion.importance else ()), *manifest.features]
     )
-    leading = [name for name in ranked if manifest.roles[name].name != "text"]
+    own = set(manifest.own_features)
+    leading = [name for name in ranked if name in own and manifest.roles[name].name != "text"]
     sliced = manifest.sliced or leading[: _SLICED_UNDER_SCORER if rows.goal.scorer else _SLICED_COLUMNS]
     by_sliced = stored.sample.beside(rows, predictions, first.threshold, sliced)
     members = members_of(by_sliced.features, _NAMED_LEVELS if manifest.sliced else _LEVELS)
@@ -104,5 +104,5 @@ def diagnose(conclusion: Conclusion, stored: StoredInputs, folder: Folder, trial
     conclusion.findings = rows.objective.diagnosis(held_out, members, first.corrections)
     protected = load_sample(folder, manifest, only_random=False, name="protected")
     if protected:
-        sample = stored.sample.random[manifest.features]
+        sample = stored.sample.random[manifest.own_features]
         conclusion.proxies = proxies(protected.table.loc[sample.index], sample)

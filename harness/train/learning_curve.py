@@ -48,6 +48,11 @@ def _table_of(run: StoredRun, request: Request) -> TrainingTable:
 
 def _curve(run: StoredRun, executor: Executor) -> LearningCurve:
     run.standing(None)  # It refuses a run without a model.
+    if run.parser.reads_rows_together:
+        raise InputError(
+            "A forecast has no learning curve, since its rows overlap. To see what history is worth, run it "
+            "on a shorter one."
+        )
     # If nothing beat the baseline, the question is whether the best model would with more rows.
     standing = next(each for each in run.standings if each.name != "baseline")
     whole = round(run.rows.fold_rows)

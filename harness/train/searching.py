@@ -141,7 +141,7 @@ def _progress(request: Request, rows: Rows, plan: Plan, name: str, limit: float)
     asked = settings.trials or (None if settings.time else default_trials(family, len(rows.y)))
     if asked and family.why_not_allowed:
         asked = math.ceil(RIVAL_SHARE * asked)
-    quota = 1 if name == "baseline" else plan.not_extended.get(name, asked)
+    quota = len(family.starts) if name == "baseline" else plan.not_extended.get(name, asked)
     # A gap below a stored trial is filled, whatever the count asked for.
     quota = None if quota is None else max(quota, max(stored, default=-1) + 1)
     return FamilyProgress(family, stored, quota, settings.seed, rows.goal.metric.sign)

@@ -134,7 +134,11 @@ def _copies(
     example = Example.of(data.first_cells, data.raw, reading.roles, reading.parser)
 
     copies |= {
-        "rows": keep_arrays(folder, "rows", row_arrays(inputs.rows, RowNames(ids, data.numbers))),
+        "rows": keep_arrays(
+            folder,
+            "rows",
+            row_arrays(inputs.rows, RowNames(ids, data.numbers, data.panel.names if data.panel else None)),
+        ),
         "table": keep_table(folder, table, test_hash),
         "sample": sample.keep(folder),
         "parser": folder.keep(pickle.dumps(reading.parser), "parser.pkl"),
@@ -162,7 +166,7 @@ def _manifest(
     data, test, used = inputs.data, inputs.test, list(reading.parser.roles)
     generated = data.first_cells.generated
     reference = sample.reference(
-        used, advancing(inputs.settings.time_column, generated), data.metadata.groups
+        reading.roles, advancing(inputs.settings.time_column, generated), data.metadata.groups
     )
     versions = {"harness": VERSION, "Python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in ("scikit-learn", "pandas", "numpy", "optuna")}

@@ -13,6 +13,7 @@ from harness.kinds.numbers.metrics import ABSOLUTE, LOGARITHMIC, RELATIVE, SQUAR
 from harness.kinds.numbers.offsets import best_offset
 from harness.question.kind import Corrections, Loss, Objective, weighted_mean
 from harness.question.rows import Members, Predicted, RowMetadata
+from harness.question.simple_rules import CONSTANT, NAIVE, SEASONAL_NAIVE
 from harness.question.truth import Truth
 
 _SKEWNESS = 0.75  # From here on, a log target is searched too. A common rule of thumb.
@@ -69,6 +70,23 @@ class Mean(Objective):
 
     def within_range(self, predictions: Array) -> Array:
         return predictions.clip(self.floor) if self.non_negative else predictions
+
+    def baseline_space(self, rule: dict[str, Any] | None) -> tuple[str, dict[str, str]]:
+        """On regular series, a model must also beat repeating each one's last season, and its last value."""
+        import tomli_w  # An exported model has this module, and no use for this method.
+
+        if not rule:
+            return super().baseline_space(rule)
+        rules = [CONSTANT, *([SEASONAL_NAIVE] if rule["season"] > 1 else []), NAIVE]
+        starts = ", ".join(f'{{ rule = "{each}" }}' for each in rules)
+        text = f"""estimator.regression = "harness.model.simple_rules.RepeatInTable"
+search.rule.choices = {rules}
+fixed.season = {rule["season"]}
+start = [{starts}]
+{self.baseline}
+"""
+        step = {"use": "harness.recipes.series.SeriesAndSteps", **rule["places"]}
+        return text, {"steps": tomli_w.dumps({"output": "series", "then": [step]})}
 
     def target_forms(self, y: Array, declared: list[str], is_raw: bool) -> list[str]:
         if self.log_scale and not is_raw:

@@ -51,9 +51,7 @@ def model_card(
     if entry is first and summary.groups is not None:
         facts += fairness.facts(summary.groups, summary.wording)
     if summary.baseline is not None:
-        facts.append(
-            f"The baseline, a guess that ignores every column, scores {score(goal, summary.baseline)}."
-        )
+        facts.append(f"The baseline, {summary.baseline_is}, scores {score(goal, summary.baseline)}.")
     if entry.test is not None:
         facts.append(f"On the test rows, the model scored {score(goal, entry.test)}.")
     facts += summary.wording.decision(standing.threshold)
@@ -70,7 +68,7 @@ def model_card(
         "such as knn, training rows' features. The example request is made up."
     )
     yield Heading(f"Model card: {quoted(name)} predicts {quoted(summary.manifest.target)}", 1)
-    yield expectation(goal, figures.estimate, figures.low, figures.high)
+    yield expectation(goal, figures.estimate, figures.low, figures.high, summary.wording.new_rows)
     yield Bullets(facts)
     yield Heading("Input and output")
     yield "It takes these columns, with missing values and unseen categories unless a schema forbids them."
@@ -82,6 +80,7 @@ def model_card(
             f"their own names ({quoted(listing(summary.manifest.related))}). "
             "Those must be up to date. `harness features` makes them too, and checks that."
         )
+    yield from summary.wording.serving(summary)
     yield f"It returns {quoted(listing(outputs, 30))}."
     if level is not None:
         yield (

@@ -7,7 +7,7 @@ import numpy as np
 from harness.base.decision import Decision
 from harness.base.errors import count
 from harness.question.rows import Rows
-from harness.report.phrases import better, decision_lines, folds_line, roles_table
+from harness.report.phrases import better, decision_lines, roles_table
 from harness.report.render.content import Bullets, Table, quoted
 from harness.report.render.markdown import terminal
 from harness.report.wording import wording_of
@@ -16,9 +16,9 @@ from harness.tables.dataset.dataset import Dataset
 
 
 def opening(data: Dataset, rows: Rows, gap: str | None, decisions: list[Decision]) -> list[str]:
-    task = wording_of(data.target.goal).task(data.parser.target)
-    line = f"{len(data.y):,} rows. Task: {task}. Metric: {data.target.goal.metric_name}."
-    return terminal([f"{line} {folds_line(rows, gap)}", Bullets(decision_lines(decisions))]).splitlines()
+    wording = wording_of(goal := data.target.goal)
+    line = f"{data.table_rows:,} rows. Task: {wording.task(data.parser.target)}. Metric: {goal.metric_name}."
+    return terminal([f"{line} {wording.folds(rows, gap)}", Bullets(decision_lines(decisions))]).splitlines()
 
 
 def reading(
@@ -32,15 +32,17 @@ def reading(
     warnings: list[str],
 ) -> str:
     goal, roles = data.target.goal, dict(data.roles)
-    features = count(len(data.parser.roles) - len(data.candidates), "feature")
-    lines = [f"Training table: {count(len(data.y), 'row')}, {features}"]
+    features = count(
+        sum(role != "given" for role in data.parser.roles.values()) - len(data.candidates), "feature"
+    )
+    lines = [f"Training table: {count(data.table_rows, 'row')}, {features}"]
     if data.candidates:
         lines.append(f"Summaries of events, to choose from in each fold: {len(data.candidates):,}")
     if test_rows:
         lines.append(f"Test table: {count(test_rows, 'row')}{', with labels' if has_labels else ''}")
     lines.append(f"Task: {wording_of(goal).task(data.parser.target)} ({data.target.reason})")
     lines.append(f"Metric: {goal.metric_name} ({better(goal)})")
-    lines.append(f"Evaluation: {folds_line(rows, gap)}")
+    lines.append(f"Evaluation: {wording_of(goal).folds(rows, gap)}")
     for column, values in data.features.items():
         if gaps := np.count_nonzero(values.array.isna()):
             name = str(column)

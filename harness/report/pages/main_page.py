@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from harness.base.errors import column_listing, count
-from harness.report.phrases import called, decision_lines, direction, folds_line, roles_table, weighting
+from harness.base.shell import command_line
+from harness.report.phrases import called, decision_lines, direction, listed_roles, roles_table, weighting
 from harness.report.render.content import Block, Box, Bullets, Code, Gallery, Heading, link, quoted
 from harness.report.render.markdown import terminal
 from harness.report.render.text import plain
@@ -44,6 +45,7 @@ def report(summary: Summary) -> Iterator[Block]:
             *verdict.facts(summary),
             *related.facts(summary),
             *_submission(summary, link("submission.csv", "submission.csv")),
+            *summary.wording.next_step(summary, "FOLDER"),
         ]
     )
     yield from leaderboard.leaders(summary)
@@ -61,10 +63,7 @@ def report(summary: Summary) -> Iterator[Block]:
         yield from learning.sections(summary)
         yield from summary.wording.sections(summary)
         yield Heading(f"Errors of {called(summary.entries[0].name)}")
-        yield (
-            "These figures come from held-out rows: each row was predicted by a model that was trained "
-            "without it."
-        )
+        yield summary.wording.held_out
         yield Gallery("errors", summary.wording.errors(summary))
         yield from diagnosis.importance(summary)
         yield from diagnosis.effects(summary)
@@ -90,6 +89,7 @@ def for_terminal(summary: Summary, has_files: bool = True) -> str:
     )
     if has_files:
         facts += _submission(summary, quoted(folder / "submission.csv"))
+        facts += summary.wording.next_step(summary, quoted(command_line([folder])))
         page = quoted(folder / "leaderboard.md")
         ending += f"\nThe full report is {page}. To send it to someone, take report.html beside it."
     header = [*leaderboard.RANKING, "train", *(["test"] if summary.labelled_rows else [])]
@@ -115,15 +115,15 @@ def _submission(summary: Summary, file: str) -> Iterator[str]:
 
 def data_facts(summary: Summary) -> list[str]:
     test = f" and {count(summary.test_rows, 'test row')}" if summary.test_rows else ""
-    folds = folds_line(summary.rows, summary.manifest.settings.get("gap"))
+    folds = summary.wording.folds(summary.rows, summary.manifest.settings.get("gap"))
     if (summary.rows.folds < 0).any():
         folds += " In Python, `harness.load(FOLDER).oof()` lists them."
     task = summary.wording.task(summary.manifest.target)
-    return [f"{count(len(summary.rows.y), 'training row')}{test}.", f"Task: {task}.", folds]
+    return [f"{summary.wording.size(summary.rows)}{test}.", f"Task: {task}.", folds]
 
 
 def _reading(summary: Summary) -> Iterator[Block]:
-    roles = summary.manifest.roles
+    roles = listed_roles(summary.manifest.roles)
     yield Heading("How the data was read")
     yield Bullets([*data_facts(summary), *map(quoted, summary.manifest.notes)])
     if len(roles) <= _LISTED_COLUMNS:

@@ -27,6 +27,9 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
     if summary.entries[0].name == "baseline":
         yield "Importance is not measured, since the baseline uses no column."
         return
+    if all(trial.is_local for trial in summary.entries[0].members):
+        yield "Importance is not measured, since this model reads each series' history, and no features."
+        return
     if found is None:
         yield f"Not measured: {quoted(failure)}." if failure else NOT_MEASURED
         return
@@ -54,14 +57,21 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
     if len(found.losses) > most:
         rest = f"{link('importance.csv', 'importance.csv')} has the rest"
         notes.append(f"These are the {most} most important of {len(found.losses):,} columns. {rest}.")
-    given = {*summary.manifest.identity["columns"], *summary.manifest.generated}
-    if made := [name for name in islice(found.losses, most) if name not in given]:
+    given, own = (
+        {*summary.manifest.identity["columns"], *summary.manifest.generated},
+        summary.manifest.own_features,
+    )
+    if any(name not in own for name in islice(found.losses, most)):
+        notes.append("A name with a colon is that of a column which harness makes from the history.")
+    if made := [name for name in islice(found.losses, most) if name in own and name not in given]:
         notes.append(f'The features file makes {quoted(listing(made, most))}: see "How the data was read".')
     yield Bullets(notes)
 
 
 def effects(summary: Summary) -> Iterator[Block]:
-    if not (summary.conclusion.importance and (found := summary.conclusion.importance.effects)):
+    measured = summary.conclusion.importance.effects if summary.conclusion.importance else []
+    found = [each for each in measured if each.column in summary.manifest.own_features]
+    if not found:
         return
     yield Heading("Effects of the leading columns")
     yield (
@@ -140,6 +150,8 @@ def _curves(summary: Summary, effect: Effect, means: list[float]) -> Plot:
 
 
 def weak_slices(summary: Summary) -> Iterator[Block]:
+    if not (summary.manifest.own_features or summary.manifest.sliced):
+        return
     yield Heading("Where it fails")
     if (slices := summary.conclusion.slices) is None:
         yield NOT_MEASURED

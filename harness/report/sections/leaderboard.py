@@ -146,7 +146,8 @@ def model_links(summary: Summary) -> Iterator[Block]:
 def _score_notes(summary: Summary) -> Iterator[str]:
     """Yield what the training and test scores are, or why one is absent."""
     entries, rows = [entry for entry, _ in summary.ranked], summary.train_rows
-    sampled = f" It is measured on {rows:,} random rows." if rows < len(summary.rows.y) else ""
+    which = "of the latest" if summary.rows.truth.crossed else "random"
+    sampled = f" It is measured on {rows:,} {which} rows." if rows < len(summary.rows.y) else ""
     yield (
         f"`train` is the final model's score on its own training rows. It flatters flexible models.{sampled}"
     )

@@ -20,11 +20,11 @@ def headline(summary: Summary) -> str:
         return " ".join([f"**{first_line}**", *rest])
     entry, standing = summary.advised
     figures = ranking if entry is first else standing
-    expected = expectation(goal, figures.estimate, figures.low, figures.high)
+    expected = expectation(goal, figures.estimate, figures.low, figures.high, summary.wording.new_rows)
     if not ranking.beats_baseline:
         return (
             "**NOTHING BEATS THE BASELINE. Rely on none of these models.**\n"
-            f"The baseline is a guess that ignores every column. From that guess, e{expected[1:]}"
+            f"The baseline is {summary.baseline_is}. From that guess, e{expected[1:]}"
         )
     line = f"**{'Keep' if summary.is_own(entry) else 'Use'} {quoted(entry.name)}.** {expected}"
     if entry is first and summary.fails_on_test_rows:

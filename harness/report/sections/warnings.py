@@ -42,10 +42,8 @@ def _of_verdict(summary: Summary) -> Iterator[str]:
         )
         if (free := summary.conclusion.unconstrained) and free.cost[1] > 0:
             advice = "Models that break the constraints do better, so loosen those if you may."
-        yield (
-            "Nothing beats the baseline: no model is measurably better than a guess that ignores every "
-            f"column. {advice}"
-        )
+        finding = f"no model is measurably better than {summary.baseline_is}"
+        yield f"Nothing beats the baseline: {finding}. {advice}"
     groups = summary.rows.metadata.groups
     if groups is not None and (distinct := len(np.unique(groups))) < _FEW_GROUPS:
         yield (

@@ -26,13 +26,16 @@ def example_files(example: dict[str, Any]) -> dict[str, str]:
 def model_files(
     parser: TableParser,
     example: dict[str, Any],
+    optional: list[str],
     written: list[str],
     answer: pd.DataFrame,
     packages: list[str],
 ) -> dict[str, str]:
     """`written` has the training table's own headers, and `answer` the prediction for the example."""
     python = platform.python_version()
-    inputs = _inputs(parser, list(example), written)
+    inputs = _inputs(
+        list(dict.fromkeys([*example, *optional])), example.keys() & parser.roles.keys(), written
+    )
     outputs = [
         {
             "type": "any" if name == parser.id else _TYPES.get(values.dtype.kind, "string"),
@@ -73,7 +76,7 @@ def model_files(
     }
 
 
-def _inputs(parser: TableParser, names: list[str], written: list[str]) -> list[dict[str, Any]]:
+def _inputs(names: list[str], required: set[str], written: list[str]) -> list[dict[str, Any]]:
     """MLflow drops any column that is not named exactly, so each spelling of a header is an input."""
     by_key: dict[str, list[str]] = {}
     for header in written:
@@ -84,7 +87,7 @@ def _inputs(parser: TableParser, names: list[str], written: list[str]) -> list[d
         spellings: list[str | int] = list(dict.fromkeys([name, *others]))
         spellings += [int(name)] if re.fullmatch(r"0|[1-9][0-9]*", name) else []
         # MLflow's own types would refuse a whole number as a double, and an empty cell as a string.
-        is_required = name in parser.roles and len(spellings) == 1
+        is_required = name in required and len(spellings) == 1
         inputs += [{"type": "any", "name": each, "required": is_required} for each in spellings]
     # MLflow takes the name 0 for no name, and puts the input's position in its place.
     return sorted(inputs, key=lambda each: each["name"] != 0)

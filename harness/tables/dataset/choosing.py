@@ -9,20 +9,23 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score, get_scorer_names
 
-from harness.base.errors import InputError, nearest
+from harness.base.errors import InputError, listing, nearest
 from harness.base.settings import DataSettings, Settings, flag_name
 from harness.base.usercode import Code
 from harness.question.kind import kinds, kinds_by_metric
 from harness.question.scorers import Scorer, StoredPredictions
+from harness.question.truth import Goal
 from harness.tables.dataset.target import Asked, Hints, Target
 from harness.tables.files.cells import Cells, is_text
+from harness.tables.series.clock import Clock
 from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers
 
 MAX_INFERRED_CLASSES = 20
 _COST, _KAPPA = "cost", "quadratic_kappa"
-_FOR_NUMBERS = ("exposure", "power", "quantiles")
+_FOR_NUMBERS = ("exposure", "power", "quantiles", "horizon", "series", "known")
+_MASE = "mase"
 _IMPLIED = {"quantiles": "pinball", "power": "tweedie_deviance", "order": _KAPPA}
 
 
@@ -43,6 +46,11 @@ def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
     scorer = _stated_scorer(settings)
     if not (settings.metric or scorer or metric_task):
         changes["metric"] = next((metric for key, metric in _IMPLIED.items() if getattr(settings, key)), None)
+    # A forecast's table is first read as a regression, and MASE is an absolute error.
+    if settings.metric == _MASE or (
+        is_forecast(settings) and not (changes.get("metric") or settings.metric or scorer)
+    ):
+        changes["metric"] = "mae"
     # scikit-learn's quadratic kappa would put the classes in alphabetical order.
     if scorer and _is_quadratic_kappa(scorer.function):
         labels = scorer.function._kwargs.get("labels")
@@ -52,6 +60,39 @@ def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
         }
         scorer = None
     return settings.model_copy(update=changes), scorer
+
+
+def is_forecast(settings: DataSettings) -> bool:
+    """Whether the settings ask for one, though they may leave the horizon to a test file."""
+    return bool(settings.horizon or settings.series or settings.known or settings.metric == _MASE)
+
+
+def is_of_numbers(goal: Goal) -> bool:
+    return isinstance(goal.objective, kinds()["Mean"])
+
+
+def can_forecast(goal: Goal) -> bool:
+    """Whether a table that is read under this goal can be forecast under its metric."""
+    return not goal.scorer and goal.metric_name in _forecast_kind().other_metrics
+
+
+def forecast_goal(
+    plain: Goal, settings: DataSettings, clock: Clock, season: int, series: tuple[str, ...], time: str
+) -> Goal:
+    """`plain` is the goal under which the table was read."""
+    kind = _forecast_kind()
+    if not can_forecast(plain):
+        raise InputError(
+            f"A forecast is scored by {_MASE}, or by {listing(kind.other_metrics)}. Choose one with --metric."
+        )
+    is_scaled = settings.metric == _MASE or not (settings.metric or settings.scorer or settings.quantiles)
+    metric = _MASE if is_scaled else plain.metric_name
+    objective = kind.of(plain.objective, metric, settings.horizon, clock, season, series, time)
+    return replace(plain, objective=objective, metric_name=metric)
+
+
+def _forecast_kind() -> Any:
+    return kinds()["Forecast"]
 
 
 def _task_of_metric(settings: DataSettings) -> str | None:

@@ -15,6 +15,7 @@ from harness.tables.files.cells import Cells
 from harness.tables.parsing.own_types import OwnTypes
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role
+from harness.tables.series.panel import Panel
 from harness.tables.typed.columns import Column
 
 
@@ -36,12 +37,20 @@ class Dataset:
     first_cells: Cells  # The first rows, as they were written.
     candidates: list[str]  # The summaries of events that each fold chooses among.
     opened_files: list[str]  # By the features file.
-    numbers: Array | None = None  # Each row's place among those with a target, if some of those weigh 0.
+    numbers: Array | None = None  # Each row's place among those with a target, if they are not all rows.
+    # A forecast has its whole history, and its folds, (rows,), which were chosen with its rows.
+    panel: Panel | None = None
+    folds: Array | None = None
 
     @property
     def origins(self) -> dict[str, tuple[str, ...]]:
         """By generated column, the related tables that it needs."""
         return {name: origin.tables for name, origin in self.first_cells.generated.items()}
+
+    @property
+    def table_rows(self) -> int:
+        """How many rows of the user's table have a target."""
+        return int(np.isfinite(self.panel.values).sum()) if self.panel else len(self.y)
 
     @property
     def y(self) -> Array:

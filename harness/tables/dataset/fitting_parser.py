@@ -14,6 +14,7 @@ from harness.tables.parsing.derive import check_row_by_row, first_derive
 from harness.tables.parsing.parser import TableParser
 from harness.tables.parsing.roles import Role
 from harness.tables.typed.columns import Column, converted_column, infer_column, with_codes
+from harness.tables.typed.dates import PERIODS, holds_periods
 from harness.tables.typed.number_cells import plain_number_columns
 
 
@@ -68,6 +69,8 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settl
             columns.append(settled.columns[name])
         elif role == "id" and name not in needed:
             columns.append(Column(name, "verbatim"))
+        elif name == cells.find(settings.time_column or "") and _holds_periods(cells.frame[name]):
+            columns.append(Column(name, "date", PERIODS))
         elif role != "target" and (role != "drop" or settings.features or name in needed + sliced):
             is_summary = name in cells.summaries and name not in declared
             if is_summary and is_text(cells.frame[name]):
@@ -77,6 +80,10 @@ def _columns(cells: Cells, settings: DataSettings, fixed: dict[str, Role], settl
             else:
                 columns.append(infer_column(cells, name, declared.get(name), cells.notes))
     return [each if each.name in cells.summaries else with_codes(each, settings) for each in columns]
+
+
+def _holds_periods(values: pd.Series) -> bool:
+    return is_text(values) and holds_periods(values)
 
 
 def converted(

@@ -19,6 +19,8 @@ from harness.tables.levels import normal_scores
 from harness.tables.typed.columns import Column, with_codes
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from harness.tables.decisions.case import Case
     from harness.tables.parsing.parser import TableParser
 
@@ -74,6 +76,10 @@ class TargetReader(ABC):
     @abstractmethod
     def true_values(self, cells: Cells, parser: "TableParser", warnings: list[str]) -> TrueValues:
         """Return those of new rows, which have the target's column. It may be blank."""
+
+    def with_given(self, y: Array, given: "pd.DataFrame") -> Array:
+        """Return new rows' true values with any parts that come from their cells, `given`."""
+        return y
 
     def under_scorer(self, scorer: Scorer, truth: Truth, asked: Asked) -> Goal:
         """Return the goal under this scorer or, if it gives a built-in metric's values, under that metric."""

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.decision import Decision
-from harness.base.settings import FEATURE_ROLES, DataSettings, with_paths
+from harness.base.settings import FEATURE_ROLES, MODEL_KEYS, DataSettings, with_paths
 from harness.base.toml_lines import toml_pair
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.target import reader_of
-from harness.tables.parsing.roles import AGAINST_SIGN, NAMELESS, SAVED_INDEX
+from harness.tables.parsing.roles import AGAINST_SIGN, FROM_HISTORY, NAMELESS, SAVED_INDEX
 from harness.tables.related.plan import Link, related_lines
 
 _HEADING = """\
@@ -36,8 +36,8 @@ def dataset_file(
         return Path(os.path.relpath(file.resolve(), path.resolve().parent)).as_posix()
 
     keys = with_paths(keys, lambda _, file: relative(file))
-    if "embeddings" in keys and Path(keys["embeddings"]).is_dir():
-        keys["embeddings"] = relative(Path(keys["embeddings"]))
+    for key in (key for key in MODEL_KEYS if key in keys and Path(keys[key]).is_dir()):
+        keys[key] = relative(Path(keys[key]))
     metric = keys.pop("scorer", None) or settings.metric or goal.metric_name
     keys |= {"target": data.parser.target, "task": None, "metric": metric}
     comments = {"task": data.target.reason}
@@ -59,7 +59,7 @@ def dataset_file(
         if (
             name not in data.candidates
             and role.name in (*FEATURE_ROLES, "drop")
-            and role not in (NAMELESS, SAVED_INDEX, AGAINST_SIGN)
+            and role not in (NAMELESS, SAVED_INDEX, AGAINST_SIGN, FROM_HISTORY)
         ):
             setting = stated.get(name.casefold())
             details = setting.model_dump(exclude_defaults=True) if setting else {}

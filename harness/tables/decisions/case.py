@@ -35,6 +35,7 @@ class Case:
     settings: Settings  # With the decisions so far.
     cells: Cells  # The training table, with every column.
     test: Cells | None
+    test_has_target: bool
     hints: Hints
     earlier: list[Decision]
     warnings: list[str]  # A rule adds one where it may not act.
@@ -63,6 +64,9 @@ class Case:
     def features(self) -> list[str]:
         """Those that may hold a trap. A summary of earlier events is no leak, however much it says."""
         roles, summaries = self.data.parser.roles, self.cells.summaries
+        if self.settings.horizon:  # A forecast reads any other column's past alone.
+            known = [name for each in self.earlier for name in each.changes.get("known", ())]
+            roles = {name: role for name, role in roles.items() if name in known}
         return [name for name, role in roles.items() if role in FEATURE_ROLES and name not in summaries]
 
     @cached_property

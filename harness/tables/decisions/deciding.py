@@ -9,7 +9,7 @@ from harness.base.settings import Settings
 from harness.tables.dataset.build import load_dataset
 from harness.tables.dataset.dataset import Dataset, Settled
 from harness.tables.dataset.target import Hints, reader_of
-from harness.tables.decisions import cell_values, censoring, holding_out, leaks, row_order
+from harness.tables.decisions import cell_values, censoring, holding_out, leaks, row_order, series
 from harness.tables.decisions.case import Case, sample_rows
 from harness.tables.decisions.entities import find_entities
 from harness.tables.decisions.lookups import dated_lookups
@@ -39,7 +39,7 @@ def _of_question(case: Case) -> Iterable[Decision]:
 
 
 def _of_columns_and_folds(case: Case) -> Iterator[Decision]:
-    if len(case.data.y) < _MIN_ROWS:
+    if len(case.data.y) < _MIN_ROWS or (not case.features and case.settings.horizon):
         return
     left_out = list(row_order.row_numbers(case))
     entities = find_entities(case)
@@ -53,6 +53,7 @@ _STAGES: tuple[Callable[[Case], Iterable[Decision]], ...] = (
     _of_cells,
     _of_question,
     dated_lookups,
+    series.forecast,
     _of_columns_and_folds,
 )
 
@@ -88,10 +89,13 @@ def decide(
     if settings.test:
         test = with_generated(read_table(settings.test, settings.dialect, data.parser.expected))
     unlabelled = test and _without_target(test, data)
+    is_sample = settings.test == settings.sample_submission
+    has_target = bool(test and not is_sample and test.find(data.parser.target))
     pending: list[Decision] = []
     for stage in _STAGES:
         acted_on = with_decisions(settings, decisions)
-        case = Case(data, acted_on, cells, unlabelled, hints, list(decisions), warnings, sample_rows(data))
+        rows = sample_rows(data)
+        case = Case(data, acted_on, cells, unlabelled, has_target, hints, list(decisions), warnings, rows)
         try:
             pending += take(stage(case))
         except InputError as error:
@@ -110,7 +114,7 @@ def _changes_evidence(decision: Decision, data: Dataset) -> bool:
     """The rules go by ranks, so that a code in a feature can wait for the last building, as a metric can."""
     if "codes" in decision.changes:
         return decision.column == data.parser.target or data.parser.roles.get(decision.column or "") == "date"
-    return "metric" not in decision.changes
+    return "horizon" in decision.changes or "metric" not in decision.changes
 
 
 def _built_again(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import pandas as pd
 
@@ -67,6 +67,8 @@ class TableParser:
     has_subtotals: bool = False  # The training table had some. Among new rows, they are not scored.
     generated: tuple[str, ...] = ()  # The columns that come from related tables.
 
+    reads_rows_together: ClassVar[bool] = False  # Or else a table may be read a batch at a time.
+
     def __repr__(self) -> str:
         return f"TableParser({len(self.roles)} features)"
 
@@ -98,6 +100,37 @@ class TableParser:
     def ids(self, cells: Cells) -> pd.Series | None:
         name = self.id and cells.find(self.id)
         return as_text(cells.frame[name]).fillna("") if name else None
+
+    # A forecast's parser overrides the next seven, since its rows are steps of series.
+
+    def for_test_rows(self) -> "TableParser":
+        """Return the parser that makes no use of the rows' target."""
+        return self
+
+    def with_made_columns(self, cells: Cells) -> Cells:
+        return cells
+
+    def row_keys(self, cells: Cells) -> pd.Series | None:
+        """Return what the rows of two files are matched by."""
+        return self.ids(cells)
+
+    @property
+    def key_columns(self) -> list[str]:
+        """Those that tell the rows apart, if there is no id."""
+        return []
+
+    def labelled(self, table: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+        """Return a table of predictions, which starts with ids, with what else says whose they are."""
+        return table
+
+    @property
+    def history_columns(self) -> list[str]:
+        """Those that are read if new rows have them, and are not needed."""
+        return []
+
+    def example_request(self, cells: dict[str, Any]) -> dict[str, Any]:
+        """Return a made-up row that the model can answer."""
+        return cells
 
     def fit(
         self, cells: Cells, warnings: list[str], known: Mapping[str, Any]

@@ -24,7 +24,7 @@ _ID_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Role:
-    name: str  # A feature role, or "drop", "target", "id", "weight", "group" or "protected".
+    name: str  # A feature role, or another such as "drop", "target", "id", "weight", "group" or "past".
     reason: str
 
     @property
@@ -41,6 +41,7 @@ EVENT_KEY = Role("drop", "the key to related events, which say more than it does
 FEW_DATES = Role("drop", "the time of the prediction, with too few dates to learn from")
 AGAINST_SIGN = Role("drop", "it could break --monotone")
 NOT_CHOSEN = Role("drop", "not chosen under --max-columns")
+FROM_HISTORY, PLACING = Role("continuous", "made from the history"), Role("given", "places a forecast")
 
 
 def named_like_id(name: str) -> bool:

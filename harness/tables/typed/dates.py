@@ -24,6 +24,8 @@ _NAMED = re.compile(
     rf"|{_MONTH} (?:{_DAY},? )?\d{{4}})" + _TIME,
     re.I,
 )
+_QUARTER = r"(?i)^(?:(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4}))$"
+_YEAR_AND_MONTH = rf"(?i)^(\d{{4}})[- ]({_MONTH})$"
 _CLOCK = r"\d:\d\d"
 _ZONE = r"(\d:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 # Databases write the first or last date that they can hold for "not yet" and "never".
@@ -32,6 +34,7 @@ _NO_DATE = rf"{_NO_YEAR}[-/.]\d|\d\d?[-/.]\d\d?[-/.]{_NO_YEAR}\b"
 # From 1973 on, and before 1967, a count of milliseconds is no other kind of number for a date.
 _MILLISECONDS = r"-?\d{12,13}"
 SERIAL = "serial"  # In place of an order of day and month: numbers count days, as a spreadsheet's do.
+PERIODS = "periods"  # In its place too: quarters or months, with the year first.
 _SERIAL_NUMBER, _SERIAL_ZERO = r"\d{1,5}([.,]\d+)?", pd.Timestamp("1899-12-30")
 _POSIX_MIDDLE_YEAR = 2019  # Two-digit years then run from 1969 to 2068.
 
@@ -47,6 +50,29 @@ class DateStyle:
 def holds_dates(values: pd.Series) -> bool:
     sample = [cell for cell in even_sample(values, 200).tolist() if cell.lower() not in GAP_WORDS]
     return any(map(_is_date, sample[:25])) and sum(map(_is_date, sample)) >= 0.9 * len(sample)
+
+
+def holds_periods(values: pd.Series) -> bool:
+    """Whether the cells are written as 2024 Q1 or 2024 Jan. Only a time column is read as dates for that."""
+    sample = even_sample(values, 200)
+    return bool((sample.str.match(_QUARTER) | sample.str.match(_YEAR_AND_MONTH)).mean() >= 0.9)
+
+
+def _periods_as_dates(texts: pd.Series) -> pd.Series:
+    def first_day(found: re.Match[str]) -> str:
+        return f"{found[1] or found[4]}-{3 * int(found[2] or found[3]) - 2:02}-01"
+
+    texts = texts.map(lambda cell: re.sub(_QUARTER, first_day, cell)).astype(texts.dtype)
+    return texts.str.replace(_YEAR_AND_MONTH, r"\2 \1", regex=True)
+
+
+def offset_in(cell: str) -> int | None:
+    """Return the seconds by which a written time is ahead of UTC, if it says."""
+    found = re.search(_ZONE, cell, re.I)
+    if not found:
+        return None
+    digits = re.sub(r"\D", "", found[2]).ljust(4, "0")
+    return (-1 if found[2][0] == "-" else 1) * (3_600 * int(digits[:2]) + 60 * int(digits[2:]))
 
 
 def _is_date(cell: str) -> bool:
@@ -103,6 +129,8 @@ class DateReader:
         values = without_gap_words(as_text(self.cells.frame[self.name]))
         codes, distinct = pd.factorize(values)
         texts = _serials_as_dates(pd.Series(distinct)) if self.order == SERIAL else pd.Series(distinct)
+        if self.order == PERIODS:
+            texts = _periods_as_dates(texts)
         texts, zone = self._in_one_zone(texts)
         moments = _parse(texts.where(texts.str.match(r"\d{4}\D")), "ISO8601")
         if not _are_usual(moments.to_numpy()):
@@ -149,7 +177,7 @@ class DateReader:
         return texts, zone
 
     def _other_forms(self, texts: pd.Series, iso_years: list[int]) -> pd.Series:
-        usual = None if self.order == SERIAL else self.order
+        usual = None if self.order in (SERIAL, PERIODS) else self.order
         order = date_order(self.cells, self.name, usual)
         if usual and order != usual:
             self._warn(f"dates are {order}, not {usual}, and are read so.")

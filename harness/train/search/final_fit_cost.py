@@ -75,7 +75,7 @@ class FinalFitCost:
 
     def _seed_seconds(self, trial: Trial) -> float:
         """Return the time for one seed of its final model to be fitted, and to predict."""
-        fitting = trial.seconds / self.rows.fits_per_trial * self._more_rows(trial)
+        fitting = 0 if trial.is_local else trial.seconds / self.rows.fits_per_trial * self._more_rows(trial)
         return (fitting + trial.timings.row * self.final_rows) * (MORE_ROUNDS if trial.rounds else 1)
 
     def final_fit_seconds(self, trial: Trial) -> float:

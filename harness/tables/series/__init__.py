@@ -1,0 +1,1 @@
+"""Regular series: their steps in time, their history, and the rows that a forecast is made of."""
