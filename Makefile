@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PACKAGES = --no-deps --requirement requirements.lock --editable .
 
-.PHONY: run test test-browser lint types docs docs-output
+.PHONY: run test test-browser test-chronos lint types docs docs-output
 
 run: .venv/installed
 	.venv/bin/python -m harness.run all
@@ -16,6 +16,13 @@ test-browser: .venv/installed
 		|| (apt-get update -qq && apt-get install -y -qq chromium fonts-noto-core) \
 		|| .venv/bin/playwright install chromium
 	.venv/bin/python -m pytest -q -n 2 tests/browser
+
+# It has an environment of its own, since PyTorch would add the family to every other forecast.
+test-chronos:
+	$(PYTHON) -m venv .venv-chronos
+	.venv-chronos/bin/python -m pip install --quiet --no-compile uv torch==2.13.0
+	.venv-chronos/bin/uv pip install --quiet --python .venv-chronos --requirement requirements.lock --editable ".[chronos]"
+	.venv-chronos/bin/python -m pytest -q tests/chronos
 
 lint: types docs
 	.venv/bin/ruff check .

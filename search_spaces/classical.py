@@ -1,5 +1,6 @@
 """Exponential smoothing and the Theta method, fitted by statsmodels to each series by itself."""
 
+import importlib
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from harness.base.arrays import Array
 from harness.recipes.series import History
 
 _LEAST_VALUES, _STEPS, _CYCLES = 10, 300, 8  # A fit needs the first, and reads the last steps or cycles.
-_LONGEST_SMOOTHED_SEASON = 24  # A longer one is taken out first, since smoothing learns it too slowly.
+_LONGEST_SMOOTHED_SEASON = 12  # A longer one is taken out first, since fitting its start takes too long.
 
 
 @dataclass
@@ -18,6 +19,7 @@ class _EachSeries(ABC):
     logarithm: bool = False  # It applies to the series that are above 0.
 
     def forecast(self, histories: list[History], horizon: int) -> Array:
+        importlib.import_module("statsmodels.tools.sm_exceptions")  # It turns its own warnings on.
         with warnings.catch_warnings(action="ignore"):
             return np.array([self._of_one(each, horizon) for each in histories])
 
@@ -70,7 +72,7 @@ class Smoothing(_EachSeries):
             damped_trend=self.trend == "damped",
             seasonal=None if season == 1 else "mul" if is_relative else "add",
             seasonal_periods=season if season > 1 else None,
-            initialization_method="heuristic",
+            initialization_method="estimated",
         )
         return np.asarray(model.fit(use_brute=False).forecast(horizon))
 

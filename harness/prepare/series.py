@@ -36,11 +36,14 @@ def as_asked(data: Dataset, cells: Cells, test: Cells | None, settings: Settings
 def seasonal_rule(data: Dataset, cells: Cells, settings: Settings) -> dict[str, Any] | None:
     """Return `TrainingTable.rule`, and tell the user of forecasts."""
     time = find_name(settings.time_column or "", data.features.columns)
-    if data.panel or not time or data.metadata.groups is not None or not is_of_numbers(data.target.goal):
+    if data.panel or not time or not is_of_numbers(data.target.goal):
+        return None
+    if data.metadata.groups is not None or settings.max_columns:  # Such a run lacks the series' past.
         return None
     times = data.features[time]
     offset = offset_of(times, cells.frame[time].loc[data.raw.index]) if time in cells.frame else None
-    found = find_regular(times, data.features.drop(columns=[time, *cells.summaries], errors="ignore"), offset)
+    others = data.features[[name for name in data.header if name in data.features and name != time]]
+    found = find_regular(times, others, offset)
     if not found:
         return None
     flags = ["--time-column", time, *(["--series", ",".join(found.columns)] if found.columns else [])]

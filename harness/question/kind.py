@@ -268,6 +268,10 @@ estimator.regression = "sklearn.dummy.DummyRegressor"
         """Return how many independent rows inform the metric. `size_of` counts those that a mask picks."""
         return size_of(np.ones(len(y), bool))
 
+    def independent_rows(self, y: Array) -> int:
+        """Return how many rows these are worth in choosing a blend."""
+        return len(y)
+
     def rarest(self, y: Array, metric: Metric) -> int:
         """Return the size of the smallest set of rows that the score depends on."""
         return len(y)

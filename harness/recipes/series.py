@@ -71,5 +71,5 @@ class SeriesAndSteps(_Stateless):
         self.clock = clock
 
     def transform(self, X: pd.DataFrame) -> Array:
-        numbers = row_hashes(X[self.series]) >> np.uint64(11)  # A float holds 53 bits.
+        numbers = row_hashes(X[list(self.series)]) >> np.uint64(11)  # A float holds 53 bits.
         return np.column_stack([numbers, Clock(**self.clock).steps(X[self.time])])

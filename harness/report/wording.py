@@ -99,7 +99,8 @@ class Wording:
                 f"The baseline, {summary.baseline_is}, scores {score(self.goal, summary.baseline)}. "
                 f"{capitalised(called(first))} clearly beats that in cross-validation."
             )
-        rules = [trial for entry in summary.entries if entry.name == "baseline" for trial in entry.trials]
+        trials = [trial for entry in summary.entries if entry.name == "baseline" for trial in entry.trials]
+        rules = [trial for trial in trials if trial.status == "ok"]
         if len(rules) > 1:
             scores = ", ".join(f"{each.config['rule']} {score(self.goal, each.cv)}" for each in rules)
             yield f"The baseline is the best of these simple rules for series, which score: {scores}."

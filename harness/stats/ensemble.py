@@ -72,7 +72,7 @@ def select(trials: Sequence[Trial], resamples: Resamples, room: Footprint | None
     errors = np.stack(
         [np.bincount(truth.block, (_residuals(t, truth, weights, smoothing) ** 2).sum(1)) for t in trials]
     )
-    rows = len(truth.y)
+    rows = truth.objective.independent_rows(truth.y)
     late = _LATE * np.log1p([max(0, trial.number - _FIRST_TRIALS) for trial in trials]) / rows
     allowed = _best_of_each_family(in_bag @ errors.T * (1 + late), [trial.family for trial in trials])
     votes = allowed.sum(axis=0)

@@ -15,7 +15,10 @@ from tests.support import make_table, train_score, trials_of, workspace_for
 FOLDER = bundled("search_spaces")
 SPACES = {name: load_space(path, [FOLDER]) for name, path in space_files([FOLDER]).items()}
 CASES = [
-    (name, task) for name, space in SPACES.items() for task in space.tasks if not space.declared.needs_loss
+    (name, task)
+    for name, space in SPACES.items()
+    for task in space.tasks
+    if not (space.declared.needs_loss or space.declared.is_local)
 ]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.kinds.forecasts.errors import growth_with_step, windows_of
+from harness.kinds.forecasts.errors import growth_with_step, independent_rows, windows_of
 from harness.kinds.numbers import Mean, Median
 from harness.kinds.quantiles import Quantiles
 from harness.question.forecast_rows import GIVEN, HISTORY, Parts
@@ -189,6 +189,9 @@ start = [{starts}]
         plain = kinds_by_metric()[name].metrics[name]
         # The interval's allowance for origins takes the place of that for a few large errors.
         return replace(plain, tally=partial(_as_for_numbers, plain), squares_errors=False)
+
+    def independent_rows(self, y: Array) -> int:
+        return independent_rows(Parts(*y.T), self.crossed(y)[1])
 
     def predicted_and_observed(self, predictions: Array, y: Array) -> dict[str, tuple[Array, Array]]:
         return self.learned.predicted_and_observed(predictions, y[:, 0])

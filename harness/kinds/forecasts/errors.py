@@ -15,6 +15,12 @@ def windows_of(parts: Parts, horizon: int) -> Array:
     return np.asarray(origin * windows // len(origins))
 
 
+def independent_rows(parts: Parts, windows: Array) -> int:
+    """The steps of a forecast err together, and are taken as worth the root of their number."""
+    forecasts = len(np.unique(parts.series * (windows.max() + 1) + windows))
+    return round(forecasts * float(np.sqrt(parts.step.max())))
+
+
 def sizes_by_step(residuals: Array, steps: Array) -> tuple[Array, Array]:
     """Return the steps that there are, and the log of the usual size of a residual at each."""
     sizes = np.abs(residuals)

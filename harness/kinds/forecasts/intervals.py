@@ -12,12 +12,13 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.kinds.forecasts.errors import sizes_by_step
+from harness.kinds.forecasts.errors import independent_rows, sizes_by_step
 from harness.model.ranges import Ranges
 from harness.question.forecast_rows import SPREAD, STEP, Parts
 
 _REPORTED_LEVELS = (0.5, 0.8, 0.9, 0.95)
 _PARTS = 5  # In checking the coverage, so many stretches of origins are each left out.
+_NEW_ORIGIN = 0.6  # The share of the misses that is given up for that, over the number of past ones.
 _FORECASTS_FOR_A_BEND = 30  # With fewer, the size is a plain power of the step.
 
 
@@ -69,9 +70,10 @@ class StepIntervals:
         curve = np.polynomial.Polynomial.fit(np.log(steps), logs, degree, domain=[0, np.log(steps[-1]) + 1])
         by_step = np.exp(curve(np.log(np.arange(1, steps[-1] + 1))))
         scores = residuals / by_step[parts.step.astype(int) - 1]
-        # The errors of one forecast go together, so they say less than their number suggests.
-        independent = len(np.unique([parts.series, self._windows[among]], axis=1).T) * np.sqrt(len(steps))
-        wanted = min(1.0, level * (1 + 1 / independent))
+        windows = self._windows[among]
+        # The next origin may be harder than any of a few past ones.
+        wanted = level + level / independent_rows(parts, windows)
+        wanted = min(1.0, wanted + (1 - level) * _NEW_ORIGIN / len(np.unique(windows)))
         # Zeros and whole numbers that lie on an end are inside, so a lower level may be enough.
         for share in np.linspace(wanted / 2, wanted, 40):
             low, high = np.quantile(scores, [(1 - share) / 2, (1 + share) / 2])

@@ -164,9 +164,8 @@ def _named(stated: list[str], purpose: str, data: Dataset, cells: Cells) -> tupl
 
 
 def _remedy_for_repeats(data: Dataset, time: str, offset: int | None) -> str:
-    found = find_regular(
-        data.raw[time].reset_index(drop=True), data.features.drop(columns=time, errors="ignore"), offset
-    )
+    others = data.features[[name for name in data.header if name in data.features and name != time]]
+    found = find_regular(data.raw[time].reset_index(drop=True), others, offset)
     if found and found.columns:
         return f"If they are different series, pass {command_line(['--series', ','.join(found.columns)])}."
     return "Name every column that tells the series apart with --series, or keep one row for each step."
