@@ -67,12 +67,34 @@ def fit_on_all_rows(
     A booster stops after `seconds`. If it then has fewer rounds than the trial, the `kept` model is used.
     """
     start = time.monotonic()
+    if trial.is_local:
+        return _local_fit(workspace, trial, start)
     deadline = Deadline(start + seconds) if seconds < np.inf else None
     model = _fit(workspace, trial, None, deadline, seeds=seeds)
     is_short = bool(model[-1].rounds and (model[-1].rounds_ or np.inf) < model[-1].rounds / MORE_ROUNDS)
     if is_short and kept:
         return adopt_fold_model(workspace, trial, kept)
     return _finished(workspace, trial, model, start, "cut" if is_short else "")
+
+
+def _local_fit(workspace: Workspace, trial: Trial, start: float) -> tuple[FinalFit, bytes]:
+    """Nothing is trained, so the trial has its predictions for the training rows, and its time, already."""
+    problem, model = workspace.problem, _fit(workspace, trial, None)
+    content = pickled(problem.families[trial.family].space.code.values(), model)
+    test, failure = _on_test_rows(model, problem.tables_for(trial)[1])
+    train = trial.predictions[-len(problem.rows.train_sample(problem.train_rows)) :]
+    footprint = Footprint(len(content) / 1e6, trial.timings.row)
+    seconds = time.monotonic() - start
+    return FinalFit(train, test, None, None, seconds, footprint, [], False, failure), content
+
+
+def _on_test_rows(model: Pipeline, rows: pd.DataFrame | None) -> tuple[Array | None, str]:
+    """Return the predictions, or why there are none."""
+    try:
+        return None if rows is None else _predict(model, rows), ""
+    except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
+        traceback.print_exc()
+        return None, describe(error)
 
 
 def adopt_fold_model(workspace: Workspace, trial: Trial, kept: FoldModel) -> tuple[FinalFit, bytes]:
@@ -87,9 +109,8 @@ def _finished(
     problem = workspace.problem
     # One seed's coefficients do not describe the mean of several.
     weights = None if model[-1].others_ else getattr(model[-1].estimator_, "coef_", None)
-    family, (features, test_rows) = problem.families[trial.family], problem.tables_for(trial)
-    row = features.iloc[:1]
-    for sweep in () if trial.is_local else problem.limits.sweeps:
+    family, row = problem.families[trial.family], problem.features.iloc[:1]
+    for sweep in problem.limits.sweeps:
         _refuse_step_against(sweep, model)
     for name, sign in workspace.signs(trial, None).items():
         _refuse_step_against(_step_of_each_row(problem.features, name, sign), model)
@@ -104,13 +125,9 @@ def _finished(
         model[-1].recipe_checksum_ = hashlib.sha256(steps).hexdigest()[:16]
     content = pickled(family.space.code.values(), model)
     of_recipe, whole = _footprints(model, row, steps, content)
-    try:
-        test, failure = None if test_rows is None else _predict(model, test_rows), ""
-    except Exception as error:  # Test rows must not change the ranking, so the model keeps its place.
-        traceback.print_exc()
-        test, failure = None, describe(error)
+    test, failure = _on_test_rows(model, problem.test)
     calls = workspace.encoder and workspace.encoder.calls
-    train = _predict(model, features.iloc[problem.rows.train_sample(problem.train_rows)])
+    train = _predict(model, problem.features.iloc[problem.rows.train_sample(problem.train_rows)])
     final_fit = FinalFit(
         train,
         test,

@@ -104,7 +104,7 @@ def table_parts(data: Dataset, rows: Rows) -> dict[str, str]:
 def family_parts(family: Family) -> dict[str, str]:
     """Return hashes of what one family's trials depend on, each under its name in messages."""
     parts = {f"the file {name}": _file_digest(name, text) for name, text in family.space.files.items()}
-    if family.space.declared.extra and WEIGHTS in family.fixed:
+    if family.is_pretrained:
         parts["the pretrained model"] = str(family.fixed[WEIGHTS])
     for name in family.libraries:
         parts[f"the library {name.replace('sklearn', 'scikit-learn')}"] = library_version(name)

@@ -24,7 +24,7 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onn
 
 def with_weights(family: Family, stated: str | None) -> Family:
     """Return a pretrained forecaster's family once its weights are here, and any other as it is."""
-    if not (family.space.declared.extra and WEIGHTS in family.fixed):
+    if not family.is_pretrained:
         return family
     name = stated or str(family.fixed[WEIGHTS])
     if name == NO_EMBEDDINGS:

@@ -20,9 +20,10 @@ from harness.recipes.recipe import Recipe, RecipeFile
 from harness.spaces.own import caller_config, own_weight_argument
 from harness.spaces.shape import Shape
 from harness.spaces.space import OtherTask, Space, Unavailable, check_space, in_order
-from harness.spaces.syntax import Config, Dimension, EarlyStopping, SpaceFile
+from harness.spaces.syntax import WEIGHTS, Config, Cost, Dimension, EarlyStopping, SpaceFile
 
 _ROUNDS_GROWTH = 0.8  # Half the learning rate takes a little less than twice the rounds.
+_LOCAL_STEPS = (30, 1_000)  # Outside these, a history's length hardly changes the time to forecast it.
 _PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
 
 
@@ -75,6 +76,10 @@ class Family:
     def is_own(self) -> bool:
         """Whether it is a model that the user has already, against which the others are judged."""
         return all(self.space.recipes[name].is_raw for name in self.dimensions["preprocess"].choices or ())
+
+    @property
+    def is_pretrained(self) -> bool:
+        return bool(self.space.declared.extra) and WEIGHTS in self.fixed
 
     @property
     def stops_on_time(self) -> bool:
@@ -169,9 +174,8 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         name: fitted.fit_seconds(cost.seconds, cost.growth, cost.per_class, _columns(recipe.declared, shape))
         for name, recipe in space.recipes.items()
     }
-    if declared.is_local:  # Its seconds are those of one forecast.
-        forecasts = (Parts(*rows.truth.y.T).step == 1).sum()
-        seconds = dict.fromkeys(seconds, cost.seconds * max(forecasts, 1) / rows.fits_per_trial)
+    if declared.is_local:
+        seconds = dict.fromkeys(seconds, _local_seconds(cost, rows))
     promise = max(
         (value for kind, value in cost.promise_for.items() if kind in shape.kinds), default=cost.promise
     )
@@ -192,6 +196,14 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         loss,
         constraints,
     )
+
+
+def _local_seconds(cost: Cost, rows: Rows) -> float:
+    """Return a fold's time, from that of forecasting one series of 100 steps."""
+    parts = Parts(*rows.truth.y.T)
+    steps = float(np.clip(np.median(parts.origin), *_LOCAL_STEPS))
+    forecasts = len(parts.step) / parts.step.max()
+    return float(cost.seconds * (steps / 100) ** cost.growth * forecasts / rows.fits_per_trial)
 
 
 def _columns(recipe: RecipeFile, shape: Shape) -> float:

@@ -12,7 +12,7 @@ from harness.stats.resampling import Resamples, beats, estimate
 from harness.tables.series.clock import Clock
 
 HORIZON = 6
-GOAL = Goal(Forecast("mase", HORIZON, Clock("number", 1, 0), 1, (), "time", False, False), "mase")
+GOAL = Goal(Forecast("mase", HORIZON, Clock("number", 1, 0), 1, (), "time", 100), "mase")
 
 
 def random_walks(series, origins, shared, random):

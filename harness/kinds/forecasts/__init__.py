@@ -67,25 +67,18 @@ class Forecast(Objective):
     season: int
     series: tuple[str, ...]  # The columns that tell them apart.
     time: str
-    non_negative: bool
-    is_count: bool
+    table_rows: int  # Of the user's table, with a target.
+    non_negative: bool = False
+    is_count: bool = False
     quantiles: tuple[float, ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        plain: Mean,
-        metric: str,
-        horizon: int,
-        clock: Clock,
-        season: int,
-        series: tuple[str, ...],
-        time: str,
-    ) -> "Forecast":
-        """`plain` is the objective under which the table was read."""
-        kind = QuantileForecast if isinstance(plain, Quantiles) else Forecast
-        levels = plain.quantiles if isinstance(plain, Quantiles) else ()
-        return kind(metric, horizon, clock, season, series, time, plain.non_negative, plain.is_count, levels)
+    def of(cls, plain: Mean, metric: str, **of_series: Any) -> "Forecast":
+        """`plain` is the objective under which the table was read, and `of_series` are the other fields."""
+        keys: dict[str, Any] = of_series | {"non_negative": plain.non_negative, "is_count": plain.is_count}
+        if isinstance(plain, Quantiles):
+            return QuantileForecast(metric, **keys, quantiles=plain.quantiles)
+        return Forecast(metric, **keys)
 
     @property
     def learned(self) -> Mean:

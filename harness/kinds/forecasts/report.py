@@ -53,7 +53,8 @@ class ForecastWording(Wording):
         return task
 
     def size(self, rows: Rows) -> str:
-        return f"{len(rows.y):,} training rows, each one step of a series as forecast from an earlier time"
+        examples = f"made into {len(rows.y):,} rows for the models, each a step as seen from an earlier time"
+        return f"{count(self.objective.table_rows, 'training row')} ({examples})"
 
     def folds(self, rows: Rows, gap: str | None) -> str:
         parts, clock = Parts(*rows.truth.y.T), self.objective.clock
@@ -76,7 +77,7 @@ class ForecastWording(Wording):
 
     def next_step(self, summary: Summary, folder: str) -> Iterator[str]:
         future = " --future FILE" if summary.manifest.acted_on.known and not summary.test_rows else ""
-        yield f"To write the forecast, run: harness forecast{future} --to forecast.csv --out {folder}"
+        yield f"To write the forecast, run `harness forecast{future} --to forecast.csv --out {folder}`."
 
     def serving(self, summary: Summary) -> Iterator[str]:
         target, span = quoted(summary.manifest.target), self.objective.clock.span(self.objective.horizon)
@@ -100,7 +101,7 @@ class ForecastWording(Wording):
         first, truth = summary.entries[0], summary.rows.truth
         predictions = first.out_of_fold(self.goal)
         yield Heading("Forecasts against what happened")
-        yield f"These are past forecasts by {called(first.name)}. {self.held_out}"
+        yield f"These are past forecasts by {called(first.name)}, made with nothing that came later."
         yield Gallery("forecasts", list(examples(summary, predictions)))
         if self.objective.quantiles:
             yield from self._quantiles(truth, predictions)
@@ -154,4 +155,4 @@ class ForecastWording(Wording):
             "series": list(objective.series),
             "known": list(summary.manifest.acted_on.known),
         }
-        return super().summary_keys(summary) | {"forecast": forecast}
+        return super().summary_keys(summary) | {"rows": objective.table_rows, "forecast": forecast}

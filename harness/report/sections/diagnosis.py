@@ -74,8 +74,9 @@ def effects(summary: Summary) -> Iterator[Block]:
     if not found:
         return
     yield Heading("Effects of the leading columns")
+    which = "most important column" if found == measured else "leading column"
     yield (
-        f"For the {count(len(found), 'most important column')}, each figure shows the mean "
+        f"For the {count(len(found), which)}, each figure shows the mean "
         f"{quoted(summary.wording.drawn_name)} as that column changes and the others stay as they "
         "are. This describes the model, and does not prove a cause."
     )

@@ -17,7 +17,6 @@ from harness.question.scorers import Scorer, StoredPredictions
 from harness.question.truth import Goal
 from harness.tables.dataset.target import Asked, Hints, Target
 from harness.tables.files.cells import Cells, is_text
-from harness.tables.series.clock import Clock
 from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers
@@ -76,10 +75,8 @@ def can_forecast(goal: Goal) -> bool:
     return not goal.scorer and goal.metric_name in _forecast_kind().other_metrics
 
 
-def forecast_goal(
-    plain: Goal, settings: DataSettings, clock: Clock, season: int, series: tuple[str, ...], time: str
-) -> Goal:
-    """`plain` is the goal under which the table was read."""
+def forecast_goal(plain: Goal, settings: DataSettings, **of_series: Any) -> Goal:
+    """`plain` is the goal under which the table was read, and `of_series` are fields of the objective."""
     kind = _forecast_kind()
     if not can_forecast(plain):
         raise InputError(
@@ -87,7 +84,7 @@ def forecast_goal(
         )
     is_scaled = settings.metric == _MASE or not (settings.metric or settings.scorer or settings.quantiles)
     metric = _MASE if is_scaled else plain.metric_name
-    objective = kind.of(plain.objective, metric, settings.horizon, clock, season, series, time)
+    objective = kind.of(plain.objective, metric, horizon=settings.horizon, **of_series)
     return replace(plain, objective=objective, metric_name=metric)
 
 

@@ -64,7 +64,15 @@ def as_forecast(data: Dataset, cells: Cells, test: Cells | None, settings: Setti
     ]
     parser = _parser(data, own, used, _history(data, replace(read, panel=panel), plan, own, cells, test))
     actual = panel.values[chosen.series, chosen.origins + chosen.steps]
-    goal = forecast_goal(data.target.goal, settings, read.clock, panel.season, read.keys, read.time.name)
+    goal = forecast_goal(
+        data.target.goal,
+        settings,
+        clock=read.clock,
+        season=panel.season,
+        series=read.keys,
+        time=read.time.name,
+        table_rows=len(data.y),
+    )
     weights = data.metadata.weights
     types = {
         name: data.own_types.get(name, OwnType("float64"))

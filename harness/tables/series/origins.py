@@ -9,7 +9,8 @@ from harness.tables.series.panel import Panel
 
 _ORIGINS = (4, 60)  # The least and the most that are scored.
 _ENOUGH_FORECASTS = 400  # Each of one series from one origin.
-_SCORED_ROWS, _LEAST_SCORED_SERIES = 30_000, 100
+# Of more series, a sample is scored, since a model of each by itself takes time for every one.
+_SCORED_ROWS, _USUAL_SERIES, _LEAST_SERIES = 40_000, 300, 100
 _TRAINING_ROWS, _ROWS_PER_VALUE, _STEPS_PER_ORIGIN = 40_000, 6, 3
 _FOLDS = {20_000: 2, 5_000: 3, 0: 5}  # By the rows from which there are so many.
 _LEAST_HISTORY = 3
@@ -50,7 +51,9 @@ def choose_rows(panel: Panel, horizon: int, season: int, origins: Array, folds: 
     # With less history than this, a series' scale is mostly chance.
     earliest = panel.firsts + min(max(_LEAST_HISTORY, season + 1), usual_length(panel) // 4)
     ready = np.flatnonzero((earliest <= origins[-1]) & has_value[:, origins[0] + 1 :].any(axis=1))
-    most = max(_LEAST_SCORED_SERIES, _SCORED_ROWS // (len(origins) * horizon))
+    most = min(
+        max(_USUAL_SERIES, len(ready) // 5), max(_LEAST_SERIES, _SCORED_ROWS // (len(origins) * horizon))
+    )
     series = np.sort(random.permutation(ready)[:most])
     origin, own, step = np.indices((len(origins), len(series), horizon)).reshape(3, -1)
     scored = np.stack([series[own], origins[origin], step + 1])

@@ -66,7 +66,7 @@ class FinalFitCost:
         )
 
     def predict_seconds(self, trial: Trial) -> float:
-        return _CALL + trial.timings.row * self.final_rows
+        return _CALL + trial.timings.row * (self.test_rows if trial.is_local else self.final_rows)
 
     def seeds_of(self, trial: Trial) -> int:
         """Return how many fits its final model averages."""
@@ -75,7 +75,9 @@ class FinalFitCost:
 
     def _seed_seconds(self, trial: Trial) -> float:
         """Return the time for one seed of its final model to be fitted, and to predict."""
-        fitting = 0 if trial.is_local else trial.seconds / self.rows.fits_per_trial * self._more_rows(trial)
+        if trial.is_local:
+            return trial.timings.row * self.test_rows
+        fitting = trial.seconds / self.rows.fits_per_trial * self._more_rows(trial)
         return (fitting + trial.timings.row * self.final_rows) * (MORE_ROUNDS if trial.rounds else 1)
 
     def final_fit_seconds(self, trial: Trial) -> float:

@@ -30,6 +30,7 @@ _FINAL_FITS = (
     0.35  # The most to keep for final fits that folds' models could stand in for; less for a small holdout.
 )
 _UNSEEN = 0.3  # For one trial, while other families wait for their first.
+_PRETRAINED = 0.85  # Of the time that is left.
 _EXTRAS = 0.035  # For the importance, and the final models of the other rows.
 _SPARE = 0.25  # With so much left, the report says that the search stopped early.
 KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is cheap to fit again.
@@ -94,6 +95,10 @@ class ByTime:
         if not any(each.running or each.successes for each in searched):
             proposals = {each: proposals[each] for each in searched if each in proposals}
             return self._first_model(proposals, room, slots) or self._last_resort(proposals)
+        # A pretrained model has one trial, which is worth a core for most of the time.
+        for each in (each for each in untried if each.family.is_pretrained):
+            if picked := self._if_it_fits(each, proposals[each], _PRETRAINED * room):
+                return replace(picked, allowance=_PRETRAINED * room)
         picks = (self._if_it_fits(e, proposals[e], room) for e in self._in_order(models, proposals, slots))
         return next(filter(None, picks), None)
 
