@@ -108,8 +108,8 @@ class Objective(ABC):
         """Return a code for each row, (rows,). A sample of the rows keeps each code's share."""
         return np.zeros(len(y), int)
 
-    def crossed(self, y: Array) -> tuple[Array, Array] | None:
-        """Return each row's series and stretch of time, if errors are alike within both."""
+    def crossed(self, y: Array) -> tuple[Array, Array, Array] | None:
+        """Return each row's series, origin and stretch of origins, if errors are alike within those."""
         return None
 
     def described(self, y: Array, names: Array | None) -> "pd.DataFrame":

@@ -88,14 +88,14 @@ class Rows:
         found = self.objective.crossed(self.y[self.predicted])
         if found is None:
             return None
-        series, period = np.unique(found[0], return_inverse=True)[1], found[1]
+        series, origin, period = (np.unique(each, return_inverse=True)[1] for each in found)
         parts = min(series.max() + 1, max(_ENOUGH_SERIES, self.goal.metric.max_blocks // (period.max() + 1)))
         parts = parts if parts >= _ENOUGH_SERIES else 1
         pairs, block = np.unique(period * parts + series % parts, return_inverse=True)
         if len(pairs) == 1:
             return None
         cluster = np.unique(pairs % parts if parts > 1 else pairs, return_inverse=True)[1]
-        return block, Crossed(cluster, pairs // parts)
+        return block, Crossed(cluster, pairs // parts, origin)
 
     def _blocks(self) -> Array:
         """Return each prediction's bootstrap block. The seed plays no part, so two runs can be paired."""
@@ -130,8 +130,8 @@ class Rows:
     @cached_property
     def interval_rows(self) -> int:
         """How many rows an estimate's interval is for: all that are scored or, of series, one origin's."""
-        if self.truth.crossed and self.metadata.cutoffs is not None:
-            return len(self.predicted) // len(np.unique(self.metadata.cutoffs[self.predicted]))
+        if self.truth.crossed:
+            return len(self.predicted) // (int(self.truth.crossed.origin.max()) + 1)
         return len(np.unique(self.predicted))
 
     @property

@@ -33,10 +33,11 @@ class Goal:
 
 
 class Crossed(NamedTuple):
-    """For blocks that are some series in a stretch of time. Both are (blocks,)."""
+    """For blocks that are some series in a stretch of time."""
 
-    cluster: Array  # The bootstrap draws a cluster's blocks together: those of the same series, if many.
-    period: Array
+    cluster: Array  # (blocks,). The bootstrap draws a cluster together: the same series' blocks, if many.
+    period: Array  # (blocks,)
+    origin: Array  # (rows,), as codes. It is that of the whole truth, and `take` leaves it.
 
 
 @dataclass(frozen=True)

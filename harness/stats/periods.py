@@ -1,5 +1,7 @@
 """How far the next period's score may lie from that of the folds, when those are in time order."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy
 
@@ -15,8 +17,6 @@ def period_margins(truth: Truth, tally: Array) -> tuple[float, float]:
 
     It is the prediction interval of a random-effects model, and is 0 if the periods differ only by chance.
     """
-    if truth.crossed:
-        return _origin_margins(truth, tally)
     periods = int(truth.fold.max()) + 1
     if not truth.is_in_time_order or periods < 2:
         return 0.0, 0.0
@@ -55,16 +55,17 @@ def period_scores(truth: Truth, tally: Array) -> Array:
     return np.where(np.isfinite(scores), scores, truth.combine(tally.sum(axis=0)))
 
 
-def _origin_margins(truth: Truth, tally: Array) -> tuple[float, float]:
-    """The next forecast is one more origin of the same series, so all that the scores differ by counts."""
-    metric, whole, scores = (
-        truth.goal.metric,
-        float(truth.combine(tally.sum(axis=0))),
-        period_scores(truth, tally),
-    )
-    if len(scores) < 2:
+def origin_margins(truth: Truth, predictions: Array) -> tuple[float, float]:
+    """Return how much lower and higher one more origin of the same series may score."""
+    assert truth.crossed
+    origin, periods = truth.crossed.origin, len(np.unique(truth.crossed.period))
+    tally = replace(truth, block=origin, blocks=int(origin.max()) + 1).tally(predictions, None)
+    metric, whole, scores = truth.goal.metric, float(truth.combine(tally.sum(axis=0))), truth.combine(tally)
+    scores = scores[np.isfinite(scores)]
+    if min(periods, len(scores)) < 2:
         return 0.0, 0.0
-    t = min(scipy.special.stdtrit(len(scores) - 1, 0.975), _MAX_T) * np.sqrt(1 + 1 / len(scores))
+    # Origins that overlap say only as much as their stretches do.
+    t = min(scipy.special.stdtrit(periods - 1, 0.975), _MAX_T) * np.sqrt(1 + 1 / periods)
     if metric.sign > 0 or not whole > 0:
         return float(t * scores.std(ddof=1)), float(t * scores.std(ddof=1))
     # An error is skewed: less than a logarithm would undo, and about as much as a cube root does.

@@ -10,7 +10,7 @@ import scipy
 from harness.base.arrays import Array
 from harness.question.metrics import Metric, Tallied
 from harness.question.truth import Crossed, Truth
-from harness.stats.periods import period_margins, period_scores
+from harness.stats.periods import origin_margins, period_margins, period_scores
 
 RESAMPLES = 400  # Leaves ten beyond each end of a 95% interval.
 _EXTRA_VARIANCE = 1.72  # Of an out-of-bag score, over that of a score on all rows: 0.632 / 0.368.
@@ -66,7 +66,10 @@ class Resamples:
             out_of_bag += self._shocks @ (by_period - by_period.mean(axis=0))
         best, chosen = goal.best_threshold(cv), (np.arange(len(in_bag)), goal.best_threshold(in_bag))
         widening = _tail_widening(truth, predictions) if goal.metric.squares_errors else 1.0
-        margins = period_margins(truth, tallies[:, int(best)])
+        if truth.crossed:
+            margins = origin_margins(truth, predictions)
+        else:
+            margins = period_margins(truth, tallies[:, int(best)])
         return BootstrapScores(
             float(cv[best]), thresholds[int(best)], in_bag[chosen], out_of_bag[chosen], widening, margins
         )

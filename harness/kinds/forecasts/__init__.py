@@ -101,9 +101,9 @@ class Forecast(Objective):
                 "The two runs do not forecast the same. Compare forecasts of one horizon and kind."
             )
 
-    def crossed(self, y: Array) -> tuple[Array, Array]:
+    def crossed(self, y: Array) -> tuple[Array, Array, Array]:
         parts = Parts(*y.T)
-        return parts.series.astype(int), windows_of(parts, self.horizon)
+        return parts.series, parts.origin, windows_of(parts, self.horizon)
 
     def baseline_space(self, rule: dict[str, Any] | None) -> tuple[str, dict[str, str]]:
         rules = [SEASONAL_NAIVE, NAIVE] if self.season > 1 else [NAIVE]
@@ -184,7 +184,7 @@ start = [{starts}]
         return replace(plain, tally=partial(_as_for_numbers, plain), squares_errors=False)
 
     def independent_rows(self, y: Array) -> int:
-        return independent_rows(Parts(*y.T), self.crossed(y)[1])
+        return independent_rows(Parts(*y.T), self.crossed(y)[2])
 
     def predicted_and_observed(self, predictions: Array, y: Array) -> dict[str, tuple[Array, Array]]:
         return self.learned.predicted_and_observed(predictions, y[:, 0])
@@ -200,7 +200,7 @@ start = [{starts}]
 
         truth = held_out.rows.truth
         return StepIntervals(
-            Parts(*truth.y.T), held_out.values, self.crossed(truth.y)[1], self.non_negative, self.is_count
+            Parts(*truth.y.T), held_out.values, self.crossed(truth.y)[2], self.non_negative, self.is_count
         )
 
     # Blending
