@@ -131,6 +131,19 @@ def test_rows_that_the_history_does_not_reach_are_refused(run):
     )
 
 
+def test_a_series_that_newer_history_leaves_out_is_not_forecast_past_its_horizon(run):
+    newer, last = split(LATER, 7)
+    partial, future = newer[newer.shop == "shop 0"], last.drop(columns=["sold", "visits"])
+    with pytest.warns(UserWarning, match="no forecast for 2 series"):
+        assert set(run.forecast(future, partial).shop) == {"shop 0"}
+    with pytest.raises(harness.InputError, match="21 days after 2024-03-30"):
+        run.predict(pd.concat([partial, future]))
+    with pytest.warns(UserWarning, match="latest values of 2 series"):
+        run.forecast(future, pd.concat([partial, split(newer, 5)[0].query("shop == 'shop 1'")]))
+    with pytest.raises(harness.InputError, match="mistyped"):
+        run.forecast(future, newer.assign(day=newer.day.mask(newer.index == 3, pd.Timestamp("2042-04-03"))))
+
+
 def test_a_refit_on_a_longer_table_forecasts_from_its_end(run, inline):
     newer, last = split(LATER, 7)
     refitted = run.refit([TRAIN, newer])

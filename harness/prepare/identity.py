@@ -70,6 +70,8 @@ def changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
         then["values"][n] != now["values"][n] for n in shared
     )
     is_same_target = not {"target", "task", "order"} & set(changed)
+    if "horizon" in now | then and {"horizon", "series", "folds"} & set(changed):
+        return found  # A forecast's rows follow from these.
     if is_edited or (is_same_target and then["target values"] != now["target values"]):
         found.append("the training data")
     return found

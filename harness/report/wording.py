@@ -38,6 +38,10 @@ class Wording:
     explained_name = "prediction"  # What a row's reasons add up to.
     drawn_name = "prediction"  # What the pictures of effects show.
     new_rows = "on new rows"  # Where the estimate holds.
+    wide_interval = (
+        "Over the next period, the score very likely lies inside the 95% interval. That is wide, since past "
+        "periods scored differently."
+    )
     held_out = (
         "These figures come from held-out rows: each row was predicted by a model that was trained "
         "without it."
@@ -103,7 +107,7 @@ class Wording:
         rules = [trial for trial in trials if trial.status == "ok"]
         if len(rules) > 1:
             scores = ", ".join(f"{each.config['rule']} {score(self.goal, each.cv)}" for each in rules)
-            yield f"The baseline is the best of these simple rules for series, which score: {scores}."
+            yield f"The baseline is the best of these simple rules for series, whose `cv` is: {scores}."
 
     def next_step(self, summary: "Summary", folder: str) -> Iterable[str]:
         """Return how to use the model, if that is not `predict`."""

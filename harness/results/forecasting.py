@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.model.predictor import Predictor
 from harness.question.output import row_header
@@ -54,7 +55,7 @@ def _of_target(
     assert isinstance(parser, SeriesParser)
     expected = replace(parser.expected, names=parser.key_columns[-1:])
     if history is not None:
-        cells = read_table(history, parser.dialect, replace(expected, new_rows=False))
+        cells = _read(history, "The history", parser, replace(expected, new_rows=False))
         warnings += cells.warnings
         parser = parser.continued(cells, warnings)
     cells = _rows_to_forecast(parser, future, expected, warnings)
@@ -67,12 +68,25 @@ def _of_target(
     return predictor.table(numbers, rows.features, predictor.values(rows.features))
 
 
+def _read(source: Source, title: str, parser: SeriesParser, expected: Expected) -> Cells:
+    cells = read_table(source, parser.dialect, expected)
+    return cells if isinstance(source, Path) else replace(cells, source=title)
+
+
+def _warn_of_ended(history: SeriesHistory, ended: Array, warnings: list[str]) -> None:
+    if len(ended):
+        warnings.append(
+            f"There is no forecast for {history.described(ended)}, with no value in the last "
+            f"{history.plan.clock.span(history.panel.horizon)} or more of the history."
+        )
+
+
 def _rows_to_forecast(
     parser: SeriesParser, future: Source | None, expected: Expected, warnings: list[str]
 ) -> Cells:
     history = parser.history
     if future is not None:
-        return _next_among(history, read_table(future, parser.dialect, expected), warnings)
+        return _next_among(history, _read(future, "The future", parser, expected), warnings)
     if history.ahead:
         return _next_among(history, frame_cells(from_bytes(history.ahead), "The run's future rows"), warnings)
     if history.known:
@@ -82,10 +96,7 @@ def _rows_to_forecast(
             "Python, future=."
         )
     live = history.live()
-    if len(ended := np.setdiff1d(np.arange(len(history.ends)), live)):
-        warnings.append(
-            f"There is no forecast for {history.described(ended)}, with no value for a long time."
-        )
+    _warn_of_ended(history, np.setdiff1d(np.arange(len(history.ends)), live), warnings)
     return frame_cells(history.next_rows(live), "The next steps")
 
 
@@ -99,7 +110,11 @@ def _next_among(history: SeriesHistory, cells: Cells, warnings: list[str]) -> Ce
     placed = history.placed(cells, False, [])
     panel, span = placed.history.panel, history.plan.clock.span
     ends, lasts = placed.history.ends[placed.series], panel.lasts[placed.series]
+    live = history.live()
     is_next = (placed.places > ends) & (placed.places <= ends + panel.horizon)
+    has_ended = is_next & (lasts >= 0) & ~np.isin(placed.series, live)
+    _warn_of_ended(history, np.unique(placed.series[has_ended]), warnings)
+    is_next &= ~has_ended
     # A series that ended early can be forecast from its own end.
     is_other = ~np.isin(placed.series, placed.series[is_next])
     is_next |= is_other & (placed.places > lasts) & (placed.places <= lasts + panel.horizon)
@@ -113,7 +128,6 @@ def _next_among(history: SeriesHistory, cells: Cells, warnings: list[str]) -> Ce
         warnings.append(
             f"{cells.name}: left out {count(later, 'row')} past the horizon of {span(panel.horizon)}."
         )
-    live = history.live()
     sizes = np.bincount(placed.series[is_next], minlength=len(history.ends))[live]
     if (sizes < panel.horizon).any():
         warnings.append(

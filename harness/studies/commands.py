@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from harness.base.errors import InputError
 from harness.executors.calls import Executor
 from harness.prepare.families import plan_families
 from harness.prepare.inputs import read_inputs
@@ -30,6 +31,10 @@ def reproduce(flags: Flags) -> str:
 def audit(flags: Flags, executor: Executor) -> str:
     request = resolve_request(flags)
     settings, inputs = request.settings, read_inputs(request, executor.slots)
+    if inputs.data.panel:
+        raise InputError(
+            "`audit` compares ways to preprocess a table's rows, and does not apply to a forecast."
+        )
     plan = plan_families(request, inputs.table, None)
     for warning in plan.warnings:
         say(f"Warning: {warning}")

@@ -24,6 +24,7 @@ def plan(rows, positives=None, groups=None, cores=2, times=None, **settings):
     target = SimpleNamespace(goal=Goal(TwoClasses(("0", "1")), "roc_auc"))
     data = SimpleNamespace(
         y=y,
+        folds=None,
         target=target,
         metadata=RowMetadata(groups=groups and np.arange(rows) % groups, times=times and np.arange(rows)),
     )

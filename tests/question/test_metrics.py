@@ -123,4 +123,5 @@ def test_losses_are_marked_as_lower_is_better():
         "rmse",
         "rmsle",
         "mae",
+        "mase",
     }

@@ -23,7 +23,11 @@ ROLES = {
     "shop": "high_cardinality",
     "when": "date",
 }
-BUNDLED = [file.stem for file in sorted(ROOT.glob("search_spaces/recipes/*.toml")) if file.stem != "raw"]
+BUNDLED = [
+    file.stem
+    for file in sorted(ROOT.glob("search_spaces/recipes/*.toml"))
+    if file.stem not in ("raw", "history")
+]
 UNUSUAL = """
 output = "{}"
 continuous = [

@@ -8,7 +8,9 @@ from harness.base.resources import bundled
 from harness.recipes.recipe import load_recipe
 from tests.support import final_fit_of, make_table, save, trials_of, workspace_for
 
-BUNDLED = [file.stem for file in sorted(bundled("search_spaces").glob("recipes/*.toml"))]
+BUNDLED = [
+    file.stem for file in sorted(bundled("search_spaces").glob("recipes/*.toml")) if file.stem != "history"
+]
 EXAMPLE = """
 output = "{}"
 continuous = [

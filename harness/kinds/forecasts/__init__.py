@@ -68,6 +68,7 @@ class Forecast(Objective):
     series: tuple[str, ...]  # The columns that tell them apart.
     time: str
     table_rows: int  # Of the user's table, with a target.
+    known: tuple[str, ...] = ()  # The columns whose future the models read.
     non_negative: bool = False
     is_count: bool = False
     quantiles: tuple[float, ...] = ()

@@ -36,6 +36,7 @@ class ForecastWording(Wording):
     objective: Forecast
     drawn_name = "forecast"
     new_rows = "on the next forecast"
+    wide_interval = "The next forecast's score very likely lies inside the 95% interval."
     held_out = "Each of these forecasts was made from an earlier time, by a model that knew nothing later."
 
     def __init__(self, goal: Goal) -> None:
@@ -69,14 +70,14 @@ class ForecastWording(Wording):
 
     def facts(self, summary: Summary) -> Iterator[str]:
         yield from super().facts(summary)
-        if known := [quoted(name) for name in summary.manifest.acted_on.known]:
+        if known := [quoted(name) for name in self.objective.known]:
             yield (
                 f"The score assumes that the future of {listing(known)} is known exactly. If you will have "
                 "to guess it, expect worse."
             )
 
     def next_step(self, summary: Summary, folder: str) -> Iterator[str]:
-        future = " --future FILE" if summary.manifest.acted_on.known and not summary.test_rows else ""
+        future = " --future FILE" if self.objective.known and not summary.test_rows else ""
         yield f"To write the forecast, run `harness forecast{future} --to forecast.csv --out {folder}`."
 
     def serving(self, summary: Summary) -> Iterator[str]:
@@ -153,6 +154,6 @@ class ForecastWording(Wording):
             "step": objective.clock.name,
             "season": objective.season,
             "series": list(objective.series),
-            "known": list(summary.manifest.acted_on.known),
+            "known": list(objective.known),
         }
         return super().summary_keys(summary) | {"rows": objective.table_rows, "forecast": forecast}

@@ -50,10 +50,7 @@ def terms(summary: Summary) -> str:
     name = f"The metric, {metric.title}," if summary.goal.scorer else capitalised(metric.title)
     sentences.append(f"{name} {metric.meaning}.")
     if any(standing.margins):
-        sentences.append(
-            "Over the next period, the score very likely lies inside the 95% interval. That is wide, since "
-            "past periods scored differently."
-        )
+        sentences.append(summary.wording.wide_interval)
     elif standing.low < standing.high:
         sentences.append(
             "Over many rows like the training rows, the score very likely lies inside the 95% interval."

@@ -13,7 +13,7 @@ from harness.question.scorers import Scorer
 from harness.question.truth import Goal, Truth
 from harness.tables.dataset.assigning import all_roles, fixed_roles
 from harness.tables.dataset.checked import checked_cells
-from harness.tables.dataset.choosing import choose, implied
+from harness.tables.dataset.choosing import choose, implied, is_forecast
 from harness.tables.dataset.dataset import Dataset, Settled
 from harness.tables.dataset.fitting_parser import Parsed, converted, parse
 from harness.tables.dataset.restricting import constrained, protected_columns, without_protected
@@ -65,7 +65,7 @@ def load_dataset(cells: Cells, settings: Settings, hints: Hints, settled: Settle
             cells.notes.append(f"Left out {count(len(weightless), 'row')} of weight 0.")
             cells = replace(cells, frame=cells.frame.drop(index=weightless))
     asked, target = choose(cells, name, settings, scorer, hints, warnings)
-    cells = _with_a_target(cells, name, target, warnings)
+    cells = _with_a_target(cells, name, target, cells.notes if is_forecast(settings) else warnings)
     parts = target.goal.objective.outcome_columns
     if parsed is None or parts or len(parsed.raw) != len(cells.frame):
         parsed = parsed_rows(cells, parts)
@@ -93,7 +93,7 @@ def _with_a_target(cells: Cells, name: str, target: Target, warnings: list[str])
     if not len(blank):
         return cells
     cell = cells.frame[name][blank[0]]
-    first = cells.line(blank[0]) + ("" if pd.isna(cell) else f", {cell!r}")
+    first = cells.line(blank[0]) + ("" if pd.isna(cell) else f", {str(cell)!r}")
     warnings.append(f"Left out {count(len(blank), 'row')} with a blank target (first: {first}).")
     return replace(cells, frame=cells.frame.loc[target.values.index])
 

@@ -72,6 +72,7 @@ def as_forecast(data: Dataset, cells: Cells, test: Cells | None, settings: Setti
         series=read.keys,
         time=read.time.name,
         table_rows=len(data.y),
+        known=parser.history.known,
     )
     weights = data.metadata.weights
     types = {

@@ -93,10 +93,13 @@ def read_series(data: Dataset, cells: Cells, settings: Settings) -> Read:
     clock = find_clock(times, series, offset)
     if clock is None:
         raise InputError(
-            f"{cells.source} has no series with two times that are a second or more apart. Check "
-            "--time-column and --series."
+            f"{cells.source}: no regular step is found in {time.name!r}. A series needs several times that "
+            "are a second or more apart, best written as 2024-01-31. Check --time-column and --series."
         )
+    assert settings.horizon
+    clock = replace(clock, zone=cells.zones.get(time.name, ""))
     steps = layout.steps_of(clock, times, cells, time.name)
+    layout.refuse_stray_time(cells, time.name, steps, settings.horizon)
     is_repeated = layout.repeats_of(series, steps)
     if is_repeated.any():
         layout.refuse_repeats(cells, keys, clock, series, steps, _remedy_for_repeats(data, time.name, offset))
@@ -130,7 +133,6 @@ def read_series(data: Dataset, cells: Cells, settings: Settings) -> Read:
         name for name in measured if name in known or name not in levels or data.raw[name].nunique() <= 2
     ]
     arrays = {name: laid_out(as_measure(data.raw[name], levels.get(name))) for name in measured}
-    assert settings.horizon
     panel = Panel(values, starts, names, settings.horizon, columns=arrays, known=known)
     _report_missing_steps(data, panel, clock, cells.source)
     if not is_aligned:

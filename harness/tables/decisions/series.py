@@ -19,7 +19,7 @@ from harness.tables.files.cells import Cells, named
 from harness.tables.series import layout
 from harness.tables.series.clock import find_clock
 from harness.tables.series.finding import Regular, find_regular
-from harness.tables.series.names import name_keys
+from harness.tables.series.names import numbers_among
 from harness.tables.series.panel import mean_of
 
 FORECAST, _KNOWN = "forecast", "known"
@@ -114,8 +114,7 @@ def _steps_ahead(case: Case, test: Cells, time: str, found: Regular) -> Array | 
         series, test_names = layout.series_of(test, found.columns)
         layout.refuse_repeats(test, found.columns, found.clock, series, steps.astype(np.int64))
         lasts, is_aligned = layout.ends_of(own, found.steps, found.clock)
-        by_name = dict(zip(name_keys(names), lasts.tolist(), strict=True))
-        ends = np.array([by_name.get(key, lasts.max()) for key in name_keys(test_names)])[series]
+        ends = np.r_[lasts, lasts.max()][numbers_among(test_names, names)][series]
         return np.asarray(steps - np.where(is_aligned & (steps > lasts.max()), lasts.max(), ends))
     return None
 
@@ -159,4 +158,6 @@ def _decision(case: Case, time: str, found: Regular, horizon: int, known: list[s
     if known:
         changes["known"] = known
         reason += f" It has values of {listing(map(repr, known))}, so those are taken as known in advance."
+        if case.test_has_target:
+            reason += f" If they are measured along with the target, pass --horizon {horizon} instead."
     return Decision(FORECAST, time, reason, undo, changes)

@@ -74,6 +74,8 @@ class Cells:
     event_keys: tuple[str, ...] = ()  # The columns by which rows find their events.
     row_time: str | None = None  # The column that says which events a row sees.
 
+    zones: dict[str, str] = field(default_factory=dict)  # The named time zones of a typed table's columns.
+
     @cached_property
     def summaries(self) -> dict[str, str]:
         """By generated column that summarises events, their table."""

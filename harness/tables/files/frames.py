@@ -1,5 +1,6 @@
 """Turns typed tables into cells: DataFrames, Arrow and Polars tables, and Parquet files."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from harness.tables.files.cells import TEXT, Cells, Expected, File, as_text, is_
 
 Source = Path | pd.DataFrame
 FRAME = "the DataFrame"  # What messages call one.
+_ZONE_NAME = r"\w+/[\w/+-]+"  # As Europe/Berlin is.
 _EMPTY, _GAP = (pa.scalar(each, pa.large_string()) for each in ("", None))
 # Without these, a gap turns whole numbers into floats, and long ones lose digits.
 _WHOLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.int32(): pd.Int64Dtype()}
@@ -58,9 +60,11 @@ def frame_cells(frame: pd.DataFrame, source: str, first_row: int = 1) -> Cells:
 
     written = [str(name) for name in frame.columns]
     names, nameless = layout.name_columns(written, source)
-    columns, categories = {}, {}
+    columns, categories, zones = {}, {}, {}
     for name, (_, values) in zip(names, frame.items(), strict=True):
         columns[name] = _plain(values)
+        if isinstance(values.dtype, pd.DatetimeTZDtype) and re.fullmatch(_ZONE_NAME, str(values.dtype.tz)):
+            zones[name] = str(values.dtype.tz)
         if isinstance(values.dtype, pd.CategoricalDtype):
             kinds = pd.Series(_plain(pd.Series(values.dtype.categories)))
             if values.dtype.categories.dtype.kind not in "mMb" and (
@@ -68,7 +72,9 @@ def frame_cells(frame: pd.DataFrame, source: str, first_row: int = 1) -> Cells:
             ):
                 categories[name] = as_text(kinds).dropna().tolist() if values.dtype.ordered else None
     index = pd.RangeIndex(first_row, first_row + len(frame))
-    cells = Cells(pd.DataFrame(columns, index=index), source, "row", typed=True, nameless=nameless)
+    cells = Cells(
+        pd.DataFrame(columns, index=index), source, "row", typed=True, nameless=nameless, zones=zones
+    )
     return replace(cells, categories=categories, index=names[0] if is_key else None, written_names=written)
 
 
@@ -108,6 +114,8 @@ def storable(frame: pd.DataFrame, source: str) -> pd.DataFrame:
         table[name] = table[name].astype(
             pd.CategoricalDtype(levels and list(dict.fromkeys(levels)), bool(levels))
         )
+    for name, zone in cells.zones.items():
+        table[name] = pd.to_datetime(table[name], format="ISO8601", utc=True).dt.tz_convert(zone)
     written = dict(zip(table.columns, cells.written_names, strict=True))
     table = table.set_index(cells.index) if cells.index else table
     return table.rename(columns=lambda name: name if name in cells.nameless else written[name])

@@ -12,12 +12,14 @@ from harness.base.errors import count
 
 _HOUR, _DAY, _WEEK = 3_600, 86_400, 604_800
 _MONDAY = 4 * _DAY  # The first after 1970 began.
-_CLOCK_CHANGE = 2 * _HOUR  # It cannot move a midnight further than this.
+_CLOCK_CHANGE = 2 * _HOUR  # It cannot shorten a day by more.
 _LAST_DAY = 31
 _TOLERANCE = 0.3  # In steps. A weekly figure may be dated a day late.
 _MAX_SLOTS, _MAX_SEASON = 2_016, 1_440  # A week of five minutes; a day of minutes.
 _BY_CHANCE = 0.01  # How likely it may be that a part of the week has no rows by chance.
-_DIGITS = {"%Y%m%d": (19000101, 21001231), "%Y%m": (190001, 210012)}  # Dates that are written as numbers.
+# Dates that are written as numbers, by their format.
+_ISO_WEEKS = "%G%V"
+_DIGITS = {"%Y%m%d": (19000101, 21001231), "%Y%m": (190001, 210012), _ISO_WEEKS: (190001, 210053)}
 _NAMES = {
     "months": {12: "year", 3: "quarter", 1: "month"},
     "days": {7: "week", 1: "day"},
@@ -36,6 +38,8 @@ class Clock:
     day: int = 1  # Of the month.
     time_of_day: int = 0  # In seconds, for steps of a day or more.
     offset: int | None = None  # From UTC, in seconds, if the times were written with one.
+    zone: str = ""  # The name of their time zone, if the table had one.
+    on_weekdays: bool = False  # A month's date moves off a weekend.
     digits: str = ""  # The format of dates that were written as numbers.
 
     @property
@@ -80,7 +84,9 @@ class Clock:
         seconds = _seconds(_from_digits(times, self.digits) if self.digits else times) + (self.offset or 0)
         if self.unit == "seconds":
             return seconds
-        days = np.floor((seconds + (0 if self.offset is None else _CLOCK_CHANGE)) / _DAY)
+        days = (
+            np.floor(seconds / _DAY) if self.offset is None else np.round((seconds - self.time_of_day) / _DAY)
+        )
         if self.unit == "days":
             return np.asarray(days)
         months = np.nan_to_num(days).astype("datetime64[D]").astype("datetime64[M]").astype(float)
@@ -110,20 +116,32 @@ class Clock:
                 each.astype("datetime64[M]").astype("datetime64[D]") for each in (units, units + 1)
             )
             days = np.minimum(first + np.timedelta64(self.day - 1, "D"), after - np.timedelta64(1, "D"))
+        if self.on_weekdays:
+            days = np.busday_offset(days, 0, "preceding" if self.day > _LAST_DAY / 2 else "following")
         return pd.DatetimeIndex(days + np.timedelta64(self.time_of_day, "s")).as_unit("us")
 
     def times(self, steps: Array) -> pd.Index:
         """Return the steps in the type that the table has its times in."""
         if self.unit == "number":
-            numbers = (self.zero + steps * self.size).round(9)
+            numbers = (self.zero + steps * self.size).round(6)
             is_whole = self.zero % 1 == self.size % 1 == 0
             return pd.Index(numbers.astype(np.int64) if is_whole else numbers)
         moments = self.moments(steps)
         if self.digits:
             return moments.strftime(self.digits).astype(np.int64)
-        return (
-            moments if self.offset is None else moments.tz_localize(timezone(timedelta(seconds=self.offset)))
-        )
+        if self.zone and self.unit != "seconds":
+            return moments.tz_localize(self.zone, np.ones(len(steps), bool), "shift_forward")
+        if self.offset is None:
+            return moments
+        moments = moments.tz_localize(timezone(timedelta(seconds=self.offset)))
+        return moments.tz_convert(self.zone) if self.zone else moments
+
+    def with_offset(self, offset: int | None) -> "Clock":
+        """Return the clock that writes the same steps with this offset, if it has one and no named zone."""
+        if offset is None or self.offset is None or self.zone or abs(offset - self.offset) > _CLOCK_CHANGE:
+            return self
+        moved = offset - self.offset if self.unit == "seconds" else 0
+        return replace(self, offset=offset, zero=self.zero + moved)
 
     def text(self, step: float) -> str:
         time = self.times(np.array([step]))[0]
@@ -138,7 +156,10 @@ def _seconds(times: pd.Series) -> Array:
 
 def _from_digits(numbers: pd.Series, form: str) -> pd.Series:
     codes, distinct = pd.factorize(numbers)
-    dates = pd.to_datetime(pd.Index([f"{each:.0f}" for each in distinct]), format=form, errors="coerce")
+    texts = pd.Index([f"{each:.0f}" for each in distinct])
+    if form == _ISO_WEEKS:  # A week stands for its Monday.
+        texts, form = texts + "1", form + "%u"
+    dates = pd.to_datetime(texts, format=form, errors="coerce")
     return pd.Series(dates.array.take(codes, allow_fill=True))
 
 
@@ -166,18 +187,11 @@ def find_clock(times: pd.Series, series: Array, offset: int | None = None) -> Cl
 
     digits = _digits_of(times)
     if times.dtype.kind != "M" and not digits:
-        numbers = times.to_numpy(float)
-        gaps = np.diff(numbers)[follows]
-        size = _commonest(gaps.round(6)) or float(np.median(gaps))
-        if size % 1:  # Twelfths are written with few decimals.
-            size = float(gaps.sum() / (gaps / size).round().sum())
-        return Clock("number", size, float(numbers.min()))
+        return None if _are_weeks(times) else _of_numbers(times.to_numpy(float), follows)
     clock = fitted(Clock("seconds", 1, 0, offset=offset, digits=digits))
     if clock.size < _DAY - _CLOCK_CHANGE:
         return _with_slots(clock, times) if clock.size % 1 == 0 else None
-    time_of_day = int(_commonest(clock._units(times)[-5:] % _DAY))
-    if offset is not None and time_of_day >= _DAY - _CLOCK_CHANGE:
-        time_of_day = 0
+    time_of_day = int(clock._units(times).max() % _DAY)  # The offset is that of the latest time.
     clock = fitted(replace(clock, unit="days", time_of_day=time_of_day))
     days = clock._units(times)
     is_by_weeks = (np.diff(days)[follows] % 7 == 0).mean() > 0.9
@@ -185,14 +199,33 @@ def find_clock(times: pd.Series, series: Array, offset: int | None = None) -> Cl
         return _with_slots(clock, times)
     dates = pd.DatetimeIndex(days.astype("datetime64[D]"))
     day = _LAST_DAY if dates.is_month_end.mean() > 0.5 else int(_commonest(dates.day.to_numpy()))
-    return fitted(replace(clock, unit="months", day=day))
+    on_weekdays = dates.nunique() >= 12 and dates.day_of_week.max() < 5
+    return fitted(replace(clock, unit="months", day=day, on_weekdays=bool(on_weekdays)))
+
+
+def _of_numbers(numbers: Array, follows: Array) -> Clock:
+    gaps = np.diff(numbers)[follows]
+    size, zero = _commonest(gaps.round(6)) or float(np.median(gaps)), float(numbers.min())
+    if size % 1:  # Twelfths are written with few decimals.
+        size = float(gaps.sum() / (gaps / size).round().sum())
+    if size < 1 and abs(size * (parts := round(1 / size)) - 1) < 0.005:
+        size, snapped = 1 / parts, round(zero * parts) / parts
+        zero = snapped if abs(snapped - zero) < 0.1 * size else zero
+    return Clock("number", size, zero)
+
+
+def _are_weeks(numbers: pd.Series) -> bool:
+    """Whether they are years with a week's number, as 202451 is."""
+    is_in_range = numbers.between(*_DIGITS[_ISO_WEEKS]).all() and (numbers % 100 <= 53).all()
+    return bool(is_in_range and (numbers // 100).nunique() > 1)
 
 
 def _digits_of(times: pd.Series) -> str:
     if times.dtype.kind == "M" or (times % 1 != 0).any():
         return ""
     for form, (low, high) in _DIGITS.items():
-        if times.between(low, high).all() and _from_digits(times, form).notna().all():
+        is_possible = _are_weeks(times) if form == _ISO_WEEKS else times.between(low, high).all()
+        if is_possible and _from_digits(times, form).notna().all():
             return form
     return ""
 

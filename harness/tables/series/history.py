@@ -1,7 +1,6 @@
 """The history that a forecast keeps, and how new rows take their place in it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,11 @@ from harness.base.errors import InputError, listing
 from harness.tables.files.cells import Cells, as_text, is_text
 from harness.tables.parsing.schema import require_columns
 from harness.tables.series import layout
-from harness.tables.series.names import labels_of, name_keys
+from harness.tables.series.names import labels_of, numbers_among
 from harness.tables.series.panel import Panel
 from harness.tables.series.summaries import Summarising
 from harness.tables.typed.columns import Column
+from harness.tables.typed.dates import offset_in
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,13 @@ class SeriesHistory:
     constants: dict[str, Array]  # By column that is the same within a series, each one's cell.
     decimal: str | None
     known: tuple[str, ...]  # The features that new rows must bring.
-    ahead: bytes | None = field(
-        default=None, repr=False
-    )  # The known columns' future, if the run was given it.
-
-    @cached_property
-    def _numbers(self) -> dict[tuple[str, ...], int]:
-        return {key: number for number, key in enumerate(name_keys(self.panel.names))}
+    ahead: bytes | None = field(default=None, repr=False)  # Their future, if the run was given it.
 
     def locate(self, cells: Cells, warnings: list[str]) -> tuple[Array, Array, Array]:
         """Return each row's series and step, and the names of new series, which are numbered on."""
         require_columns(cells, [*self.keys, self.time.name])
         own, names = layout.series_of(cells, self.keys)
-        numbers = np.array([self._numbers.get(key, -1) for key in name_keys(names)])
+        numbers = numbers_among(names, self.panel.names)
         is_new = numbers < 0
         numbers[is_new] = len(self.ends) + np.arange(is_new.sum())
         times = self.time.read(cells, self.decimal, warnings)
@@ -111,6 +105,8 @@ class SeriesHistory:
                 f"{cells.source} has no value of {self.target.name!r} from {self.text(0, 0)} on, which is "
                 "where the model's own history begins. Give the latest rows, with their values."
             )
+        distances = np.where(placed.has_value, placed.places - history.ends[placed.series], 0).clip(0)
+        layout.refuse_stray_time(cells, self.time.name, distances, self.panel.horizon, has_start=True)
         ends = np.where(latest >= 0, latest, history.ends)
         if (ends < history.ends).any():
             series = int((ends < history.ends).argmax())
@@ -121,7 +117,9 @@ class SeriesHistory:
             )
         self._warn_of_holes(cells, placed, warnings)
         history.panel.values[np.arange(history.panel.values.shape[1]) > ends[:, None]] = np.nan
-        return replace(history, ends=ends, ahead=None)
+        last = cells.frame[cells.find(self.time.name)].iloc[int(placed.places.argmax())]
+        plan = replace(self.plan, clock=self.plan.clock.with_offset(offset_in(str(last))))
+        return replace(history, plan=plan, ends=ends, ahead=None)
 
     def hole_before(self, placed: Placed) -> int:
         """Return how many steps lie between the end of this history and the first later row."""
@@ -153,6 +151,11 @@ class SeriesHistory:
         origins = np.where(ended_early, lasts, origins)
         if self.hole_before(placed) >= horizon:
             origins = np.minimum(origins, ends)
+        elif (latest > ends).any():  # The rows' values are no later history for a series that they leave out.
+            is_left_out = np.isin(series, self.live()) & (lasts <= ends)
+            origins = np.where(
+                is_left_out & history.is_silent(series, latest), np.minimum(origins, ends), origins
+            )
         if (places < 0).any():
             row = int(places.argmin())
             raise InputError(
@@ -175,13 +178,21 @@ class SeriesHistory:
     def text(self, series: int, place: int) -> str:
         return self.plan.clock.text(self.panel.starts[series] + place)
 
+    def is_silent(self, series: Array, origins: Array, least: int = 0) -> Array:
+        """Return whether each series has lacked a value for over `least` steps, and for longer than ever."""
+        found = np.zeros(len(series), bool)
+        rows = np.flatnonzero((origins >= 0) & np.isnan(self.panel.values[series, origins.clip(0)]))
+        for alike in pd.Series(rows).groupby([series[rows], origins[rows]]).indices.values():
+            own, origin = series[rows[alike[0]]], origins[rows[alike[0]]]
+            places = np.flatnonzero(~np.isnan(self.panel.values[own, : origin + 1]))
+            if len(places):
+                found[rows[alike]] = origin - places[-1] > max(least, np.diff(places).max(initial=1) - 1)
+        return found
+
     def live(self) -> Array:
-        """Return the series that have not ended: been silent for over a horizon, and for longer than ever."""
-        silences, found = self.ends - self.panel.lasts, self.panel.lasts >= 0
-        for series in np.flatnonzero(found & (silences > self.panel.horizon)):
-            gaps = np.diff(np.flatnonzero(~np.isnan(self.panel.values[series])))
-            found[series] = silences[series] < gaps.max(initial=0)
-        return np.flatnonzero(found)
+        """Return the series that have not ended, as those have that are silent for over a horizon."""
+        has_ended = self.is_silent(np.arange(len(self.ends)), self.ends, self.panel.horizon)
+        return np.flatnonzero((self.panel.lasts >= 0) & ~has_ended)
 
     def next_rows(self, series: Array) -> pd.DataFrame:
         """Return the names and times of these series' next steps."""

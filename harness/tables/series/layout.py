@@ -12,6 +12,7 @@ from harness.tables.series.names import name_keys
 MAX_CELLS = 30_000_000  # Series times steps.
 _SUNDAY, _CHANGING_MONTHS, _LAST_CHANGING_HOUR = 6, (3, 4, 9, 10, 11), 3
 _SHOWN = 3
+_STRAYS, _STRAY_GAP = 2, 60  # So few last times, so many steps after the rest, are a mistake.
 
 
 def series_of(cells: Cells, columns: tuple[str, ...]) -> tuple[Array, Array]:
@@ -50,6 +51,19 @@ def steps_of(clock: Clock, times: pd.Series, cells: Cells, name: str) -> Array:
             "or add the rows up by day or by month."
         )
     return steps.astype(np.int64)
+
+
+def refuse_stray_time(cells: Cells, name: str, steps: Array, horizon: int, has_start: bool = False) -> None:
+    """A mistyped year would move the end of the history. With `has_start`, step 0 ends an earlier one."""
+    distinct = np.unique(np.r_[0, steps] if has_start else pd.unique(steps))
+    gaps = np.diff(distinct)[-_STRAYS:]
+    if (has_start or len(distinct) > 5 * _STRAYS) and gaps.max(initial=0) > max(_STRAY_GAP, 3 * horizon):
+        line = cells.frame.index[int(steps.argmax())]
+        raise InputError(
+            f"{cells.place(line, name)}: {str(cells.frame[cells.find(name)][line])!r} is {gaps.max():,} "
+            "steps after the rest of the history. If it is mistyped, correct it. If not, add the rows in "
+            "between."
+        )
 
 
 def ends_of(series: Array, steps: Array, clock: Clock) -> tuple[Array, bool]:

@@ -1,16 +1,28 @@
 """The names of series: when two are the same, and how they are written out."""
 
+import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.tables.files.cells import TEXT, label_key
+from harness.tables.files.cells import TEXT, label_key, value_key
 
 
 def name_keys(names: Array) -> list[tuple[str, ...]]:
-    """Return what the spellings of a series' name share. A program may have read 007 as the number 7."""
-    return [
-        tuple(key.lstrip("0") if key.isdigit() else key for key in map(label_key, each)) for each in names
-    ]
+    """Return what the spellings of a series' name share."""
+    return [tuple(map(value_key, each)) for each in names]
+
+
+def numbers_among(names: Array, known: Array) -> Array:
+    """Return each name's place among the known ones, or -1. A program may have read 007 as the number 7."""
+
+    def as_numbers(keys: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(key.lstrip("0") if key.isdigit() else key for key in map(label_key, keys))
+
+    exact, keys = {key: place for place, key in enumerate(name_keys(known))}, name_keys(names)
+    loose: dict[tuple[str, ...], int] = {}
+    for key in exact.keys() - keys if set(keys) - exact.keys() else ():
+        loose[as_numbers(key)] = -1 if as_numbers(key) in loose else exact[key]
+    return np.array([exact[key] if key in exact else loose.get(as_numbers(key), -1) for key in keys])
 
 
 def labels_of(names: Array, keys: tuple[str, ...], series: Array) -> pd.DataFrame:

@@ -12,10 +12,11 @@ from harness.question.forecast_rows import GIVEN, SERIES, TIME
 from harness.tables.files.cells import TEXT, Cells
 from harness.tables.files.subtotals import find_subtotals
 from harness.tables.parsing.parser import ColumnWarning, ParsedRows, TableParser
-from harness.tables.series import layout
 from harness.tables.series.history import Placed, SeriesHistory
 from harness.tables.series.names import name_keys
 from harness.tables.series.panel import PANEL
+
+_FEW_STEPS = 3  # So many missing values at a series' end get no warning.
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,11 +58,24 @@ class SeriesParser(TableParser):
 
     def _cautions(self, cells: Cells, placed: Placed, origins: Array) -> list[str]:
         history, found = placed.history, []
-        if len(unknown := np.unique(placed.series[history.panel.firsts[placed.series] > origins])):
+        is_later = placed.places > history.ends[placed.series]
+        if len(
+            unknown := np.unique(placed.series[is_later & (history.panel.firsts[placed.series] > origins)])
+        ):
             found.append(
                 f"{cells.name}: there is no history of {history.described(unknown)} before some of the "
                 "rows, so those are forecast as a typical series would be. If a name is misspelt, correct "
                 "it."
+            )
+        if len(
+            stale := np.unique(
+                placed.series[is_later & history.is_silent(placed.series, origins, _FEW_STEPS)]
+            )
+        ):
+            found.append(
+                f"{cells.name}: the latest values of {history.described(stale)} are missing, so those "
+                "forecasts are worse than the report and their intervals say. If you have the values, add "
+                "them."
             )
         lasts = np.r_[self.history.panel.lasts, np.full(len(history.ends) - len(self.history.ends), -1)]
         if seen := int((placed.places <= lasts[placed.series]).sum()):
@@ -79,9 +93,10 @@ class SeriesParser(TableParser):
         history = self.history
         if not all(map(cells.find, [*history.keys, history.time.name])):
             return self.ids(cells)
-        series, names = layout.series_of(cells, history.keys)
-        keys = np.array([" / ".join(each) for each in name_keys(names)], object)
-        steps = history.locate(cells, [])[1]
+        series, steps, new = history.locate(cells, [])
+        keys = np.array(
+            [" / ".join(each) for each in name_keys(np.vstack([history.panel.names, new]))], object
+        )
         times = history.plan.clock.times(steps).astype(str).to_numpy(object)
         return pd.Series(keys[series] + " " + times, cells.frame.index, TEXT).str.strip()
 

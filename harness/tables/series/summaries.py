@@ -199,7 +199,7 @@ class _Rows:
         found: dict[str, Array] = {"steps ahead": self.steps}
         if clock.unit in ("number", "months"):
             return found | {f"step of {each}": steps % each for each in self.plan.seasons if each > 1}
-        moments = clock.moments(steps)
+        moments = pd.DatetimeIndex(clock.times(steps)) if clock.zone else clock.moments(steps)
         if clock.unit == "seconds":
             found["hour"] = (moments.hour + moments.minute / 60).to_numpy()
         if clock.unit == "seconds" or clock.size < 7:

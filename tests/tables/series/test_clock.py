@@ -24,6 +24,8 @@ def clock_of(times, offset=None):
         ("4W", "4 weeks", [13]),
         ("MS", "month", [12]),
         ("ME", "month", [12]),
+        ("BME", "month", [12]),
+        ("BMS", "month", [12]),
         ("QS-FEB", "quarter", [4]),
         ("QE", "quarter", [4]),
         ("YS", "year", []),
@@ -47,6 +49,7 @@ def test_the_next_steps_are_those_of_the_calendar_though_some_are_missing(freque
         (np.arange(0, 100, 5), 100, []),
         ((1990 + np.arange(60) / 12).round(3), 1995, [12]),
         ([202311, 202312, 202401, 202402], 202403, [12]),
+        ([202350, 202351, 202352, 202401], 202402, [52]),
         ([20240226, 20240227, 20240228, 20240229], 20240301, [7, 364]),
     ],
 )
@@ -54,7 +57,7 @@ def test_times_that_are_numbers_go_on_as_numbers(times, following, seasons):
     clock = clock_of(np.array(times, float))
     steps = clock.steps(pd.Series(times, dtype=float))
     assert set(np.diff(steps)) == {1} and clock.seasons == seasons
-    assert clock.times(steps[-1:] + 1)[0] == pytest.approx(following, abs=0.01)
+    assert clock.times(steps[-1:] + 1)[0] == pytest.approx(following, abs=1e-6)
 
 
 @pytest.mark.parametrize("frequency", ["h", "D", "MS"])

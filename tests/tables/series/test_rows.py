@@ -1,12 +1,14 @@
 """How a table of series becomes a forecast's rows, and what those may know."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from harness.base.errors import InputError
 from harness.question.forecast_rows import Parts
-from harness.tables.files.frames import frame_cells
+from harness.tables.files.frames import frame_cells, storable
 from tests.demand import SERIES, make_demand, split
 from tests.support import inputs_of, said, save
 
@@ -98,6 +100,21 @@ def test_quarters_are_read_as_people_write_them(form):
     )
 
 
+@pytest.mark.parametrize("frequency", ["h", "D"])
+def test_a_named_time_zone_is_kept_through_a_change_of_the_clocks(frequency):
+    times = pd.date_range(end="2024-10-28", periods=130, freq=frequency, tz="Europe/Berlin")
+    storable(pd.DataFrame({"day": times[:100], "sold": np.arange(100) + 0.5}), "").to_parquet("t.parquet")
+    history = inputs_of(Path("t.parquet"), "sold", time_column="day", horizon=30).data.parser.history
+    assert history.next_rows(history.live()).day.astype(str).tolist() == times[100:].astype(str).tolist()
+
+
+def test_names_that_are_equal_only_as_numbers_are_two_series_and_a_lost_zero_still_finds_one():
+    table = make_demand(3, 1).replace({"shop 0": "007", "shop 1": "7", "shop 2": "08"})
+    history = read(table).data.parser.history
+    rows = frame_cells(pd.DataFrame({"shop": [7, 8], "item": 1, "day": "2024-05-01"}), "new")
+    assert len(history.live()) == 3 and history.locate(rows, [])[0].tolist() == [1, 2]
+
+
 def test_the_hour_that_comes_twice_is_averaged():
     hours = pd.date_range("2023-10-20", periods=400, freq="h", tz="Europe/Berlin").tz_localize(None)
     found = inputs_of(
@@ -141,7 +158,7 @@ def test_absent_rows_that_may_be_zeros_get_a_warning():
         (None, {"metric": "accuracy"}, "numeric target"),
         (lambda table: table.assign(shop=table.shop.mask(table.index == 4)), {}, "line 6, column 'shop'"),
         (
-            lambda table: table.assign(day=table.day.mask(table.index == 4, pd.Timestamp("2204-01-05"))),
+            lambda table: table.assign(day=table.day.mask(table.index == 4, pd.Timestamp("2042-01-05"))),
             {},
             "mistyped",
         ),
