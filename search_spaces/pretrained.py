@@ -30,7 +30,9 @@ def _pipeline(weights: str) -> Any:
 @dataclass
 class Chronos:
     weights: str = "amazon/chronos-2"
-    context: int = 1_024  # In steps. The time grows with it.
+    context: int = 512  # In steps. The time grows with it.
+
+    load = staticmethod(_pipeline)  # harness calls it first, so that a trial's time is that of forecasting.
 
     def forecast(self, histories: list[History], horizon: int, quantiles: Sequence[float] = ()) -> Array:
         """Return the medians, (series, horizon), or the quantiles as a last axis."""

@@ -33,6 +33,7 @@ from harness.recipes.objects import resolve
 from harness.recipes.recipe import Recipe
 from harness.recipes.steps import NoCache
 from harness.spaces.family import Family
+from harness.spaces.syntax import WEIGHTS
 
 PROBLEM_FILE = "problem.bin"
 
@@ -94,7 +95,9 @@ class Workspace:
     def recipe(self, proposal: Proposal) -> Recipe:
         """Return its recipe, and import its estimator, so that the import counts against no time limit."""
         family = self.problem.families[proposal.family]
-        resolve(family.estimator, family.space.modules)
+        made_by = resolve(family.estimator, family.space.modules)
+        if family.is_pretrained and hasattr(made_by, "load"):
+            made_by.load(family.fixed[WEIGHTS])
         return family.space.recipes[proposal.config["preprocess"]]
 
     def reseed(self) -> None:

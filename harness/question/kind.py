@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -39,9 +40,12 @@ Loss = Literal["absolute", "quantile", "poisson", "gamma", "tweedie"]  # As a sp
 Corrections = dict[str, Any]  # What a blend learns once its weights are known. Only its objective reads them.
 
 
+_resolved = cache(resolve_name)
+
+
 def kinds() -> dict[str, type["Objective"]]:
     """Return the objectives by name."""
-    return {path.rpartition(".")[2]: resolve_name(path) for path in KINDS}
+    return {path.rpartition(".")[2]: _resolved(path) for path in KINDS}
 
 
 def kinds_by_metric() -> dict[str, type["Objective"]]:

@@ -23,7 +23,7 @@ from harness.spaces.space import OtherTask, Space, Unavailable, check_space, in_
 from harness.spaces.syntax import WEIGHTS, Config, Cost, Dimension, EarlyStopping, SpaceFile
 
 _ROUNDS_GROWTH = 0.8  # Half the learning rate takes a little less than twice the rounds.
-_LOCAL_STEPS = (30, 1_000)  # Outside these, a history's length hardly changes the time to forecast it.
+_LOCAL_STEPS = (30, 512)  # Outside these, a history's length hardly changes the time to forecast it.
 _PREDICTING = 0.15  # A sampled family's time to predict a row, over its time to fit one.
 
 
