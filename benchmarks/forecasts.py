@@ -3,7 +3,7 @@
 python benchmarks/forecasts.py write FOLDER            # stores the public sets of forecast_sets.py
 python benchmarks/forecasts.py public FOLDER [SET...]  # MASE and coverage on them, at --time 60
 python benchmarks/forecasts.py table FOLDER            # those beside the results of forecast_peers.py
-python benchmarks/forecasts.py walks [RUNS]            # how often a random walk beats the baseline
+python benchmarks/forecasts.py walks [RUNS [FIRST]]    # how often a random walk beats the baseline
 python benchmarks/forecasts.py large FOLDER            # 10,000 series of 1,000 steps
 """
 
@@ -98,19 +98,24 @@ def random_walks(seed):
     ), horizon
 
 
-def walks(runs=100):
+def walks(runs=100, first=0):
     import harness
+    from harness import executors
+    from tests.support import Inline
 
-    claims = []
-    for seed in range(int(runs)):
+    executors.start = lambda *_: Inline()  # Starting workers would take most of the time.
+    claims, recommended = [], []
+    for seed in range(int(first), int(first) + int(runs)):
         rows, horizon = random_walks(seed)
-        models = "lightgbm,mlp,ridge,theta"
+        models = "lightgbm,mlp,ridge"
         run = harness.compare(
-            rows, "y", time_column="time", series="series", horizon=horizon, models=models, trials=2
+            rows, "y", time_column="time", series="series", horizon=horizon, models=models, trials=2, folds=2
         )
         claims.append(run.summary["beats_baseline"])
+        recommended.append(run.summary["model"] != "baseline")
     print(
-        f"{sum(claims)} of {len(claims)} runs claim to beat the baseline: the seeds {np.flatnonzero(claims)}."
+        f"Of {len(claims)} runs, {sum(claims)} claim to beat the baseline, and {sum(recommended)} recommend "
+        "a model."
     )
 
 

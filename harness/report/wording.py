@@ -99,10 +99,10 @@ class Wording:
         """Yield the verdict's lines on the baseline, and on whatever else a reader must know at once."""
         first = summary.entries[0].name
         if summary.baseline is not None and first != "baseline":
-            yield (
-                f"The baseline, {summary.baseline_is}, scores {score(self.goal, summary.baseline)}. "
-                f"{capitalised(called(first))} clearly beats that in cross-validation."
-            )
+            line = f"The baseline, {summary.baseline_is}, scores {score(self.goal, summary.baseline)}."
+            if summary.ranking and summary.ranking.beats_baseline:
+                line += f" {capitalised(called(first))} clearly beats that in cross-validation."
+            yield line
         trials = [trial for entry in summary.entries if entry.name == "baseline" for trial in entry.trials]
         rules = [trial for trial in trials if trial.status == "ok"]
         if len(rules) > 1:

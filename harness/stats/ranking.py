@@ -1,6 +1,6 @@
 """Estimates each row's score, and recommends one row by a rule whose own score is the headline."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from harness.stats.resampling import (
     difference,
     differs,
     estimate,
+    probably_beats,
 )
 
 
@@ -131,7 +132,10 @@ def _rank(
                 del standings["ensemble"]
 
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
-    first, rule = _recommended(scores, families, blends, sign)
+    first, rule = _recommended(scores, families, blends, sign, beats)
+    is_clear = first != "baseline"
+    if not is_clear and truth.crossed:  # A few origins can seldom prove a gain, and forgoing it costs much.
+        first, rule = _recommended(scores, families, blends, sign, probably_beats)
     if first == "baseline":
         rivals = map(resamples.score, rows.objective.rival_baselines(truth))
         rule = best_of([rule, *(each for each in rivals if np.isfinite(each.cv))], sign)[1]
@@ -146,16 +150,21 @@ def _rank(
         for s in ordered
     ]
     headline = estimate(rule, truth, rows.effective_size, ordered[0].estimate)
-    return Ranking(ordered, *headline[:3], first != "baseline", rule.out_of_bag.tolist(), headline.margins)
+    return Ranking(ordered, *headline[:3], is_clear, rule.out_of_bag.tolist(), headline.margins)
 
 
 def _recommended(
-    scores: dict[str, BootstrapScores], families: list[str], blends: bool, sign: int
+    scores: dict[str, BootstrapScores],
+    families: list[str],
+    blends: bool,
+    sign: int,
+    passes: Callable[[Array, Array, int], bool],
 ) -> tuple[str, BootstrapScores]:
     """Return the row to use, and the scores of the rule that chose it.
 
     The family with the best estimate is often the luckiest, so what competes with the ensemble is the rule
-    of picking the best family in each resample. `blends` says whether the ensemble has several members.
+    of picking the best family in each resample. `blends` says whether the ensemble has several members,
+    and `passes` whether a rule is far enough ahead of the baseline.
     """
     rules = [("ensemble", scores["ensemble"])] if blends else []
     if families:
@@ -163,6 +172,6 @@ def _recommended(
         leads = blends and beats(picking.out_of_bag, scores["ensemble"].out_of_bag, sign)
         rules.insert(0 if leads else len(rules), (families[best], picking))
     for name, rule in rules:
-        if "baseline" not in scores or beats(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
+        if "baseline" not in scores or passes(rule.out_of_bag, scores["baseline"].out_of_bag, sign):
             return name, rule
     return "baseline", scores["baseline"]

@@ -182,6 +182,12 @@ def beats(first: Array, second: Array, sign: int) -> bool:
     return differs(first, second) and bool(sign * np.mean(first - second) > 0)
 
 
+def probably_beats(first: Array, second: Array, sign: int) -> bool:
+    """Whether the first is better by its standard error, which five in six equal models would not be."""
+    gaps = sign * (first - second)
+    return bool(gaps.mean() > max(np.sqrt(gaps.var() / _EXTRA_VARIANCE), 1e-9 * np.abs(first).mean()))
+
+
 def test_range_factor(rows: int, test_rows: float) -> float:
     """Return how much wider than the estimate's interval is the range of a score on so many new rows."""
     return float(np.sqrt(1 + rows / (_EXTRA_VARIANCE * test_rows)))

@@ -316,7 +316,9 @@ def _optimism(earlier: StoredRun, inheritance: Inheritance) -> dict[str, float]:
 
 def _shared_rows(earlier: StoredRun, inputs: Inputs) -> float:
     """Return the share of the new table's rows that the earlier one had, by their features or their ids."""
-    data = inputs.data
+    data, numbers = inputs.data, earlier.rows_and_names[1].numbers
+    if data.panel and numbers is not None:  # Its rows move with the origins, so the cautious guess is all.
+        return min(1, int(numbers.max() + 1) / data.table_rows)
     try:
         sample = earlier.sample.table
     except InputError:  # Then the cautious guess is that the new table has them all.

@@ -21,12 +21,14 @@ def headline(summary: Summary) -> str:
     entry, standing = summary.advised
     figures = ranking if entry is first else standing
     expected = expectation(goal, figures.estimate, figures.low, figures.high, summary.wording.new_rows)
-    if not ranking.beats_baseline:
+    if first.name == "baseline":
         return (
             "**NOTHING BEATS THE BASELINE. Rely on none of these models.**\n"
             f"The baseline is {summary.baseline_is}. From that guess, e{expected[1:]}"
         )
     line = f"**{'Keep' if summary.is_own(entry) else 'Use'} {quoted(entry.name)}.** {expected}"
+    if not ranking.beats_baseline:
+        line += " **It is probably better than the baseline, but that could be chance.**"
     if entry is first and summary.fails_on_test_rows:
         return (
             f"{line} **That holds only for rows like the training rows: on your test rows, the model "

@@ -35,6 +35,12 @@ def warnings_of(summary: Summary) -> list[str]:
 def _of_verdict(summary: Summary) -> Iterator[str]:
     if not summary.has_model:
         yield "No model could be fitted."
+    elif summary.ranking and not summary.ranking.beats_baseline and summary.entries[0].name != "baseline":
+        yield (
+            "The history is too short, or too changeable, to show that any model beats the baseline by more "
+            "than chance. Once you have newer values, run `harness check` on them, with and without --model "
+            "baseline."
+        )
     elif summary.ranking and not summary.ranking.beats_baseline:
         advice = summary.wording.other_metric + (
             "A longer search is unlikely to help. Look for columns that say more about the target, or for "

@@ -8,9 +8,10 @@ from harness.base.arrays import Array
 from harness.tables.series.panel import Panel
 
 _ORIGINS = (4, 60)  # The least and the most that are scored.
+_USUAL_ORIGINS = 8
 _ENOUGH_FORECASTS = 400  # Each of one series from one origin.
 # Of more series, a sample is scored, since a model of each by itself takes time for every one.
-_SCORED_ROWS, _USUAL_SERIES, _LEAST_SERIES = 40_000, 300, 100
+_SCORED_ROWS, _USUAL_FORECASTS, _LEAST_SERIES = 40_000, 1_500, 100
 _TRAINING_ROWS, _ROWS_PER_VALUE, _STEPS_PER_ORIGIN = 40_000, 6, 3
 _FOLDS = {20_000: 2, 5_000: 3, 0: 5}  # By the rows from which there are so many.
 _LEAST_HISTORY = 3
@@ -39,8 +40,10 @@ def longest_horizon(panel: Panel) -> int:
 def scored_origins(panel: Panel, horizon: int, folds: int | None) -> Array:
     """Return them in time order: a horizon apart, unless the later half of the history is too short."""
     series, places = panel.values.shape
-    wanted = max(int(np.clip(_ENOUGH_FORECASTS // series, *_ORIGINS)), folds or 0)
     room = max(usual_length(panel) // 2 - horizon, min(longest_horizon(panel) + 2 - horizon, 3))
+    # Many series can all be hard at one origin, so they too get more origins while those are mostly apart.
+    wanted = max(_ENOUGH_FORECASTS // series, min(_USUAL_ORIGINS, 2 * room // horizon + 1))
+    wanted = max(int(np.clip(wanted, *_ORIGINS)), folds or 0)
     stride = int(np.clip(room // (wanted - 1), 1, horizon))
     return np.asarray(places - 1 - horizon - stride * np.arange(min(wanted, room // stride + 1))[::-1])
 
@@ -51,9 +54,8 @@ def choose_rows(panel: Panel, horizon: int, season: int, origins: Array, folds: 
     # With less history than this, a series' scale is mostly chance.
     earliest = panel.firsts + min(max(_LEAST_HISTORY, season + 1), usual_length(panel) // 4)
     ready = np.flatnonzero((earliest <= origins[-1]) & has_value[:, origins[0] + 1 :].any(axis=1))
-    most = min(
-        max(_USUAL_SERIES, len(ready) // 5), max(_LEAST_SERIES, _SCORED_ROWS // (len(origins) * horizon))
-    )
+    forecasts = min(max(_USUAL_FORECASTS, len(ready)), _SCORED_ROWS // horizon)
+    most = max(_LEAST_SERIES, forecasts // len(origins))
     series = np.sort(random.permutation(ready)[:most])
     origin, own, step = np.indices((len(origins), len(series), horizon)).reshape(3, -1)
     scored = np.stack([series[own], origins[origin], step + 1])
