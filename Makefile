@@ -1,12 +1,15 @@
 PYTHON ?= python3
 PACKAGES = --no-deps --requirement requirements.lock --editable .
 
-.PHONY: run test test-browser test-chronos lint types docs docs-output
+.PHONY: run test test-all test-browser test-chronos lint types docs docs-output
 
 run: .venv/installed
 	.venv/bin/python -m harness.run all
 
 test: .venv/installed
+	.venv/bin/python -m pytest -q -n 2 --dist worksteal --quick
+
+test-all: .venv/installed
 	.venv/bin/python -m pytest -q -n 2 --dist worksteal
 
 # Uses a Chromium or Chrome on the PATH. Without one, it installs Debian's or, failing that, Playwright's.

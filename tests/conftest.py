@@ -2,6 +2,7 @@ import gc
 import os
 import pickle
 import signal
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,24 @@ from tests.support import ROOT, Inline, make_table, save
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # Before any test imports MLflow.
 # No test downloads a text model, or finds one that was downloaded.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "tests" / "no such folder")}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests, or most of their cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--quick"):
+        return
+    cases, kept, left_out = Counter(), [], []
+    for item in items:
+        slow = item.get_closest_marker("slow")
+        one_in = slow.kwargs.get("one_in") if slow else 1
+        is_kept = one_in and cases[item.function] % one_in == 0
+        (kept if is_kept else left_out).append(item)
+        cases[item.function] += 1
+    items[:] = kept
+    config.hook.pytest_deselected(items=left_out)
 
 
 def pytest_runtest_setup(item):

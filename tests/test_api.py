@@ -25,6 +25,7 @@ from harness.prepare.objects import as_files
 from tests.support import make_table, own_model, save
 
 
+@pytest.mark.slow
 def test_compare_leaves_frames_logging_random_state_and_the_disk_alone(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))
     table = make_table()
@@ -57,6 +58,7 @@ def test_predictions_are_the_targets_own_labels(inline, labels):
 
 
 @pytest.mark.parametrize("model", ["rbf_svm", "ensemble"])
+@pytest.mark.slow(one_in=2)
 def test_a_pipeline_clones_and_refits_on_other_rows(inline, model):
     table = make_table().assign(city=[f"c{n % 60}" for n in range(150)], patient=np.arange(150) // 3)
     run = harness.compare(table, "y", models="rbf_svm,ridge", trials=2, folds=2, group="patient")
@@ -76,6 +78,7 @@ def test_a_pipelines_first_steps_give_the_named_matrix(inline):
     assert matrix["continuous__a"].std(ddof=0) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_pickled_pipeline_carries_the_users_code(inline):
     own_model("own", "pass")
     table = make_table()
@@ -154,6 +157,7 @@ def test_a_run_keeps_its_own_models_when_its_folder_is_used_again(inline):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_a_notebooks_pandas_output_reaches_the_users_model_and_no_other(inline):
     words = np.random.default_rng(0).choice([f"w{k}x" for k in range(60)], (150, 12))
     rows = make_table().assign(note=list(map(" ".join, words)))

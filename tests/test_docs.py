@@ -20,6 +20,7 @@ def wording(text):
 @pytest.mark.in_full
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+@pytest.mark.slow(one_in=5)
 def test_a_pages_examples_run_and_give_what_it_shows(inline, monkeypatch, page):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     for block, real in run_examples(page):

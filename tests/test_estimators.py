@@ -31,6 +31,7 @@ EXCEPTIONS = {
 @parametrize_with_checks(
     [harness.Classifier(**QUICK), harness.Regressor(**QUICK)], expected_failed_checks=lambda _: EXCEPTIONS
 )
+@pytest.mark.slow(one_in=10)
 def test_scikit_learns_checks(inline, monkeypatch, estimator, check):
     monkeypatch.setattr(finalizing, "diagnose", lambda *_: None)  # It is for the report only.
     check(estimator)

@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import harness
 from harness import executors
+from harness.stats import ranking
 from tests.demand import SERIES, make_demand, split
 from tests.support import Inline, board, save, summary
 
@@ -62,6 +63,14 @@ def test_scores_and_figures_are_those_of_the_predictions(run, folder):
 
     tested = NEXT.assign(actual=NEXT.sold, prediction=run.predict(NEXT), origin=TRAIN.day.max())
     assert run.summary["test"] == pytest.approx(scaled_errors(tested, TRAIN).mean())
+
+
+def test_a_lead_that_could_be_chance_is_recommended_and_not_claimed(inline, monkeypatch):
+    monkeypatch.setattr(ranking, "beats", lambda *_: False)
+    stated = harness.compare(TRAIN, "sold", out="run", **QUICK).summary
+    page = Path("run/leaderboard.md").read_text()
+    assert stated["model"] == "ridge" and not stated["beats_baseline"]
+    assert "that could be chance" in page and "clearly beats" not in page and "NOTHING BEATS" not in page
 
 
 def test_the_baseline_repeats_the_last_season(run):
@@ -201,6 +210,7 @@ def test_with_quantiles_weights_and_several_targets(inline, exported):
     assert 0.8 < under < 0.97 and f"{under:.1%}" in Path("run/targets/sold/leaderboard.md").read_text()
 
 
+@pytest.mark.slow
 def test_with_a_users_model_constraints_a_lookup_table_and_another_metric(inline):
     keywords = QUICK | {"models": "additive", "monotone": "promo:+", "protected": "region", "metric": "rmsle"}
     sizes = {"shops": pd.DataFrame({"shop": ["shop 0", "shop 1"], "floor": [80.5, 300.5]})}

@@ -50,6 +50,7 @@ def test_the_wheel_adds_only_harness_and_runs_in_an_empty_folder(site):
     assert str(site) in Path("reports/titanic/run.json").read_text()
 
 
+@pytest.mark.slow
 def test_the_python_example_runs_once_in_a_script_with_no_main_guard():
     shutil.copytree(TITANIC, "data/titanic")
     script = save("script.py", "open('starts', 'a').write('x')\n" + EXAMPLE)
@@ -57,6 +58,7 @@ def test_the_python_example_runs_once_in_a_script_with_no_main_guard():
     assert Path("starts").read_text() == "x"
 
 
+@pytest.mark.slow
 def test_the_python_example_runs_in_a_jupyter_kernel_and_shows_its_leaderboard():
     shutil.copytree(TITANIC, "data/titanic")
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in (EXAMPLE, "run")])

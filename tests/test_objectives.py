@@ -72,6 +72,7 @@ QUESTIONS = {
         ("mape", "slices"),
     ],
 )
+@pytest.mark.slow(one_in=5)
 def test_each_question_is_scored_as_scikit_learn_would_and_works_with_the_rest(
     cli, exported, question, split
 ):
@@ -104,6 +105,7 @@ def test_each_question_is_scored_as_scikit_learn_would_and_works_with_the_rest(
 
 @pytest.mark.parametrize("family", ["lightgbm", "xgboost", "catboost", "hist_gradient_boosting", "mlp"])
 @pytest.mark.parametrize("question", ["exposure", "tweedie", "gamma", "mae", "quantiles"])
+@pytest.mark.slow(one_in=5)
 def test_a_family_with_the_loss_is_fitted_to_it(family, question):
     kind, flags, _ = QUESTIONS[question]
     workspace = workspace_for(table(kind, 800), models=family, folds=2, **flags)

@@ -198,6 +198,7 @@ def test_a_pair_that_is_left_out_is_refused(question, other):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", list(covering_cases()), ids=name_of)
+@pytest.mark.slow(one_in=5)
 def test_features_in_pairs(case, cli, exported):
     train = with_targets(table(360, case["question"], 0), case)
     test = with_targets(table(40, case["question"], 1), case).assign(shop=99, day=40)

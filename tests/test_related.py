@@ -39,6 +39,7 @@ def run(inline):
     return harness.compare(TRAIN, "y", related=TABLES, metric="roc_auc", **QUICK)
 
 
+@pytest.mark.slow
 def test_from_the_command_line(cli):
     for name, table in (TABLES | {"train": TRAIN, "new": NEW, "orders_today": SHOP.orders}).items():
         save(f"{name}.csv", table)
@@ -85,6 +86,7 @@ def test_from_the_command_line(cli):
     cli("search --out run")
 
 
+@pytest.mark.slow
 def test_init_writes_the_links_and_its_file_gives_the_same_run(cli):
     save("train.csv", TRAIN), save("data/orders.csv", SHOP.orders), save("data/products.csv", SHOP.products)
     flags = "--train train.csv --target y --related data/orders.csv --related data/products.csv"
@@ -232,6 +234,7 @@ def test_a_features_file_and_a_strict_schema_work_with_generated_columns(inline)
     assert len(run.predict(NEW, related=TODAY)) == len(NEW)
 
 
+@pytest.mark.slow
 def test_a_run_without_related_tables_does_not_import_duckdb():
     save("train.csv", make_table())
     code = """\

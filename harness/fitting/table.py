@@ -43,17 +43,15 @@ class TrainingTable:
     encoder: Encoder | None = None
     # A forecast's history, and that with the test rows' known columns.
     panels: tuple[Panel | None, Panel | None] = (None, None)
-    rule: dict[str, Any] | None = (
-        None  # If a regression's rows are regular series, how its baseline reads them.
-    )
+    # If a regression's rows are regular series, how its baseline reads them.
+    rule: dict[str, Any] | None = None
 
     def tables_for(self, proposal: Proposal) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """Return the training and the test rows. Only a model that reads it gets their history with them."""
         if not proposal.is_local:
             return self.features, self.test
-        return _with(self.features, self.panels[0]), None if self.test is None else _with(
-            self.test, self.panels[1]
-        )
+        test = None if self.test is None else _with(self.test, self.panels[1])
+        return _with(self.features, self.panels[0]), test
 
     @property
     def texts(self) -> pd.Series:

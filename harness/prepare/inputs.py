@@ -173,11 +173,9 @@ def _with_sample_as_test(settings: Settings) -> Settings:
     if settings.test or not (settings.sample_submission and settings.time_column):
         return settings
     header = next(read_batches(settings.sample_submission, settings.dialect, Expected()))
-    return (
-        settings.model_copy(update={"test": settings.sample_submission})
-        if header.find(settings.time_column)
-        else settings
-    )
+    if not header.find(settings.time_column):
+        return settings
+    return settings.model_copy(update={"test": settings.sample_submission})
 
 
 @contextmanager

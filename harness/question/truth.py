@@ -52,8 +52,7 @@ class Truth:
     blocks: int = 1
     is_in_time_order: bool = False  # Each fold is then a period.
     has_history: bool = False  # The rows of a later period then have more earlier events to go by.
-
-    crossed: "Crossed | None" = None
+    crossed: Crossed | None = None
 
     @classmethod
     def plain(cls, goal: Goal, y: Array, weights: Array | None = None) -> "Truth":

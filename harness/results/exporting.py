@@ -56,10 +56,8 @@ def export(runs: list[StoredRun], model: str | None, to: Path, level: float | No
         environment.carry_code(built)
         packages, outside = environment.requirements(built)
         optional = [name for each in predictors for name in each.parser.history_columns]
-        _write(
-            built,
-            mlflow_files.model_files(parser, example, optional, examples[0].written_names, answer, packages),
-        )
+        written = examples[0].written_names
+        _write(built, mlflow_files.model_files(parser, example, optional, written, answer, packages))
         cards = (
             model_card(
                 collect(each),

@@ -166,9 +166,8 @@ class StoredRun:
         named = [name for name in self.manifest.sliced if name in features]
         names = dict.fromkeys([*named, *(importance.losses if importance else ()), *features])
         most = _SLICED_UNDER_SCORER if self.manifest.goal.scorer else _SLICED
-        return [name for name in names if name in features and self.manifest.roles[name].name != "text"][
-            :most
-        ]
+        roles = self.manifest.roles
+        return [name for name in names if name in features and roles[name].name != "text"][:most]
 
     @property
     def standings(self) -> list[Standing]:

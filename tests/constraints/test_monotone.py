@@ -38,6 +38,7 @@ def changes(predict, table, column, steps=STEPS):
 
 
 @pytest.mark.parametrize(("name", "recipe"), CASES)
+@pytest.mark.slow(one_in=5)
 def test_no_recipe_of_any_family_steps_against_a_constraint(name, recipe):
     if name == "catboost":
         pytest.importorskip("catboost")
@@ -61,6 +62,7 @@ def test_no_recipe_of_any_family_steps_against_a_constraint(name, recipe):
     ],
     ids=str,
 )
+@pytest.mark.slow(one_in=5)
 def test_the_ensemble_and_its_calibration_keep_it_and_rivals_only_show_the_cost(inline, task, asked):
     table, sign = wavy(task), -1 if "positive" in asked else 1
     run = harness.compare(

@@ -126,6 +126,7 @@ def table_of(task, rows, seed):
     ],
     ids=str,
 )
+@pytest.mark.slow(one_in=5)
 def test_a_prediction_worked_out_from_the_table_is_the_models_own(inline, task, model, asked):
     run = harness.compare(table_of(task, 400, 0), models=model, **QUICK, **asked)
     rows = table_of(task, 14, 1).drop(columns="y")
@@ -154,6 +155,7 @@ def test_a_prediction_worked_out_from_the_table_is_the_models_own(inline, task, 
     ],
     ids=lambda levels: levels[0],
 )
+@pytest.mark.slow(one_in=5)
 def test_levels_are_listed_in_their_natural_order(inline, levels):
     table = make_table(200, "regression").assign(level=np.resize(levels, 200))
     harness.compare(table, models="ridge", columns={"level": "categorical"}, **QUICK)

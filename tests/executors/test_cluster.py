@@ -51,6 +51,7 @@ def dask(tmp_path_factory):
             each.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_and_gains_one_gives_the_local_results(
     dask, command, mine, monkeypatch
 ):

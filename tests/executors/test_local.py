@@ -14,6 +14,7 @@ from tests.support import COMMAND, Inline, board, make_table, own_model, process
 RANGE = "C = { low = 0.01, high = 10.0, log = true }"
 
 
+@pytest.mark.slow
 def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(command, mine, monkeypatch):
     monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1))
     models = {
@@ -40,6 +41,7 @@ def test_unruly_models_cost_only_their_own_trials_and_the_log_shows_where(comman
     assert all(f'{name}_code.py", line 12' in log for name in ("raises", "hangs", "dies_last"))
 
 
+@pytest.mark.slow
 def test_a_models_child_process_counts_towards_its_memory(command, mine, monkeypatch):
     monkeypatch.setattr(executors, "start", lambda *_: LocalExecutor(1, memory=6.25e8))
     own_model("greedy", "os.fork() or (np.ones(60_000_000), time.sleep(60)); time.sleep(60)")
@@ -54,6 +56,7 @@ def test_when_every_family_fails_each_cause_is_shown(cli, mine):
     assert "first cause" in error and "second cause" in error and not Path("run/submission.csv").exists()
 
 
+@pytest.mark.slow
 def test_workers_have_one_thread_never_outnumber_the_cores_and_agree_with_one_job(command, mine, monkeypatch):
     own_model("m", "import threadpoolctl as t; assert {p['num_threads'] for p in t.threadpool_info()} == {1}")
     flags = f"all {mine} --spaces spaces --models m,rbf_svm,sgd_svm,dual_perceptron --trials 9"
@@ -67,6 +70,7 @@ def test_workers_have_one_thread_never_outnumber_the_cores_and_agree_with_one_jo
 
 
 @pytest.mark.parametrize(("stop", "status"), [(2, 130), (9, -9)])
+@pytest.mark.slow(one_in=2)
 def test_a_busy_folder_is_refused_and_no_worker_outlives_its_coordinator(cli, mine, stop, status):
     # The regular expression keeps the interpreter's lock, so the worker cannot notice anything by itself.
     own_model("stuck", "import re; open('started', 'w').close(); re.match('(a+)+b', 'a' * 99)")
@@ -86,6 +90,7 @@ def test_a_busy_folder_is_refused_and_no_worker_outlives_its_coordinator(cli, mi
     assert board().cv["ridge"] > 0.7 and board().train.isna().all()
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_gives_the_same_files_and_no_crash():
     save("t.csv", make_table().rename(columns={"a": "温度"}).replace({"yes": "sí"}))
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

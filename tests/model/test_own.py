@@ -83,6 +83,7 @@ def test_out_of_fold_probabilities_are_those_of_fitting_by_hand(inline, task):
     assert oof.filter(like="y_").to_numpy() == pytest.approx(by_hand(mine, table, oof, "predict_proba", "w"))
 
 
+@pytest.mark.slow
 def test_decision_scores_keep_their_labels_and_numbers_their_values(inline):
     table, mine = make_table(), pipeline(LinearSVC())
     oof = harness.compare(table, "y", estimators={"mine": mine}, models=[], folds=2).oof("mine")
@@ -178,6 +179,7 @@ def test_the_callers_class_is_left_alone_and_an_edit_is_noticed(inline, capfd):
     assert scores == [(True, False), (True, False), (False, True)] and Scale.transform is method
 
 
+@pytest.mark.slow
 def test_a_scripts_objects_resume_in_another_process_and_predict_without_the_script():
     save("train.csv", table := make_table())
     save("code/helpers.py", "def numbers(X):\n    return X.select_dtypes('number')")

@@ -75,6 +75,7 @@ def test_the_model_knows_words_that_training_lacks_and_travels_with_the_run(expo
     assert "store/embeddings.npz" not in run.__reduce__()[1][0]
 
 
+@pytest.mark.slow
 def test_each_text_is_embedded_once_a_run(cli, embedded):
     table, test = noted_table(), noted_table(50, 1)
     save("train.csv", table.assign(z=-table.y))
@@ -95,6 +96,7 @@ def test_an_ensemble_holds_the_model_once_and_embeds_a_new_row_once(embedded):
     assert {embedded[text] for text in new.note} == {1}
 
 
+@pytest.mark.slow
 def test_only_a_table_with_text_asks_the_hub_and_a_line_says_so(cli, hub):
     save("train.csv", make_table())
     cli(f"all {FLAGS}")
@@ -120,6 +122,7 @@ def test_only_a_table_with_text_asks_the_hub_and_a_line_says_so(cli, hub):
         ("--seed 1", "the package tokenizers is not installed"),
     ],
 )
+@pytest.mark.slow(one_in=4)
 def test_without_the_model_the_run_goes_on_and_says_why(cli, monkeypatch, flags, reason):
     save("train.csv", noted_table())
     monkeypatch.setattr(embedding, "_TEXT_SECONDS", 0.1)
@@ -142,6 +145,7 @@ def test_a_named_model_that_cannot_be_used_is_an_error():
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_a_short_budget_reads_the_start_of_each_text(monkeypatch, embedded, hub):
     table = noted_table().assign(note=lambda rows: (rows.note + " ") * 80)
     monkeypatch.setattr(embedding, "_TOKEN_SECONDS", 30 * embedding._TIME_SHARE / 200 / 200)

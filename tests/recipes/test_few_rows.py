@@ -58,6 +58,7 @@ def features(rows, seed):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", [*BUNDLED, "dense", "frame"])
+@pytest.mark.slow(one_in=5)
 def test_a_recipe_gives_a_few_rows_what_it_gives_them_among_many(name):
     for output in ("dense", "frame"):
         save(f"recipes/{output}.toml", UNUSUAL.format(output))
@@ -80,6 +81,7 @@ def test_a_recipe_gives_a_few_rows_what_it_gives_them_among_many(name):
 
 @pytest.mark.filterwarnings("ignore:.*(unseen|differ)", "error:.*feature names")
 @pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.slow(one_in=2)
 def test_trees_and_their_ensemble_predict_one_row_as_they_do_many(inline, classes):
     train, new = features(300, 0), features(24, 1)
     y = train.a + (train.colour == "red") * 3 + (train.town == "1") * 2

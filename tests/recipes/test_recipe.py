@@ -37,6 +37,7 @@ WITHOUT_TEXT = {"raw", "printable", "printable_linear"}
 
 
 @pytest.mark.parametrize("recipe", [*sorted({*BUNDLED} - WITHOUT_TEXT), "dense", "sparse", "frame"])
+@pytest.mark.slow(one_in=5)
 def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(recipe):
     if recipe not in BUNDLED:
         save(f"s/recipes/{recipe}.toml", EXAMPLE.format(recipe))
@@ -51,6 +52,7 @@ def test_every_recipe_serves_every_role_with_gaps_and_unseen_levels(recipe):
 
 @pytest.mark.parametrize("recipe", BUNDLED)
 @pytest.mark.parametrize("column", ["colour", "review"])
+@pytest.mark.slow(one_in=5)
 def test_every_recipe_serves_a_table_of_one_column_that_is_no_number(recipe, column):
     save("s/m.toml", f'preprocess = ["{recipe}"]\nestimator.classification = "sklearn.dummy.DummyClassifier"')
     workspace = workspace_for(every_role(0)[[column, "y"]], spaces="s", models="m", folds=2)

@@ -62,6 +62,7 @@ def test_the_folder_predicts_without_harness_the_run_or_the_users_files(cli, min
     assert "tabulate" in packages() and "ensemble predicts y" in Path("model/MODEL_CARD.md").read_text()
 
 
+@pytest.mark.slow
 def test_requirements_are_those_of_the_one_model_and_only_an_export_is_replaced(cli):
     save("t.csv", make_table(task="regression").drop(columns="id"))
     cli("all --train t.csv --target y --models ridge,lightgbm --trials 1 --folds 2 --out run")

@@ -36,6 +36,7 @@ def with_roles(rows):
         (0.1, {"weight": "w", "time_column": "day"}),
     ],
 )
+@pytest.mark.slow(one_in=4)
 def test_a_sound_model_holds_and_a_reversed_one_does_not(scale, settings):
     columns = ["a", "years", "y", *settings.values()]
     run = run_on(with_roles(policies(3_000, 0))[columns], **settings)

@@ -97,6 +97,7 @@ def test_a_header_with_a_space_after_each_comma_is_taken_as_pandas_reads_it(expo
     assert exported().predict(pd.read_csv("t.csv")).y.tolist() == right.tolist()
 
 
+@pytest.mark.slow
 def test_two_exports_in_one_process_keep_their_own_modules_and_files(exported, monkeypatch):
     rows, rights, models = make_table(task="regression"), [], []
     monkeypatch.syspath_prepend("lib")
@@ -128,6 +129,7 @@ def test_two_exports_in_one_process_keep_their_own_modules_and_files(exported, m
     "opening", ["'data/rates.csv'", "Path(__file__).resolve().parents[1] / 'data/rates.csv'"]
 )
 @pytest.mark.parametrize("when", ["RATES = rates()\nrates = lambda: RATES", ""])
+@pytest.mark.slow(one_in=4)
 def test_a_data_file_of_the_features_file_travels_with_the_model(
     exported, no_probe, monkeypatch, opening, when
 ):

@@ -45,6 +45,7 @@ def workspace(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
+@pytest.mark.slow(one_in=5)
 def test_every_space_fits_every_task_that_it_declares_and_its_final_fit_is_sound(workspace, name, task):
     best = trials_of(workspace(task), name, 2 if is_cheap(name) else 1)[0]
     assert best.cv > trials_of(workspace(task), "baseline")[0].cv + 0.1
@@ -52,6 +53,7 @@ def test_every_space_fits_every_task_that_it_declares_and_its_final_fit_is_sound
 
 
 @pytest.mark.parametrize("name", [name for name, task in CASES if task == "binary"])
+@pytest.mark.slow(one_in=5)
 def test_no_retrained_winner_collapses_on_the_titanic(workspace, name):
     best = trials_of(workspace("titanic"), name, 10 if is_cheap(name) else 1)[0]
     assert best.cv > 0.74 and train_score(workspace("titanic"), best) > best.cv - 0.03

@@ -35,6 +35,7 @@ def make(name, **parameters):
         ("robust_scaling.TameTails", {}),
     ],
 )
+@pytest.mark.slow(one_in=5)
 def test_an_estimator_passes_scikit_learns_checks(name, parameters):
     results = check_estimator(make(name, **parameters), expected_failed_checks=NOT_REPEATS, on_fail=None)
     assert [(each["check_name"], each["exception"]) for each in results if each["status"] == "failed"] == []

@@ -47,6 +47,7 @@ def test_a_small_space_is_exhausted_and_a_later_folder_wins(cli, mine):
         ("preprocess =", 'target = "poisson"\npreprocess =', "under [loss]"),
     ],
 )
+@pytest.mark.slow(one_in=5)
 def test_a_broken_file_is_reported_by_path_and_the_rest_still_run(cli, mine, old, new, words):
     save("spaces/lda.toml", LDA.replace(old, new))
     error = cli(f"all {mine} --spaces spaces --models lda", 2).err

@@ -8,7 +8,7 @@ from harness.kinds.forecasts.intervals import StepIntervals
 from harness.question.forecast_rows import Parts
 from harness.question.rows import RowMetadata, Rows
 from harness.question.truth import Goal
-from harness.stats.resampling import Resamples, beats, estimate
+from harness.stats.resampling import Resamples, beats, estimate, probably_beats
 from harness.tables.series.clock import Clock
 
 HORIZON = 6
@@ -32,16 +32,17 @@ def random_walks(series, origins, shared, random):
 def test_an_equally_good_forecast_rarely_beats_another_and_the_interval_holds_the_next_origin(
     series, origins, shared
 ):
-    random, claims, held = np.random.default_rng(0), [], []
+    random, claims, leads, held = np.random.default_rng(0), [], [], []
     for _ in range(80):
         rows = random_walks(series, origins, shared, random)
         resamples, drift = Resamples(rows.truth), 0.3 * Parts(*rows.y.T).step
         up, down = resamples.score(drift), resamples.score(-drift)
         claims.append(beats(up.out_of_bag, down.out_of_bag, -1))
+        leads.append(probably_beats(up.out_of_bag, down.out_of_bag, -1))
         expected = estimate(up, rows.truth, rows.effective_size)
         following = random_walks(series, 1, shared, random).truth.score(drift[: series * HORIZON])
         held.append(expected.low <= following <= expected.high)
-    assert np.mean(claims) <= 0.08 and np.mean(held) >= 0.9
+    assert np.mean(claims) <= 0.08 and np.mean(claims) < np.mean(leads) <= 0.25 and np.mean(held) >= 0.9
 
 
 def test_intervals_hold_at_the_first_step_and_at_the_last():

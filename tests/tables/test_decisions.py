@@ -207,6 +207,7 @@ def test_a_rare_class_gets_a_threshold_that_flags_as_many_rows_as_are_positive(i
 
 
 @pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.slow(one_in=5)
 def test_a_follow_up_time_beside_a_status_stops_the_run(seed):
     table = made("censored", seed)
     with pytest.raises(InputError, match="censored") as error:
@@ -252,6 +253,7 @@ def test_the_other_score_is_that_of_shuffled_folds(cli):
 @pytest.mark.parametrize(
     "name", ["copies", "repeated_ids", "drift", "rare_class", "codes", "subtotals", "restated"]
 )
+@pytest.mark.slow(one_in=5)
 def test_the_dataset_file_a_resume_and_a_refit_keep_a_decision(cli, name):
     table = made(name, 103)
     save("t.csv", table.train)

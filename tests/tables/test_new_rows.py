@@ -123,6 +123,7 @@ WAYS = ["frame", "arrow", "parquet", "xlsx", "csv", "csv;", "tsv", "csv.gz", "cs
 
 @pytest.mark.filterwarnings("ignore:the DataFrame")
 @pytest.mark.parametrize("seed", range(len(WAYS)))
+@pytest.mark.slow(one_in=5)
 def test_a_row_gets_one_prediction_alone_or_in_a_batch_from_any_file_or_frame(inline, seed):
     random, size = np.random.default_rng(seed), 50
     table = pd.DataFrame(

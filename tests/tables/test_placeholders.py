@@ -126,6 +126,7 @@ def test_a_date_is_completed_from_its_column(trained, new, right, words):
         ("day", "1900-01-01"),
     ],
 )
+@pytest.mark.slow(one_in=5)
 def test_a_code_for_no_value_is_a_gap_in_training_and_in_new_rows(column, code):
     days = pd.date_range("2020-01-01", periods=150).strftime("%Y-%m-%d")
     table = make_table(task="regression").assign(

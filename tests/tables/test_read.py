@@ -49,6 +49,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(form, blocks):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow(one_in=5)
 def test_random_tables_in_random_dialects_read_back_equal(seed, blocks):
     random = np.random.default_rng(seed)
     rows, separator = int(random.integers(25, 60)), str(random.choice(list(",;\t|")))

@@ -21,6 +21,7 @@ def parts():
     return "--train t.csv --train u.csv"
 
 
+@pytest.mark.slow
 def test_several_training_files_give_the_run_of_one(cli, parts):
     save("whole.csv", TABLE)
     cli(f"all --train whole.csv {QUICK} --out whole")

@@ -56,6 +56,7 @@ def levels_predicted(folder):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow(one_in=3)
 def test_a_killed_run_refuses_or_is_consistent_and_the_same_command_finishes_it(cli, monkeypatch, name):
     monkeypatch.setattr(finalizing, "diagnose", lambda *_: None)  # It is for the report only.
     folder = Path("later" if name == "refit" else "run")

@@ -13,6 +13,7 @@ QUICK = {"target": "y", "models": "ridge", "trials": 1, "folds": 3, "out": "run"
 @pytest.mark.parametrize(
     ("columns", "rows", "answer"), [(60, 240, "would probably help"), (1, 2_400, "help little")]
 )
+@pytest.mark.slow(one_in=2)
 def test_the_curve_says_whether_more_rows_would_help_and_stays_in_the_pages(cli, columns, rows, answer):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")

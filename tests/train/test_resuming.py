@@ -24,6 +24,7 @@ RANGE = "C = { low = 0.001, high = 10.0, log = true }"
 LOGGED = "open('fits.log', 'a').write(f'{self.C},{len(y)} ')"
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_repeats_no_finished_trial(cli, mine):
     own_model("own", f"{LOGGED}; time.sleep(0.03 * (os.getpid() != {os.getpid()}))", RANGE)
     flags = f"all {mine} --spaces spaces --models own,knn --trials 12".split()
@@ -45,6 +46,7 @@ def test_a_run_killed_at_seeded_points_ends_as_an_unbroken_one_and_repeats_no_fi
     assert results("run") == results("unbroken")
 
 
+@pytest.mark.slow
 def test_extending_ends_as_one_longer_run_and_keeps_families_no_longer_named(cli, mine):
     cli(f"all {mine} --models ridge,knn --trials 4")
     cli(f"all {mine} --models ridge --trials 9")
@@ -99,6 +101,7 @@ def test_a_changed_question_is_refused_until_fresh_which_removes_only_our_files(
 @pytest.mark.parametrize(
     "change", ["own.toml", "own_code.py", "scaled.toml", "features file", "scikit-learn"]
 )
+@pytest.mark.slow(one_in=5)
 def test_a_family_is_searched_again_when_what_it_depends_on_changes(cli, mine, monkeypatch, change):
     own_model("own", "pass", "C = { choices = [1, 2] }")
     save(
@@ -200,6 +203,7 @@ def test_the_folder_alone_can_make_its_models_again(cli, mine):
     assert results("moved") == before
 
 
+@pytest.mark.slow
 def test_all_on_the_bundled_data_means_its_defaults_while_search_goes_on_as_stored(cli):
     cli("all --models ridge --trials 1 --seed 3 --folds 2 --out run")
     cli("search --out run")

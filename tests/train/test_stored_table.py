@@ -34,6 +34,7 @@ def change_the_reader(monkeypatch):
         "--target y --target b --models ridge",
     ],
 )
+@pytest.mark.slow(one_in=2)
 def test_after_an_upgrade_the_same_models_are_made_from_the_stored_table(cli, monkeypatch, more):
     save("t.csv", make_table(200, "regression"))
     rows = pd.read_csv(save("u.csv", make_table(20, "regression", 1))).query("colour != 'green'")

@@ -32,9 +32,8 @@ def reading(
     warnings: list[str],
 ) -> str:
     goal, roles = data.target.goal, dict(data.roles)
-    features = count(
-        sum(role != "given" for role in data.parser.roles.values()) - len(data.candidates), "feature"
-    )
+    inputs = sum(role != "given" for role in data.parser.roles.values())
+    features = count(inputs - len(data.candidates), "feature")
     lines = [f"Training table: {count(data.table_rows, 'row')}, {features}"]
     if data.candidates:
         lines.append(f"Summaries of events, to choose from in each fold: {len(data.candidates):,}")

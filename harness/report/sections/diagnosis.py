@@ -57,10 +57,8 @@ def importance(summary: Summary, most: int = 15) -> Iterator[Block]:
     if len(found.losses) > most:
         rest = f"{link('importance.csv', 'importance.csv')} has the rest"
         notes.append(f"These are the {most} most important of {len(found.losses):,} columns. {rest}.")
-    given, own = (
-        {*summary.manifest.identity["columns"], *summary.manifest.generated},
-        summary.manifest.own_features,
-    )
+    given = {*summary.manifest.identity["columns"], *summary.manifest.generated}
+    own = summary.manifest.own_features
     if any(name not in own for name in islice(found.losses, most)):
         notes.append("A name with a colon is that of a column which harness makes from the history.")
     if made := [name for name in islice(found.losses, most) if name in own and name not in given]:

@@ -33,9 +33,8 @@ def model_files(
 ) -> dict[str, str]:
     """`written` has the training table's own headers, and `answer` the prediction for the example."""
     python = platform.python_version()
-    inputs = _inputs(
-        list(dict.fromkeys([*example, *optional])), example.keys() & parser.roles.keys(), written
-    )
+    names = list(dict.fromkeys([*example, *optional]))
+    inputs = _inputs(names, example.keys() & parser.roles.keys(), written)
     outputs = [
         {
             "type": "any" if name == parser.id else _TYPES.get(values.dtype.kind, "string"),

@@ -66,6 +66,7 @@ def test_an_unclear_or_unsafe_link_is_refused_with_its_remedy(fault):
 
 
 @pytest.mark.parametrize("fault", ["two times in the events", "two keys", "no key", "each table's own id"])
+@pytest.mark.slow(one_in=4)
 def test_the_lines_that_an_error_shows_settle_the_link(fault):
     rows, orders, _ = REFUSED[fault]
     with pytest.raises(InputError) as error:
@@ -186,6 +187,7 @@ def database(name, **tables):
 
 
 @pytest.mark.parametrize("name", ["shop.sqlite", "it's a shop.duckdb"])
+@pytest.mark.slow(one_in=2)
 def test_a_table_of_a_database_is_read_as_a_file_is_and_the_run_copies_only_that(name, cli):
     file = database(name, customers=ROWS, orders=ORDERS, secrets=pd.DataFrame({"pin": ["hush-hush"]}))
     before, expected = file.read_bytes(), summaries(read_with(ROWS, {"orders": ORDERS}))

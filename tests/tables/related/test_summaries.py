@@ -53,6 +53,7 @@ def generated(history, rows, **tables):
 
 
 @pytest.mark.parametrize(("by_day", "gap", "hour"), [(False, None, 0), (True, None, 15), (True, "3d", 0)])
+@pytest.mark.slow(one_in=3)
 def test_every_summary_equals_its_definition(by_day, gap, hour):
     shop = make_shop(30, 3, every=10, by_day=by_day)
     orders = pd.concat([shop.orders, shop.orders[::2].assign(amount=7.25, channel="web")])
@@ -121,6 +122,7 @@ def messy(table, key="customer_id"):
     return table.assign(**{key: [spellings[place % 4](n) for place, n in enumerate(table[key])]})
 
 
+@pytest.mark.slow
 def test_the_way_that_a_table_is_saved_changes_no_column(monkeypatch):
     shop = make_shop(30, 3, by_day=True)
     clean = summaries(read_with(shop.rows, {"orders": shop.orders, "products": shop.products}))

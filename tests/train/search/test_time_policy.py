@@ -89,6 +89,7 @@ def simulate(rows, budget, families, slots=2, recorded=RECORDED):
 
 
 @pytest.mark.parametrize(("budget", "slots"), [(25, 2), (60, 1), (60, 2), (200, 2), (60, 8)])
+@pytest.mark.slow(one_in=5)
 def test_the_budget_is_used_but_not_passed_and_goes_to_the_families_that_help(rows, budget, slots):
     families = progress(rows)
     _, picks, ended = simulate(rows, budget, families, slots)
@@ -100,6 +101,7 @@ def test_the_budget_is_used_but_not_passed_and_goes_to_the_families_that_help(ro
 
 
 @pytest.mark.parametrize("factor", [0.2, 1, 5])
+@pytest.mark.slow(one_in=3)
 def test_with_wrong_costs_a_booster_has_a_result_little_is_lost_and_more_time_never_hurts(rows, factor):
     recorded, errors = {name: (factor * seconds, *rest) for name, (seconds, *rest) in RECORDED.items()}, []
     for budget in (15, 30, 60, 300):
