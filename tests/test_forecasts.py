@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.metrics import mean_pinball_loss, root_mean_squared_log_error
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import harness
 from harness import executors
+from harness.report.summary import Summary
 from harness.stats import ranking
 from tests.demand import SERIES, make_demand, split
 from tests.support import Inline, board, save, summary
@@ -22,6 +25,8 @@ QUICK = SERIES | {"horizon": 7, "known": "promo", "models": "ridge", "trials": 1
 TRAIN, LATER = split(make_demand(days=111), 21)
 NEXT = split(LATER, 14)[0]
 FUTURE = NEXT[[*KEYS, "promo"]]
+NUMBERS = make_column_transformer(("passthrough", make_column_selector(dtype_include="number")))
+MINE = {"mine": make_pipeline(NUMBERS, DecisionTreeRegressor(max_depth=2, random_state=0))}
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +76,9 @@ def test_a_lead_that_could_be_chance_is_recommended_and_not_claimed(inline, monk
     page = Path("run/leaderboard.md").read_text()
     assert stated["model"] == "ridge" and not stated["beats_baseline"]
     assert "that could be chance" in page and "clearly beats" not in page and "NOTHING BEATS" not in page
+
+    monkeypatch.setattr(Summary, "beats", lambda *_: False)
+    assert harness.compare(TRAIN, "sold", estimators=MINE, **QUICK).summary["keep"] == "mine"
 
 
 def test_the_baseline_repeats_the_last_season(run):
@@ -214,8 +222,7 @@ def test_with_quantiles_weights_and_several_targets(inline, exported):
 def test_with_a_users_model_constraints_a_lookup_table_and_another_metric(inline):
     keywords = QUICK | {"models": "additive", "monotone": "promo:+", "protected": "region", "metric": "rmsle"}
     sizes = {"shops": pd.DataFrame({"shop": ["shop 0", "shop 1"], "floor": [80.5, 300.5]})}
-    mine = {"mine": DecisionTreeRegressor(max_depth=2)}
-    run = harness.compare(TRAIN, "sold", test=NEXT, related=sizes, estimators=mine, **keywords)
+    run = harness.compare(TRAIN, "sold", test=NEXT, related=sizes, estimators=MINE, **keywords)
     assert run.leaderboard.set_index("model").status["mine"] == "unconstrained" and len(run.groups) == 2
     assert run.summary["test"] == pytest.approx(root_mean_squared_log_error(NEXT.sold, run.forecast().sold))
     assert (run.forecast(FUTURE.assign(promo=1)).sold > run.forecast(FUTURE.assign(promo=0)).sold).all()

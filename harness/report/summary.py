@@ -121,7 +121,7 @@ class Summary:
     @property
     def advised(self) -> tuple[Entry, Standing]:
         """The model of the verdict: the first row or, if that does not beat it, the user's own."""
-        is_useful = self.ranking and self.ranking.beats_baseline
+        is_useful = self.entries[0].name != "baseline"
         return next((row for row in self.own if is_useful and not self.beats(row[1])), self.ranked[0])
 
     @property

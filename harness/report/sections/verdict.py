@@ -27,7 +27,7 @@ def headline(summary: Summary) -> str:
             f"The baseline is {summary.baseline_is}. From that guess, e{expected[1:]}"
         )
     line = f"**{'Keep' if summary.is_own(entry) else 'Use'} {quoted(entry.name)}.** {expected}"
-    if not ranking.beats_baseline:
+    if entry is first and not ranking.beats_baseline:
         line += " **It is probably better than the baseline, but that could be chance.**"
     if entry is first and summary.fails_on_test_rows:
         return (
