@@ -48,6 +48,7 @@ def test_compare_leaves_frames_logging_random_state_and_the_disk_alone(monkeypat
 
 
 @pytest.mark.parametrize("labels", [(2, 10), (False, True), ("0", "1"), (0.5, 1.5), ("Left", "stayed")])
+@pytest.mark.slow(one_in=4)
 def test_predictions_are_the_targets_own_labels(inline, labels):
     table = make_table()
     table["y"] = table.y.map(dict(zip(["no", "yes"], labels, strict=True)))

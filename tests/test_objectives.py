@@ -222,6 +222,7 @@ def test_a_scorer_that_equals_a_metric_at_any_level_or_power_is_that_metric(kind
 
 
 @pytest.mark.parametrize(("penalty", "power", "shift"), [(9, 1.8, 0.9), (1, 1.8, 0), (9, 1.1, 1.2)])
+@pytest.mark.slow(one_in=3)
 def test_predictions_are_shifted_where_a_scorer_clearly_prefers_that(penalty, power, shift):
     scorer = loss(lambda y, p: np.mean(np.where(y > p, penalty, 1) * np.abs(y - p) ** power))
     run = harness.compare(make_table(600, "regression"), "y", metric=scorer, models="ridge", **QUICK)

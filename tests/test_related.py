@@ -106,6 +106,7 @@ def test_init_writes_the_links_and_its_file_gives_the_same_run(cli):
     )
 
 
+@pytest.mark.slow
 def test_an_export_takes_the_generated_columns_and_holds_their_sql(run, exported):
     model, expected, rows = (
         exported(run),
@@ -132,6 +133,7 @@ def test_a_pickled_run_predicts_and_holds_no_looked_up_column_that_was_dropped(i
     assert list(copy) == ["customer_id", "region", "income"]
 
 
+@pytest.mark.slow
 def test_todays_tables_are_refused_if_they_would_give_wrong_columns(run):
     date, orders = NEW.date[0], SHOP.orders
     faults = {
@@ -158,6 +160,7 @@ def test_todays_tables_are_refused_if_they_would_give_wrong_columns(run):
             method(SHOP.rows, related=stale)
 
 
+@pytest.mark.slow
 def test_one_customer_needs_only_their_own_events_and_a_new_one_none(run):
     whole = run.predict_proba(NEW, related=TODAY)
     for number in (0, 5):
@@ -214,6 +217,7 @@ def test_a_tables_gain_is_the_difference_from_a_run_without_it(inline):
     assert float(line[1]) == pytest.approx(errors[1] - errors[0], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_features_file_and_a_strict_schema_work_with_generated_columns(inline):
     save(
         "schema.py",
@@ -244,6 +248,7 @@ assert 'duckdb' not in sys.modules and 'harness.tables.related.engine' in sys.mo
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_written_features_stay_text_in_a_spreadsheet_and_predict_the_same(cli):
     customers = SHOP.customers.replace({"north": "=1+1"})
     run = harness.compare(TRAIN, "y", related=TODAY | {"customers": customers}, out="run", **QUICK)
@@ -253,6 +258,7 @@ def test_written_features_stay_text_in_a_spreadsheet_and_predict_the_same(cli):
     assert run.predict_proba("f.csv") == pytest.approx(run.predict_proba(NEW, related=TODAY))
 
 
+@pytest.mark.slow
 def test_a_check_finds_a_protected_column_in_a_lookup_table_and_a_refit_takes_a_shorter_history(inline):
     run = harness.compare(
         TRAIN, "y", related=TODAY | {"customers": SHOP.customers}, protected="region", **QUICK

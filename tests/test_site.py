@@ -77,6 +77,7 @@ def test_every_picture_is_there_and_has_a_background_of_its_own():
 @pytest.mark.parametrize(
     ("link", "fault"), [("index.md#here", ""), ("gone.md", "page"), ("index.md#gone", "anchor")]
 )
+@pytest.mark.slow(one_in=3)
 def test_a_broken_link_or_anchor_fails_the_build(link, fault):
     Path("docs").mkdir()
     Path("docs/index.md").write_text(f"# Here\n\n[A link]({link})\n")

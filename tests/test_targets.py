@@ -110,6 +110,7 @@ def test_a_column_has_its_own_targets_predictions_whatever_the_names(cli):
     assert set(pd.read_csv("reasons.csv").target) == {"tag", "tag_1", "'=2*3"}
 
 
+@pytest.mark.slow
 def test_a_fresh_run_removes_a_former_targets_run_but_not_the_users_files(cli):
     save("t.csv", table().assign(double=lambda t: t.b * 2 + t.w))
     cli(f"all --train t.csv --target y --target size {QUICK} --out run")

@@ -20,6 +20,7 @@ def noise(rows, columns):
     return pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns))).add_prefix("n")
 
 
+@pytest.mark.slow
 def test_new_rows_need_only_the_chosen_columns_through_a_features_file_a_refit_and_an_export(
     inline, monkeypatch
 ):
@@ -61,6 +62,7 @@ def test_the_leaderboard_has_each_size_and_a_far_smaller_tie_is_named(inline, mo
         assert board.megabytes[model] == pytest.approx(megabytes(run, model), rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_size_limit_holds_for_the_ensemble_and_for_a_model_that_grows_in_its_final_fit(inline):
     table, models = make_table(300, "regression"), "ridge,knn,lasso,extra_trees"
     sizes = harness.compare(table, models=models, **QUICK).leaderboard.set_index("model").megabytes

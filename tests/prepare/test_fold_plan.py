@@ -96,6 +96,7 @@ def test_a_holdout_is_printed_scored_and_named_on_the_page(cli, large):
     assert board().cv["ridge"] > 0.8 and board().status["ensemble"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_stored_run_keeps_its_plan_and_refuses_other_folds(cli, large, monkeypatch):
     cli(f"{large} --trials 3 --out unbroken")
     cli(f"{large} --trials 1")

@@ -49,6 +49,7 @@ def hub(monkeypatch):
     return requests
 
 
+@pytest.mark.slow
 def test_the_model_knows_words_that_training_lacks_and_travels_with_the_run(exported):
     train, new = noted_table(), noted_table(100, 1)
     assert (

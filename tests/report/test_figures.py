@@ -287,6 +287,7 @@ OWN_FIGURES = {
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
+@pytest.mark.slow(one_in=4)
 def test_the_figures_are_those_of_the_held_out_predictions(question, monkeypatch):
     monkeypatch.setattr(diagnosing, "EFFORTS", EFFORTS)  # Other tests measure importance on one fold.
     page = Page(question)

@@ -139,6 +139,7 @@ def test_kaggle_is_named_only_for_a_competition_and_an_absent_score_says_why(cli
     assert re.search(r"ridge .* 0\.75 \|", pages("record ridge 0.75 --out run"))
 
 
+@pytest.mark.slow
 def test_diff_tells_a_real_change_from_none_and_refuses_other_rows(cli, mine):
     save("other.csv", make_table(seed=3))
     changes = {

@@ -88,6 +88,7 @@ def test_a_slice_that_got_worse_is_named_and_a_lost_signal_calls_for_a_search(in
     assert run.check(rows.assign(y=rows.y + 3))["advice"] == "refit"
 
 
+@pytest.mark.slow
 def test_two_runs_are_compared_on_the_same_rows_with_a_warning_of_rows_that_they_know(cli):
     good, poor = run_on("regression", out="good"), run_on("regression", seed=2, drop="colour", out="poor")
     rows = make_table(1_500, "regression", 1)
@@ -109,6 +110,7 @@ def test_two_runs_are_compared_on_the_same_rows_with_a_warning_of_rows_that_they
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+@pytest.mark.slow(one_in=2)
 def test_a_new_class_is_a_reason_and_an_older_run_is_scored_without_it(inline, metric):
     three, rows = make_table(400, "multiclass"), make_table(500, "multiclass", 1)
     old, new = (harness.compare(each, metric=metric, **QUICK) for each in (three[three.y != "mid"], three))

@@ -86,6 +86,7 @@ def test_requirements_are_those_of_the_one_model_and_only_an_export_is_replaced(
         ("--to model --model rigde", "Did you mean 'ridge'"),
     ],
 )
+@pytest.mark.slow(one_in=4)
 def test_a_bad_export_is_refused_and_writes_nothing(cli, mine, flags, words):
     cli(f"search {mine} --models ridge --trials 1")
     before = set(Path().rglob("*"))
@@ -99,6 +100,7 @@ def contents():
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+@pytest.mark.slow(one_in=2)
 def test_an_export_that_is_stopped_at_any_step_leaves_all_as_it_was(cli, mine, monkeypatch, fault):
     monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))  # It starts another Python.
     cli(f"search {mine} --models ridge,knn --trials 1")

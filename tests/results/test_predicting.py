@@ -20,6 +20,7 @@ def read(path):
     ("task", "metric"),
     [("binary", "f1"), ("binary", "roc_auc"), ("multiclass", "log_loss"), ("regression", "rmsle")],
 )
+@pytest.mark.slow(one_in=4)
 def test_predict_gives_the_submissions_values_for_every_model(cli, task, metric):
     save("train.csv", make_table(task=task))
     save("test.csv", make_table(40, task, seed=1))
@@ -35,6 +36,7 @@ def test_predict_gives_the_submissions_values_for_every_model(cli, task, metric)
         pd.testing.assert_frame_equal(scored[submitted.columns], submitted)
 
 
+@pytest.mark.slow
 def test_a_copied_folder_predicts_in_a_new_process_with_the_users_files_gone(cli, mine):
     own_model("own", "pass")
     save("f.py", "def derive(t): return t.assign(c=t.a * t.b)")
@@ -174,6 +176,7 @@ def test_an_unseen_level_of_an_ordered_category_gets_one_answer_alone_or_in_a_ba
         ({"id": "@id", "y": "=1+1"}, "'@id,'=1+1,'=1+1_low,'=1+1_high", "'@id,base,prediction,a"),
     ],
 )
+@pytest.mark.slow(one_in=4)
 def test_no_id_is_lost_to_a_clash_of_names_and_no_header_is_a_formula(cli, names, predicted, explained):
     table = make_table(task="regression")[["id", "a", "y"] if "id" in names else ["a", "y"]].rename(
         columns=names

@@ -62,6 +62,7 @@ def test_gaps_and_division_by_zero_give_gaps():
     ],
 )
 @pytest.mark.usefixtures("inline")
+@pytest.mark.slow(one_in=2)
 def test_reasons_and_importance_name_the_users_columns(family, recipe, keywords):
     X = table(600).assign(day=np.arange(600) // 6, w=1 + np.arange(600) % 2)
     save("s/m.toml", f'preprocess = "{recipe}"\nestimator.regression = "{family}"')

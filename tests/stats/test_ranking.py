@@ -48,6 +48,7 @@ def ranked(rows, **families):
 @pytest.mark.parametrize(
     ("metric", "probability"), [("accuracy", 0.5), ("roc_auc", 0.5), ("mcc", 0.0), ("balanced_accuracy", 0.5)]
 )
+@pytest.mark.slow(one_in=4)
 def test_on_noise_the_estimate_loses_the_bias_that_cv_has(metric, probability):
     found = []
     for seed in range(12):
@@ -192,6 +193,7 @@ def test_one_wild_member_does_not_spoil_a_row():
     assert 1 < wild < 2.5
 
 
+@pytest.mark.slow
 def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chance(inline):
     covered = 0
     for random in map(np.random.default_rng, range(4)):
@@ -207,6 +209,7 @@ def test_a_random_target_with_noise_columns_and_a_500_level_category_covers_chan
 
 
 @pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.slow(one_in=4)
 def test_every_metric_ranks_in_its_own_direction_with_time_order(metric):
     needs, sign = METRICS[metric].needs, METRICS[metric].sign
     task = "regression" if needs == "numbers" else "binary" if metric == "f1" else "multiclass"
@@ -273,6 +276,7 @@ ACCURACY = Scorer("", "SCORER = lambda model, X, y: (model.predict(X) == y).mean
     "fields",
     [{"costs": ((0, 1), (1, 0))}, {"scorer": ACCURACY}, {"scorer": replace(ACCURACY, tunes_threshold=True)}],
 )
+@pytest.mark.slow(one_in=3)
 def test_on_noise_neither_costs_nor_a_scorer_bring_the_bias_back(fields):
     found = []
     for seed in range(10):
@@ -292,6 +296,7 @@ def test_on_noise_neither_costs_nor_a_scorer_bring_the_bias_back(fields):
         ("rmse", Scorer("neg_root_mean_squared_error", sign=-1)),
     ],
 )
+@pytest.mark.slow(one_in=3)
 def test_a_scorer_gives_the_order_and_nearly_the_interval_of_the_metric_that_it_equals(metric, scorer):
     random = np.random.default_rng(0)
     signal = random.normal(size=600)

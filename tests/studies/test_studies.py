@@ -1,6 +1,7 @@
 import re
 
 import pandas as pd
+import pytest
 
 from harness.base.resources import bundled
 from harness.base.usercode import Code
@@ -37,6 +38,7 @@ def test_reproduce_gives_the_published_figures_and_says_where_it_does_not(cli, m
     assert "RBF SVM 0.833895 0.816993 0.730994 0.779904" in out
 
 
+@pytest.mark.slow
 def test_reproduce_gives_other_figures_on_other_rows(cli, monkeypatch):
     for name, (estimator, _) in MODELS.items():
         monkeypatch.setitem(MODELS, name, (estimator, {}))  # The test above searches the grids.
@@ -45,6 +47,7 @@ def test_reproduce_gives_other_figures_on_other_rows(cli, monkeypatch):
     assert out.count("does not match") == 5 and not any(figures in out for figures in FIGURES.values())
 
 
+@pytest.mark.slow
 def test_audit_finds_a_small_leak_in_scaling_and_a_large_one_in_target_encoding(cli):
     out = words(cli("audit --models rbf_svm --trials 2").out)
     assert abs(float(re.search(r"mean gap is (\S+),", out)[1])) < 0.01

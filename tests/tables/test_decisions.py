@@ -59,6 +59,7 @@ def with_leak(rows=300, seed=0):
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow(one_in=4)
 def test_each_trap_gets_its_decision_and_the_flag_undoes_it(cli, name):
     for seed in (100, 101, 102):
         table = made(name, seed)
@@ -70,6 +71,7 @@ def test_each_trap_gets_its_decision_and_the_flag_undoes_it(cli, name):
 
 
 @pytest.mark.parametrize("make", trap_tables.CLEAN, ids=lambda make: make.__name__)
+@pytest.mark.slow(one_in=4)
 def test_a_table_that_only_looks_like_a_trap_gets_none(make):
     for seed in (100, 101):
         assert inputs_of(make(np.random.default_rng(seed)).train).decisions == []

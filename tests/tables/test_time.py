@@ -51,6 +51,7 @@ def test_an_unreadable_gap_is_refused(gap):
         checked(Settings, {"gap": gap}, "Bad setting")
 
 
+@pytest.mark.slow
 def test_a_target_that_drifts_is_held_out_in_time_order():
     random, table = np.random.default_rng(0), dated(np.arange(1_500)).drop(columns="day")
     shop, days = np.arange(1_500) % 15, np.arange(1_500)

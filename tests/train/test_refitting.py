@@ -142,6 +142,7 @@ def test_a_booster_keeps_its_rounds_and_a_space_file_may_be_gone(inline):
     assert run.refit(table[:300], model="mine").summary["model"] == "mine"
 
 
+@pytest.mark.slow
 def test_a_run_without_files_is_pickled_refitted_and_exported_with_intervals(inline, monkeypatch):
     monkeypatch.setattr(environment, "requirements", lambda folder: ([], []))
     table, rows = make_table(300, "regression"), make_table(20, "regression", 1)
@@ -154,6 +155,7 @@ def test_a_run_without_files_is_pickled_refitted_and_exported_with_intervals(inl
     assert [each["name"] for each in outputs] == ["id", "y", "y_low", "y_high"]
 
 
+@pytest.mark.slow
 def test_several_targets_are_refitted_and_checked_together(cli):
     def both(seed):
         return make_table(200, seed=seed).assign(z=make_table(200, "regression", seed).y)

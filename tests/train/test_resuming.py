@@ -57,6 +57,7 @@ def test_extending_ends_as_one_longer_run_and_keeps_families_no_longer_named(cli
     assert results("run") == results("once")
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_a_damaged_trial_lose_nothing(cli, mine, monkeypatch):
     flags, open_file = f"all {mine} --models ridge --trials 9", Path.open
 
@@ -87,6 +88,7 @@ def test_a_full_disk_and_a_damaged_trial_lose_nothing(cli, mine, monkeypatch):
         ("--train other.csv", "training data"),
     ],
 )
+@pytest.mark.slow(one_in=4)
 def test_a_changed_question_is_refused_until_fresh_which_removes_only_our_files(cli, mine, change, words):
     save("other.csv", make_table().assign(b=lambda table: table.b + (table.index == 3)))
     cli(f"all {mine} --models ridge,knn --trials 1")
@@ -143,6 +145,7 @@ def test_trials_survive_a_new_test_file_a_resaved_table_and_a_file_that_was_brok
     assert trial_files() == before and len(Path("run/submission.csv").read_text().splitlines()) == 26
 
 
+@pytest.mark.slow
 def test_after_an_upgrade_a_family_keeps_its_bundled_files_until_fresh(cli, mine, monkeypatch):
     shutil.copytree(bundled("search_spaces"), "bundled")
     monkeypatch.setattr(space, "bundled", lambda name: Path("bundled"))

@@ -147,6 +147,7 @@ def test_the_way_that_a_table_is_saved_changes_no_column(monkeypatch):
         assert summaries(read_with(shop.rows, {"orders": file, "products": products})).equals(clean)
 
 
+@pytest.mark.slow
 def test_times_with_a_zone_are_read_by_the_clock_of_rows_that_have_none(monkeypatch):
     shop = make_shop(30, 3)
     clean = summaries(read_with(shop.rows, {"orders": shop.orders}))

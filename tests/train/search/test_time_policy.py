@@ -115,6 +115,7 @@ def test_with_wrong_costs_a_booster_has_a_result_little_is_lost_and_more_time_ne
     assert errors == sorted(errors, reverse=True)
 
 
+@pytest.mark.slow
 def test_a_search_that_adds_nothing_stops_early_unless_its_trials_are_counted(rows, monkeypatch):
     monkeypatch.setattr(time_policy, "_ROWS_PER_FRUITLESS", 1e9)
     found = []
@@ -168,6 +169,7 @@ def test_a_first_model_that_is_a_little_late_is_waited_for(rows):
     assert len(picks) == len(late.successes) == 1 and picks[0].proposal.sample > 100_000
 
 
+@pytest.mark.slow
 def test_a_model_that_never_ends_leaves_time_for_another(rows):
     hanging, other = families = progress(rows, ["mlp", "ridge"])
     hanging.family = replace(hanging.family, stopping=None)
