@@ -15,7 +15,7 @@ from harness.store.manifest import TestRows
 from harness.tables.dataset.choosing import is_forecast, is_of_numbers
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.forecasting import as_forecast
-from harness.tables.dataset.reading_series import offset_of
+from harness.tables.dataset.reading_series import offset_of, possible_keys
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import Cells, as_text, find_name
 from harness.tables.parsing.parser import TableParser
@@ -42,8 +42,7 @@ def seasonal_rule(data: Dataset, cells: Cells, settings: Settings) -> dict[str, 
         return None
     times = data.features[time]
     offset = offset_of(times, cells.frame[time].loc[data.raw.index]) if time in cells.frame else None
-    others = data.features[[name for name in data.header if name in data.features and name != time]]
-    found = find_regular(times, others, offset)
+    found = find_regular(times, data.features[possible_keys(data, time)], offset)
     if not found:
         return None
     flags = ["--time-column", time, *(["--series", ",".join(found.columns)] if found.columns else [])]

@@ -75,6 +75,17 @@ def varying(table: pd.DataFrame, series: Array) -> list[str]:
     return [name for name, each in codes if (each != each[example][series]).any()]
 
 
+def training_cells(data: Dataset, cells: Cells) -> Cells:
+    """Return the cells without the rows that `data` left out."""
+    lines = data.raw.index
+    return cells if len(lines) == len(cells.frame) else replace(cells, frame=cells.frame.loc[lines])
+
+
+def possible_keys(data: Dataset, time: str) -> list[str]:
+    """Return the table's own features that might tell its series apart."""
+    return [name for name in data.header if name in data.features and name != time]
+
+
 def read_series(data: Dataset, cells: Cells, settings: Settings) -> Read:
     """Notes and warnings go to `data`."""
     if reason := obstacle(settings, cells):
@@ -85,8 +96,7 @@ def read_series(data: Dataset, cells: Cells, settings: Settings) -> Read:
         raise InputError(
             f"{time.name!r} is the time, and cannot also tell the series apart. Take it out of --series."
         )
-    if len(cells.frame) != len(data.raw):
-        cells = replace(cells, frame=cells.frame.loc[data.raw.index])
+    cells = training_cells(data, cells)
     series, names = layout.series_of(cells, keys)
     times = data.raw[time.name]
     offset = offset_of(times, cells.frame[time.name])
@@ -166,7 +176,7 @@ def _named(stated: list[str], purpose: str, data: Dataset, cells: Cells) -> tupl
 
 
 def _remedy_for_repeats(data: Dataset, time: str, offset: int | None) -> str:
-    others = data.features[[name for name in data.header if name in data.features and name != time]]
+    others = data.features[possible_keys(data, time)]
     found = find_regular(data.raw[time].reset_index(drop=True), others, offset)
     if found and found.columns:
         return f"If they are different series, pass {command_line(['--series', ','.join(found.columns)])}."

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from harness.base.errors import InputError, listing
 from harness.base.settings import FEATURE_ROLES
 from harness.base.shell import command_line
 from harness.tables.dataset.choosing import can_forecast, is_forecast
-from harness.tables.dataset.reading_series import obstacle, offset_of, varying
+from harness.tables.dataset.reading_series import obstacle, offset_of, possible_keys, training_cells, varying
 from harness.tables.decisions.case import Case
 from harness.tables.files.cells import Cells, named
 from harness.tables.series import layout
@@ -42,7 +41,7 @@ def forecast(case: Case) -> Iterator[Decision]:
     if not (time and all(keys)):  # Reading the series reports it.
         return
     columns = tuple(map(str, keys))
-    series = layout.series_of(_rows(case), columns)[0]
+    series = layout.series_of(training_cells(case.data, case.cells), columns)[0]
     known = [] if settings.known else _known(case, case.test, time, series)
     if settings.horizon:
         yield from _of_known(case, known)
@@ -53,11 +52,6 @@ def forecast(case: Case) -> Iterator[Decision]:
         found = Regular(columns, clock, series, steps.astype(np.int64))
         if (ahead := _steps_ahead(case, case.test, time, found)) is not None and ahead.max() > 0:
             yield _decision(case, time, found, int(ahead.max()), known, "--horizon N")
-
-
-def _rows(case: Case) -> Cells:
-    cells, lines = case.cells, case.data.raw.index
-    return cells if len(lines) == len(cells.frame) else replace(cells, frame=cells.frame.loc[lines])
 
 
 def _unasked(case: Case, test: Cells) -> Iterator[Decision]:
@@ -73,9 +67,7 @@ def _unasked(case: Case, test: Cells) -> Iterator[Decision]:
         times, later = case.column(time), case.test_column(time)
         if later is None or later.dtype.kind != times.dtype.kind or not later.median() > times.median():
             continue
-        candidates = data.features[
-            [name for name in data.header if name in data.features and name != time and test.find(name)]
-        ]
+        candidates = data.features[[name for name in possible_keys(data, time) if test.find(name)]]
         found = find_regular(times, candidates, offset_of(times, case.written(time)))
         ahead = _steps_ahead(case, test, time, found) if found else None
         if not found or ahead is None or ahead.min() != 1 or ahead.max() > _usual_horizon(found):
@@ -110,7 +102,7 @@ def _steps_ahead(case: Case, test: Cells, time: str, found: Regular) -> Array | 
     ):
         return None
     with suppress(InputError):
-        own, names = layout.series_of(_rows(case), found.columns)
+        own, names = layout.series_of(training_cells(case.data, case.cells), found.columns)
         series, test_names = layout.series_of(test, found.columns)
         layout.refuse_repeats(test, found.columns, found.clock, series, steps.astype(np.int64))
         lasts, is_aligned = layout.ends_of(own, found.steps, found.clock)

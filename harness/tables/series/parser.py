@@ -59,19 +59,15 @@ class SeriesParser(TableParser):
     def _cautions(self, cells: Cells, placed: Placed, origins: Array) -> list[str]:
         history, found = placed.history, []
         is_later = placed.places > history.ends[placed.series]
-        if len(
-            unknown := np.unique(placed.series[is_later & (history.panel.firsts[placed.series] > origins)])
-        ):
+        unknown = np.unique(placed.series[is_later & (history.panel.firsts[placed.series] > origins)])
+        if len(unknown):
             found.append(
                 f"{cells.name}: there is no history of {history.described(unknown)} before some of the "
                 "rows, so those are forecast as a typical series would be. If a name is misspelt, correct "
                 "it."
             )
-        if len(
-            stale := np.unique(
-                placed.series[is_later & history.is_silent(placed.series, origins, _FEW_STEPS)]
-            )
-        ):
+        stale = np.unique(placed.series[is_later & history.is_silent(placed.series, origins, _FEW_STEPS)])
+        if len(stale):
             found.append(
                 f"{cells.name}: the latest values of {history.described(stale)} are missing, so those "
                 "forecasts are worse than the report and their intervals say. If you have the values, add "
