@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
+from harness.base.decision import keeping
 from harness.base.errors import InputError, listing
 from harness.base.settings import NUMBER_ROLES, Settings, flag_name
 from harness.base.shell import command_line
@@ -20,7 +21,8 @@ from harness.tables.typed.columns import Column, infer_column
 from harness.tables.typed.dates import offset_in
 
 _MOST_COLUMNS = 20  # Of those that change with time, so many are summarised.
-_MANY_MISSING, _TOO_MANY_MISSING = 0.1, 0.97  # Shares of the steps.
+_SOME_MISSING, _MANY_MISSING, _TOO_MANY_MISSING = 0.02, 0.1, 0.97  # Shares of the steps.
+_MANY_ONES, _ENOUGH_SERIES = 0.05, 10
 _UNSUITED = {
     "group": "To tell the series apart, use --series.",
     "exposure": "If its future values are known, pass it to --known.",
@@ -144,7 +146,8 @@ def read_series(data: Dataset, cells: Cells, settings: Settings) -> Read:
     ]
     arrays = {name: laid_out(as_measure(data.raw[name], levels.get(name))) for name in measured}
     panel = Panel(values, starts, names, settings.horizon, columns=arrays, known=known)
-    _report_missing_steps(data, panel, clock, cells.source)
+    is_kept = data.parser.target in map(cells.find, named(settings.keep, list(cells.frame.columns)))
+    _report_missing_steps(data, panel, clock, cells.source, is_kept)
     if not is_aligned:
         data.notes.append("The series end at different times, so each is forecast from its own end.")
     constants = tuple(name for name in columns if name not in changing)
@@ -183,7 +186,7 @@ def _remedy_for_repeats(data: Dataset, time: str, offset: int | None) -> str:
     return "Name every column that tells the series apart with --series, or keep one row for each step."
 
 
-def _report_missing_steps(data: Dataset, panel: Panel, clock: Clock, source: str) -> None:
+def _report_missing_steps(data: Dataset, panel: Panel, clock: Clock, source: str, is_kept: bool) -> None:
     steps = int((panel.lasts - panel.firsts + 1).sum())
     missing = steps - int((~np.isnan(panel.values)).sum())
     finding = f"{missing:,} of the series' {clock.span(steps)} have no value"
@@ -192,10 +195,28 @@ def _report_missing_steps(data: Dataset, panel: Panel, clock: Clock, source: str
             f"{source} is no table of regular series: {finding}. Look for a mistyped date, or add the rows "
             "up by day, week or month."
         )
-    if missing > _MANY_MISSING * steps and data.y.min() > 0:
+    may_be_zeros = missing > _SOME_MISSING * steps and data.y.min() > 0 and not is_kept
+    if may_be_zeros and _lacks_its_zeros(panel, data.y):
+        raise InputError(
+            f"{source}: {finding}, and no value is 0, though many are small. It looks like a list of sales, "
+            "in which a missing row means 0. Forecasts from it would be too high, so add those rows with a "
+            f"0. If the missing values are unknown, pass {keeping(data.parser.target)}."
+        )
+    if may_be_zeros and missing > _MANY_MISSING * steps:
         data.warnings.append(
             f"{finding}, and no value is 0. Such steps are taken as unknown. If a missing row means 0, as "
             "in a list of sales, add those rows with a 0, or the forecasts are too high."
         )
     elif missing:
         data.notes.append(f"{finding}. They are taken as unknown, and not as 0.")
+
+
+def _lacks_its_zeros(panel: Panel, y: Array) -> bool:
+    """Counts that are often 1 are sometimes 0. Of amounts, it is the small series that would miss steps."""
+    if (y % 1 == 0).all() and (y == 1).mean() >= _MANY_ONES:
+        return True
+    values = pd.DataFrame(panel.values.T)
+    filled = values.count() / (panel.lasts - panel.firsts + 1)
+    if filled.nunique() < _ENOUGH_SERIES:
+        return False
+    return bool(filled.rank().corr(values.mean().rank()) > max(0.5, 3 / np.sqrt(len(filled))))

@@ -44,7 +44,7 @@ def forecast(case: Case) -> Iterator[Decision]:
     series = layout.series_of(training_cells(case.data, case.cells), columns)[0]
     known = [] if settings.known else _known(case, case.test, time, series)
     if settings.horizon:
-        yield from _of_known(case, known)
+        yield from _of_known(known)
         return
     times = case.column(time)
     clock = find_clock(times, series, offset_of(times, case.written(time)))
@@ -112,32 +112,31 @@ def _steps_ahead(case: Case, test: Cells, time: str, found: Regular) -> Array | 
 
 
 def _known(case: Case, test: Cells, time: str, series: Array) -> list[str]:
-    """Return the columns that change with time, and that the test file has values of."""
+    """Return the columns that change with time, and whose future values the test file has.
+
+    A test file with the target was cut from the same records, and so shows nothing of what is known.
+    """
     data = case.data
     read = [
         each.name for each in data.parser.columns if each.name != time and data.roles[each.name].name != "id"
     ]
     given = [name for name in read if (found := test.find(name)) and test.frame[found].count()]
-    return varying(
-        data.raw[[name for name in given if data.parser.features or data.roles[name].name in FEATURE_ROLES]],
-        series,
+    used = [name for name in given if data.parser.features or data.roles[name].name in FEATURE_ROLES]
+    changing = varying(data.raw[used], series)
+    if not (changing and case.test_has_target):
+        return changing
+    case.warnings.append(
+        f"The test file's values of {listing(map(repr, changing))} are not used, since they change with time "
+        "and --known does not name them. If such a column is known in advance, as a planned price is, pass "
+        "it to --known."
     )
+    return []
 
 
-def _of_known(case: Case, known: list[str]) -> Iterator[Decision]:
-    """A test file with the target was cut from the same records, and so shows nothing of what is known."""
-    if not known:
-        return
-    names = listing(map(repr, known))
-    if case.test_has_target:
-        case.warnings.append(
-            f"The test file's values of {names} are not used, since they change with time and --known does "
-            "not name them. If such a column is known in advance, as a planned price is, pass it to "
-            "--known."
-        )
-        return
-    reason = f"Took {names} as known in advance: the test file has the future values."
-    yield Decision(_KNOWN, None, reason, command_line(["--drop", ",".join(known)]), {"known": known})
+def _of_known(known: list[str]) -> Iterator[Decision]:
+    if known:
+        reason = f"Took {listing(map(repr, known))} as known in advance: the test file has the future values."
+        yield Decision(_KNOWN, None, reason, command_line(["--drop", ",".join(known)]), {"known": known})
 
 
 def _decision(case: Case, time: str, found: Regular, horizon: int, known: list[str], undo: str) -> Decision:
@@ -150,6 +149,4 @@ def _decision(case: Case, time: str, found: Regular, horizon: int, known: list[s
     if known:
         changes["known"] = known
         reason += f" It has values of {listing(map(repr, known))}, so those are taken as known in advance."
-        if case.test_has_target:
-            reason += f" If they are measured along with the target, pass --horizon {horizon} instead."
     return Decision(FORECAST, time, reason, undo, changes)

@@ -188,10 +188,24 @@ def test_a_test_file_of_the_next_rows_gives_the_series_the_horizon_and_the_known
     assert read(train, test=future, known=[]).settings.known == ["promo"]
 
 
-def test_a_test_file_with_the_target_does_not_make_its_columns_known_under_a_horizon():
+@pytest.mark.parametrize("flags", [{}, SERIES, SERIES | {"horizon": 7}])
+def test_a_test_file_with_the_target_does_not_make_its_columns_known(flags):
     train, later = split(make_demand(), 7)
-    found = read(train, test=later, known=[])
+    found = inputs_of(train, "sold", test=later, **flags)
+    assert found.settings.horizon == 7
     assert not found.settings.known and "'promo', 'visits' are not used" in said(found)
+
+
+@pytest.mark.parametrize("price", [1, 2.49])
+def test_a_list_of_sales_without_its_zeros_is_refused(price):
+    table = make_demand(6, 5, 90)
+    means = np.geomspace(0.3, 4, 30)[table.index // 90]
+    table["sold"] = np.random.default_rng(0).poisson(means) * price
+    with pytest.raises(InputError, match="list of sales.*--keep sold"):
+        read(table[table.sold > 0])
+    assert "taken as unknown, and not as 0" in said(read(table[table.sold > 0], keep="sold"))
+    by_chance = table.assign(sold=table.sold + 50).sample(frac=0.8, random_state=0).sort_index()
+    assert "Such steps are taken as unknown" in said(read(by_chance))
 
 
 def test_a_test_file_that_is_a_random_or_a_long_part_makes_no_forecast():
