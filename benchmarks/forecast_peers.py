@@ -98,10 +98,14 @@ def chronos(found):
 
 
 def autogluon(found):
-    """It is trained once for 60 seconds, as harness is."""
+    """It is trained once for 60 seconds, as harness is. Of its pretrained models, it has Chronos-2 alone."""
     from tempfile import TemporaryDirectory
 
     from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
+    from autogluon.timeseries.configs import get_hyperparameter_presets
+
+    models = get_hyperparameter_presets()["default"] | {"Chronos2": {"model_path": "amazon/chronos-2"}}
+    del models["Toto2"]
 
     frame = partial(TimeSeriesDataFrame.from_data_frame, id_column="series", timestamp_column="time")
     with TemporaryDirectory() as folder:
@@ -114,7 +118,8 @@ def autogluon(found):
             path=folder,
             verbosity=0,
         )
-        model.fit(frame(without_gaps(found, next(found.splits())[0])), time_limit=60)
+        model.fit(frame(without_gaps(found, next(found.splits())[0])), time_limit=60, hyperparameters=models)
+        print(f"  {', '.join(model.model_names())}", flush=True)
         model.persist()
         for history, future in found.splits():
             ahead = frame(future.drop(columns="y")) if found.known else None

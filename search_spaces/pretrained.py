@@ -30,7 +30,7 @@ def _pipeline(weights: str) -> Any:
 @dataclass
 class Chronos:
     weights: str = "amazon/chronos-2"
-    context: int = 512  # In steps. The time grows with it.
+    context: int = 336  # In steps: two weeks of hours. 512 took half as long again, and was no better.
 
     load = staticmethod(_pipeline)  # harness calls it first, so that a trial's time is that of forecasting.
 

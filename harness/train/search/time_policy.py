@@ -31,6 +31,7 @@ _FINAL_FITS = (
 )
 _UNSEEN = 0.3  # For one trial, while other families wait for their first.
 _PRETRAINED = 0.85  # Of the time that is left.
+_LOADING = 15.0  # Seconds for its libraries and weights, and for the first model before it.
 _EXTRAS = 0.035  # For the importance, and the final models of the other rows.
 _SPARE = 0.25  # With so much left, the report says that the search stopped early.
 KEEP_FROM = 0.01  # A fold that takes longer keeps its model. A quicker one is cheap to fit again.
@@ -111,8 +112,12 @@ class ByTime:
     def time_needed(self, families: list[FamilyProgress], slots: int) -> dict[str, float]:
         """Return, for each family with no trial, the seconds in which a resumed search gives it one."""
         self._costs.forget_recipes()
-        needed = self._first_trials(families)
-        return {each.family.name: seconds / slots / _FIRST_TRIALS for each, seconds in needed.items()}
+        return {
+            each.family.name: _LOADING + self._first_seconds(each) / _PRETRAINED**2
+            if each.family.is_pretrained
+            else seconds / slots / _FIRST_TRIALS
+            for each, seconds in self._first_trials(families).items()
+        }
 
     def stopped_early(self, families: list[FamilyProgress]) -> bool:
         """Return whether the search ended since its trials added nothing, with time to spare."""
