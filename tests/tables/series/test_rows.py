@@ -201,7 +201,7 @@ def test_a_list_of_sales_without_its_zeros_is_refused(price):
     table = make_demand(6, 5, 90)
     means = np.geomspace(0.3, 4, 30)[table.index // 90]
     table["sold"] = np.random.default_rng(0).poisson(means) * price
-    with pytest.raises(InputError, match="list of sales.*--keep sold"):
+    with pytest.raises(InputError, match=r"list of sales.*--keep sold"):
         read(table[table.sold > 0])
     assert "taken as unknown, and not as 0" in said(read(table[table.sold > 0], keep="sold"))
     by_chance = table.assign(sold=table.sold + 50).sample(frac=0.8, random_state=0).sort_index()
