@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import harness
+from tests.cohort import brier, make_cohort
 from tests.support import make_table, results, save
 from tests.text_model import notes, write_model
 
@@ -27,9 +28,11 @@ QUESTIONS = {
     "regression": ("regression", {}),
     "exposure": ("regression", {"exposure": "years"}),
     "quantiles": ("regression", {"quantiles": "0.9,0.1,0.5"}),
+    "event": ("survival", {"event": "died", "at": [20, 60]}),
 }
+COLUMNS = {"quantiles": ["y_q0.1", "y_q0.5", "y_q0.9"], "event": ["y_by20", "y_by60"]}
 FEATURES = {
-    "question": list(QUESTIONS),
+    "question": [name for name in QUESTIONS if name != "event"],
     "metric": ["default", "costs", "scorer"],
     "constraint": [False, "monotone", "readable", "limits"],
     **{name: [False, True] for name in ("weights", "groups", "time", "own", "features", "targets", "traps")},
@@ -43,6 +46,8 @@ REFUSED = [
     ("quantiles", "scorer"),
     ("multiclass", "monotone"),
     ("order", "monotone"),
+    ("event", "costs"),
+    ("event", "scorer"),
 ]
 COSTS = {
     "binary": {"no": {"yes": 1.0}, "yes": {"no": 4.0}},
@@ -100,11 +105,17 @@ def covering_cases():
     yield plain | {"metric": "costs", "groups": True, "time": True, "own": True, "targets": True}
     yield plain | {"question": "order", "constraint": "limits", "traps": True}
     yield plain | {"question": "quantiles", "constraint": "monotone", "time": True}
+    # The time to an event takes no other metric and no second target, so a few cases pair it with the rest.
+    plain |= {"question": "event", "related": False}
+    yield plain | {"weights": True, "time": True, "own": True, "traps": True, "related": True}
+    yield plain | {"constraint": "readable", "weights": True, "groups": True, "features": True}
+    yield plain | {"constraint": "monotone", "groups": True, "own": True, "text": True}
+    yield plain | {"constraint": "limits", "groups": True, "time": True}
 
 
 def table(rows, question, seed):
     places = np.arange(rows)
-    found = make_table(rows, QUESTIONS[question][0], seed)
+    found = make_cohort(rows, seed) if question == "event" else make_table(rows, QUESTIONS[question][0], seed)
     if question == "exposure":
         found["years"] = 0.5 + places % 4
         found["y"] = np.random.default_rng(seed).poisson(found.years * np.exp(0.7 * found.a))
@@ -147,6 +158,7 @@ def keywords(case):
     found |= related(case)
     found |= {"models": "mlp"} if case.get("seeds") else {}
     found |= CONSTRAINTS.get(case["constraint"], {})
+    found |= {"models": "cox"} if task == "survival" and case["constraint"] == "readable" else {}
     if case["own"]:
         tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier
         numbers = make_column_transformer(("passthrough", ["a", "b"]))
@@ -169,9 +181,13 @@ DEFAULT_SCORES = {
 }
 
 
-def plain_score(case, y, predicted, weights):
+def plain_score(case, rows, y, predicted, weights):
     """Returns the score computed without harness. A weight of 2 counts as the row twice."""
     times = weights if case["weights"] else 1
+    if case["question"] == "event":
+        places = np.arange(len(y)).repeat(times)
+        periods = rows.fold.iloc[places] if case["time"] and "fold" in rows else None
+        return brier(y.iloc[places], rows.died.iloc[places], np.asarray(predicted)[places], [20, 60], periods)
     y, predicted = (np.asarray(each).repeat(times, axis=0) for each in (y, predicted))
     if case["metric"] == "costs":
         return np.mean([COSTS[case["question"]][a].get(b, 0) for a, b in zip(y, predicted, strict=True)])
@@ -224,7 +240,7 @@ def test_features_in_pairs(case, cli, exported):
     # Every way to predict agrees, and none needs the features file's data.
     Path("factor.txt").unlink()
     said = cli("predict test.csv --to scored.csv --out run").out
-    columns = ["y_q0.1", "y_q0.5", "y_q0.9"] if case["question"] == "quantiles" else "y"
+    columns = COLUMNS.get(case["question"], "y")
     tables = [pd.read_csv("scored.csv"), pd.read_csv("run/submission.csv"), exported(whole).predict(test)]
     ways = [each[columns] for each in tables]
     ways += [run.pipeline().predict(test), harness.load(folder).predict("test.csv")]
@@ -233,12 +249,12 @@ def test_features_in_pairs(case, cli, exported):
         assert flat(way) == pytest.approx(flat(predicted))
 
     # Each score is the plain one: on the test file, on new rows, out of fold and in a check.
-    expected = plain_score(case, test.y, predicted, test.w)
+    expected = plain_score(case, test, test.y, predicted, test.w)
     assert run.summary["test"] == pytest.approx(expected)
     assert float(re.search(r" is (-?[\d.]+):", said)[1]) == pytest.approx(expected, abs=1e-3)
     held_out = run.oof(family)
     answers = held_out["prediction" if columns == "y" else columns]
-    cv = plain_score(case, held_out.actual, answers, train.w[held_out.row])
+    cv = plain_score(case, held_out, held_out.actual, answers, train.w[held_out.row])
     assert run.leaderboard.set_index("model").cv[family] == pytest.approx(cv)
     checked = whole.check(test, against=whole)
     assert checked.get("targets", {"y": checked})["y"]["score"] == pytest.approx(expected)

@@ -35,6 +35,8 @@ def compare(
     horizon: int | None = None,
     series: str | Sequence[str] | None = None,
     known: str | Sequence[str] | None = None,
+    event: str | None = None,
+    at: float | str | Sequence[float] | None = None,
     shuffle: bool | None = None,
     task: str | None = None,
     metric: File | Callable[..., float] | None = None,
@@ -107,6 +109,10 @@ def compare(
         series: The columns that tell a forecast's series apart. Without any, the table is one series.
         known: The columns whose future values a forecast is given, such as a planned price. Any other column
             that changes with time is used only up to the time from which the forecast is made.
+        event: The column that says whether the target, a time, ended in the event or is censored.
+            A prediction is then the risk by each time of `at`, and the default metric is "integrated_brier".
+        at: With `event`, the times by which risk is predicted and scored, such as `[365, 730]`. By default, a
+            few round times that enough rows reach.
         shuffle: Whether to hold rows out at random, even if the table shows copies, ids that repeat or drift.
         task: "binary", "multiclass" or "regression". By default it is inferred.
         metric: The name of a built-in metric or a scikit-learn scorer, a scorer, or a Python file that
@@ -120,6 +126,7 @@ def compare(
         quantiles: One or more quantiles to predict, such as `[0.1, 0.5, 0.9]`. The metric is then "pinball".
         order: The classes from lowest to highest. The default metric is then "quadratic_kappa".
         positive: For two classes, the one to detect. By default 1, true or yes, or else the rarer class.
+            With `event`, the status that means the event.
         monotone: By column, 1 if the prediction may only rise with it, or -1 if it may only fall, as in
             `{"income": -1}`. For two classes, that is the positive one's probability.
         readable: Whether to allow only models that can be printed whole. `model_table.csv` then has it.

@@ -50,8 +50,9 @@ FILE_KEYS = (*TABLE_KEYS, *CODE_KEYS)
 _METRIC_HELP = (
     "accuracy, balanced_accuracy, f1, f1_macro, mcc, roc_auc, average_precision, log_loss, brier, "
     "quadratic_kappa, rmse, r2, rmsle, mae, mape, pinball, poisson_deviance, gamma_deviance, "
-    "tweedie_deviance, mase; a scikit-learn scorer's name; or a .py file that defines SCORER. Default: rmse "
-    "for numbers, mase for forecasts, accuracy for classes, or roc_auc if one is rare."
+    "tweedie_deviance, mase, integrated_brier, concordance; a scikit-learn scorer's name; or a .py file "
+    "that defines SCORER. Default: rmse for numbers, mase for forecasts, integrated_brier with --event, "
+    "accuracy for classes, or roc_auc if one is rare."
 )
 _TRAIN_HELP = (
     "The training table: CSV, zip, Parquet or Excel. Repeat it to stack several files. Default: that of the "
@@ -69,6 +70,10 @@ _CHRONOS_HELP = (
     "The pretrained forecaster: a folder, or a name on the Hugging Face Hub. Default: amazon/chronos-2, if "
     "the extra is installed."
 )
+_EVENT_HELP = (
+    "The target is a time. This column says whether it ended in the event, or follow-up merely stopped."
+)
+_AT_HELP = "With --event, the times by which risk is predicted. Default: a few that enough rows reach."
 _KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
@@ -209,6 +214,8 @@ class DataSettings(Dialect):
     horizon: Annotated[int | None, Field(ge=0, le=MAX_HORIZON), Flag("N", _HORIZON_HELP)] = None
     series: Annotated[Texts, Flag("C,C", "The columns that tell a forecast's series apart.", True)] = []
     known: Annotated[Texts, Flag("C,C", "Columns whose future values a forecast is given.", True)] = []
+    event: Annotated[Name, Flag("COLUMN", _EVENT_HELP)] = None
+    at: Annotated[Texts, Flag("T,T", _AT_HELP, True)] = []
     shuffle: Annotated[bool, Flag("", "Hold rows out at random, whatever the table shows.")] = False
     task: Annotated[Task, Flag("TASK", "binary, multiclass or regression. Default: inferred.")] = None
     metric: Annotated[Keyword, Flag("METRIC", _METRIC_HELP)] = None
@@ -219,7 +226,9 @@ class DataSettings(Dialect):
     order: Annotated[Order, Flag("A,B,C", "The classes from lowest to highest, if they have an order.")] = (
         None
     )
-    positive: Annotated[Name, Flag("LABEL", "The positive class. Default: inferred.")] = None
+    positive: Annotated[
+        Name, Flag("LABEL", "The positive class, or the status that is the event. Default: inferred.")
+    ] = None
     monotone: Annotated[
         Signs, Flag("C:+,C:-", "The prediction may only rise (+) or fall (-) with these.")
     ] = {}

@@ -134,6 +134,7 @@ class FinalFit:
     embeds: bool = False  # It needs the run's text model, which its footprint leaves out.
     recipe: str = ""  # The checksum of its fitted recipe, which the members of an ensemble can share.
     recipe_footprint: Sequence[float] = (0.0, 0.0)  # That part of its `footprint`.
+    figures: Sequence[Sequence[Any]] = ()  # The objective's `printed_figures`.
 
 
 def joint_footprint(fits: Iterable[FinalFit]) -> Footprint:

@@ -34,6 +34,7 @@ KINDS = [
     "harness.kinds.amounts.Deviance",
     "harness.kinds.forecasts.Forecast",
     "harness.kinds.forecasts.QuantileForecast",
+    "harness.kinds.survival.Survival",
 ]
 
 Loss = Literal["absolute", "quantile", "poisson", "gamma", "tweedie"]  # As a space file names it.
@@ -73,9 +74,11 @@ class Objective(ABC):
     task: ClassVar[str] = "regression"  # Its name in --task. It picks a space file's estimator and section.
     target_type: ClassVar[str] = "continuous"  # Of `recipe_target`, as scikit-learn's TargetEncoder takes it.
     baseline: ClassVar[str] = 'regression.fixed.strategy = "mean"'  # Lines of the baseline's space file.
+    stand_in_copies: ClassVar[int] = 1  # How often a row is given to an estimator for another task.
     stratifies: ClassVar[bool] = False
     has_intervals: ClassVar[bool] = False  # Prediction intervals, which the report checks.
     takes_threshold: ClassVar[bool] = False  # One that the user gives.
+    takes_likely_gain: ClassVar[bool] = False  # A model that only probably beats the baseline is recommended.
 
     labels: tuple[str, ...] = ()  # The names of the target's values, if `y` holds their positions.
     outcome_columns: tuple[str, ...] = ()  # The target's parts after the first. New rows need not have them.
@@ -247,6 +250,10 @@ estimator.regression = "sklearn.dummy.DummyRegressor"
             numbers = self.fit_adjustment(values[rest], truth.take(rest))
             result[own] = self.adjusted_on(values[own], truth.take(own), numbers)
         return result, overall
+
+    def printed_figures(self, model: Any) -> list[Sequence[Any]]:
+        """Return what the kind's wording says of a pipeline that is printed whole. It is stored as JSON."""
+        return []
 
     # Scoring
 

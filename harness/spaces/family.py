@@ -129,7 +129,7 @@ def unmet(space: Space, constraints: Constraints) -> str:
 
 def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints | None = None) -> Family:
     """Return the space's family for this table, or raise Unavailable with the reason."""
-    goal, declared, size = rows.goal, space.declared, len(rows.y)
+    goal, task, declared, size = rows.goal, rows.objective.task, space.declared, len(rows.y)
     loss = next((declared.loss[name] for name in goal.objective.losses if name in declared.loss), None)
     if constraints and constraints.monotone and {"absolute", "quantile"} & {*goal.objective.losses}:
         loss = None  # Under such a loss a booster sets its leaves afterwards, which breaks their order.
@@ -139,15 +139,18 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         )
     if declared.is_local and "series" not in shape.kinds:
         raise OtherTask("it is only for forecasts")
-    made_by = check_space(space, goal.objective.task)
+    made_by = check_space(space, task)
     if declared.max_series and (series := len(np.unique(Parts(*rows.y.T).series))) > declared.max_series:
         raise Unavailable(f"the table has {series:,} series, past its limit of {declared.max_series:,}")
-    if declared.max_rows is not None and size > declared.max_rows:
-        raise Unavailable(f"the table has {size:,} rows, past its row limit of {declared.max_rows:,}")
+    copies = goal.objective.stand_in_copies if declared.stands_in(task) else 1
+    if copies > 1 and constraints and constraints.readable:
+        raise Unavailable("for this task it cannot be printed, as --readable asks")
+    if declared.max_rows is not None and size > (limit := declared.max_rows // copies):
+        raise Unavailable(f"the table has {size:,} rows, past its row limit of {limit:,}")
     scores = any(hasattr(made_by, method) for method in ("predict_proba", "decision_function"))
     if goal.metric.needs == "probabilities" and isinstance(made_by, type) and not scores:
         raise Unavailable(f"it gives labels only; {goal.metric_name} needs probabilities or decision scores")
-    section = declared.for_task(goal.objective.task)
+    section = declared.for_task(task)
     stopping = declared.early_stopping
     stopping = stopping if stopping and size >= stopping.from_rows else None
     taken = (stopping.set if stopping else {}) | (loss or {})
@@ -155,7 +158,7 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
     suited = [each for each in suited if each.get("only_for") == "series"] or suited
     recipes = section.model_copy(update={"start": suited}).recipe_names
     if printed := declared.readable if constraints and constraints.readable else None:
-        recipes, suited = [printed], [each | {"preprocess": printed} for each in suited]
+        recipes, suited = [printed], [_under_recipe(printed, each, section.search) for each in suited]
     dimensions = {"preprocess": Dimension(choices=recipes)}
     is_raw = all(space.recipes[name].is_raw for name in recipes)
     offered: list[str] = [*declared.target]
@@ -168,8 +171,9 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
     defaults = {name: _declared_form(value) for name, value in parameters(made_by).items()}
     starts = [_completed(start, dimensions, defaults, taken) for start in suited or [{}]]
     starts = goal.objective.first_trials(starts)
-    cost, sample = declared.cost, declared.sample_rows if size > (declared.sample_rows or size) else None
-    fitted = replace(shape, rows=sample or size)
+    most = declared.sample_rows // copies if declared.sample_rows else size
+    cost, sample = declared.cost, most if size > most else None
+    fitted = replace(shape, rows=(sample or size) * copies)
     seconds = {
         name: fitted.fit_seconds(cost.seconds, cost.growth, cost.per_class, _columns(recipe.declared, shape))
         for name, recipe in space.recipes.items()
@@ -183,7 +187,7 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
     predicting = len(rows.predicted) / sample * _PREDICTING if sample else 0
     return Family(
         space,
-        estimator := str(declared.estimator_for(goal.objective.task)),
+        estimator := str(declared.estimator_for(task)),
         section.fixed,
         dimensions,
         list({config_key(start): start for start in starts}.values()),
@@ -191,11 +195,17 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
         _takes_weights(space, estimator, section.fixed | starts[0]),
         first * (rows.fits_per_trial + predicting),
         {name: each / first for name, each in seconds.items()},
-        promise * fitted.rows / size,
+        promise * (sample or size) / size,
         sample,
         loss,
         constraints,
     )
+
+
+def _under_recipe(recipe: str, start: Config, search: dict[str, Dimension]) -> Config:
+    """Return the start with this recipe, and without what is searched only under others."""
+    others = [name for name, each in search.items() if recipe not in each.when.get("preprocess", [recipe])]
+    return {name: value for name, value in start.items() if name not in others} | {"preprocess": recipe}
 
 
 def _local_seconds(cost: Cost, rows: Rows) -> float:

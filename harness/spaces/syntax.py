@@ -16,7 +16,9 @@ TASKS = {
     "binary": ("classification", "binary"),
     "multiclass": ("classification", "multiclass"),
     "regression": ("regression",),
+    "survival": ("survival",),
 }
+_STAND_INS = {"survival": "binary"}  # A family with no estimator for a task competes with that for another.
 # Parameters, with the recipe under "preprocess" and the target's form under "target".
 Config = dict[str, Any]
 TargetForms = tuple[Literal["plain", "log", "poisson"], ...]
@@ -119,6 +121,7 @@ class Section(Declared):
 class Estimators(Declared):
     classification: str | None = None
     regression: str | None = None
+    survival: str | None = None
 
 
 class EarlyStopping(Declared):
@@ -165,6 +168,7 @@ class SpaceFile(Section):
     binary: Section = Section()
     multiclass: Section = Section()
     regression: Section = Section()
+    survival: Section = Section()
     target: Annotated[TargetForms, BeforeValidator(_listed), Field(min_length=1)] = ("plain",)
     loss: dict[Loss, dict[str, Any]] = Field(default_factory=dict)  # The parameters that ask for each.
     needs_loss: bool = False  # The family is searched only under one of those.
@@ -196,8 +200,14 @@ class SpaceFile(Section):
         """Whether the family forecasts each series from its own history."""
         return self.preprocess == [HISTORY]
 
+    def stands_in(self, task: str) -> bool:
+        return task in _STAND_INS and not getattr(self.estimator, TASKS[task][0])
+
+    def _sections(self, task: str) -> tuple[str, ...]:
+        return TASKS[_STAND_INS[task]] + TASKS[task] if self.stands_in(task) else TASKS[task]
+
     def estimator_for(self, task: str) -> str | None:
-        return self.estimator.model_dump()[TASKS[task][0]]  # type: ignore[no-any-return]
+        return self.estimator.model_dump()[self._sections(task)[0]]  # type: ignore[no-any-return]
 
     def regresses_alike(self, section: Section) -> bool:
         """Whether the family has a regressor that takes the same settings."""
@@ -205,7 +215,7 @@ class SpaceFile(Section):
 
     def for_task(self, task: str) -> Section:
         """The general keys with the task's own laid over them."""
-        layers: list[Section] = [self, *(getattr(self, name) for name in TASKS[task])]
+        layers: list[Section] = [self, *(getattr(self, name) for name in self._sections(task))]
         fixed: dict[str, Any] = {}
         search: dict[str, Dimension] = {}
         for layer in layers:

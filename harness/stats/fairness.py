@@ -36,7 +36,7 @@ def _groups(values: pd.Series) -> Levels:
 def group_rates(protected: pd.DataFrame, found: Predicted) -> pd.DataFrame:
     """Return groups.csv. `protected` has a row for each of `found.rows`."""
     rows, truth, lines = found.rows, found.rows.truth, []
-    measures = rows.objective.by_group(found.values, truth.y, found.threshold)
+    of_all = rows.objective.by_group(found.values, truth.y, found.threshold)
     # Rows of one patient, and the repeats of one row, count as one draw.
     units = rows.predicted if rows.metadata.groups is None else rows.metadata.groups[rows.predicted]
     for name, values in protected.items():
@@ -45,9 +45,12 @@ def group_rates(protected: pd.DataFrame, found: Predicted) -> pd.DataFrame:
         for code in np.unique(codes):
             own = codes == code
             line = {"column": name, "value": levels.names[code], "rows": int(own.sum()) // len(rows.folds)}
-            for measure, each in measures.items():
+            # A row's values may depend on the other rows, as under censoring, so each group gets its own.
+            for measure, each in rows.objective.by_group(
+                found.values[own], truth.y[own], found.threshold
+            ).items():
                 figures = _mean_with_interval(
-                    each[own].astype(float), truth.weights[own], units[own], _is_rate(each)
+                    each.astype(float), truth.weights[own], units[own], _is_rate(of_all[measure])
                 )
                 line |= dict(zip((measure, f"{measure}_low", f"{measure}_high"), figures, strict=True))
             lines.append(line)

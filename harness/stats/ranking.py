@@ -134,7 +134,8 @@ def _rank(
     blends = "ensemble" in standings and len(standings["ensemble"].members) > 1
     first, rule = _recommended(scores, families, blends, sign, beats)
     is_clear = first != "baseline"
-    if not is_clear and truth.crossed:  # A few origins can seldom prove a gain, and forgoing it costs much.
+    # A few origins or events can seldom prove a gain, and forgoing it costs much.
+    if not is_clear and (truth.crossed or rows.objective.takes_likely_gain):
         first, rule = _recommended(scores, families, blends, sign, probably_beats)
     if first == "baseline":
         rivals = map(resamples.score, rows.objective.rival_baselines(truth))

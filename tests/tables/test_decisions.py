@@ -210,11 +210,13 @@ def test_a_rare_class_gets_a_threshold_that_flags_as_many_rows_as_are_positive(i
 
 @pytest.mark.parametrize("seed", range(100, 106))
 @pytest.mark.slow(one_in=5)
-def test_a_follow_up_time_beside_a_status_stops_the_run(seed):
+def test_a_follow_up_time_beside_a_status_is_no_plain_target(seed):
     table = made("censored", seed)
-    with pytest.raises(InputError, match="censored") as error:
-        inputs_of(table.train, table.target)
-    assert inputs_of(table.train, table.target, keep=[re.search(r"--keep (\w+)", str(error.value))[1]])
+    time, status = table.train.columns[-2:]
+    assert inputs_of(table.train, time, positive=table.train[status].max()).settings.event == status
+    assert inputs_of(table.train, time, keep=[time]).rows.goal.metric_name == "rmse"
+    with pytest.raises(InputError, match=f"--target {time} --event {status}"):
+        inputs_of(table.train, status)
 
 
 def test_a_time_that_is_an_exposure_is_no_trap():

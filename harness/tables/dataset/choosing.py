@@ -24,12 +24,14 @@ from harness.tables.typed.number_cells import holds_numbers
 MAX_INFERRED_CLASSES = 20
 _COST, _KAPPA = "cost", "quadratic_kappa"
 _FOR_NUMBERS = ("exposure", "power", "quantiles", "horizon", "series", "known")
-_MASE = "mase"
+_MASE, _SURVIVAL = "mase", "survival"
 _IMPLIED = {"quantiles": "pinball", "power": "tweedie_deviance", "order": _KAPPA}
 
 
 def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
     """Return the settings with the task and the metric that other flags imply, and any scorer."""
+    if settings.event or settings.at or _task_of_metric(settings) == _SURVIVAL:
+        return _of_event(settings), None
     numeric = next((key for key in _FOR_NUMBERS if getattr(settings, key)), None)
     metric_task = _task_of_metric(settings)
     if numeric and (settings.order or {metric_task, settings.task} - {None, "regression"}):
@@ -59,6 +61,31 @@ def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
         }
         scorer = None
     return settings.model_copy(update=changes), scorer
+
+
+def _of_event(settings: Settings) -> Settings:
+    if not settings.event:
+        asking = "--at" if settings.at else f"The metric {settings.metric}"
+        raise InputError(
+            f"{asking} is for the time to an event. Name the column that says whether the event came, with "
+            "--event."
+        )
+    if obstacle := obstacle_to_event(settings):
+        raise InputError(f"--event does not go with {obstacle}. Leave out one of them.")
+    return settings.model_copy(update={"metric": settings.metric or next(iter(kinds()["Survival"].metrics))})
+
+
+def obstacle_to_event(settings: Settings) -> str:
+    """Return the setting that has no meaning for the time to an event, in words, or nothing."""
+    for key in (key for key in (*_FOR_NUMBERS, "order", "cost", "task") if getattr(settings, key)):
+        return flag_name(key)
+    if settings.scorer or (settings.metric and _task_of_metric(settings) != _SURVIVAL):
+        return f"a metric other than {' or '.join(kinds()['Survival'].metrics)}"
+    return (
+        "several targets, since each time needs a status and a run of its own"
+        if settings.other_targets
+        else ""
+    )
 
 
 def is_forecast(settings: DataSettings) -> bool:
@@ -164,7 +191,7 @@ def choose(
         task, asked = "regression", replace(asked, reason="the target is a measurement")
     if task == "regression":
         kind = kind or kinds()["Mean"]
-    elif settings.order or asked.metric == _KAPPA or cells.categories.get(name):
+    elif settings.order or asked.metric == _KAPPA or (cells.categories.get(name) and not settings.event):
         kind = kinds()["OrderedClasses"]
     return asked, resolve_name((kind or kinds()["Classes"]).reader).read(asked)
 

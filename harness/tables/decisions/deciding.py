@@ -34,7 +34,6 @@ def _of_cells(case: Case) -> Iterator[Decision]:
 
 
 def _of_question(case: Case) -> Iterable[Decision]:
-    censoring.refuse_unfinished_times(case)
     return reader_of(case.data.target.goal).decisions(case)
 
 
@@ -51,6 +50,7 @@ def _of_columns_and_folds(case: Case) -> Iterator[Decision]:
 # Each stage sees the table as the stages before it have decided to read it.
 _STAGES: tuple[Callable[[Case], Iterable[Decision]], ...] = (
     _of_cells,
+    censoring.time_to_event,
     _of_question,
     dated_lookups,
     series.forecast,
@@ -88,13 +88,12 @@ def decide(
     test = None
     if settings.test:
         test = with_generated(read_table(settings.test, settings.dialect, data.parser.expected))
-    unlabelled = test and _without_target(test, data)
     is_sample = settings.test == settings.sample_submission
     has_target = bool(test and not is_sample and test.find(data.parser.target))
     pending: list[Decision] = []
     for stage in _STAGES:
         acted_on = with_decisions(settings, decisions)
-        rows = sample_rows(data)
+        rows, unlabelled = sample_rows(data), test and _without_target(test, data)
         case = Case(data, acted_on, cells, unlabelled, has_target, hints, list(decisions), warnings, rows)
         try:
             pending += take(stage(case))
