@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.fitting.results import Trial
+from harness.question.truth import Truth
 from harness.stats import importance
 from harness.stats.fairness import proxies
 from harness.stats.ranking import Standing
@@ -55,7 +56,8 @@ def plan_importance(
     weights = np.cumsum([0, *readers.values()])[:-1]
     heaviest = [trials[key] for key, before in zip(readers, weights, strict=True) if before < _ENOUGH_WEIGHT]
     shuffled = np.random.default_rng(0).permutation(available)
-    latest_first = shuffled[np.argsort(-rows.truth.fold[shuffled], kind="stable")]
+    priority = _priorities(rows.truth, trials[next(iter(first.members))].predictions)
+    latest_first = shuffled[np.argsort(-priority[shuffled], kind="stable")]
     for most, wanted, predictions in EFFORTS:
         columns = int(
             np.clip(predictions * _CELLS_PER_PREDICTION // (_MIN_ROWS * width), _MIN_COLUMNS, _MAX_COLUMNS)
@@ -63,7 +65,7 @@ def plan_importance(
         columns = min(width, columns)
         positions = np.sort(latest_first[: int(np.clip(predictions // columns, _MIN_ROWS, wanted))])
         if (most, wanted, predictions) == EFFORTS[-1]:
-            positions = positions[rows.truth.fold[positions] == rows.truth.fold[positions].max()]
+            positions = positions[priority[positions] == priority[positions].max()]
         members, folds = heaviest[:most], np.unique(rows.truth.fold[positions]).tolist()
         repeats = (
             1
@@ -84,6 +86,15 @@ def plan_importance(
     return ImportancePlan(
         members, places, rows.predicted[positions], importance.shuffling(table, truth, repeats)
     )
+
+
+def _priorities(truth: Truth, predictions: Array) -> Array:
+    """Return each row's fold, or -1 in a period that has no score by itself, as one too recent to judge."""
+    folds = truth.fold.copy()
+    for rows in truth.fold_rows if truth.is_in_time_order else ():
+        if not np.isfinite(truth.take(rows).score(predictions[rows])):
+            folds[rows] = -1
+    return folds if folds.max() >= 0 else truth.fold
 
 
 def diagnose(conclusion: Conclusion, stored: StoredInputs, folder: Folder, trials: dict[str, Trial]) -> None:

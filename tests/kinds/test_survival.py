@@ -122,6 +122,17 @@ def test_a_family_learns_risks_that_are_calibrated_and_never_fall(family, unit):
         assert (np.diff(risks) >= 0).all() and risks.min() >= 0 and risks.max() <= 1
 
 
+def test_hazards_from_a_sample_of_the_periods_need_no_calibration(monkeypatch):
+    monkeypatch.setattr("harness.kinds.survival.hazards._MOST_SURVIVED", 0)
+    monkeypatch.setattr(Survival, "adjusted", lambda self, values, numbers: values)
+    table = make_cohort(3_000)
+    workspace = workspace_for(table, event="died", at=AT, models="logistic_regression", folds=2)
+    observed = [kaplan_meier(table.y, table.died, each) for each in AT]
+    assert trials_of(workspace, "logistic_regression")[0].predictions.mean(axis=0) == pytest.approx(
+        observed, abs=0.03
+    )
+
+
 def test_a_model_holds_no_time_of_a_training_row():
     table = make_cohort(200, 0, 1e-6)
     for family in ("cox", "proportional_odds", "logistic_regression", "baseline"):
@@ -288,7 +299,7 @@ def test_the_figures_on_the_page_are_those_of_the_predictions(inline):
     ]
     thirds = [table[(risks.mean(axis=1).rank() - 1) * 3 // 400 == each] for each in range(3)]
     assert [line[1:] for line in cells_after("Rows at risk", page)] == [
-        [str((own.y >= at).sum()) for at in (0, *AT)] for own in thirds
+        [str((own.y >= at).sum()) for at in (0, *AT)] for own in thirds[::-1]
     ]
     assert f"low risk {1 - kaplan_meier(thirds[0].y, thirds[0].died, 100):.1%}" in page
     by_site = [kaplan_meier(own.y, own.died, 100) for _, own in table.groupby("site")]

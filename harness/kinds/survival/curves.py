@@ -21,14 +21,15 @@ class Curves:
         is_last = (y[:, 0] == y[:, 0].max()) & ~self.is_event
         self.ends = np.where(is_last, np.nextafter(y[:, 0], np.inf), y[:, 0])  # (rows,)
         self.times, place = np.unique(self.ends, return_inverse=True)
+        self._place = place
         self._events = np.bincount(place, weights * self.is_event)
         self._at_risk = np.bincount(place, weights)[::-1].cumsum()[::-1]
         later = np.r_[self._at_risk[1:], 0]
         self._staying = later + np.bincount(place, weights * ~self.is_event)
         self._followed = np.cumprod(_shares(later, self._staying))
 
-    def _at(self, values: Array, start: float, times: Any, side: Any = "right") -> Array:
-        return np.asarray(np.r_[start, values][np.searchsorted(self.times, times, side)])
+    def _at(self, values: Array, start: float, times: Any) -> Array:
+        return np.asarray(np.r_[start, values][np.searchsorted(self.times, times, "right")])
 
     def risk(self, times: Any) -> Array:
         """Return the share that has had the event by each time."""
@@ -44,17 +45,17 @@ class Curves:
 
     def cases(self, times: Sequence[float]) -> Array:
         """Return whether each row is known to have had the event by each time, (rows, times)."""
-        return np.asarray(self.is_event[:, None] & (self.ends[:, None] <= times))
+        return np.asarray(self.is_event & np.greater_equal.outer(times, self.ends)).T
 
     def weights(self, times: Sequence[float]) -> Array:
         """Return Graf's, (rows, times). A known outcome stands in for the rows censored before it."""
-        is_later = self.ends[:, None] > times
-        of_cases, of_later = (_inverse(self.followed(each)) for each in (self.ends, times))
-        return np.asarray(self.cases(times) * of_cases[:, None] + is_later * of_later)
+        of_cases = self.is_event * _inverse(self._followed)[self._place]
+        of_later = _inverse(self.followed(times))[:, None]
+        return np.where(np.less.outer(times, self.ends), of_later, of_cases).T
 
     def observed(self, times: Sequence[float]) -> Array:
         """Return values, (rows, times), whose mean is the `risk`; NaN past the end of follow-up."""
-        values = self.cases(times) * _inverse(self._at(self._followed, 1, self.ends, "left"))[:, None]
+        values = self.cases(times) * _inverse(np.r_[1, self._followed])[self._place, None]
         return np.where(self.followed(times) > 0, values, np.nan)
 
     def martingale(self, until: float = np.inf) -> Array:

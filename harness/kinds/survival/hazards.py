@@ -16,7 +16,7 @@ from harness.model.base_learner import Learner
 from harness.model.deadline import Deadline
 from harness.question.output import free_name
 
-_HIGHEST = 1 - 1e-6
+_HIGHEST, _MOST_SURVIVED, _AT_ONCE = 1 - 1e-6, 120_000, 20_000
 _OUTCOMES = TwoClasses(("0", "1"), (0, 1))
 
 
@@ -34,7 +34,11 @@ class HazardLearner(Learner):
         reached, is_case = _shares_of_periods(curves.hazard(curves.ends), edges), curves.cases(times[-1:])
         is_event = is_case & (reached > 0) & (np.c_[reached[:, 1:], np.zeros(len(y))] == 0)
         # As in a life table, the rows that are censored within a period count for half of it.
-        rows, periods = np.nonzero(is_event | (reached >= 0.5))
+        is_survived = (reached >= 0.5) & ~is_event
+        # Of very many periods with no event, a sample says nearly as much. Its share then corrects the odds.
+        self.kept_ = min(1.0, max(_MOST_SURVIVED, is_event.sum()) / max(1, is_survived.sum()))
+        is_survived &= np.random.default_rng(self.inner.seed).random(is_survived.shape) < self.kept_
+        rows, periods = np.nonzero(is_event | is_survived)
         groups = rows if self.inner.groups is None else self.inner.groups[rows]
         inner = replace(self.inner, stratify=True, groups=groups, times=None)
         own = {"objective": _OUTCOMES, "inner": inner, "calibration": None, "seeds": 1}
@@ -58,14 +62,21 @@ class HazardLearner(Learner):
             )
         if scipy.sparse.issparse(X):
             return scipy.sparse.hstack([X.tocsr()[rows], column[:, None]], "csr", X.dtype)
-        return np.column_stack([X[rows], column.astype(np.result_type(X.dtype, np.float32))])
+        matrix = np.empty((len(rows), X.shape[1] + 1), np.result_type(X.dtype, np.float32))
+        matrix[:, -1] = column
+        for start in range(0, len(rows), _AT_ONCE):  # So that it is never held twice.
+            matrix[start : start + _AT_ONCE, :-1] = X[rows[start : start + _AT_ONCE]]
+        return matrix
 
     def _matrix(self, X: Any) -> Any:
         return X
 
     def _decoded_output(self, X: Any) -> Array:
         rows, periods = np.indices((X.shape[0], len(self.shares_))).reshape(2, -1)
-        hazards = self.estimator_.predict(self._with_period(X, rows, periods))[:, 1].reshape(X.shape[0], -1)
+        batches = (slice(start, start + _AT_ONCE) for start in range(0, len(rows), _AT_ONCE))
+        parts = [self.estimator_.predict(self._with_period(X, rows[each], periods[each])) for each in batches]
+        hazards = np.concatenate(parts)[:, 1].reshape(X.shape[0], -1)
+        hazards = hazards * self.kept_ / (1 - hazards * (1 - self.kept_))
         return np.asarray(-np.expm1(np.log1p(-hazards.clip(0, _HIGHEST)) @ self.shares_))
 
 

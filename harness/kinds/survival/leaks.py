@@ -5,6 +5,7 @@ from itertools import permutations
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
@@ -12,7 +13,7 @@ from harness.tables.decisions.case import Case
 from harness.tables.levels import is_category
 
 _RESTATES = 0.98  # A rank correlation.
-_ENOUGH_ROWS, _MOST_LEVELS, _PAIRED_COLUMNS, _PAIRED_ROWS = 15, 12, 15, 1_000
+_ENOUGH_ROWS, _MOST_LEVELS, _PAIRED_COLUMNS, _PAIRED_ROWS = 15, 12, 15, 300
 _SHARED_ENDS = 0.15  # A second endpoint's time equals the first's in this share of the rows, beyond chance.
 _ERRORS = 0.05  # Of the rarer status, what a copy of it may get wrong.
 
@@ -47,7 +48,7 @@ def _findings(case: Case) -> Iterator[tuple[str, str]]:
     dates = [name for name in numbers.columns if roles[name] == "date"][:_PAIRED_COLUMNS]
     paired = dict.fromkeys([*links.abs().nlargest(_PAIRED_COLUMNS).index, *dates])
     for end, start in permutations([name for name in paired if name not in restating], 2):
-        if _give_the_time(ended[end], ended[start], ends):
+        if _give_the_time(ended[end].to_numpy(), ended[start].to_numpy(), ends):
             yield (
                 end,
                 f"together with {start!r} it gives the time away, so it was recorded when follow-up ended",
@@ -67,13 +68,13 @@ def _correlations(table: pd.DataFrame, times: Array) -> pd.Series:
     return usable.rank().corrwith(pd.Series(times, table.index).rank()).dropna()
 
 
-def _give_the_time(end: pd.Series, start: pd.Series, times: Array) -> bool:
+def _give_the_time(end: Array, start: Array, times: Array) -> bool:
     """As the dates of exit and of entry do, or the total paid and the monthly fee."""
-    for made in (end - start, end / start.where(start > 0)):
-        is_filled = made.notna().to_numpy()
-        if is_filled.sum() >= _ENOUGH_ROWS and made.nunique() > 2 and np.ptp(times[is_filled]):
-            ranks = pd.DataFrame({"made": made, "time": times})[is_filled].rank()
-            if ranks["made"].corr(ranks["time"]) >= _RESTATES:
+    for made in (end - start, end / np.where(start > 0, start, np.nan)):
+        is_filled = np.isfinite(made)
+        if is_filled.sum() >= _ENOUGH_ROWS and len(np.unique(made[is_filled])) > 2:
+            ranks = scipy.stats.rankdata([made[is_filled], times[is_filled]], axis=1)
+            if np.ptp(ranks[1]) and np.corrcoef(ranks)[0, 1] >= _RESTATES:
                 return True
     return False
 

@@ -13,7 +13,7 @@ from harness.report.render.content import Table
 from harness.report.render.plots import Plot, Series, axis, diagonal, percent
 from harness.report.render.text import percentage, plain
 
-_GROUPS = {2: ("lower risk", "higher risk"), 3: ("low risk", "middle risk", "high risk")}
+_GROUPS = {2: ("higher risk", "lower risk"), 3: ("high risk", "middle risk", "low risk")}
 _EVENTS_PER_DOT, _DOTS = 15, (2, 10)
 _STEPS, _COUNTED_TIMES = 80, 5  # Of a drawn curve; and the most times at which the rows at risk are given.
 
@@ -52,7 +52,7 @@ def by_risk_group(target: str, rows: Rows, predictions: Array, times: Sequence[f
     truth, parts = rows.truth.take(first), _parts(predictions[first].mean(axis=1), max(_GROUPS))
     counted = [0, *times[::-1][:: -(-len(times) // _COUNTED_TIMES)][::-1]]
     series, lines, ends = [], [], []
-    for name, own in zip(_GROUPS.get(len(parts), ["all rows"]), parts, strict=True):
+    for name, own in zip(_GROUPS.get(len(parts), ["all rows"]), reversed(parts), strict=True):
         curves = Curves(truth.y[own], truth.weights[own])
         grid = np.linspace(0, min(times[-1], curves.times[-1]), _STEPS + 1)
         series.append(Series(name, grid.repeat(2), np.r_[1, (1 - curves.risk(grid)).repeat(2)[:-1]]))
