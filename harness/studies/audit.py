@@ -91,6 +91,9 @@ def _target_encoding(problem: Problem, raw: pd.DataFrame) -> Iterator[Block]:
     levels = raw[[name for name in raw.columns if is_text(raw[name])]].nunique()
     levels = levels[levels < 0.9 * len(raw)]
     yield "# One target-encoded column"
+    if problem.rows.y.ndim > 1:
+        yield "This comparison needs a target of one column."
+        return
     if not len(levels):
         yield "The table has no column of categories to encode."
         return

@@ -78,6 +78,7 @@ def test_a_toy_kind_in_one_file_goes_through_search_report_predict_check_and_exp
     assert json.loads(Path("checked/check.json").read_text())["score"] == pytest.approx(miss(test, predicted))
     assert not run.check(table(250, 2, shift=3))["holds"]
     assert run.refit(train).predict(test) == pytest.approx(predicted)
+    assert "needs a target of one column" in cli("audit --trials 1 --out run").out
 
 
 @pytest.mark.parametrize("objective", kind.kinds().values(), ids=list(kind.kinds()))

@@ -336,6 +336,13 @@ def test_check_allows_for_shorter_follow_up_and_sees_a_higher_risk(inline):
     assert run.check(until(new.assign(y=new.y / 2.5), 50))["holds"] is False
 
 
+def test_importance_is_measured_though_the_latest_period_is_too_recent_to_score(inline):
+    table, age = make_cohort(600), np.linspace(250, 1, 600).round()
+    table = table.assign(day=-age, y=np.minimum(table.y, age), died=table.died * (table.y <= age))
+    harness.compare(table, "y", **QUICK | {"folds": 4}, models="cox", time_column="day", out="run")
+    assert pd.read_csv("run/importance.csv").iloc[0, 0] == "a"
+
+
 @pytest.mark.slow
 def test_a_dataset_file_asks_the_same_question(cli):
     save("t.csv", make_cohort().rename(columns={"y": "days"}))

@@ -50,7 +50,7 @@ class Survival(Objective):
         return f"the risk by {listing(map(exactly, self.times), 20)}"
 
     def identity(self) -> dict[str, Any]:
-        return {"event column": self.outcome_columns[0].casefold(), "times of --at": list(self.times)}
+        return {"event": self.outcome_columns[0].casefold(), "times of --at": list(self.times)}
 
     def refuse_rival(self, other: Objective) -> None:
         if self.predicts != other.predicts:
