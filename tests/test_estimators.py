@@ -68,6 +68,7 @@ def test_the_estimators_take_every_keyword_of_compare_that_suits_them():
     tables = {"train", "target", "test", "test_labels", "sample_submission", "dataset", "task"}
     tables |= {"related", "came_first"}  # As a parameter, a table of events would go stale, and into pickles.
     tables |= {"horizon", "series", "known", "chronos"}  # A forecast's rows are not independent.
+    tables |= {"event", "at"}  # A target of two parts suits neither a classifier nor a regressor.
     files = {"sheet", "encoding", "separator", "decimal", "return"}
     taken = {*harness.Classifier().get_params(), *harness.Regressor().get_params()}
     assert taken == estimators.compare.__annotations__.keys() - tables - files

@@ -251,8 +251,8 @@ estimator.regression = "sklearn.dummy.DummyRegressor"
             result[own] = self.adjusted_on(values[own], truth.take(own), numbers)
         return result, overall
 
-    def printed_figures(self, model: Any) -> list[Sequence[Any]]:
-        """Return what the kind's wording says of a pipeline that is printed whole. It is stored as JSON."""
+    def printed_figures(self, model: Any, row: "pd.DataFrame") -> list[Sequence[Any]]:
+        """Return what the kind's wording says of a printed pipeline, which reads rows like this one."""
         return []
 
     # Scoring

@@ -42,13 +42,16 @@ def changes(predict, table, column, steps=STEPS):
 def test_no_recipe_of_any_family_steps_against_a_constraint(name, recipe):
     if name == "catboost":
         pytest.importorskip("catboost")
-    workspace = workspace_for(wavy("regression"), monotone="a:+,b:-", models=name, folds=2)
+    table, asked = wavy("regression"), {}
+    if name.startswith("cox"):
+        table, asked = table.assign(y=40 - table.y, died=table.index % 4 > 0), {"event": "died"}
+    workspace = workspace_for(table, monotone="a:+,b:-", models=name, folds=2, **asked)
     family, features = workspace.problem.families[name], workspace.problem.features
     rounds = {family.space.declared.early_stopping.rounds: 30} if family.space.declared.early_stopping else {}
     trial = Trial(name, 0, family.starts[0] | {"preprocess": recipe} | rounds)
     model = pickle.loads(fit_on_all_rows(workspace, trial)[1])[1]
     rises, falls = (changes(model.predict, features, column) for column in ("a", "b"))
-    assert rises.min() >= -1e-9 and rises.max() > 0.1 and falls.max() <= 1e-9
+    assert rises.min() >= -1e-9 and rises.max() > (0.02 if asked else 0.1) and falls.max() <= 1e-9
 
 
 @pytest.mark.parametrize(

@@ -336,6 +336,17 @@ def test_check_allows_for_shorter_follow_up_and_sees_a_higher_risk(inline):
     assert run.check(until(new.assign(y=new.y / 2.5), 50))["holds"] is False
 
 
+@pytest.mark.parametrize("readable", [False, True])
+def test_cox_holds_monotone_columns_of_any_size_with_gaps(inline, readable):
+    table = make_cohort(400)
+    table = table.assign(b=(table.a + table.b).mask(table.index % 9 == 0), a=table.a * 1e5 + 1e6)
+    run = harness.compare(table, "y", **QUICK, models="cox", monotone="a:+,b:-", readable=readable, out="run")
+    assert run.summary["model"] == "cox" and run.summary["estimate"] < 0.85 * run.summary["baseline"]
+    rows = table.iloc[[1, 1]]
+    assert (np.diff(run.predict(rows.assign(b=[0, 1])), axis=0) <= 0).all()
+    assert ("for each rise of 100000" in Path("run/leaderboard.md").read_text()) == readable
+
+
 def test_importance_is_measured_though_the_latest_period_is_too_recent_to_score(inline):
     table, age = make_cohort(600), np.linspace(250, 1, 600).round()
     table = table.assign(day=-age, y=np.minimum(table.y, age), died=table.died * (table.y <= age))

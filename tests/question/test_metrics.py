@@ -124,4 +124,5 @@ def test_losses_are_marked_as_lower_is_better():
         "rmsle",
         "mae",
         "mase",
+        "integrated_brier",
     }

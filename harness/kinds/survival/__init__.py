@@ -101,10 +101,10 @@ class Survival(Objective):
     def adjusted(self, values: Array, numbers: Sequence[float]) -> Array:
         return self.within_range(calibrated(values, numbers))
 
-    def printed_figures(self, model: "Pipeline") -> list[Sequence[Any]]:
+    def printed_figures(self, model: "Pipeline", row: Any) -> list[Sequence[Any]]:
         from harness.kinds.survival.ratios import hazard_ratios
 
-        return list(hazard_ratios(model)) if hasattr(model[-1], "covariance_") else []
+        return list(hazard_ratios(model, row)) if hasattr(model[-1], "covariance_") else []
 
     # Scoring
 

@@ -49,13 +49,13 @@ class SurvivalLearner(Learner):
         weights = None if weights is None else weights / weights.mean()
         likelihood, scores = PartialLikelihood(as_records(y), weights), self._output("predict", X)
         self.baseline_ = likelihood.baseline(scores, self.objective.times)
-        if self.family.constraints and self.family.constraints.readable:
+        if isinstance(self.estimator_, Cox) and hasattr(self.estimator_, "terms_"):
             clusters = self.inner.groups
             if clusters is None and weights is not None:
                 clusters = np.arange(len(y))
-            penalty = getattr(self.estimator_, "penalty", 0.0)
-            self.covariance_ = likelihood.covariance(X, scores, penalty, clusters)
-            self.filled_ = np.count_nonzero(X, axis=0)  # For an indicator, the rows that have its level.
+            design = self.estimator_.design(X).toarray()
+            self.covariance_ = likelihood.covariance(design, scores, self.estimator_.penalty, clusters)
+            self.filled_ = np.count_nonzero(design, axis=0)  # For an indicator, the rows that have its level.
 
     @property
     def _takes_times(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from harness.base.arrays import Array
 from harness.recipes.steps import without_prefix
@@ -24,16 +25,16 @@ class Ratio(NamedTuple):
     high: float
 
 
-def hazard_ratios(model: "Pipeline") -> Iterator[Ratio]:
+def hazard_ratios(model: "Pipeline", row: pd.DataFrame) -> Iterator[Ratio]:
     """A level is compared with its column's commonest, and a gap in a number with its mean."""
-    learner, names, start = model[-1], list(map(without_prefix, model[0].get_feature_names_out())), 0
+    learner, names, start = model[-1], list(map(without_prefix, model[0].transform(row).columns)), 0
 
     def figures(places: list[int], contrast: Array) -> list[float]:
         error = np.sqrt(max(0, contrast @ learner.covariance_[np.ix_(places, places)] @ contrast))
         logs = contrast @ learner.estimator_.coef_[places] + np.array([0, -1.96, 1.96]) * error
         return list(np.exp(logs.clip(-300, 300)).tolist())
 
-    for term in model[-2].terms_:
+    for term in learner.estimator_.terms_:
         name, filled = names[term.place], learner.filled_[start : start + term.width]
         if isinstance(term, Slope):
             is_plain = _PLAIN_SPREADS[0] <= term.scale <= _PLAIN_SPREADS[1]
