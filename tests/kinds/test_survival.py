@@ -213,7 +213,8 @@ def test_a_status_is_read_however_it_is_spelt(event, censored, settings):
         (lambda t: t, {"at": "a year"}, "--at takes up to 20 numbers"),
         (lambda t: t, {"event": "y"}, "both name"),
         (lambda t: t, {"weight": "died"}, "--event and --weight"),
-        (lambda t: t, {"metric": "rmse"}, "a metric other than"),
+        (lambda t: t, {"metric": "rmse"}, "this metric"),
+        (lambda t: t.rename(columns={"died": "CNSR"}), {"event": "CNSR"}, "unclear"),
         (lambda t: t, {"horizon": 3}, "does not go with --horizon"),
         (lambda t: t, {"other_targets": ["a"]}, "several targets"),
         (lambda t: t, {"event": None, "at": 30}, "with --event"),
@@ -239,6 +240,7 @@ def test_a_time_beside_a_status_gets_the_question_with_no_flag(time, status):
     found = inputs_of(table, time)
     assert [(each.kind, each.undo) for each in found.decisions] == [("event", f"--keep {time}")]
     assert found.rows.goal.metric_name == "integrated_brier" and status not in found.data.features
+    assert inputs_of(table, time, metric="concordance", at=50).rows.goal.objective.times == (50,)
     for unclear in (table.assign(death=table[status]), table.rename(columns={status: "cens"})):
         with pytest.raises(InputError, match="--event"):
             inputs_of(unclear, time)
@@ -263,11 +265,17 @@ def test_what_was_recorded_at_the_end_of_follow_up_is_left_out_and_the_date_of_e
         "paid": fee * table.y,
         "weeks_in": table.y / 7,
         "cause": np.where(table.died, "heart", None),
+        "band": pd.cut(table.y, [0, 12, 50, 999]).astype(str),
+        "job_in_week_30": np.where(table.y >= 30, random.choice(["yes", "no"], 400), None),
+        "relapse": random.integers(2, size=400),
         "second": relapse,
         "had_second": (relapse < table.y).astype(int),
     }
     found = read(table.assign(entered=entered, **leaks), shuffle=True)
     assert {each.column for each in found.decisions} == {*leaks}
+    assert (
+        read(table.assign(entered=entered, last_seen=leaks["last_seen"])).settings.time_column != "last_seen"
+    )
     at_the_close = pd.Timestamp("2024-01-01") - pd.to_timedelta(
         np.where(table.died, random.uniform(table.y, 201), table.y), "D"
     ).round("D")

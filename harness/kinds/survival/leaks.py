@@ -1,5 +1,6 @@
 """Leaves out the columns that were recorded when follow-up ended, and so give the time or the status away."""
 
+import math
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -10,11 +11,13 @@ import scipy
 from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
 from harness.tables.decisions.case import Case
+from harness.tables.decisions.censoring import is_an_event
 from harness.tables.levels import is_category
 
 _RESTATES = 0.98  # A rank correlation.
 _ENOUGH_ROWS, _MOST_LEVELS, _PAIRED_COLUMNS, _PAIRED_ROWS = 15, 12, 15, 300
 _SHARED_ENDS = 0.15  # A second endpoint's time equals the first's in this share of the rows, beyond chance.
+_ARRANGEMENTS = 50_000  # Chance then hardly ever gives the one in which the levels lie apart.
 _ERRORS = 0.05  # Of the rarer status, what a copy of it may get wrong.
 
 
@@ -53,6 +56,10 @@ def _findings(case: Case) -> Iterator[tuple[str, str]]:
                 end,
                 f"together with {start!r} it gives the time away, so it was recorded when follow-up ended",
             )
+    for name in (str(name) for name, values in table.items() if _cuts_the_times(values, times)):
+        yield name, "its values, or its gaps, follow from the time, so it was recorded during follow-up"
+    for name in (name for name in table.columns if is_an_event(case, name)):
+        yield name, "it looks like the status of another event, which is not known in advance"
     outcomes = {"it almost exactly matches the status, so it is probably not known in advance": events > 0}
     for name in (str(name) for name, values in numbers.items() if _shares_ends(values.to_numpy(), times)):
         yield name, "it equals the time in many rows, so it is probably the time to another event"
@@ -76,6 +83,24 @@ def _give_the_time(end: Array, start: Array, times: Array) -> bool:
             ranks = scipy.stats.rankdata([made[is_filled], times[is_filled]], axis=1)
             if np.ptp(ranks[1]) and np.corrcoef(ranks)[0, 1] >= _RESTATES:
                 return True
+    return False
+
+
+def _cuts_the_times(values: pd.Series, times: Array) -> bool:
+    """As a band of the time does, or a column for week 30 that is blank for those who had left by then."""
+    for codes in (
+        values.isna().to_numpy(),
+        *([values.to_numpy()] if values.nunique() <= _MOST_LEVELS else []),
+    ):
+        parts = pd.Series(times).groupby(codes).agg(["min", "max", "size"]).sort_values("min")
+        are_apart = (parts["max"].to_numpy()[:-1] < parts["min"].to_numpy()[1:]).all()
+        rows = int(parts["size"].sum())
+        if (
+            len(parts) > 1
+            and are_apart
+            and math.comb(rows, min(rows - int(parts["size"].max()), rows // 2, 5)) > _ARRANGEMENTS
+        ):
+            return True
     return False
 
 

@@ -28,6 +28,7 @@ from harness.tables.parsing.parser import TableParser
 from harness.tables.typed.columns import Column
 from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
+from harness.tables.typed.number_cells import holds_numbers
 
 _LEAST_EVENTS, _FEW_EVENTS = 5, 50
 
@@ -60,7 +61,9 @@ class SurvivalTarget(TargetReader):
         y, unit = values.to_numpy(), "day" if column.kind == "duration" else ""
         at = stated_times(settings.at, y, name, asked.warnings) if settings.at else usual_times(y, name, unit)
         goal = Goal(Survival(at, (status,), event, censored), asked.metric or BRIER)
-        return Target(goal, values, f"{status!r} says whether the time ended in the event", column)
+        return Target(
+            goal, values, f"{status!r} is {event!r} for the {count(int(events.sum()), 'event')}", column
+        )
 
     def true_values(self, cells: Cells, parser: TableParser, warnings: list[str]) -> pd.DataFrame:
         objective, column = self.objective, parser.target_column or Column(parser.target, "number")
@@ -140,6 +143,10 @@ def _time_column(asked: Asked) -> Column:
         raise InputError(
             f"{asked.cells.source}: the target {asked.name!r} holds dates. With --event it must be the "
             "length of follow-up, so add a column with the days from each row's start to that date."
+        )
+    if values.nunique() == 2 and is_text(values) and not holds_numbers(values):
+        raise InputError(
+            f"The target {asked.name!r} is no time. Make the time the target, and pass its status to --event."
         )
     if holds_durations(values):
         asked.warnings.append(

@@ -145,7 +145,8 @@ def _hazard_ratios(summary: Summary) -> Iterator[Block]:
     yield (
         "The hazard is the rate at which the event comes to rows that have not had it yet. A ratio of 2 "
         "means twice that rate at any time, with the other columns held equal. An interval that includes 1 "
-        "shows no clear link. A link is not proof of a cause."
+        "shows no clear link. A link is not proof of a cause. A slight penalty draws the ratios a little "
+        "towards 1."
     )
     yield Table(["column", "comparison", "hazard ratio", "95% interval"], lines, (0, 1))
 

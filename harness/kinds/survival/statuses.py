@@ -17,6 +17,9 @@ _CENSORED = vocabulary(
 )
 
 
+_DENYING = vocabulary("no not free still cnsr renewed stay stays survive survivor subscribed remains intact")
+
+
 def _key(label: str) -> str:
     key = label_key(label)
     return "1" if key in _YES else "0" if key in _NO else key
@@ -37,8 +40,8 @@ def _keys(cells: Cells, name: str, lines: pd.Index) -> tuple[pd.Series, dict[str
     if is_blank.any():
         raise InputError(
             f"{cells.place(is_blank.idxmax(), name)}: the status is unknown, in "
-            f"{count(int(is_blank.sum()), 'row')} with a time. Say whether the event came: 1 if it did, and "
-            "0 if follow-up stopped without it. Or remove those rows."
+            f"{count(int(is_blank.sum()), 'row')} with a time. Fill in whether the event came, or remove "
+            "those rows."
         )
     return map_values(text, _key), {_key(label): label for label in reversed(text.unique())}
 
@@ -68,7 +71,7 @@ def read_statuses(
 
 def _event_among(written: dict[str, str], name: str, source: str) -> str:
     meanings = {key: _is_event(key) for key in written}
-    if written.keys() <= {"0", "1"} and {*words(name)} & {"no", "not", *_CENSORED}:
+    if written.keys() <= {"0", "1"} and {*words(name)} & (_CENSORED | _DENYING):
         meanings = dict.fromkeys(written)
     if {*meanings.values()} == {False}:
         raise InputError(

@@ -37,9 +37,9 @@ def _of_verdict(summary: Summary) -> Iterator[str]:
         yield "No model could be fitted."
     elif summary.ranking and not summary.ranking.beats_baseline and summary.entries[0].name != "baseline":
         yield (
-            "The history is too short, or too changeable, to show that any model beats the baseline by more "
-            "than chance. Once you have newer values, run `harness check` on them, with and without --model "
-            "baseline."
+            "There is too little data, or it changes too much, to show that any model beats the baseline "
+            "by more than chance. Once you have newer rows, run `harness check` on them, with and without "
+            "--model baseline."
         )
     elif summary.ranking and not summary.ranking.beats_baseline:
         advice = summary.wording.other_metric + (

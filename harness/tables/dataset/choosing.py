@@ -30,8 +30,10 @@ _IMPLIED = {"quantiles": "pinball", "power": "tweedie_deviance", "order": _KAPPA
 
 def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
     """Return the settings with the task and the metric that other flags imply, and any scorer."""
-    if settings.event or settings.at or _task_of_metric(settings) == _SURVIVAL:
+    if settings.event:
         return _of_event(settings), None
+    if _task_of_metric(settings) == _SURVIVAL:  # The table is read as usual until its status is found.
+        settings = settings.model_copy(update={"metric": None})
     numeric = next((key for key in _FOR_NUMBERS if getattr(settings, key)), None)
     metric_task = _task_of_metric(settings)
     if numeric and (settings.order or {metric_task, settings.task} - {None, "regression"}):
@@ -64,15 +66,18 @@ def implied(settings: Settings) -> tuple[Settings, Scorer | None]:
 
 
 def _of_event(settings: Settings) -> Settings:
-    if not settings.event:
+    if obstacle := obstacle_to_event(settings):
+        raise InputError(f"--event does not go with {obstacle}. Leave out one of them.")
+    return settings.model_copy(update={"metric": settings.metric or next(iter(kinds()["Survival"].metrics))})
+
+
+def refuse_without_event(settings: Settings) -> None:
+    if not settings.event and (settings.at or _task_of_metric(settings) == _SURVIVAL):
         asking = "--at" if settings.at else f"The metric {settings.metric}"
         raise InputError(
             f"{asking} is for the time to an event. Name the column that says whether the event came, with "
             "--event."
         )
-    if obstacle := obstacle_to_event(settings):
-        raise InputError(f"--event does not go with {obstacle}. Leave out one of them.")
-    return settings.model_copy(update={"metric": settings.metric or next(iter(kinds()["Survival"].metrics))})
 
 
 def obstacle_to_event(settings: Settings) -> str:
@@ -80,7 +85,7 @@ def obstacle_to_event(settings: Settings) -> str:
     for key in (key for key in (*_FOR_NUMBERS, "order", "cost", "task") if getattr(settings, key)):
         return flag_name(key)
     if settings.scorer or (settings.metric and _task_of_metric(settings) != _SURVIVAL):
-        return f"a metric other than {' or '.join(kinds()['Survival'].metrics)}"
+        return f"this metric (its own are {' and '.join(kinds()['Survival'].metrics)})"
     return (
         "several targets, since each time needs a status and a run of its own"
         if settings.other_targets

@@ -8,7 +8,7 @@ import pandas as pd
 from harness.base.decision import Decision, keeping
 from harness.base.errors import InputError
 from harness.base.shell import command_line
-from harness.tables.dataset.choosing import obstacle_to_event
+from harness.tables.dataset.choosing import obstacle_to_event, refuse_without_event
 from harness.tables.decisions.case import Case
 from harness.tables.files.cells import as_text, label_key
 from harness.tables.parsing.names import vocabulary, words
@@ -36,13 +36,14 @@ _MIN_TIMES, _SAMPLE = 8, 5_000
 
 def time_to_event(case: Case) -> Iterator[Decision]:
     target = case.data.parser.target
-    if case.is_kept(target) or case.settings.event:
-        return
-    if _time_strength(case, target):
+    is_open = not (case.is_kept(target) or case.settings.event)
+    if is_open and _time_strength(case, target):
         free = [name for name in case.cells.frame.columns if name != target and not case.is_kept(name)]
         if statuses := [name for name in free if _status_strength(case, name)]:
             yield _decision(case, target, statuses)
-    elif is_status := _status_strength(case, target):
+            return
+    refuse_without_event(case.settings)
+    if is_open and (is_status := _status_strength(case, target)):
         for name in case.features:
             is_free = not case.is_kept(name) and name != case.settings.time_column and case.cells.find(name)
             if is_free and _gives_status_away(case, name, is_status):
@@ -125,6 +126,11 @@ def _status_strength(case: Case, name: str) -> int:
     if (found | said) & _EVENTS - {"fail", "failed"} or found & (_EVENTS | _ENDPOINTS):
         return 3
     return 1 if (found | said) & _DEPARTURES else 2
+
+
+def is_an_event(case: Case, name: str) -> bool:
+    """Whether the table's column plainly says that something such as a death came."""
+    return bool(case.cells.find(name)) and _status_strength(case, name) == 3
 
 
 def _gives_status_away(case: Case, name: str, status: int) -> bool:

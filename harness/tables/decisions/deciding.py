@@ -44,6 +44,7 @@ def _of_columns_and_folds(case: Case) -> Iterator[Decision]:
     entities = find_entities(case)
     left_out += leaks.leaks(case, entities, {each.column for each in left_out})
     yield from left_out
+    left_out += [each for each in case.earlier if each.kind == "leak"]
     yield from holding_out.folds(case, entities, {each.column for each in left_out if each.changes})
 
 
