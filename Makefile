@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PACKAGES = --no-deps --requirement requirements.lock --editable .
 
-.PHONY: run test test-all test-browser test-chronos lint types docs docs-output
+.PHONY: run test test-all test-browser test-chronos test-postgres lint types docs docs-output
 
 run: .venv/installed
 	.venv/bin/python -m harness.run all
@@ -26,6 +26,13 @@ test-chronos:
 	.venv-chronos/bin/python -m pip install --quiet --no-compile uv torch==2.13.0
 	.venv-chronos/bin/uv pip install --quiet --python .venv-chronos --requirement requirements.lock --editable ".[chronos]"
 	.venv-chronos/bin/python -m pytest -q tests/chronos
+
+# Uses Debian's PostgreSQL, and installs it if there is none. To use another, set POSTGRES_BIN.
+test-postgres: .venv/installed
+	test -n "$$POSTGRES_BIN" || ls /usr/lib/postgresql/*/bin/initdb \
+		|| (apt-get update -qq && apt-get install -y -qq postgresql)
+	POSTGRES_BIN=$${POSTGRES_BIN:-$$(ls -d /usr/lib/postgresql/*/bin | tail -n 1)} \
+		.venv/bin/python -m pytest -q tests/postgres
 
 lint: types docs
 	.venv/bin/ruff check .

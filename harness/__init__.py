@@ -7,9 +7,9 @@ from harness.base.resources import VERSION
 from harness.migration.pickles import register_old_modules
 
 if TYPE_CHECKING:
-    from harness.api import Classifier, Regressor, Run, compare, diff, load
+    from harness.api import Classifier, Regressor, Run, compare, diff, load, score
 
-__all__ = ["Classifier", "InputError", "NoModelError", "Regressor", "Run", "compare", "diff", "load"]
+__all__ = ["Classifier", "InputError", "NoModelError", "Regressor", "Run", "compare", "diff", "load", "score"]
 __version__ = VERSION
 
 register_old_modules()

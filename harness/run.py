@@ -16,7 +16,7 @@ import click
 from harness import executors
 from harness.base.console import stderr, stdout
 from harness.base.errors import InputError, NoModelError
-from harness.base.options import PATH, Command, Function, option
+from harness.base.options import PATH, Commands, Function, as_settings, option
 from harness.base.resources import VERSION, collecting_paused
 from harness.base.shell import command_line
 
@@ -46,16 +46,16 @@ _PREDICTING = (*_FINDING, "related")
 _fresh = click.option("--fresh", is_flag=True, help="Start over, not resume. Recorded scores are kept.")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(VERSION)
 def cli() -> None:
     """Which model should I use on this table, and what will it really score?
 
-    Example: harness all --train mine.csv --target y
+    \b
+    Start with:  harness all --train mine.csv --target y
+    Then read:   reports/mine/leaderboard.md
+    Add a model: drop one file into search_spaces/
     """
-
-
-cli.command_class = Command
 
 
 @contextmanager
@@ -94,7 +94,7 @@ def _fit(flags: dict[str, Any], then_report: bool) -> None:
 @_fitting
 @_fresh
 def all_stages(**flags: Any) -> None:
-    """Validate, search and report. With no flags: the bundled Titanic data.
+    """Compare the models, and write the leaderboard. With no flags, it uses the built-in Titanic data.
 
     Example: harness all --train train.csv --test test.csv --target price --time 60
     """
@@ -306,21 +306,67 @@ def features(file: Path, to: Path, **flags: Any) -> None:
 
 
 @cli.command(keys=_FINDING)
-@option("--to", "DIR", "The folder to write.", required=True)
+@option("--to", "PATH", "The folder to write or, for SQL, the file.", required=True)
+@option("--format", "FORMAT", "mlflow or, for a readable model, sql. Default: sql if --to ends in .sql.")
 @_model
 @_interval
 @_locating
-def export(to: Path, model: str | None, interval: float | None, **flags: Any) -> None:
-    """Write a fitted model as an MLflow model folder, which serves without harness.
+def export(to: Path, format: str | None, model: str | None, interval: float | None, **flags: Any) -> None:
+    """Write a model for use without harness: as an MLflow folder, or as SQL.
 
     Example: harness export --to model --out reports/mine
     """
     from harness.results import exporting
 
-    _tell([exporting.export(_stored(flags), model, to, interval)], to)
+    _tell([exporting.export(_stored(flags), model, to, interval, format)], to)
 
 
-@cli.command(keys=_PREDICTING)
+@cli.command(
+    keys=(
+        "target",
+        "question",
+        "weight",
+        "group",
+        "time_column",
+        "protected",
+        "reference",
+        "slices",
+        "dialect",
+    )
+)
+@click.argument("file", type=PATH)
+@option("--predictions", "C,C", "The columns to judge. May be repeated.", required=True, multiple=True)
+@option(
+    "--threshold",
+    "[COLUMN=]T",
+    "Two classes: a row at or above it is flagged. May be repeated.",
+    multiple=True,
+)
+@option(
+    "--to",
+    "DIR",
+    "The folder for score.html, score.json and groups.csv. Without it, the verdict is only printed.",
+)
+def score(
+    file: Path, predictions: tuple[str, ...], threshold: tuple[str, ...], to: Path | None, **flags: Any
+) -> None:
+    """Judge predictions that were made elsewhere. Trains nothing.
+
+    Example: harness score loans.csv --target default --predictions vendor,rule --to audit
+    """
+    from harness.report.pages.score import for_terminal
+    from harness.results import scoring
+
+    if isinstance(flags["target"], list):
+        raise InputError("`score` takes one --target. Run it for each.")
+    stdout.write(
+        for_terminal(scoring.score(file, as_settings(flags), list(predictions), list(threshold), to))
+    )
+    if to:
+        _tell(["", f"The page to send is {to / 'score.html'}, and score.json is beside it."], to)
+
+
+@cli.command(keys=(*_PREDICTING, "reference"))
 @click.argument("file", type=PATH)
 @option("--to", "DIR", "The folder for check.json and check.html. Without it, the verdict is only printed.")
 @option("--against", "DIR", "Another run, whose model is compared with this one on the same rows.")
@@ -339,7 +385,7 @@ def check(file: Path, to: Path | None, against: Path | None, model: str | None, 
     runs, rivals = both[: len(runs)], both[len(runs) :]
     if to:
         checking.refuse_overwriting(both, file, to)
-    checks = checking.check(runs, model, file, rivals)
+    checks = checking.check(runs, model, file, rivals, list(flags["reference"]))
     stdout.write(for_terminal(checks))
     if to:
         checking.save(checks, to)
@@ -393,7 +439,7 @@ def refit(to: Path, model: str | None, out: Path | None, dataset: Path | None, *
 @cli.command(keys=_FINDING)
 @_fitting
 def curve(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
-    """Say whether more rows would help, by training the model on growing parts of its table.
+    """Say whether more rows would help. It trains the model on growing parts of its table.
 
     Example: harness curve --out reports/mine
     """
@@ -407,7 +453,7 @@ def curve(jobs: int | None, scheduler: str | None, **flags: Any) -> None:
 @click.argument("run_a", type=PATH)
 @click.argument("run_b", type=PATH)
 def diff(run_a: Path, run_b: Path) -> None:
-    """Say whether a change helped: the paired difference, with its interval.
+    """Say whether a change helped. It gives two runs' paired difference, with its interval.
 
     Example: harness diff reports/before reports/after
     """

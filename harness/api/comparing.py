@@ -52,6 +52,7 @@ def compare(
     max_size: float | None = None,
     max_latency: float | None = None,
     protected: str | Sequence[str] | None = None,
+    reference: str | Mapping[str, object] | None = None,
     embeddings: File | None = None,
     chronos: File | None = None,
     folds: int | None = None,
@@ -134,6 +135,8 @@ def compare(
         max_size: The most megabytes that the pickled model may take.
         max_latency: The most milliseconds that predicting one row may take.
         protected: Columns that are never features, and by whose groups the results are reported.
+        reference: The group that the others are compared with, by protected column: `{"race": "White"}`.
+            By default, the largest.
         embeddings: The pretrained model for free text: a folder, a name on the Hugging Face Hub, or "none".
         chronos: The pretrained forecaster, if its extra is installed: a folder, a name on the Hugging Face
             Hub, or "none". By default "amazon/chronos-2".

@@ -60,6 +60,7 @@ class _Search(BaseEstimator):  # type: ignore[misc]
     max_size: float | None = None
     max_latency: float | None = None
     protected: str | Sequence[str] | None = None
+    reference: str | Mapping[str, object] | None = None
     embeddings: str | Path | None = None
     folds: int | None = None
     repeats: int | None = None

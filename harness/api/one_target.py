@@ -15,6 +15,8 @@ from sklearn.pipeline import Pipeline
 
 from harness.api.running import running
 from harness.base.errors import InputError, nearest
+from harness.base.settings import Settings
+from harness.base.toml_files import checked
 from harness.model.predictor import Predictor
 from harness.prepare.objects import related_objects
 from harness.report.pages.check import content
@@ -188,7 +190,7 @@ class Run:
         table = forecast_table(
             with_tables(self._each, related), model, sources[0], sources[1], interval, found
         )
-        _warn(dict.fromkeys(found), table, stacklevel=2)
+        warn(dict.fromkeys(found), table, stacklevel=2)
         return table
 
     def explain(
@@ -219,7 +221,7 @@ class Run:
         """
         runs, source, found = with_tables(self._each, related), source_of(rows), list[str]()
         table = pd.concat(feature_tables(runs, source, found), ignore_index=True)
-        _warn(dict.fromkeys(found), source, stacklevel=2)
+        warn(dict.fromkeys(found), source, stacklevel=2)
         if isinstance(source, Path):
             return table
         generated = table.filter(generated_names(runs)).set_axis(source.index)
@@ -232,6 +234,7 @@ class Run:
         model: str | None = None,
         *,
         related: Related | None = None,
+        reference: str | Mapping[str, object] | None = None,
     ) -> dict[str, Any]:
         """Say whether the model still holds on new rows.
 
@@ -241,6 +244,7 @@ class Run:
             against: Another run, or its folder, whose model is compared with this one on the same rows.
             model: The name of a row of the leaderboard. By default, the first row.
             related: As for `predict`.
+            reference: As for `compare`. By default, the run's.
 
         Returns:
             The content of check.json, with `holds`, `advice`, `reasons` and the figures behind them.
@@ -251,8 +255,11 @@ class Run:
             rivals = [] if against is None else runs_in(Folder(Path(against)))
         source = source_of(rows)
         both = with_related([*(each._stored for each in self._each), *rivals], related_objects(related))
-        found = content(checking.check(both[: len(self._each)], model, source, both[len(self._each) :]))
-        _warn(found["warnings"], source, stacklevel=2)
+        references = checked(Settings, {"reference": reference}, "Bad setting").reference
+        found = content(
+            checking.check(both[: len(self._each)], model, source, both[len(self._each) :], references)
+        )
+        warn(found["warnings"], source, stacklevel=2)
         return found
 
     def refit(
@@ -301,19 +308,23 @@ class Run:
         with running(flags, jobs, scheduler, fresh, command) as fitted:
             return self._of(fitted, has_files=out is not None)
 
-    def export(self, to: File, model: str | None = None, *, interval: float | None = None) -> Path:
-        """Write the model as an MLflow model folder, which serves without harness.
+    def export(
+        self, to: File, model: str | None = None, *, interval: float | None = None, format: str | None = None
+    ) -> Path:
+        """Write the model as an MLflow model folder, which serves without harness, or as SQL.
 
         Args:
-            to: A new or empty folder, or an earlier export.
+            to: A new or empty folder, a new SQL file, or an earlier export.
             model: The name of a row of the leaderboard. By default, the first row.
             interval: For a regression, a level such as 0.9. The served model then gives each row's range too.
 
+            format: "mlflow" or, for a readable model, "sql". By default "sql" if `to` ends in .sql.
+
         Returns:
-            The folder.
+            The folder or the file.
         """
         with self._on_disk() as runs:
-            exporting.export(runs, model, Path(to), interval)
+            exporting.export(runs, model, Path(to), interval, format)
         return Path(to)
 
     @classmethod
@@ -351,7 +362,7 @@ class Run:
         batches = NewRows(with_tables([self], related)[0], predictor.parser, source)
         parts = [function(batch.features) for batch in batches]
         batches.require_rows()
-        _warn(batches.warnings(), source, stacklevel=3)
+        warn(batches.warnings(), source, stacklevel=3)
         return np.concatenate(parts)
 
     def _predictor(self, model: str | None) -> Predictor:
@@ -382,7 +393,7 @@ def with_tables(runs: list[Run], related: Related | None) -> list[StoredRun]:
     return with_related([run._stored for run in runs], related_objects(related))
 
 
-def _warn(texts: Iterable[str], source: Path | pd.DataFrame, stacklevel: int) -> None:
+def warn(texts: Iterable[str], source: Path | pd.DataFrame, stacklevel: int) -> None:
     for text in texts:
         if isinstance(source, Path):
             say(f"Warning: {text}")

@@ -10,13 +10,46 @@ import click
 from harness.base.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from harness.base.settings import Flag
+    from harness.base.settings import Flag, Settings
 
 
 Function = Callable[..., Any]
 PATH = click.Path(path_type=Path)
-_TYPES = {"FILE": PATH, "DIR": PATH, "N": int, "SECONDS": float, "P": float, "LEVEL": float}
+_TYPES = {"PATH": PATH, "FILE": PATH, "DIR": PATH, "N": int, "SECONDS": float, "P": float, "LEVEL": float}
 _TYPES |= {"MB": float, "MS": float}
+
+
+_QUESTION = "task metric cost positive order exposure power quantiles event at"
+# What a user is doing, and the commands or the flags for that. Help lists them in this order.
+_COMMANDS = {
+    "Compare models on a table": "all validate init models",
+    "Use the chosen model": "predict forecast explain features export",
+    "Check it later, and train it again": "check refit",
+    "Judge a model that was made elsewhere": "score",
+    "Go further with a run": "search report diff curve record",
+    "Study the method": "reproduce audit",
+}
+_SECTIONS = {
+    "Start here": "train target predictions threshold test time out to",
+    "Say what is predicted, and how it is scored": f"{_QUESTION} weight",
+    "Say how rows belong together": "group time_column gap known_after shuffle",
+    "Choose and add columns": "drop keep id columns features related came_first embeddings",
+    "Forecast": "horizon series known chronos",
+    "Restrict the model": "monotone readable max_columns max_size max_latency",
+    "Compare groups of rows": "protected reference slices",
+    "Enter a competition": "sample_submission test_labels",
+    "Steer the search": "models spaces trials trial_timeout folds repeats seed jobs scheduler fresh",
+    "Read an unusual file": "missing sheet encoding separator decimal",
+}
+_FEW_FLAGS = 15  # So many need no sections.
+
+
+def as_settings(flags: dict[str, Any]) -> "Settings":
+    from harness.base.settings import Settings, with_one_metric
+    from harness.base.toml_files import checked
+
+    given = {key: value for key, value in flags.items() if value not in (None, ())}
+    return checked(Settings, with_one_metric(given), "Bad setting")
 
 
 def option(name: str, metavar: str, text: str, **keywords: Any) -> Callable[[Function], Function]:
@@ -69,6 +102,7 @@ class Command(click.Command):
         named: dict[str, Iterable[str]] = {
             "all": FLAGS,
             "data": DataSettings.model_fields,
+            "question": _QUESTION.split(),
             "dialect": Dialect.model_fields,
         }
         keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
@@ -78,13 +112,40 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Refuse a bad value at once, before the command loads its libraries."""
-        from harness.base.settings import Settings, with_one_metric
-        from harness.base.toml_files import checked
-
-        values = {str(each.name): ctx.params[str(each.name)] for each in self._flags if each.name != "target"}
-        given = {key: value for key, value in values.items() if value not in (None, ())}
-        checked(Settings, with_one_metric(given), "Bad setting")
+        as_settings(
+            {str(each.name): ctx.params[str(each.name)] for each in self._flags if each.name != "target"}
+        )
         return super().invoke(ctx)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {
+            each.name: record for each in self.get_params(ctx) if (record := each.get_help_record(ctx))
+        }
+        _write_sections(formatter, _SECTIONS if len(records) > _FEW_FLAGS else {}, records)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*self._flags, *super().get_params(ctx)]
+
+
+class Commands(click.Group):
+    command_class = Command
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {name: (name, each.get_short_help_str(100)) for name, each in self.commands.items()}
+        options = {
+            each.name: record for each in self.get_params(ctx) if (record := each.get_help_record(ctx))
+        }
+        _write_sections(formatter, _COMMANDS, records | options)
+
+
+def _write_sections(
+    formatter: click.HelpFormatter, sections: dict[str, str], records: dict[Any, tuple[str, str]]
+) -> None:
+    left = dict(records)
+    listed = {
+        title: [left.pop(name) for name in names.split() if name in left] for title, names in sections.items()
+    }
+    for title, lines in (listed | {"Options": list(left.values())}).items():
+        if lines:
+            with formatter.section(title):
+                formatter.write_dl(lines)

@@ -107,6 +107,15 @@ def _signs(value: Any) -> Any:
     return signs
 
 
+def _as_pairs(value: Any) -> Any:
+    """Return a table as the flag's words, NAME=VALUE."""
+    return (
+        [f"{name}={each}" for name, each in value.items()]
+        if isinstance(value, Mapping)
+        else as_list(value or [])
+    )
+
+
 def as_text_model(value: Any) -> Any:
     if value is False or (isinstance(value, str) and as_keyword(value) == NO_EMBEDDINGS):
         return NO_EMBEDDINGS
@@ -120,6 +129,7 @@ def _rising(levels: list[float] | None) -> list[float] | None:
 Costs = Annotated[dict[str, float | dict[str, float]] | None, BeforeValidator(_costs)]
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
+Pairs = Annotated[list[Text], BeforeValidator(_as_pairs)]
 Name = Text | None
 File = Path | None
 Files = Annotated[Path | list[Path] | None, BeforeValidator(one_or_several)]

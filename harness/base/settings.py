@@ -22,6 +22,7 @@ from harness.base.setting_types import (
     Limit,
     Name,
     Order,
+    Pairs,
     Power,
     Seconds,
     Signs,
@@ -74,6 +75,7 @@ _EVENT_HELP = (
     "The target is a time. This column says whether it ended in the event, or follow-up merely stopped."
 )
 _AT_HELP = "With --event, the times by which risk is predicted. Default: a few that enough rows reach."
+_REFERENCE_HELP = "The protected group that the others are compared with. Default: the largest."
 _KEEP_HELP = "Columns to use as they stand: never left out, taken for a group, or searched for codes."
 _COST_HELP = (
     "What a miss and a false alarm cost (also tp, tn), or costs by class as JSON. It sets the metric."
@@ -241,6 +243,7 @@ class DataSettings(Dialect):
     protected: Annotated[
         Texts, Flag("C,C", "Never features. Results are reported by their groups.", True)
     ] = []
+    reference: Annotated[Pairs, Flag("COLUMN=VALUE", _REFERENCE_HELP, True)] = []
     embeddings: Annotated[str | None, BeforeValidator(as_text_model), Flag("MODEL", _EMBEDDINGS_HELP)] = None
     chronos: Annotated[str | None, BeforeValidator(as_text_model), Flag("MODEL", _CHRONOS_HELP)] = None
     folds: Annotated[Folds, Flag("N", "Default: 5; on a large table, only some are predicted.")] = None

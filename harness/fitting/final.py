@@ -142,7 +142,11 @@ def _finished(
         embeds=bool(workspace.encoder and workspace.encoder.calls != calls),
         recipe=model[-1].recipe_checksum_,
         recipe_footprint=of_recipe,
-        figures=problem.rows.objective.printed_figures(model, row) if is_whole else (),
+        figures=problem.rows.objective.printed_figures(
+            model, problem.features, problem.rows, problem.limits.ordered
+        )
+        if is_whole
+        else (),
     )
     return final_fit, content
 

@@ -13,13 +13,25 @@ from sklearn.isotonic import isotonic_regression
 from harness.base.arrays import Array
 from harness.base.model_table import is_number
 from harness.model.smoothing import Prior, gram_matrix, newton_step
-from harness.recipes.terms import Bins, Categories, Curve, ExactValues, Pair, Slope, Term, design_of
+from harness.recipes.terms import (
+    Bands,
+    Bins,
+    Categories,
+    Curve,
+    ExactValues,
+    Pair,
+    Slope,
+    Term,
+    design_of,
+    rounded,
+)
 
 _MAX_COLUMNS, _MAX_KNOTS = 100, 600  # For all curves together. These bound the cost, and the table's length.
 _MAX_CLASS_KNOTS = 3_600  # For all classes together, since each has curves of its own.
 _PAIRED_COLUMNS, _PAIR_SIGNIFICANCE = 20, 2.5  # The second is in standard deviations of a pair's gain.
 _EXACT_COLUMNS, _MAX_EXACT, _MIN_REPEATS, _EXACT_SIGNIFICANCE = 3, 250, 3, 3.0
 _STEPS, _LATER_STEPS = 8, 4  # Newton's: at first, and after a change of the terms.
+_FEWEST_BANDS = 5
 _UPDATES = 2  # Of the variances, in each step.
 _MAX_MOVE = 2.5  # Of nearly all scores in one step, under a link.
 _NEGLIGIBLE = 0.003  # A term is left out if its spread is less than this share of the whole score's.
@@ -29,6 +41,7 @@ class _Additive(BaseEstimator):  # type: ignore[misc]
     """With 2 `knots`, numbers get straight lines, and it is a GLM. `monotone` has a sign for each column."""
 
     link = "identity"
+    bands = False  # With it, a number gets about `knots` bands in place of a curve.
 
     def __init__(
         self,
@@ -37,12 +50,14 @@ class _Additive(BaseEstimator):  # type: ignore[misc]
         pooling: float = 0.3,
         power: float = 0.0,
         monotone: Sequence[int] | None = None,
+        bands: bool = False,
     ) -> None:
         self.knots = knots
         self.pairs = pairs
         self.pooling = pooling
         self.power = power
         self.monotone = monotone
+        self.bands = bands
 
     def _derivatives(self, scores: Array, y: Array, output: int) -> tuple[Array, Array]:
         """Return the log likelihood's slope and expected curvature in one output's score, each (rows,)."""
@@ -54,7 +69,8 @@ class _Additive(BaseEstimator):  # type: ignore[misc]
         signs = dict(enumerate(self.monotone or ()))
         fit = _Fit(self, table, y, weights, start)
         fit.add(
-            _main_terms(table, fit.residuals(), self.knots), _STEPS if len(start) == 1 else 3 * _STEPS // 2
+            _main_terms(table, fit.residuals(), self.knots, self.bands),
+            _STEPS if len(start) == 1 else 3 * _STEPS // 2,
         )
         leading = fit.by_spread()
         curves = [term for term in leading if isinstance(term, Curve) and not signs.get(term.place)]
@@ -233,16 +249,7 @@ class _Fit:
         return terms, np.hstack(kept), intercepts
 
 
-def _rounded(values: Array) -> Array:
-    """Return them with as few significant digits, from three, as keep them close to what they were."""
-    for digits in range(3, 17):
-        short = np.array([float(f"{value:.{digits}g}") for value in values])
-        if len(values) < 2 or np.abs(short - values).max() <= np.diff(values).min() / 4:
-            break
-    return short
-
-
-def _main_terms(table: pd.DataFrame, residuals: tuple[Array, Array], knots: int) -> list[Term]:
+def _main_terms(table: pd.DataFrame, residuals: tuple[Array, Array], knots: int, bands: bool) -> list[Term]:
     places = [place for place in range(table.shape[1]) if table.iloc[:, place].nunique(dropna=False) > 1]
     if len(places) > _MAX_COLUMNS:
         gains = [
@@ -256,6 +263,8 @@ def _main_terms(table: pd.DataFrame, residuals: tuple[Array, Array], knots: int)
     for place in places:
         if not is_number(values := table.iloc[:, place]):
             terms.append(Categories.of(place, values))
+        elif bands and values.nunique() > 1:
+            terms.append(Bands.of(place, values, max(_FEWEST_BANDS, len(shares))))
         elif knots <= 2 or len(distinct := np.unique(values.dropna())) < 2:
             terms.append(Slope.of(place, values))
         else:
@@ -264,7 +273,7 @@ def _main_terms(table: pd.DataFrame, residuals: tuple[Array, Array], knots: int)
                 if len(distinct) <= len(shares)
                 else np.nanquantile(values, shares.clip(0, 1), method="nearest")
             )
-            terms.append(Curve(place, _rounded(np.unique(chosen).astype(float))))
+            terms.append(Curve(place, rounded(np.unique(chosen).astype(float))))
     return terms
 
 
@@ -279,7 +288,7 @@ def _axis(table: pd.DataFrame, place: int, size: int) -> Bins | Categories:
     )
     cuts = np.unique(np.r_[cuts, distinct[1:2] if len(np.unique(cuts)) < 2 else []])[1:]
     # Halfway to the value below, so that rounding moves no row across.
-    return Bins(place, _rounded((cuts + distinct[np.searchsorted(distinct, cuts) - 1]) / 2))
+    return Bins(place, rounded((cuts + distinct[np.searchsorted(distinct, cuts) - 1]) / 2))
 
 
 def _gain(cells: Array, slopes: Array, curvatures: Array, unspent: float = 0.7) -> float:

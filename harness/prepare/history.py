@@ -14,13 +14,13 @@ from harness.base.decision import Decision, with_decisions
 from harness.base.errors import InputError, count, listing, nearest
 from harness.base.hashing import digest
 from harness.base.settings import Settings
+from harness.base.sql_text import quoted_name
 from harness.prepare.request import GONE, ReadDifferently, Request
 from harness.store.folder import reading
 from harness.store.manifest import load_manifest
 from harness.tables.decisions import history as decisions
 from harness.tables.decisions.measures import rank_correlation
 from harness.tables.files.cells import Cells, as_text, find_name, label_key, map_values, named, require_name
-from harness.tables.files.databases import quoted_name
 from harness.tables.files.frames import as_frame, to_bytes
 from harness.tables.levels import as_numbers
 from harness.tables.related import checks, planning, proposing

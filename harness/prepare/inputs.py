@@ -30,6 +30,7 @@ from harness.question.output import OutputFormat, submission_format
 from harness.question.rows import Rows
 from harness.recipes.encoder import Encoder
 from harness.spaces.shape import Shape
+from harness.stats.fairness import check_references
 from harness.store.manifest import TestRows, TextModel, own_features
 from harness.tables.dataset.dataset import Dataset
 from harness.tables.dataset.stacking import read_training_table
@@ -136,6 +137,8 @@ def read_inputs(request: Request, cores: int = 1, train: Cells | None = None) ->
     decided.data.warnings.extend(related.joiner.warnings)
     data, decisions, cells = decided.data, decided.decisions, decided.test
     settings = with_decisions(settings, decisions)
+    if not request.inheritance:  # A refit's table may lack a group.
+        check_references(settings.reference, data.protected)
     repeats = list(findings.training_notes(data, train))
     data = series.as_asked(data, train, cells, settings)
     rule = series.seasonal_rule(data, train, settings)

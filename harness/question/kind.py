@@ -17,7 +17,7 @@ from harness.question.scorers import Scorer, StoredPredictions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.question.rows import Members, Predicted, RowMetadata
+    from harness.question.rows import Members, Predicted, RowMetadata, Rows
     from harness.question.truth import Goal, Truth
 
 # The objectives, by their import paths. A metric belongs to the first that has it.
@@ -251,8 +251,10 @@ estimator.regression = "sklearn.dummy.DummyRegressor"
             result[own] = self.adjusted_on(values[own], truth.take(own), numbers)
         return result, overall
 
-    def printed_figures(self, model: Any, row: "pd.DataFrame") -> list[Sequence[Any]]:
-        """Return what the kind's wording says of a printed pipeline, which reads rows like this one."""
+    def printed_figures(
+        self, model: Any, features: "pd.DataFrame", rows: "Rows", ordered: dict[str, list[str]]
+    ) -> list[Sequence[Any]]:
+        """Return what the kind's wording says of a printed pipeline. `ordered` has levels, by column."""
         return []
 
     # Scoring

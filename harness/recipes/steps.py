@@ -98,7 +98,7 @@ class DateParts(Step):
     skrub's DatetimeEncoder scores the same in eight times the time.
     """
 
-    _PARTS = ("days", "month", "day", "weekday", "hour", "year_sine", "year_cosine")
+    PARTS = ("days", "month", "day", "weekday", "hour", "year_sine", "year_cosine")
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         return self._remember(X)
@@ -113,7 +113,7 @@ class DateParts(Step):
         return pd.DataFrame(np.column_stack(parts).astype(float), X.index, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        return np.array([f"{name}_{part}" for name in self.feature_names_in_ for part in self._PARTS], object)
+        return np.array([f"{name}_{part}" for name in self.feature_names_in_ for part in self.PARTS], object)
 
 
 class TextVectors(Step):

@@ -20,6 +20,15 @@ def _indicators(places: Array, width: int) -> Any:
     return sparse.csr_matrix((np.ones(len(rows)), (rows, places[rows])), (len(places), width))
 
 
+def rounded(values: Array) -> Array:
+    """Return them with as few significant digits, from three, as keep them close to what they were."""
+    for digits in range(3, 17):
+        short = np.array([float(f"{value:.{digits}g}") for value in values])
+        if len(values) < 2 or np.abs(short - values).max() <= np.diff(values).min() / 4:
+            break
+    return short
+
+
 @dataclass(frozen=True)
 class Slope:
     """A straight line. Its design is the standardised number, and whether it is missing."""
@@ -70,6 +79,34 @@ class Curve:
         name, pairs = names[self.place], zip(self.knots, points[:-1], strict=True)
         return [
             *(Line("curve", name, exactly(x), points=y) for x, y in pairs),
+            Line("missing", name, points=points[-1]),
+        ]
+
+
+class Bands(Curve):
+    """Points for each range of a number. A knot begins a band, and the first band has no lower limit."""
+
+    @classmethod
+    def of(cls, place: int, values: pd.Series, most: int) -> "Bands":
+        """The bands are narrower in the tails, where risks often change fastest."""
+        distinct, even = np.unique(values.dropna()), np.linspace(0, 1, most, endpoint=False)
+        if len(distinct) <= most:
+            return cls(place, distinct.astype(float))
+        knots = np.nanquantile(values, (even + (1 - np.cos(np.pi * even)) / 2) / 2, method="nearest")
+        knots = np.unique(np.r_[knots, distinct[1:2] if knots[0] == knots[1] else []])
+        return cls(place, np.unique(rounded(knots.astype(float))))
+
+    def design(self, table: pd.DataFrame) -> Any:
+        codes = Bins(self.place, self.knots[1:]).codes(table)
+        return _indicators(np.where(codes < 0, len(self.knots), codes), self.width)
+
+    def lines(self, names: list[str], points: Array) -> list[Line]:
+        name, pairs = (
+            names[self.place],
+            zip(Bins(self.place, self.knots[1:]).levels, points[:-1], strict=True),
+        )
+        return [
+            *(Line("band", name, level, points=each) for level, each in pairs),
             Line("missing", name, points=points[-1]),
         ]
 

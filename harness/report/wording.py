@@ -12,7 +12,7 @@ from harness.question.kind import Corrections
 from harness.question.rows import Rows
 from harness.question.truth import Goal, Truth
 from harness.report.phrases import called, capitalised, folds_line, score, title
-from harness.report.render.content import Block, Table, quoted
+from harness.report.render.content import Block, Gallery, Table, quoted
 from harness.report.render.plots import Bar, Plot
 from harness.report.render.text import number
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from harness.stats.ranking import Standing
     from harness.stats.slices import Slice
     from harness.stats.validation import Agreement
+    from harness.tables.dataset.given import Given
 
 
 class Measure(NamedTuple):
@@ -159,6 +160,19 @@ class Wording:
             f"The model predicted a mean {quoted(found.name or target)} of {number(found.predicted, True)}, "
             f"and the true mean was {number(found.observed, True)}."
         )
+
+    def wrong_way(self, target: str) -> str:
+        """Return what it means that predictions from elsewhere point the wrong way."""
+        return f"its higher values go with lower values of {quoted(target)}."
+
+    def given_facts(self, target: str, truth: Truth, given: "Given") -> Iterable[str]:
+        """Return how predictions from elsewhere were read, and what they come to."""
+        return ()
+
+    def given_sections(self, target: str, truth: Truth, given: "Given") -> Iterator[Block]:
+        if given.is_on_scale:
+            tables = self.error_tables(truth, given.values, given.threshold)
+            yield Gallery("errors", [*self.calibration(target, truth, given.values), *tables])
 
     def decision(self, threshold: float | None) -> Iterable[str]:
         """Return how a model's answer follows from its prediction."""

@@ -1,7 +1,5 @@
 """The command `check`: whether a model still holds on new rows, and whether another run's is better."""
 
-import json
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,18 +11,17 @@ from harness.base.errors import InputError, count, listing
 from harness.question.rows import Predicted, RowMetadata, Rows
 from harness.question.truth import Goal
 from harness.report.pages.check import Check, Rival, Shift, content, page, question
-from harness.report.render.csv import csv_text
 from harness.report.render.html import html
 from harness.results.monitoring import Labelled, Monitor
 from harness.results.new_rows import NewRows, RandomRows
+from harness.results.page_files import PageFiles
 from harness.results.stored import StoredRun
 from harness.stats.drift import Reference
 from harness.stats.fairness import WITHOUT_LABELS, group_rates
+from harness.stats.gaps import stated_references, with_gaps
 from harness.stats.overlap import Overlap
 from harness.stats.ranking import Standing
 from harness.stats.validation import paired_difference
-from harness.store.folder import DAMAGE
-from harness.store.writing import replace_files
 from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import name_key
@@ -33,10 +30,13 @@ from harness.tables.parsing.metadata import weights_of
 from harness.tables.parsing.withholding import redacted
 
 _COMPARED_PREDICTIONS, _GROUPED_ROWS = 5_000, 250_000
+_FILES = PageFiles("check", "holds", "targets")
 
 
-def check(runs: list[StoredRun], model: str | None, source: Source, rivals: list[StoredRun]) -> list[Check]:
-    """Return one for each target. `rivals` are another run's targets, or none."""
+def check(
+    runs: list[StoredRun], model: str | None, source: Source, rivals: list[StoredRun], references: list[str]
+) -> list[Check]:
+    """Return one for each target. `rivals` are another run's targets. `references` replace the run's own."""
     by_target = {name_key(each.manifest.target): each for each in rivals}
     for run in runs if rivals else ():
         if (rival := by_target.get(name_key(run.manifest.target))) is None:
@@ -46,56 +46,27 @@ def check(runs: list[StoredRun], model: str | None, source: Source, rivals: list
                 "target."
             )
         run.manifest.goal.objective.refuse_rival(rival.manifest.goal.objective)
-    return [_check(run, model, source, by_target.get(name_key(run.manifest.target))) for run in runs]
+    return [
+        _check(run, model, source, by_target.get(name_key(run.manifest.target)), references) for run in runs
+    ]
 
 
 def refuse_overwriting(runs: list[StoredRun], source: Path, to: Path) -> None:
-    if to.is_file():
-        raise InputError(f"--to {to} is a file. Name a folder.")
     if any(run.owns(to) for run in runs):
         raise InputError(f"--to {to} is a part of the run. Name another folder.")
-    has_groups = any(run.parser.protected for run in runs)
-    for name in {"check.html", "check.json", *(["groups.csv"] if has_groups else [])}:
-        is_input = (to / name).exists() and source.exists() and source.samefile(to / name)
-        if is_input or ((to / name).exists() and name not in _written_before(to)):
-            raise InputError(
-                f"--to {to} would overwrite {to / name}, which `check` did not write. Name another folder."
-            )
-
-
-def _written_before(to: Path) -> list[str]:
-    """Return the files of an earlier check there. Its check.json says what they are."""
-    try:
-        earlier = json.loads((to / "check.json").read_bytes())
-        if "holds" not in earlier:
-            return []
-        lines = sum(len(each.get("groups", ())) for each in earlier.get("targets", {"": earlier}).values())
-    except DAMAGE:
-        return []
-    with suppress(*DAMAGE):
-        groups = pd.read_csv(to / "groups.csv", nrows=lines + 1)
-        is_a_runs = (to / "run.json").exists()
-        if len(groups) == lines and list(groups.columns[:3]) == ["column", "value", "rows"] and not is_a_runs:
-            return ["check.json", "check.html", "groups.csv"]
-    return ["check.json", "check.html"]
+    _FILES.refuse_overwriting(source, to, any(run.parser.protected for run in runs))
 
 
 def save(checks: list[Check], to: Path) -> None:
     blocks = [block for each in checks for block in page(each)]
-    texts = {
-        "check.json": json.dumps(content(checks), indent=2, ensure_ascii=False, allow_nan=False) + "\n",
-        "check.html": html(blocks, question(checks[0])),
-    }
-    if groups := [
-        each.groups.assign(target=each.manifest.target) for each in checks if each.groups is not None
-    ]:
-        texts["groups.csv"] = csv_text(pd.concat(groups).drop(columns="target" if len(checks) == 1 else []))
-    replace_files(
-        to, {name: text.encode(errors="replace") for name, text in texts.items()}, _written_before(to)
-    )
+    groups = [each.groups.assign(target=each.manifest.target) for each in checks if each.groups is not None]
+    table = pd.concat(groups).drop(columns="target" if len(checks) == 1 else []) if groups else None
+    _FILES.save(to, content(checks), html(blocks, question(checks[0])), table)
 
 
-def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun | None) -> Check:
+def _check(
+    run: StoredRun, model: str | None, source: Source, rival: StoredRun | None, references: list[str]
+) -> Check:
     predictor, standing = run.predictor(model), run.standing(model)
     batches, monitor = NewRows(run, predictor.parser, source), Monitor(run, model, run.sliced_columns)
     overlap, predictions = Overlap(run.sample.table[run.manifest.features]), RandomRows(_COMPARED_PREDICTIONS)
@@ -127,6 +98,9 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
     held_out = run.held_out(standing, predictor.objective.given_columns)
     values = held_out.values[held_out.features.index] if len(held_out.features) else held_out.values
     old = pd.DataFrame(predictor.objective.as_rates(values, held_out.features))
+    groups = monitor.group_rates(labelled) if labelled else protected.rates()
+    named = {} if groups is None else groups.groupby("column")["value"].agg(list).to_dict()
+    stated_references(references, {str(name): each for name, each in named.items()}, is_strict=True)
     return Check(
         run.manifest,
         run.name,
@@ -145,7 +119,7 @@ def _check(run: StoredRun, model: str | None, source: Source, rival: StoredRun |
         _lead_over_baseline(run, standing),
         _compared(labelled, run.manifest.goal, rival, source, warnings) if rival and labelled else None,
         redacted(warnings, run.manifest.roles),
-        monitor.group_rates(labelled) if labelled else protected.rates(),
+        None if groups is None else with_gaps(groups, [*run.settings.reference, *references]),
     )
 
 

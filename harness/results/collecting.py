@@ -17,6 +17,7 @@ from harness.report.sections.constraints import past_limit
 from harness.report.summary import NOT_ALLOWED, Entry, Summary
 from harness.results.stored import StoredRun
 from harness.stats.fairness import group_rates
+from harness.stats.gaps import with_gaps
 from harness.stats.ranking import Standing
 from harness.stats.resampling import Expectation, expected_range
 from harness.stats.validation import Validation, validate
@@ -83,9 +84,11 @@ class _Collector:
     def _groups(self, first: Standing) -> pd.DataFrame | None:
         protected = load_sample(self.folder, self.manifest, only_random=False, name="protected")
         if protected:
-            return group_rates(protected.table, self.run.held_out(first, []))
+            return with_gaps(
+                group_rates(protected.table, self.run.held_out(first, [])), self.run.settings.reference
+            )
         lines = self.run.conclusion and self.run.conclusion.groups
-        return pd.DataFrame(lines) if lines else None
+        return with_gaps(pd.DataFrame(lines), self.run.settings.reference) if lines else None
 
     def _not_allowed(self, name: str, conclusion: Conclusion) -> Entry | None:
         record, trials = self.manifest.families[name], counted(self.trials[name])

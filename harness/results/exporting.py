@@ -16,11 +16,19 @@ from harness.report.render.markdown import markdown
 from harness.report.render.text import say
 from harness.results.collecting import collect
 from harness.results.export import environment, mlflow_files, staging
+from harness.results.export.sql_file import export_sql
 from harness.results.stored import StoredRun, predictors_of
 from harness.store.writing import write, writing
+from harness.tables.parsing.names import vocabulary
 from harness.tables.parsing.withholding import sendable_parser, withheld
 from harness.tables.related import sql
 
+_FORMATS = ("mlflow", "sql")
+_FILE_TYPES = vocabulary(
+    "sql onnx ort pmml pfa pkl pickle joblib skops sav rds h5 hdf5 keras pb tflite pt pth safetensors gguf "
+    "cbm ubj bst bin mlmodel mlpackage mojo jar json xml yaml yml toml txt csv xlsx parquet html md pdf py "
+    "r c js java zip tar gz tgz"
+)
 _KINDS = {
     "number": "numbers",
     "date": "dates",
@@ -30,8 +38,32 @@ _KINDS = {
 }
 
 
-def export(runs: list[StoredRun], model: str | None, to: Path, level: float | None = None) -> str:
+def export(
+    runs: list[StoredRun], model: str | None, to: Path, level: float | None = None, form: str | None = None
+) -> str:
     """`runs` has one for each target. With a `level`, the model gives prediction intervals too."""
+    suffix = to.suffix.lower().removeprefix(".")
+    form = str(form or ("sql" if suffix == "sql" else "mlflow")).strip().lower()
+    if form not in _FORMATS:
+        raise InputError(
+            f"There is no --format {form!r}. Choose mlflow, for a folder that Python serves, or sql."
+        )
+    if suffix in _FILE_TYPES and suffix != form and not to.is_dir():
+        raise InputError(
+            f"--to {to} names a .{suffix} file, which this export does not write. Name a folder for an "
+            "MLflow model, as in --to model, or pass --format sql --to model.sql."
+        )
+    if form == "mlflow":
+        return _export_mlflow(runs, model, to, level)
+    if level is not None:
+        raise InputError(
+            "The SQL gives no prediction intervals. Leave out --interval or, for a range, run with "
+            "--quantiles."
+        )
+    return export_sql(runs, model, to)
+
+
+def _export_mlflow(runs: list[StoredRun], model: str | None, to: Path, level: float | None) -> str:
     predictors = list(map(_sendable, predictors_of(runs, model, level), runs))
     served = _served(predictors)
     for each in runs:

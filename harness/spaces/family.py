@@ -15,6 +15,7 @@ from harness.question.constraints import Constraints
 from harness.question.forecast_rows import Parts
 from harness.question.kind import Objective
 from harness.question.rows import Rows
+from harness.question.truth import Goal
 from harness.recipes.objects import build, call, parameters, resolve, used_names
 from harness.recipes.recipe import Recipe, RecipeFile
 from harness.spaces.own import caller_config, own_weight_argument
@@ -127,6 +128,12 @@ def unmet(space: Space, constraints: Constraints) -> str:
     return "it takes every column, whatever --max-columns says" if constraints.max_columns and is_raw else ""
 
 
+def copies_of_rows(space: Space, goal: Goal) -> int:
+    """Return how often each row is fitted. A model that needs more than one copy cannot be printed."""
+    objective, stands_in = goal.objective, space.declared.stands_in(goal.objective.task)
+    return objective.stand_in_copies if stands_in else 1
+
+
 def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints | None = None) -> Family:
     """Return the space's family for this table, or raise Unavailable with the reason."""
     goal, task, declared, size = rows.goal, rows.objective.task, space.declared, len(rows.y)
@@ -142,7 +149,7 @@ def make_family(space: Space, rows: Rows, shape: Shape, constraints: Constraints
     made_by = check_space(space, task)
     if declared.max_series and (series := len(np.unique(Parts(*rows.y.T).series))) > declared.max_series:
         raise Unavailable(f"the table has {series:,} series, past its limit of {declared.max_series:,}")
-    copies = goal.objective.stand_in_copies if declared.stands_in(task) else 1
+    copies = copies_of_rows(space, goal)
     if copies > 1 and constraints and constraints.readable:
         raise Unavailable("for this task it cannot be printed, as --readable asks")
     if declared.max_rows is not None and size > (limit := declared.max_rows // copies):

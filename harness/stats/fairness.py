@@ -1,12 +1,15 @@
 """A model's rates for each group of a protected column, and the features that stand in for that column."""
 
+from collections.abc import Container
 from dataclasses import dataclass
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
 from harness.question.rows import Predicted
+from harness.stats.gaps import CROSSED, stated_references
 from harness.stats.importance import cramers_v
 from harness.stats.resampling import t_value, wilson
 from harness.tables.levels import Levels, is_category, levels_of
@@ -14,6 +17,8 @@ from harness.tables.levels import Levels, is_category, levels_of
 WITHOUT_LABELS = ("selection_rate", "mean_predicted")  # The figures that need no true values.
 _MAX_GROUPS, _MAX_CODES = 100, 20  # A column of more numbers than the second is cut into fifths.
 _MIN_NAMED = 5
+_CROSSED_COLUMNS = 4  # The first so many are crossed in pairs.
+_MIN_CROSSED = 30  # Rows in a cell of two crossed columns.
 _MIN_UNITS = 20  # With fewer, the spread between units is too noisy to set an interval by.
 _MIN_ASSOCIATION, _PROXIES, _LEVELS = 0.3, 8, 10
 
@@ -33,25 +38,40 @@ def _groups(values: pd.Series) -> Levels:
     return levels_of(values, _MAX_GROUPS, _MAX_CODES // 2 if values.nunique() <= _MAX_CODES else 5)
 
 
-def group_rates(protected: pd.DataFrame, found: Predicted) -> pd.DataFrame:
-    """Return groups.csv. `protected` has a row for each of `found.rows`."""
+def check_references(stated: list[str], protected: pd.DataFrame) -> None:
+    groups = {str(name): _groups(values).names for name, values in protected.items()} if stated else {}
+    stated_references(stated, groups, is_strict=True)
+
+
+def _with_crossed(protected: pd.DataFrame) -> dict[str, Levels]:
+    """Return each column's groups, and then those of pairs. A row of too small a cell has the code -1."""
+    found = {str(name): _groups(values) for name, values in protected.items()}
+    for (name, first), (other, second) in list(combinations(list(found.items())[:_CROSSED_COLUMNS], 2)):
+        codes = first.codes * len(second.names) + second.codes
+        names = [CROSSED.join(pair) for pair in product(first.names, second.names)]
+        is_large = np.bincount(codes) >= _MIN_CROSSED
+        if is_large.sum() > max(1, min(len(first.names), len(second.names)) - 1):
+            found[name + CROSSED + other] = Levels(np.where(is_large[codes], codes, -1), names, [])
+    return found
+
+
+def group_rates(protected: pd.DataFrame, found: Predicted, left_out: Container[str] = ()) -> pd.DataFrame:
+    """Return the groups' figures, but those `left_out`. `protected` has a row for each of `found.rows`."""
     rows, truth, lines = found.rows, found.rows.truth, []
     of_all = rows.objective.by_group(found.values, truth.y, found.threshold)
+    are_rates = {name: _is_rate(values) for name, values in of_all.items() if name not in left_out}
     # Rows of one patient, and the repeats of one row, count as one draw.
     units = rows.predicted if rows.metadata.groups is None else rows.metadata.groups[rows.predicted]
-    for name, values in protected.items():
-        levels = _groups(values)
+    for name, levels in _with_crossed(protected).items():
         codes = levels.codes[rows.predicted]
-        for code in np.unique(codes):
-            own = codes == code
-            line = {"column": name, "value": levels.names[code], "rows": int(own.sum()) // len(rows.folds)}
+        for code in np.unique(codes[codes >= 0]):
+            own = np.flatnonzero(codes == code)
+            line = {"column": name, "value": levels.names[code], "rows": len(own) // len(rows.folds)}
             # A row's values may depend on the other rows, as under censoring, so each group gets its own.
-            for measure, each in rows.objective.by_group(
-                found.values[own], truth.y[own], found.threshold
-            ).items():
-                figures = _mean_with_interval(
-                    each.astype(float), truth.weights[own], units[own], _is_rate(of_all[measure])
-                )
+            measures = rows.objective.by_group(found.values[own], truth.y[own], found.threshold)
+            weights, own_units = truth.weights[own], pd.factorize(units[own])[0]
+            for measure, is_rate in are_rates.items():
+                figures = _mean_with_interval(measures[measure].astype(float), weights, own_units, is_rate)
                 line |= dict(zip((measure, f"{measure}_low", f"{measure}_high"), figures, strict=True))
             lines.append(line)
     return pd.DataFrame(lines)
@@ -66,18 +86,16 @@ def _mean_with_interval(values: Array, weights: Array, units: Array, is_rate: bo
     counted = ~np.isnan(values) & (weights > 0)
     if not counted.any():
         return np.nan, np.nan, np.nan
-    values, weights, units = (
-        values[counted],
-        weights[counted] / weights[counted].sum(),
-        np.unique(units[counted], return_inverse=True)[1],
-    )
-    mean, number = float(weights @ values), int(units.max()) + 1
+    values, weights, units = values[counted], weights[counted] / weights[counted].sum(), units[counted]
+    mean, number = float(weights @ values), int(np.count_nonzero(np.bincount(units)))
+    kish = 1 / (np.bincount(units, weights) ** 2).sum()
     variance = float((np.bincount(units, weights * (values - mean)) ** 2).sum())
+    # Few or uneven units understate their own spread.
+    variance *= (t_value(round(kish)) / 1.96) ** 2 * kish / (kish - 1) if number > 1 and kish > 1 else np.nan
     if is_rate:
-        kish = 1 / (np.bincount(units, weights) ** 2).sum()
         size = mean * (1 - mean) / variance if variance > 1e-15 and number >= _MIN_UNITS else kish
         return mean, *wilson(mean, size)
-    half = t_value(number) * np.sqrt(variance * number / (number - 1)) if number > 1 else np.nan
+    half = 1.96 * np.sqrt(variance)
     return mean, mean - half, mean + half
 
 

@@ -23,7 +23,7 @@ MIN_EXTRA_ERROR = 0.05  # As a share of the expected error.
 _MIN_BIAS = 0.32  # In standard deviations of the residuals. It adds as much to their root mean square.
 _MIN_RELATIVE_BIAS = 0.15  # Of a rate or an amount, if that is less.
 _BIAS_FALSE_ALARMS = 0.015  # The expected range adds at most 0.025.
-_MIN_BLOCKS = 10  # With fewer groups or periods, the rows are taken as independent.
+MIN_BLOCKS = 10  # With fewer groups or periods, the rows are taken as independent.
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def paired_difference(first: Predicted, second: Predicted) -> tuple[float, float
 
 
 def _blocked(rows: Rows) -> Truth:
-    if rows.truth.blocks >= _MIN_BLOCKS:
+    if rows.truth.blocks >= MIN_BLOCKS:
         return rows.truth
     return replace(rows, metadata=RowMetadata(rows.metadata.weights)).truth
 

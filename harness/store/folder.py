@@ -29,6 +29,7 @@ _PAGES = (
         "importance.csv",
         "slices.csv",
         "model_table.csv",
+        "tariff.csv",
         "groups.csv",
         "learning_curve.csv",
     ),

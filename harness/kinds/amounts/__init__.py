@@ -12,6 +12,7 @@ from harness.base.settings import DataSettings
 from harness.kinds.numbers import Mean
 from harness.kinds.numbers.metrics import mean_loss
 from harness.question.kind import Loss
+from harness.question.rows import Rows
 from harness.question.truth import Truth
 
 _MIN_RELATIVE_BIAS = 0.1
@@ -55,6 +56,9 @@ class Deviance(Mean):
             return y <= 0, "is not above 0", "For a target with zeros, use tweedie_deviance."
         return y < 0, *super().unscorable(y)[1:]
 
+    def unpredictable(self, predictions: Array) -> tuple[Array, str]:
+        return predictions <= 0, "is not above 0"
+
     @property
     def losses(self) -> tuple[Loss, ...]:
         # Any of these deviances is least at the mean, so a family that lacks one can take another.
@@ -74,6 +78,17 @@ class Deviance(Mean):
 
     def adjusted(self, values: Array, numbers: Sequence[float]) -> Array:
         return values * numbers[0]
+
+    def printed_figures(
+        self, model: Any, features: Any, rows: Rows, ordered: dict[str, list[str]]
+    ) -> list[Sequence[Any]]:
+        from harness.kinds.amounts.tariff import tariff
+
+        return (
+            list(tariff(model, features, rows, ordered))
+            if getattr(model[-1].estimator_, "bands", False)
+            else []
+        )
 
     def blend_weights(self, y: Array, weights: Array, typical: Array) -> Array:
         """To second order, the deviance is the squared error over the variance."""

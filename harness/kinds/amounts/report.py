@@ -1,16 +1,21 @@
 """What the report says of counts and amounts: whether the predictions add up."""
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
 from harness.base.arrays import Array
+from harness.base.model_table import RANGE
+from harness.kinds.amounts.tariff import Factor
 from harness.kinds.numbers.report import NumberWording
 from harness.report.phrases import called, weighting
-from harness.report.render.content import Block, Heading, Table
+from harness.report.render.content import Block, Gallery, Heading, Table, link, quoted
 from harness.report.render.plots import Bar, Plot, Series, axis, diagonal
-from harness.report.render.text import number
-from harness.report.summary import Summary
+from harness.report.render.text import number, span
+from harness.report.summary import Entry, Summary
 from harness.stats.slices import Slice
 
 
@@ -44,6 +49,7 @@ class AmountWording(NumberWording):
             )
 
     def sections(self, summary: Summary) -> Iterator[Block]:
+        yield from _tariff(summary)
         tenths = _by_tenth(summary)
         lines = [
             [name, f"{rows:,.0f}", number(expected, True), number(actual, True), number(actual / expected)]
@@ -58,6 +64,10 @@ class AmountWording(NumberWording):
         yield Table(["tenth", "rows", "expected", "actual", "actual / expected"], lines)
         yield from super().sections(summary)
 
+    def tables(self, summary: Summary) -> dict[str, pd.DataFrame]:
+        factors = _with_tariff(summary)[1]
+        return {"tariff": pd.DataFrame(factors)} if factors else {}
+
     def errors(self, summary: Summary) -> list[Plot]:
         """Single counts scatter too widely to show a bias, so the first picture is of totals."""
         _, expected, actual = _by_tenth(summary).T
@@ -70,6 +80,54 @@ class AmountWording(NumberWording):
             [Series("a tenth of the rows", expected, actual, "line points"), diagonal("perfect", both)],
         )
         return [totals, *super().errors(summary)[1:]]
+
+
+def _with_tariff(summary: Summary) -> tuple[Entry | None, list[Factor]]:
+    """Return the best model that is a tariff."""
+    for entry, _ in summary.ranked:
+        if entry.final_fit and entry.final_fit.figures:
+            return entry, [Factor(*line) for line in entry.final_fit.figures]
+    return None, []
+
+
+def _tariff(summary: Summary) -> Iterator[Block]:
+    entry, factors = _with_tariff(summary)
+    if entry is None:
+        return
+    (base, highest, *factors), target = factors, quoted(summary.manifest.target)
+    exposure = next(map(quoted, summary.goal.objective.given_columns), "")
+    yield Heading(f"The tariff: {quoted(entry.name)}")
+    yield (
+        f"**The base rate is {base.factor:.5g}** {target} for each "
+        f"{f'1 of {exposure}' if exposure else 'row'}. Multiply it by a row's factor from each "
+        f"table{f', and by its {exposure}' if exposure else ''}. That gives the prediction of "
+        f"{quoted(entry.name)}, unless the rate passes {highest.factor:.5g}, where it is capped. "
+        f"{link('tariff.csv', 'tariff.csv')} has every digit.\nA column's largest band has the factor 1, "
+        "and the others are relative to it. The factors are smoothed, and each interval is as wide as it "
+        "would be without that."
+    )
+    by_column = groupby(factors, lambda each: each.column)
+    header = ["band", "factor", "95% interval", exposure or "rows", target]
+    yield Gallery(
+        "tariff", [Table(header, list(map(_factor_line, own)), (0,), quoted(name)) for name, own in by_column]
+    )
+
+
+def _factor_line(line: Factor) -> list[str]:
+    ends = "" if line.low is None or line.high is None else span(f"{line.low:.2f}", f"{line.high:.2f}")
+    band = RANGE.sub(_range_in_words, line.band)
+    totals = [
+        f"{each:,.0f}" if each >= 100 or each.is_integer() else f"{each:.1f}"
+        for each in map(float, line[-2:])
+    ]
+    return [quoted(band), f"{line.factor:.3f}", ends, *totals]
+
+
+def _range_in_words(ends: re.Match[str]) -> str:
+    low, high = ends.groups()
+    return (
+        f"under {high}" if low == "-inf" else f"{low} or more" if high == "inf" else f"{low} to under {high}"
+    )
 
 
 def _by_tenth(summary: Summary) -> Array:

@@ -308,6 +308,7 @@ class TwoClasses(Classes):
             "selection_rate": flagged,
             "false_positive_rate": np.where(happened, np.nan, flagged),
             "false_negative_rate": np.where(happened, ~flagged, np.nan),
+            "precision": np.where(flagged, happened, np.nan),
             "mean_predicted": predictions[:, self.positive],
             "mean_observed": happened,
             "bias": predictions[:, self.positive] - happened,

@@ -9,19 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.base import sql_text
 from harness.base.arrays import Array
 from harness.base.decision import Decision
 from harness.base.errors import InputError, count, listing
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.costs import with_costs
 from harness.kinds.classes.deciding import DOMINANT, amounts, rare_class
+from harness.kinds.classes.given import given_classes, refuse_unsuited, usual_metric
 from harness.kinds.classes.metrics import COST, METRICS
 from harness.kinds.classes.scorer import under_scorer
 from harness.kinds.classes.submission import class_headers, one_column, probability_columns
 from harness.question.kind import Objective
 from harness.question.output import OutputFormat
+from harness.question.rows import Rows
 from harness.question.scorers import Label, Scorer
 from harness.question.truth import Goal, Truth
+from harness.tables.dataset.given import Given, GivenColumns
 from harness.tables.dataset.target import Asked, Target, TargetReader
 from harness.tables.decisions.case import Case
 from harness.tables.files import limits
@@ -145,6 +149,32 @@ class ClassTarget(TargetReader):
                 "--cost fn=10,fp=1, or choose another --metric, such as balanced_accuracy or "
                 "average_precision."
             )
+
+    def given(self, table: GivenColumns, y: Array, has_metric: bool) -> tuple[Goal, list[Given]]:
+        found, goal = given_classes(table, self.objective), self.goal
+        if not has_metric:
+            goal = replace(goal, metric_name=usual_metric(found, self.objective, y))
+        for each in found:
+            refuse_unsuited(each, goal)
+        return goal, found
+
+    def constants(self, rows: Rows) -> list[Array]:
+        truth = rows.truth
+        shares = np.bincount(truth.y, truth.weights) / truth.weights.sum()
+        lines = np.eye(len(shares)) if self.goal.metric.needs == "labels" else [shares]
+        return [np.broadcast_to(each, (len(truth.y), len(each))) for each in lines]
+
+    def in_sql(self, printed: list[str], threshold: float | None) -> tuple[list[str], str]:
+        objective, labels = self.objective, list(map(sql_text.constant, self.objective.typed_labels))
+        if isinstance(objective, TwoClasses):
+            positive, (probability,) = objective.positive, printed
+            printed = [f"(1 - {probability})"] * 2
+            printed[positive] = probability
+            if threshold is not None:
+                is_flagged = f"{probability} >= {sql_text.double(threshold)}"
+                return printed, sql_text.case([(is_flagged, labels[positive])], labels[1 - positive])
+        gains = [sql_text.weighted_sum(-each, printed) for each in np.transpose(objective.costs)]
+        return printed, sql_text.at_largest(gains or printed, labels)
 
     def from_rival(self, other: Objective, values: Array, threshold: float | None) -> Array:
         """Return its probabilities or, for a metric of labels, its own decisions as certainties."""

@@ -9,6 +9,7 @@ from harness.base.arrays import Array
 from harness.base.errors import listing
 from harness.kinds.classes import Classes
 from harness.kinds.classes.confusion import confusion_table, matrix, rates_by_class
+from harness.kinds.classes.given import LABELS
 from harness.question.kind import Corrections
 from harness.question.truth import Truth
 from harness.report.phrases import called, capitalised, score, weighting
@@ -19,6 +20,7 @@ from harness.report.summary import Entry, Summary
 from harness.report.wording import Measure, Wording
 from harness.stats.ranking import Standing
 from harness.stats.validation import Agreement
+from harness.tables.dataset.given import Given
 
 
 class ClassWording(Wording):
@@ -166,6 +168,11 @@ class ClassWording(Wording):
             f"{percentage(found.predicted)}, and that class occurred in {percentage(found.observed)} of the "
             "rows."
         )
+
+    def given_sections(self, target: str, truth: Truth, given: Given) -> Iterator[Block]:
+        yield from super().given_sections(target, truth, given)
+        if given.form == LABELS:
+            yield confusion_table(truth, self.objective.decide(given.values))
 
     def corrections(self, corrections: Corrections) -> Iterator[str]:
         for power in corrections.values():

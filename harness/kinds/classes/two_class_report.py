@@ -9,15 +9,18 @@ import pandas as pd
 from harness.base.errors import count
 from harness.kinds.classes import TwoClasses
 from harness.kinds.classes.confusion import confusion_table
+from harness.kinds.classes.given import LABELS, SCORES
+from harness.kinds.classes.given_report import by_threshold, flagging, rate_by_score
 from harness.kinds.classes.report import ClassWording
 from harness.kinds.classes.thresholds import operating_points
-from harness.question.truth import Goal
+from harness.question.truth import Goal, Truth
 from harness.report.phrases import called, capitalised, score, weighting
-from harness.report.render.content import Block, Heading, Table, link, quoted
+from harness.report.render.content import Block, Gallery, Heading, Table, link, quoted
 from harness.report.render.plots import Axis, Plot, Series, axis, diagonal, share_axis
 from harness.report.render.text import number, shortened
 from harness.report.summary import Entry, Summary
 from harness.report.wording import Measure, unbiased
+from harness.tables.dataset.given import Given
 
 _FOLLOWED_UP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 
@@ -33,6 +36,9 @@ class TwoClassWording(ClassWording):
         ),
         "false_negative_rate": Measure(
             "false negative rate", "the share of positive rows that are predicted as negative", True
+        ),
+        "precision": Measure(
+            "precision", "the share of the rows predicted as positive that really are", True
         ),
         "mean_predicted": Measure("mean predicted", "the mean probability of the positive class", True),
         "mean_observed": Measure("mean observed", "the share of rows that really are positive", True),
@@ -160,6 +166,24 @@ class TwoClassWording(ClassWording):
             *self.calibration("", truth, predictions),
             confusion_table(truth, self.objective.decide(predictions, standing.threshold)),
         ]
+
+    def wrong_way(self, target: str) -> str:
+        return (
+            f"its higher values go with fewer rows of {self._outcome(target)}. If it rates the other class, "
+            "as a credit score does, name that class with --positive."
+        )
+
+    def given_facts(self, target: str, truth: Truth, given: Given) -> Iterable[str]:
+        return flagging(self._outcome(target), truth, self.objective, given)
+
+    def given_sections(self, target: str, truth: Truth, given: Given) -> Iterator[Block]:
+        yield from super().given_sections(target, truth, given)
+        if given.form == SCORES:
+            flags = [] if given.threshold is None else [self.objective.decide(given.values, given.threshold)]
+            plot = rate_by_score(self._rated, truth, self.objective, given)
+            yield Gallery("errors", [plot, *(confusion_table(truth, each) for each in flags)])
+        if given.form != LABELS:
+            yield by_threshold(truth, self.objective, given)
 
     def decision(self, threshold: float | None) -> Iterable[str]:
         cut = 0.5 if threshold is None else threshold

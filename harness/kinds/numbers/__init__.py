@@ -65,6 +65,17 @@ class Mean(Objective):
             "Correct it, or use rmse or mae.",
         )
 
+    def unpredictable(self, predictions: Array) -> tuple[Array, str]:
+        """Return which predictions from elsewhere the metric cannot score, and what is wrong with them."""
+        return (predictions < 0) & self.log_scale, "is negative"
+
+    def constant(self, y: Array, weights: Array, exposures: Array | None) -> Array:
+        """Return the best predictions that ignore every column."""
+        if self.log_scale:
+            return np.full(len(y), np.expm1(np.average(np.log1p(y), weights=weights)))
+        sizes = np.ones(len(y)) if exposures is None else exposures
+        return np.asarray(sizes * (weights @ y) / (weights @ sizes))
+
     def row_losses(self, predictions: Array, y: Array) -> Array:
         return np.asarray((y - predictions) ** 2)
 
@@ -210,6 +221,10 @@ class Median(Mean):
     @property
     def losses(self) -> tuple[Loss, ...]:
         return ("absolute",)
+
+    def constant(self, y: Array, weights: Array, exposures: Array | None) -> Array:
+        values = np.quantile(y, self.levels, weights=self.fit_weights(y, weights), method="inverted_cdf")
+        return np.tile(values, (len(y), 1)).reshape(self.perfect(y).shape)
 
     def row_losses(self, predictions: Array, y: Array) -> Array:
         return np.asarray(np.abs(y - predictions))

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import InputError, count
+from harness.base.errors import InputError, count, listing
 from harness.kinds.numbers import Mean, Median, Scored
 from harness.question.kind import kinds_by_metric
+from harness.question.rows import Rows
 from harness.question.scorers import Scorer, StoredPredictions
 from harness.question.truth import Goal, Truth
+from harness.tables.dataset.given import Given, GivenColumns
 from harness.tables.dataset.scoring import NOISE, ScorerTrial, trial_rows
 from harness.tables.dataset.target import Asked, Target, TargetReader
 from harness.tables.files.cells import Cells, find_name, is_text
@@ -22,6 +24,7 @@ from harness.tables.typed.dates import holds_dates
 from harness.tables.typed.durations import holds_durations
 
 _MAX_MAGNITUDE = 1e90  # Squared errors must stay finite, and above 0.
+_RATE_EVIDENCE = 0.2  # In the logarithm of the predicted total over the true one.
 _FLOOR = 1e-3  # The least prediction, as a share of the target's mean, for a scorer that refuses 0.
 
 
@@ -93,6 +96,42 @@ class NumberTarget(TargetReader):
         )
         self._scorable(values, asked.cells, asked.name)
         return replace(self.goal, objective=self.objective)
+
+    def given(self, table: GivenColumns, y: Array, has_metric: bool) -> tuple[Goal, list[Given]]:
+        return self.goal, [
+            self._given(table, names, y) for names in table.in_sets(self.objective.outputs, "quantile")
+        ]
+
+    def _given(self, table: GivenColumns, names: list[str], y: Array) -> Given:
+        objective, values = self.objective, table.matrix(names)
+        for name, column in zip(names, values.T, strict=True):
+            is_faulty, fault = objective.unpredictable(column)
+            table.refuse(
+                name,
+                is_faulty,
+                f"{fault}, which {self.goal.metric.title} cannot score",
+                "Choose --metric rmse or mae.",
+            )
+        if (np.diff(values.mean(axis=0)) < 0).any():
+            raise InputError(
+                f"The columns {listing(names)} do not rise. Name them from the lowest quantile to the "
+                "highest."
+            )
+        if objective.exposure:
+            exposures = table.numbers(objective.exposure).to_numpy()
+            as_totals, as_rates = (
+                abs(np.log(max(each.sum(), 1e-300) / y.sum())) for each in (values, values[:, 0] * exposures)
+            )
+            if as_totals > as_rates + _RATE_EVIDENCE:
+                table.warnings.append(
+                    f"{names[0]!r} is scored as each row's expected total, but it would add up better as a "
+                    f"rate. If it is one, multiply it by {objective.exposure!r} first."
+                )
+        shaped = values.reshape(objective.perfect(y).shape)
+        return Given(names, shaped, "quantiles" if shaped.ndim > 1 else "numbers")
+
+    def constants(self, rows: Rows) -> list[Array]:
+        return [self.objective.constant(rows.y, rows.truth.weights, rows.metadata.exposures)]
 
     def under_scorer(self, scorer: Scorer, truth: Truth, asked: Asked) -> Goal:
         _refuse_dividing_by_zero(scorer, truth.y)

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from harness.base import sql_text
 from harness.base.errors import InputError, listing
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.metrics import KAPPA
@@ -45,6 +46,14 @@ class OrderedTarget(ClassTarget):
         elif asked.settings.positive is None:
             objective = replace(objective, positive=positions[-1])
         return replace(target, goal=replace(target.goal, objective=objective), values=codes)
+
+    def in_sql(self, printed: list[str], threshold: float | None) -> tuple[list[str], str]:
+        if threshold is None or not isinstance(self.objective, OrderedClasses):
+            return super().in_sql(printed, threshold)
+        *labels, highest = map(sql_text.constant, self.objective.typed_labels)
+        rank = sql_text.weighted_sum(range(len(printed)), printed)
+        conditions = [f"{rank} <= {sql_text.double(cut)}" for cut in self.objective.cut_points(threshold)]
+        return printed, sql_text.case(zip(conditions, labels, strict=True), highest)
 
 
 def _numeric_order(asked: Asked, objective: Classes) -> list[str]:

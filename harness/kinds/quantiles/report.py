@@ -93,7 +93,7 @@ class QuantileWording(Wording):
             )
         ]
         caption = (
-            "The share of held-out rows whose true value is under each predicted "
+            "The share of the scored rows whose true value is under each predicted "
             f"quantile{weighting(self.goal)}. It should match the quantile."
         )
         yield Table(

@@ -14,7 +14,7 @@ from harness.kinds.survival.curves import Curves
 from harness.kinds.survival.metrics import METRICS
 from harness.question.kind import Objective
 from harness.question.metrics import Metric
-from harness.question.rows import RowMetadata
+from harness.question.rows import RowMetadata, Rows
 from harness.question.truth import Truth
 
 if TYPE_CHECKING:
@@ -101,10 +101,12 @@ class Survival(Objective):
     def adjusted(self, values: Array, numbers: Sequence[float]) -> Array:
         return self.within_range(calibrated(values, numbers))
 
-    def printed_figures(self, model: "Pipeline", row: Any) -> list[Sequence[Any]]:
+    def printed_figures(
+        self, model: "Pipeline", features: Any, rows: Rows, ordered: dict[str, list[str]]
+    ) -> list[Sequence[Any]]:
         from harness.kinds.survival.ratios import hazard_ratios
 
-        return list(hazard_ratios(model, row)) if hasattr(model[-1], "covariance_") else []
+        return list(hazard_ratios(model, features.iloc[:1])) if hasattr(model[-1], "covariance_") else []
 
     # Scoring
 

@@ -4,14 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-import scipy
-from sklearn.base import BaseEstimator
 
 from harness.base.arrays import Array
-from harness.recipes.terms import LinearTerms, design_of
-
-_TOLERANCES = {"maxiter": 500, "maxcor": 30, "ftol": 1e-12, "gtol": 1e-6}
+from harness.model.linear import Linear
 
 
 class PartialLikelihood:
@@ -85,44 +80,23 @@ class PartialLikelihood:
         return np.asarray(inverse @ (summed.T @ summed + penalty * np.eye(X.shape[1])) @ inverse)
 
 
-class Cox(BaseEstimator):  # type: ignore[misc]
-    """`penalty` is the precision of each coefficient's normal prior. `monotone` has each column's sign.
-
-    Given a DataFrame, it makes a term of each column, and can be printed.
-    """
+class Cox(Linear):
+    """`penalty` is the precision of each coefficient's normal prior."""
 
     def __init__(self, penalty: float = 1.0, monotone: Sequence[int] | None = None) -> None:
         self.penalty = penalty
         self.monotone = monotone
 
     def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
-        signs = np.array(self.monotone or [0] * X.shape[1])
-        if isinstance(X, pd.DataFrame):
-            self.terms_ = LinearTerms().fit(X).terms_
-            pairs = zip(signs, self.terms_, strict=True)
-            signs = np.concatenate([np.pad([sign], (0, term.width - 1)) for sign, term in pairs])
-        X, scales = self.design(X), np.ones(len(signs))
-        for place in np.flatnonzero(signs).tolist() if not hasattr(self, "terms_") else ():
-            # A monotone column goes past the recipe, and so is not standardised yet.
-            scales[place] = np.std(X @ np.eye(1, len(signs), place)[0]) or 1
         likelihood, events = PartialLikelihood(y, sample_weight), max(1, int(y["event"].sum()))
 
-        def loss(numbers: Array) -> tuple[float, Array]:
-            value, slopes, _ = likelihood.at(X @ (numbers / scales))
-            pull = self.penalty * numbers
-            return float(pull @ numbers / 2 - value) / events, (pull - X.T @ slopes / scales) / events
+        def loss(scores: Array) -> tuple[float, Array]:
+            value, slopes, _ = likelihood.at(scores)
+            return -value / events, -slopes / events
 
-        bounds = scipy.optimize.Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
-        found = scipy.optimize.minimize(
-            loss, np.zeros(len(signs)), method="L-BFGS-B", jac=True, bounds=bounds, options=_TOLERANCES
-        )
-        self.coef_ = found.x / scales
-        self.intercept_ = -float(np.mean(X @ self.coef_))
+        self._fit(X, loss, self.penalty / events)
         return self
-
-    def design(self, X: Any) -> Any:
-        return design_of(self.terms_, X) if hasattr(self, "terms_") else X
 
     def predict(self, X: Any) -> Array:
         """Return the logarithm of each row's hazard, relative to an average row's."""
-        return np.asarray(self.design(X) @ self.coef_ + self.intercept_)
+        return self._scores(X)

@@ -1,6 +1,7 @@
 """Reads a time and its status."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from harness.base.settings import flag_name
 from harness.kinds.survival import Survival
 from harness.kinds.survival.curves import Curves
 from harness.kinds.survival.leaks import leaks
-from harness.kinds.survival.metrics import BRIER
+from harness.kinds.survival.metrics import BRIER, CONCORDANCE
 from harness.kinds.survival.statuses import known_statuses, read_statuses
 from harness.kinds.survival.times import stated_times, usual_times
 from harness.question.output import OutputFormat
+from harness.question.rows import Rows
 from harness.question.truth import Goal
+from harness.tables.dataset.given import Given, GivenColumns
 from harness.tables.dataset.target import Asked, Target, TargetReader
 from harness.tables.decisions.case import Case
 from harness.tables.decisions.censoring import EITHER_WAY
@@ -111,6 +114,38 @@ class SurvivalTarget(TargetReader):
                 f"under {_FEW_EVENTS}, the score is less certain, and a model can learn little. Add rows, "
                 "or longer follow-up."
             )
+
+    def given(self, table: GivenColumns, y: Array, has_metric: bool) -> tuple[Goal, list[Given]]:
+        times = len(self.objective.times)
+        if not table.settings.at:  # Without their times, even risks say only which rows come first.
+            if self.goal.metric_name == BRIER and has_metric:
+                raise InputError(
+                    "The Brier score needs risks by some times. Name those with --at, and a column for each."
+                )
+            left_out = ("mean_predicted", "error")
+            found = [
+                Given([name], table.matrix([name]).repeat(times, 1), "scores", None, False, left_out)
+                for name in table.names
+            ]
+            return replace(self.goal, metric_name=CONCORDANCE), found
+        found = [Given(names, table.matrix(names), "risks") for names in table.in_sets(times, "time of --at")]
+        for each in found:
+            for name, risks in zip(each.columns, each.values.T, strict=True):
+                table.refuse(
+                    name,
+                    np.abs(risks - 0.5) > 0.5,
+                    "is no risk from 0 to 1",
+                    "To judge a score's order, leave out --at.",
+                )
+            if (np.diff(each.values.mean(axis=0)) < 0).any():
+                raise InputError(
+                    f"The risks in {each.name} fall with time. Give the chance of the event, from the "
+                    "earliest time on."
+                )
+        return self.goal, found
+
+    def constants(self, rows: Rows) -> list[Array]:
+        return [np.tile(Curves(rows.y, rows.truth.weights).risk(self.objective.times), (len(rows.y), 1))]
 
     def sample_columns(self, sample: Cells, headers: list[str], warnings: list[str]) -> OutputFormat:
         if len(headers) != len(self.objective.times):

@@ -105,9 +105,7 @@ class SurvivalWording(Wording):
         curves, times = Curves(truth.y, truth.weights), self.objective.times
         figures = zip(times, np.average(predictions, 0, truth.weights), curves.risk(times), strict=True)
         lines = [[exactly(time), percentage(mean), percentage(observed)] for time, mean, observed in figures]
-        caption = (
-            f"The observed risk is the Kaplan-Meier estimate on the held-out rows{weighting(self.goal)}."
-        )
+        caption = f"The observed risk is the Kaplan-Meier estimate on the same rows{weighting(self.goal)}."
         yield Table(
             ["by time", "mean predicted risk", "observed risk"], lines, (), "All rows together", caption
         )
@@ -117,6 +115,9 @@ class SurvivalWording(Wording):
             f"By time {found.name}, the mean predicted risk is {percentage(found.predicted)}, and the "
             f"observed risk is {percentage(found.observed)}."
         )
+
+    def wrong_way(self, target: str) -> str:
+        return "its higher values go with a later event, where a higher risk should mean an earlier one."
 
     def adjustment(self, output_kind: str) -> list[str]:
         return ["Its risks are calibrated, by a logistic regression on held-out rows."] * (

@@ -11,6 +11,7 @@ import pandas as pd
 from harness.base.errors import count, listing
 from harness.report.phrases import called, interval, score
 from harness.report.render.content import Block, Box, Bullets, Heading, Table, as_plain, quoted
+from harness.report.render.json import as_records, defined
 from harness.report.render.markdown import terminal
 from harness.report.render.text import percentage
 from harness.report.sections import fairness, validation
@@ -167,8 +168,9 @@ def _findings(check: Check) -> Iterator[str]:
     yield from _reasons(check)
     if not found:
         yield (
-            f"The rows have no values of {quoted(check.manifest.target)}, so the model could not be scored. "
-            "Only the other columns were compared with the training rows."
+            "The rows have no values of "
+            f"{' with '.join(map(quoted, [check.manifest.target, *goal.objective.outcome_columns]))}, so "
+            "the model could not be scored. Only the other columns were compared with the training rows."
         )
     elif not found.is_worse:
         line = validation.score_line(check.manifest, found, check.is_sample).replace("OUTSIDE", "outside")
@@ -335,24 +337,18 @@ def _content(check: Check) -> dict[str, Any]:
     if found := check.validation:
         scores = (found.score, found.low, found.high, *found.expected)
         keys["scored_rows"] = found.rows
-        keys |= _defined(("score", "score_low", "score_high", "expected_low", "expected_high"), scores)
+        keys |= defined(("score", "score_low", "score_high", "expected_low", "expected_high"), scores)
         for side in ("predicted", "observed"):
             means = {each.name: getattr(each, side) for each in found.agreements}
             keys[f"mean_{side}"] = means if len(means) > 1 else next(iter(means.values()))
         keys["worse_slices"] = [vars(each) for each in found.slices or ()]
     if check.groups is not None:
-        keys["groups"] = check.groups.astype(object).where(check.groups.notna(), None).to_dict("records")
+        keys["groups"] = as_records(check.groups)
     if rival := check.rival:
-        figures = _defined(("difference", "low", "high"), (rival.difference, rival.low, rival.high))
+        figures = defined(("difference", "low", "high"), (rival.difference, rival.low, rival.high))
         keys["against"] = figures | {
             "better": check.better,
             "better_calibrated": check.better_calibrated,
             "model": rival.model,
         }
     return keys
-
-
-def _defined(names: tuple[str, ...], values: tuple[float, ...]) -> dict[str, Any]:
-    return {
-        name: float(value) if np.isfinite(value) else None for name, value in zip(names, values, strict=True)
-    }

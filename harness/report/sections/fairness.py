@@ -1,6 +1,7 @@
 """The results for each group of a protected column. They are reported, and nothing is certified."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ from harness.report.render.content import Block, Bullets, Heading, Table, quoted
 from harness.report.render.text import number, percentage, span
 from harness.report.wording import Measure, Wording
 from harness.stats.fairness import Proxy
+from harness.stats.gaps import CROSSED, measures_in
 
-_LISTED_GROUPS, _MEASURES_ACROSS = 20, 3
-_BEYOND_INTERVAL = 0.1  # Of its width. One of several groups' intervals often misses 0 by chance.
+_LISTED_GROUPS = 20
 
 
 def _text(measure: Measure, value: float) -> str:
@@ -26,12 +27,11 @@ def _text(measure: Measure, value: float) -> str:
 
 
 def _measures(groups: pd.DataFrame, wording: Wording) -> dict[str, Measure]:
-    """Each has three columns: itself, and the ends of its interval."""
-    return {name: wording.measure(name) for name in groups.columns[3::3]}
+    return {name: wording.measure(name) for name in measures_in(groups)}
 
 
 def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
-    """Yield, for each protected column, the figures in which two groups' intervals do not overlap."""
+    """Yield, for each protected column, the figures in which a group clearly differs from the reference."""
     for column, own in groups.groupby("column", sort=False):
         name = quoted(column)
         compared = {
@@ -41,32 +41,31 @@ def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
             why = "they all belong to one group" if len(own) < 2 else "that needs the target column"
             yield f"These rows were not compared by {name}: {why}."
             continue
-        gaps = [gap for key, measure in compared.items() for gap in _gaps(own, key, measure, name)]
+        gaps = [gap for key, measure in compared.items() for gap in _clearest_gap(own, key, measure)]
         if gaps:
-            yield f"**The results differ by {name}:** {'; '.join(gaps)}."
-        else:
-            titles = listing(each.title for each in compared.values())
+            reference = quoted(own["reference"].iloc[0])
+            yield f"**The results differ by {name}.** Against “{reference}”, {'; '.join(gaps)}."
+        elif CROSSED not in str(column):
+            titles = listing((each.title for each in compared.values()), 10)
             yield (
                 f"No difference by {name} is clear on these rows, in {titles}. That does not prove that "
                 "there is none."
             )
 
 
-def _gaps(groups: pd.DataFrame, key: str, measure: Measure, column: str) -> Iterator[str]:
-    def figure(place: int) -> str:
-        line = groups.iloc[place]
-        return f"{_text(measure, line[key])} where {column} is “{quoted(line['value'])}”"
-
-    lows, highs = groups[f"{key}_low"], groups[f"{key}_high"]
-    if lows.max() > highs.min():
+def _clearest_gap(groups: pd.DataFrame, key: str, measure: Measure) -> Iterator[str]:
+    differing = groups[[key in each.split("; ") for each in groups["differs"]]]
+    if len(differing):
+        least = np.fmax(differing[f"{key}_difference_low"], -differing[f"{key}_difference_high"])
+        line, base = (
+            differing.iloc[int(np.argmax(least))],
+            groups[groups["value"] == groups["reference"]].iloc[0],
+        )
         meaning = " (the share predicted as positive)" if key == "selection_rate" else ""
         yield (
-            f"the {measure.title}{meaning} is {figure(int(lows.argmax()))}, and {figure(int(highs.argmin()))}"
+            f"the {measure.title}{meaning} is {_text(measure, line[key])} for “{quoted(line['value'])}”, "
+            f"and not {_text(measure, base[key])}"
         )
-    elif measure.is_difference:
-        beyond_zero = np.fmax(lows, -highs) - (highs - lows) * _BEYOND_INTERVAL
-        if beyond_zero.max() > 0:
-            yield f"the {measure.title} (predicted less true) is {figure(int(beyond_zero.argmax()))}"
 
 
 def proxy_facts(proxies: list[Proxy]) -> Iterator[str]:
@@ -81,33 +80,25 @@ def proxy_facts(proxies: list[Proxy]) -> Iterator[str]:
 
 
 def sections(
-    groups: pd.DataFrame, wording: Wording, rows: str, proxies: list[Proxy] | None
+    groups: pd.DataFrame, wording: Wording, rows: str, proxies: list[Proxy] | None, level: int = 2
 ) -> Iterator[Block]:
     measures = _measures(groups, wording)
-    yield Heading("Results by protected group")
+    yield Heading("Results by protected group", level)
     yield (
         f"These figures are for {rows}, with 95% intervals in brackets. They describe the model, and do not "
-        "certify that it is fair or lawful. groups.csv has them all."
+        "certify that it is fair or lawful. groups.csv has them all.\nEach group is compared with the "
+        "reference group: a difference is its figure less the reference's, and a ratio its figure over the "
+        "reference's. A difference in **bold** is more than chance, even allowing for how many are shown."
     )
     for column, own in groups.groupby("column", sort=False):
-        shown = own.nlargest(_LISTED_GROUPS, "rows").sort_index()
+        size = own["rows"].mask(own["value"] == own["reference"], own["rows"].max() + 1)
+        shown = own.loc[size.nlargest(_LISTED_GROUPS).index].sort_index()
         caption = f"These are the largest {len(shown)} of {len(own)} groups." if len(shown) < len(own) else ""
-        for start in range(0, len(measures), _MEASURES_ACROSS):
-            names = list(measures)[start : start + _MEASURES_ACROSS]
-            lines = [
-                [
-                    quoted(line["value"]),
-                    f"{line['rows']:,}",
-                    *(_cell(name, measures[name], line) for name in names),
-                ]
-                for _, line in shown.iterrows()
-            ]
-            yield Table(
-                [quoted(column), "rows", *(measures[name].title for name in names)],
-                lines,
-                (0,),
-                caption=caption,
-            )
+        # A pair of columns has many groups, so the page keeps to the figures in which they differ.
+        differing = {name for each in own["differs"] for name in each.split("; ")} & measures.keys()
+        is_crossed = CROSSED in str(column)
+        for name in [name for name in measures if name in differing or not is_crossed] or list(measures)[:1]:
+            yield _table(str(column), shown, name, measures[name], caption)
     notes = [f"The {each.title} is {each.meaning}." for each in measures.values() if each.meaning]
     if proxies == []:
         notes.append(
@@ -116,6 +107,31 @@ def sections(
     yield Bullets(notes)
 
 
-def _cell(name: str, measure: Measure, line: pd.Series) -> str:
-    value, low, high = (_text(measure, line[name + end]) for end in ("", "_low", "_high"))
-    return f"{value} ({span(low, high)})" if low else value
+def _table(column: str, groups: pd.DataFrame, name: str, measure: Measure, caption: str) -> Table:
+    has_ratio = f"{name}_ratio" in groups and bool(groups[f"{name}_ratio"].count())
+    lines = []
+    for _, line in groups.iterrows():
+        gap = _cell(line, f"{name}_difference", partial(_text, measure._replace(is_difference=True)))
+        compared = [f"**{gap}**" if name in line["differs"].split("; ") else gap]
+        compared += [_cell(line, f"{name}_ratio", _ratio_text)] if has_ratio else []
+        if line["value"] == line["reference"]:
+            compared = ["reference", ""][: len(compared)]
+        lines.append(
+            [
+                quoted(line["value"]),
+                f"{line['rows']:,}",
+                _cell(line, name, partial(_text, measure)),
+                *compared,
+            ]
+        )
+    header = [quoted(column), "rows", measure.title, "difference", "ratio"]
+    return Table(header[: 4 + has_ratio], lines, (0,), caption=caption)
+
+
+def _ratio_text(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:,.2f}"
+
+
+def _cell(line: pd.Series, name: str, text: Callable[[float], str]) -> str:
+    value, low, high = (text(line[name + end]) for end in ("", "_low", "_high"))
+    return f"{value} ({span(low, high or 'any size')})" if low else value

@@ -28,6 +28,8 @@ def _middle_value(lines: list[Line], is_continuous: bool) -> float | str:
         return middle["category"]
     if "curve" in middle:
         return float(middle["curve"])
+    if "band" in middle:
+        return _inside(middle["band"])
     if "exact" in middle:
         return float(middle["exact"])
     if "slope" in middle:

@@ -29,6 +29,7 @@ _STEPS = {
 }
 _HOW_TO_READ = {
     "curve": "Between two values, interpolate. Past the ends, take the end's points.",
+    "band": "A range includes its low end only.",
     "exact": "Add these points too if the number is exactly one of these values. Do not interpolate.",
 }
 

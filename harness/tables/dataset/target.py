@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
 from harness.base.arrays import Array
 from harness.base.decision import Decision
 from harness.base.errors import InputError, count, listing
@@ -14,6 +16,7 @@ from harness.question.kind import Objective
 from harness.question.output import OutputFormat
 from harness.question.scorers import Scorer
 from harness.question.truth import Goal, Truth
+from harness.tables.dataset.given import Given, GivenColumns
 from harness.tables.files.cells import Cells
 from harness.tables.levels import normal_scores
 from harness.tables.typed.columns import Column, with_codes
@@ -21,11 +24,13 @@ from harness.tables.typed.columns import Column, with_codes
 if TYPE_CHECKING:
     import pandas as pd
 
+    from harness.question.rows import Rows
     from harness.tables.decisions.case import Case
     from harness.tables.parsing.parser import TableParser
 
 # The true values of the rows that have them, indexed by their line. A target of several parts is a table.
 TrueValues = Any
+_CLEARLY = 2.0  # In standard errors.
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,29 @@ class TargetReader(ABC):
     def findings(self, y: Array, folds: int) -> Iterable[str]:
         """Return warnings about the training table's true values."""
         return ()
+
+    def given(self, table: GivenColumns, y: Array, has_metric: bool) -> tuple[Goal, list[Given]]:
+        """Read predictions that were made elsewhere. Unless it `has_metric`, the goal gets one to suit."""
+        raise InputError(f"`score` cannot judge {self.goal.metric_name}. Choose another --metric.")
+
+    def constants(self, rows: "Rows") -> list[Array]:
+        """Return predictions that ignore every column. The best of them is the baseline of `score`."""
+        raise NotImplementedError
+
+    def points_the_wrong_way(self, given: Given, truth: Truth) -> bool:
+        """Whether higher predictions go with lower true values, by more than chance."""
+        leading = self.objective.leading(given.values)
+        outcomes = self.as_numbers(truth.y)
+        if outcomes.shape[1] > 1:  # Several classes have no direction.
+            return False
+        scores = normal_scores(leading.mean(axis=1))[:, 0]
+        centred = [each - np.average(each, weights=truth.weights) for each in (scores, outcomes[:, 0])]
+        products = truth.sums(centred[0] * centred[1])[:, 0]
+        return bool(products.sum() < -_CLEARLY * np.sqrt(len(products) * products.var()))
+
+    def in_sql(self, printed: list[str], threshold: float | None) -> tuple[list[str], str]:
+        """Return each column of a prediction, and the row's answer, from those that a printed model gives."""
+        return printed, printed[0]
 
     def from_rival(self, other: Objective, values: Array, threshold: float | None) -> Array:
         """Return another run's predictions as this one's."""

@@ -9,11 +9,12 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.decision import Decision, keeping
 from harness.base.errors import count
-from harness.base.settings import Settings
+from harness.base.settings import NUMBER_ROLES, Settings
 from harness.tables.decisions.case import Case
 from harness.tables.files.cells import Cells, find_name, named
 from harness.tables.files.subtotals import find_subtotals
 from harness.tables.parsing import names
+from harness.tables.parsing.roles import MAX_CATEGORIES
 from harness.tables.typed.columns import codes_in
 from harness.tables.typed.dates import SERIAL
 
@@ -155,3 +156,17 @@ def serial_dates(case: Case) -> Iterator[Decision]:
                 "in which 45000 is 15 March 2023."
             )
             yield Decision("serial_dates", name, reason, keeping(name), {"columns": {name: {"date": SERIAL}}})
+
+
+def postcodes(case: Case) -> Iterator[Decision]:
+    """A printed model would give two postcodes' points to every code between them."""
+    for name in case.features if case.settings.readable else ():
+        is_number = case.data.parser.roles[name] in NUMBER_ROLES and name in case.data.raw
+        if is_number and names.is_postcode(name) and not (case.is_kept(name) or case.is_declared(name)):
+            values = case.data.features[name].dropna()
+            if (values % 1 == 0).all():
+                role = "categorical" if values.nunique() <= MAX_CATEGORIES else "high_cardinality"
+                reason = (
+                    f"Read {name!r} as categories: it is named like a postcode, whose numbers are no amounts."
+                )
+                yield Decision("postcode", name, reason, keeping(name), {"columns": {name: {"role": role}}})

@@ -30,6 +30,7 @@ class Decided:
 def _of_cells(case: Case) -> Iterator[Decision]:
     yield from cell_values.codes(case)
     yield from cell_values.serial_dates(case)
+    yield from cell_values.postcodes(case)
     yield from row_order.counter_that_measures(case)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from harness.base.errors import InputError, describe, listing, nearest
+from harness.base.sql_text import quoted_name
 from harness.base.table_paths import split_table
 from harness.tables.files import limits
 from harness.tables.files.cells import find_name
@@ -44,10 +45,6 @@ def database_frame(source: Path) -> pd.DataFrame:
 def as_parquet(source: Path) -> bytes:
     """Return the one table as a file that gives the same cells. A run copies that, and not the database."""
     return storable(database_frame(source), str(source)).to_parquet()
-
-
-def quoted_name(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
 
 
 def _read(file: Path, query: str) -> pd.DataFrame:

@@ -53,6 +53,16 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def is_postcode(name: str) -> bool:
+    """`home_zip` and `PostalCode` are, and `zip_income` is not."""
+    return bool(
+        re.search(
+            r"(^|_)(zip|plz|cep|postleitzahl|(zip|post|postal|pin)_?codes?|code_postal|postal)(_(prefix|area|district|sector))?$",
+            "_".join(words(name)),
+        )
+    )
+
+
 def subject(name: str) -> str:
     """Return what the column tells apart: "patient" for `patient_id`, but "age" for `patient_age`."""
     found = words(name)

@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
-from harness.tables.files.databases import quoted_name
+from harness.base.sql_text import quoted_name
 from harness.tables.related import sql
 from harness.tables.related.engine import Engine
 from harness.tables.related.linking import coming_first

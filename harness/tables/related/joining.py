@@ -13,8 +13,8 @@ import pyarrow as pa
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.shell import command_line
+from harness.base.sql_text import quoted_name
 from harness.tables.files.cells import Cells, Origin, table_of
-from harness.tables.files.databases import quoted_name
 from harness.tables.files.frames import Source, as_frame, frame_cells, from_bytes
 from harness.tables.parsing.schema import require_columns
 from harness.tables.related import checks, sql

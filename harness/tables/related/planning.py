@@ -6,8 +6,8 @@ import pandas as pd
 
 from harness.base.errors import InputError, nearest
 from harness.base.settings import Settings
+from harness.base.sql_text import quoted_name
 from harness.tables.files.cells import Cells, find_name, is_text, named, require_name
-from harness.tables.files.databases import quoted_name
 from harness.tables.parsing import names
 from harness.tables.parsing.metadata import span_in
 from harness.tables.related import checks, linking, timing

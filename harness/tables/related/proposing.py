@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from harness.base.settings import NUMBER_ROLES, Settings
+from harness.base.sql_text import quoted_name
 from harness.tables.files.cells import Cells, find_name, name_key, named
-from harness.tables.files.databases import quoted_name
 from harness.tables.files.frames import as_frame
 from harness.tables.parsing import names
 from harness.tables.parsing.roles import infer_role

@@ -17,15 +17,15 @@ import pyarrow.parquet as pq
 
 from harness.base.errors import InputError
 from harness.base.settings import Dialect
+from harness.base.sql_text import literal, quoted_name
 from harness.base.table_paths import is_in_database
 from harness.tables.files.cells import TEXT, Cells, Expected, as_arrow, as_text, find_name, table_of
-from harness.tables.files.databases import database_frame, quoted_name
+from harness.tables.files.databases import database_frame
 from harness.tables.files.formats import PARQUET, WORKBOOKS, read_table
 from harness.tables.files.frames import FRAME, LARGE_ROWS, Source, as_frame, large_arrow_table, read_frame
 from harness.tables.files.workbook import sheet_names
 from harness.tables.parsing.schema import require_columns
 from harness.tables.related.engine import Engine
-from harness.tables.related.sql import literal
 from harness.tables.typed.columns import Column
 
 _HEAD_ROWS = 20_000

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from harness.tables.files.databases import quoted_name as name
+from harness.base.sql_text import literal
+from harness.base.sql_text import quoted_name as name
 from harness.tables.related.plan import DAY, ROWS, SECOND, Generated, History, Link
 
 # Keys match whatever their letter case, spaces, leading zeros and final ".0". A regular expression would take
@@ -23,10 +24,6 @@ NUMBERED_ROWS = f"SELECT row_number() OVER () AS _row, * FROM {ROWS}"  # Every q
 class Steps(NamedTuple):
     tables: dict[str, str]  # By name, the query of each table that the later ones read.
     result: str
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
 def key(history: History, table: str | None, columns: Iterable[str]) -> str:

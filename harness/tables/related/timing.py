@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from harness.base.errors import InputError, listing
-from harness.tables.files.databases import quoted_name
+from harness.base.sql_text import literal, quoted_name
 from harness.tables.parsing import names
 from harness.tables.related import linking, sql
 from harness.tables.related.engine import Engine
@@ -81,7 +81,7 @@ def doubts(engine: Engine, link: Link, time: str | None, times: pd.Series | None
             f"column as `time` instead. If they are, pass {coming_first(link.name)}."
         )
     if link.came_first and link.time and times is not None and link.column(link.time).kind == "date":
-        last = sql.literal(str(times.max()))
+        last = literal(str(times.max()))
         query = (
             f"SELECT avg(CAST({quoted_name(link.time)} > {last} AS INTEGER)) FROM {quoted_name(link.name)}"
         )

@@ -1,0 +1,128 @@
+"""Reads predictions of classes that were made elsewhere: labels, probabilities, or scores on any scale."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from harness.base.arrays import Array
+from harness.base.errors import InputError, listing
+from harness.kinds.classes import Classes, TwoClasses
+from harness.kinds.classes.deciding import DOMINANT
+from harness.kinds.classes.submission import class_headers
+from harness.question.truth import Goal
+from harness.tables.dataset.choosing import is_numeric
+from harness.tables.dataset.given import Given, GivenColumns
+from harness.tables.files.cells import as_text, label_key, value_key
+
+LABELS, PROBABILITIES, SCORES = "labels", "probabilities", "scores"
+_FLAGS = dict.fromkeys(("1", "true", "yes", "y"), True) | dict.fromkeys(("0", "false", "no", "n"), False)
+_OF_PROBABILITIES = ("mean_predicted", "bias")
+_OF_LABELS = ("selection_rate", "false_positive_rate", "false_negative_rate", "precision")
+_RANKING = ("roc_auc", "average_precision")
+_MOST_SPELLINGS, _ROUNDING = 1_000, 0.02
+
+
+def given_classes(table: GivenColumns, objective: Classes) -> list[Given]:
+    labels = {name: codes for name in table.names if (codes := _labels(table, name, objective)) is not None}
+    found = [
+        Given([name], objective.perfect(codes), LABELS, is_on_scale=False, left_out=_OF_PROBABILITIES)
+        for name, codes in labels.items()
+    ]
+    others = [name for name in table.names if name not in labels]
+    if isinstance(objective, TwoClasses):
+        found += [_of_two(table, name, objective) for name in others]
+    else:
+        found += _of_several(table, others, objective)
+    return sorted(found, key=lambda each: table.names.index(each.columns[0]))
+
+
+def _labels(table: GivenColumns, name: str, objective: Classes) -> Array | None:
+    """Return each row's class, or None if the column holds other numbers."""
+    cells = table.cells.frame[name]
+    if cells.iloc[: 10 * _MOST_SPELLINGS].nunique() > _MOST_SPELLINGS and is_numeric(cells):
+        return None
+    places, spellings = pd.factorize(cells)
+    keys = list(map(label_key, as_text(pd.Series(spellings))))
+    codes = {label_key(label): code for code, label in enumerate(objective.labels)}
+    if isinstance(objective, TwoClasses) and not {*keys} <= codes.keys():
+        meanings = {_FLAGS.get(key): code for key, code in codes.items()}
+        if meanings.keys() != {True, False}:  # Then yes means flagged.
+            meanings = {True: objective.positive, False: 1 - objective.positive}
+        codes = (
+            {word: meanings[is_yes] for word, is_yes in _FLAGS.items()} if {*keys} <= _FLAGS.keys() else codes
+        )
+    found = np.array([codes.get(key, -1) for key in keys])[places]
+    if found.min() >= 0:
+        return np.asarray(found)
+    if not is_numeric(cells):
+        remedy = "Spell it as the target does. Give grades such as low and high as numbers."
+        table.refuse(name, found < 0, f"is no class ({listing(objective.labels)})", remedy)
+    return None
+
+
+def _of_two(table: GivenColumns, name: str, objective: TwoClasses) -> Given:
+    """A score takes the place of the positive class's probability, for whatever only ranks or flags rows."""
+    scores, threshold = table.matrix([name])[:, 0], table.thresholds.get(name)
+    values = np.column_stack([1 - scores, scores] if objective.positive else [scores, 1 - scores])
+    is_probability = scores.min() >= 0 and scores.max() <= 1
+    if threshold is not None and not scores.min() <= threshold <= scores.max():
+        finding = f"{name!r} runs from {scores.min():g} to {scores.max():g}, so the threshold {threshold:g}"
+        if is_probability and not 0 <= threshold <= 1:
+            raise InputError(
+                f"{finding} is not on its scale. Give each column its own, as in --threshold {name}=0.5."
+            )
+        table.warnings.append(f"{finding} flags {'no' if threshold > scores.max() else 'every'} row.")
+    if not is_probability:
+        left_out = _OF_PROBABILITIES + _OF_LABELS * (threshold is None)
+        return Given([name], values, SCORES, threshold, False, left_out)
+    if threshold is None:
+        regrets = objective.regrets if objective.costs else np.ones(2)
+        threshold = float(regrets[1 - objective.positive] / regrets.sum())
+    return Given([name], values, PROBABILITIES, threshold)
+
+
+def _of_several(table: GivenColumns, names: list[str], objective: Classes) -> Iterator[Given]:
+    """A model's probabilities are the columns whose names differ only in the class at their end."""
+    models: dict[str, dict[int, str]] = {}
+    for name, place in class_headers(names, objective).items():
+        start = re.sub(r"[\W_]+$", "", value_key(name).removesuffix(label_key(objective.labels[int(place)])))
+        models.setdefault(start, {})[int(place)] = name
+    whole = [own for own in models.values() if len(own) == len(objective.labels)]
+    if left := [name for name in names if not any(name in own.values() for own in whole)]:
+        raise InputError(
+            f"The column {listing(map(repr, left))} holds neither the classes ({listing(objective.labels)}) "
+            "nor a whole set of their probabilities. Name a column for each class, ending as "
+            f"p_{objective.labels[0]} does. If the target is an amount, pass --task regression."
+        )
+    for own in whole:
+        values = table.matrix([own[place] for place in sorted(own)])
+        is_faulty = (values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _ROUNDING)
+        table.refuse(
+            own[0], is_faulty, "and those beside it are no probabilities that add up to 1", "Correct them."
+        )
+        yield Given(list(own.values()), values, PROBABILITIES)
+
+
+def usual_metric(found: list[Given], objective: Classes, y: Array) -> str:
+    """Return the one that all these predictions can be judged by, and that says the most."""
+    forms = {each.form for each in found}
+    if forms == {LABELS} or (LABELS in forms and len(objective.labels) > 2):
+        return "balanced_accuracy" if np.bincount(y).max() > DOMINANT * len(y) else "accuracy"
+    return "roc_auc" if len(objective.labels) == 2 else "log_loss"
+
+
+def refuse_unsuited(given: Given, goal: Goal) -> None:
+    if goal.metric.needs == "labels":
+        if given.form == SCORES and given.threshold is None:
+            raise InputError(
+                f"{goal.metric.title} needs to know which rows {given.name!r} flags. Pass --threshold with "
+                "the lowest score that is flagged, or --metric roc_auc."
+            )
+    elif not given.is_on_scale and goal.metric_name not in _RANKING:
+        why = "holds labels" if given.form == LABELS else "has values outside 0 to 1"
+        raise InputError(
+            f"{goal.metric.title} is for probabilities, and {given.name!r} {why}. Choose --metric roc_auc, "
+            "which needs only the order. If the values are percentages, divide them by 100."
+        )

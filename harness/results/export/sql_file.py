@@ -1,0 +1,126 @@
+"""Exports a readable model as SQL, under a header that says what it needs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.base.errors import InputError, listing
+from harness.base.resources import VERSION, bundled
+from harness.base.shell import command_line
+from harness.question.output import free_name, row_header
+from harness.report.phrases import called, expectation, interval, score
+from harness.report.render.content import as_plain
+from harness.report.sections.printed import lines_of, printed_entry
+from harness.report.summary import Entry, Summary
+from harness.results.collecting import collect
+from harness.results.export.sql_query import Query, comment
+from harness.results.stored import StoredRun
+from harness.spaces.family import copies_of_rows
+from harness.spaces.space import load_space, space_files
+from harness.store.writing import is_stream, output
+from harness.tables.dataset.target import reader_of
+
+_MARK = "-- Written by harness"
+
+
+def export_sql(runs: list[StoredRun], model: str | None, to: Path) -> str:
+    _refuse_overwriting(runs, to)
+    parser = runs[0].parser
+    query, header, names = Query(parser.id), [f"{_MARK} {VERSION}."], []
+    results = {parser.id or row_header(parser.target): query.id}
+    for run in runs:
+        summary, standing = collect(run), run.standing(model)
+        entry = next(each for each in summary.entries if each.name == standing.name)
+        if not (entry.final_fit and entry.final_fit.is_whole):
+            raise InputError(_refusal(run, summary, entry))
+        printed = query.add_model(run.parser, lines_of(entry))
+        values, answer = reader_of(summary.goal).in_sql(printed, standing.threshold)
+        for name, holds in summary.goal.objective.columns(run.parser.target).items():
+            results[free_name(name, results, "predicted")] = values[int(holds)] if holds.isdigit() else answer
+        sentences = [
+            f"The model is {entry.name}, for {run.parser.target}.",
+            expectation(summary.goal, *run.expected(model)[:3], "on new rows"),
+        ]
+        header += [
+            comment(as_plain(each).replace("**", ""))
+            for each in [*sentences, *summary.wording.decision(standing.threshold)]
+        ]
+        names.append(entry.name)
+    header += map(comment, _needs(runs, query))
+    with output(to) as stream:
+        stream.write("\n".join([*header, "", query.text(results), ""]))
+    exported = listing(dict.fromkeys(names))
+    return f"Exported {exported} to {to}. Its first lines say what the table `rows` must hold."
+
+
+def _needs(runs: list[StoredRun], query: Query) -> Iterator[str]:
+    parser = runs[0].parser
+    generated = {name for run in runs for name in run.parser.generated}
+    yield ""
+    yield "It reads a table or a view named rows, with these columns. NULL is a gap."
+    if parser.id:
+        yield f"  {parser.id}: the id"
+    for name, each in query.inputs.items():
+        origin = ""
+        if name in generated:
+            origin = ". It is made from related tables, as `harness features` writes it"
+        elif not any(name in run.parser.names for run in runs):
+            origin = ". The features file makes it, and here it is an input"
+        yield f"  {name}: {each.holds}{origin}"
+    if parser.features:
+        file = Path(parser.features.path).name
+        yield f"This query does not run the features file {file}. Give every column as that file returns it."
+    for name, low, high in parser.bounds:
+        yield f"That file was given {name} within {low:g} and {high:g}, which keeps the model monotone."
+    yield "A category that training lacks gets the points for any other value."
+    if any(each.role == "date" for each in query.inputs.values()):
+        yield "Write times in UTC if the training times had a zone."
+
+
+def _refusal(run: StoredRun, summary: Summary, entry: Entry) -> str:
+    cannot = f"SQL needs a model that can be printed whole, and {as_plain(called(entry.name))} is not one."
+    if run.parser.reads_rows_together:
+        return "A forecast cannot be written as SQL. Leave out --format, and export it as an MLflow folder."
+    if run.manifest.constraints.readable:
+        printed = printed_entry(summary)
+        return f"{cannot} " + (
+            f"Pass {command_line(['--model', printed.name])}."
+            if printed
+            else "No readable model has a final fit here."
+        )
+    command = re.sub(r" --out ('[^']*'|\S+)", "", run.manifest.command)
+    folder = command_line([f"{run.home.path}_readable"]) if run.name else "FOLDER"
+    way = (
+        f"{command} --readable --out {folder}"
+        if command.startswith("harness all") and run.name
+        else "the same comparison with --readable"
+    )
+    return f"{cannot} {_cost(summary)} To get such a model, run: {way}"
+
+
+def _cost(summary: Summary) -> str:
+    """The families that can be printed were fitted without that constraint, so their score is a guide."""
+    folder, goal = bundled("search_spaces"), summary.goal
+    spaces = [load_space(path, [folder]) for path in space_files([folder]).values()]
+    names = {each.name for each in spaces if each.declared.readable and copies_of_rows(each, goal) == 1}
+    entry, standing = next((pair for pair in summary.ranked if pair[0].name in names), (None, None))
+    if not (entry and standing and standing.gap and summary.ranking):
+        return "What --readable costs is not known yet, and the new run will say."
+    if entry is summary.entries[0]:
+        return f"--readable should cost little, since {entry.name} is of a family that can be printed."
+    cost, *ends = (goal.metric.sign * each for each in standing.gap)
+    return (
+        f"--readable may cost about {score(goal, max(cost, 0))} {goal.metric.title} (95% interval "
+        f"{interval(goal, *sorted(ends))}): {entry.name}, the best family here that can be printed, has "
+        f"{score(goal, standing.estimate)} against {score(goal, summary.ranking.estimate)}. The new run "
+        "will measure it."
+    )
+
+
+def _refuse_overwriting(runs: list[StoredRun], to: Path) -> None:
+    if to.is_dir() or any(run.owns(to) for run in runs):
+        raise InputError(f"--to {to} is a folder, or a part of the run. Name a file, such as model.sql.")
+    if to.exists() and not is_stream(to):
+        with to.open("rb") as stream:
+            if (start := stream.read(len(_MARK))) and start != _MARK.encode():
+                raise InputError(f"--to {to} exists, and is not an earlier export. Name a new file.")

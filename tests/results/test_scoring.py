@@ -1,0 +1,205 @@
+"""`score`, which judges predictions that were made elsewhere."""
+
+import json
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+from sklearn import metrics
+
+import harness
+from tests.cohort import brier, concordance, make_cohort
+from tests.support import save
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def loans(rows=600, seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"race": random.choice(["White", "=Black", "<b>"], rows, p=[0.3, 0.6, 0.1])})
+    table["sex"], table["w"] = random.choice(["f", "m"], rows), random.integers(1, 4, rows)
+    signal = random.normal(size=rows) + 1.2 * (table.race == "=Black") - 1
+    table["y"] = np.where(random.random(rows) < expit(1.5 * signal), "yes", "no")
+    table["p"], table["decile"] = (
+        expit(1.5 * signal),
+        pd.qcut(signal + random.normal(size=rows), 10, labels=False) + 1,
+    )
+    return table.assign(
+        rule=np.where(signal > 0, "YES", "No"), flag=(signal > 0).astype(int), fico=700 - 50 * signal
+    )
+
+
+def figure(table, predictions, **asked):
+    return next(iter(harness.score(table, "y", predictions, **asked)["predictions"].values()))["score"]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_scores_of_classes_are_those_of_scikit_learn(weight):
+    table = loans()
+    y, weights = table.y == "yes", table[weight] if weight else None
+    cases = [
+        ("decile", {}, metrics.roc_auc_score, table.decile),
+        ("fico", {"metric": "average_precision"}, metrics.average_precision_score, table.fico),
+        ("p", {"metric": "log_loss"}, metrics.log_loss, table.p),
+        ("p", {"metric": "brier"}, metrics.brier_score_loss, table.p),
+        ("p", {"metric": "mcc"}, metrics.matthews_corrcoef, table.p >= 0.5),
+        ("decile", {"metric": "f1", "threshold": 5}, metrics.f1_score, table.decile >= 5),
+        ("rule", {}, metrics.accuracy_score, table.flag),
+        ("flag", {"metric": "balanced_accuracy"}, metrics.balanced_accuracy_score, table.flag),
+        ("p", {"metric": "recall", "threshold": 0.3}, metrics.recall_score, table.p >= 0.3),
+    ]
+    for column, asked, function, predicted in cases:
+        expected = function(y, predicted, sample_weight=weights)
+        assert figure(table, column, weight=weight, **asked) == pytest.approx(expected, abs=1e-12), asked
+    cost = np.average(np.where(y, 4 * (table.p < 0.2), table.p >= 0.2), weights=weights)
+    assert figure(table, "p", cost="fn=4,fp=1", weight=weight) == pytest.approx(cost, abs=1e-12)
+
+
+def test_scores_of_other_kinds_are_too():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"mean": random.gamma(2, 0.5, 400), "years": random.uniform(0.5, 2, 400), "w": random.random(400)}
+    )
+    table = table.assign(y=random.poisson(table["mean"]), low=table["mean"] / 2, high=2 * table["mean"])
+    cases = [
+        ({}, metrics.root_mean_squared_error),
+        ({"metric": "mae"}, metrics.mean_absolute_error),
+        ({"metric": "r2"}, metrics.r2_score),
+        ({"exposure": "years"}, metrics.mean_poisson_deviance),
+        ({"power": 1.3}, partial(metrics.mean_tweedie_deviance, power=1.3)),
+        ({"quantiles": 0.9}, partial(metrics.mean_pinball_loss, alpha=0.9)),
+    ]
+    for asked, function in cases:
+        expected = function(table.y, table["mean"], sample_weight=table.w)
+        assert figure(table, "mean", weight="w", **asked) == pytest.approx(expected, abs=1e-12), asked
+    both = [
+        metrics.mean_pinball_loss(table.y, table[name], alpha=level)
+        for name, level in (("low", 0.1), ("high", 0.9))
+    ]
+    assert figure(table, "low,high", quantiles="0.1,0.9") == pytest.approx(np.mean(both), abs=1e-12)
+    rate = table.y.sum() / table.years.sum()
+    found = harness.score(table, "y", "mean", exposure="years")
+    assert found["baseline"] == pytest.approx(metrics.mean_poisson_deviance(table.y, rate * table.years))
+
+    chances = softmax(random.normal(size=(400, 3)), axis=1)
+    table = pd.DataFrame(chances, columns=["p_a", "p_b", "p_c"]).assign(
+        y=[random.choice([*"abc"], p=p) for p in chances]
+    )
+    assert figure(table, "p_c,p_a,p_b") == pytest.approx(metrics.log_loss(table.y, chances), abs=1e-12)
+    table["label"] = np.array([*"abc"])[chances.argmax(axis=1)]
+    kappa = metrics.cohen_kappa_score(table.y, table.label, weights="quadratic")
+    assert figure(table, "label", order="a,b,c") == pytest.approx(kappa, abs=1e-12)
+
+    table = make_cohort().assign(early=lambda rows: expit(rows.a - 1), late=lambda rows: expit(rows.a + 1))
+    expected = brier(table.y, table.died, table[["early", "late"]], [30, 100])
+    assert figure(table, "early,late", event="died", at=[30, 100]) == pytest.approx(expected)
+    assert figure(table, "a", event="died") == pytest.approx(concordance(table.y, table.died, table.a))
+
+
+def test_the_page_its_groups_and_its_comparisons(cli):
+    table = loans(1_500)
+    save("t.csv", table)
+    flags = "--predictions p,decile,rule,fico --threshold decile=5 --weight w"
+    flags += " --protected race,sex --reference race=white"
+    said = cli(f"score t.csv --target y {flags} --to out").out
+    found, page = json.loads(Path("out/score.json").read_text()), Path("out/score.html").read_text()
+    assert (found["metric"], found["rows"], found["best"], found["baseline"]) == ("roc_auc", 1_500, "p", 0.5)
+    by_name = found["predictions"]
+    assert [each["read_as"] for each in by_name.values()] == ["probabilities", "scores", "labels", "scores"]
+    assert [name for name in by_name if by_name[name]["points_the_wrong_way"]] == [
+        "fico"
+    ] and "fico points the wrong way" in said
+    assert by_name["decile"]["against_best"]["difference"] == pytest.approx(
+        by_name["decile"]["score"] - by_name["p"]["score"]
+    )
+    assert not by_name["decile"]["tied"] and by_name["decile"]["beats_baseline"]
+    assert "<b>" not in page and not re.search(r"\bnan\b|src=|href=\"http", page)
+
+    def rate(own):
+        return np.average(own.decile >= 5, weights=own.w * (own.y == "no"))
+
+    black, white = (rate(table[table.race == each]) for each in ("=Black", "White"))
+    lines = pd.read_csv("out/groups.csv").set_index(["predictions", "value"]).sort_index()
+    line = lines.loc["decile", "'=Black"]
+    ends = [f"false_positive_rate{each}" for each in ("", "_difference", "_ratio")]
+    assert line[ends].tolist() == pytest.approx([black, black - white, black / white], abs=1e-12)
+    assert (
+        line.reference == "White" and "false_positive_rate" in line.differs and f"{black / white:.2f}" in page
+    )
+    crossed = lines.loc["decile", "'=Black × f"]
+    assert crossed.false_positive_rate == pytest.approx(
+        rate(table[(table.race == "=Black") & (table.sex == "f")])
+    )
+    assert (
+        crossed.reference.startswith("White × ")
+        and "differ by race." in said
+        and "No difference by sex" in said
+    )
+    # A score is never taken for a probability, and without a threshold it flags no row.
+    assert (
+        "mean_predicted" in by_name["p"]["groups"][0]
+        and "mean_predicted" not in by_name["decile"]["groups"][0]
+    )
+    assert "selection_rate" not in by_name["fico"]["groups"][0] and page.count(">Calibration</text>") == 1
+    flagged = table.decile >= 5
+    assert f"{np.average(table.y == 'yes', weights=table.w * flagged):.1%} really are" in " ".join(
+        said.split()
+    )
+
+    cli(f"score t.csv --target y {flags} --to out")
+    save("mine/groups.csv", "column,value,rows\n")
+    assert "did not write" in cli(f"score t.csv --target y {flags} --to mine", 2).err
+
+
+def test_a_weak_slice_is_named_and_blank_predictions_are_left_out_of_all():
+    table = loans(4_000)
+    table = table.assign(
+        p=table.p.mask(table.sex == "f", 0.3 + table.p / 100), decile=table.decile.mask(table.index < 40)
+    )
+    found = harness.score(table, "y", ["p", "decile"], metric="roc_auc")
+    assert found["rows"] == 3_960 and "'decile' has no prediction for 40 rows" in found["warnings"][0]
+    noisy = table.assign(p=table.p.mask(table.sex == "f", np.random.default_rng(1).random(4_000)))
+    assert ("sex", "f") in [
+        (each["column"], each["value"])
+        for each in harness.score(noisy, "y", "p")["predictions"]["p"]["weak_slices"]
+    ]
+
+
+def test_copies_in_a_group_do_not_narrow_the_interval():
+    table = loans(200).assign(person=np.arange(200))
+    once, copied = (
+        harness.score(each, "y", "p", group="person", protected="sex")["predictions"]["p"]
+        for each in (table, pd.concat([table] * 9))
+    )
+    assert copied["high"] - copied["low"] == pytest.approx(once["high"] - once["low"], rel=0.1)
+    key = "selection_rate_difference_low"
+    assert [each[key] for each in copied["groups"]] == pytest.approx([each[key] for each in once["groups"]])
+
+
+@pytest.mark.parametrize(
+    ("predictions", "asked", "message"),
+    [
+        ("decile", {"metric": "log_loss"}, "is for probabilities, and 'decile' has values outside"),
+        ("rule", {"metric": "brier"}, "holds labels"),
+        ("decile", {"metric": "accuracy"}, "Pass --threshold"),
+        ("decile", {"cost": "fn=2,fp=1"}, "Pass --threshold"),
+        ("p,decile", {"threshold": 5}, "not on its scale"),
+        ("p", {"threshold": {"q": 1}}, "must be a number"),
+        ("race", {}, "is no class"),
+        ("y", {}, "cannot also be a prediction"),
+        ("pp", {}, "no column 'pp'"),
+        ("p", {"protected": "race", "reference": "race=Wite"}, "no group 'Wite'"),
+        ("p", {"reference": "race=White"}, "a column of --protected"),
+        ("p", {"target": "decile", "threshold": 3}, "needs two classes"),
+        ("flag", {"target": "decile", "metric": "poisson_deviance"}, "is not above 0"),
+        ("p", {"target": "fico", "quantiles": "0.1,0.9"}, "each model needs 2"),
+        ("p", {"target": "race"}, "whole set of their probabilities"),
+    ],
+)
+def test_what_cannot_be_judged_gets_its_error(predictions, asked, message):
+    with pytest.raises(harness.InputError, match=message):
+        harness.score(loans(100), predictions=predictions, **{"target": "y"} | asked)
