@@ -20,11 +20,12 @@ from scipy.special import expit
 import harness
 
 SHARES = [0.4, 0.25, 0.15, 0.1, 0.06, 0.04]  # Of six groups.
-DESIGNS = {
-    "plain": {},
-    "weights": {"weight": "w"},
-    "groups": {"group": "person"},
-    "both": {"weight": "w", "group": "person"},
+DESIGNS = {  # The flags, and the rows for each person.
+    "plain": ({}, 1),
+    "weights": ({"weight": "w"}, 1),
+    "groups": ({"group": "person"}, 4),
+    "both": ({"weight": "w", "group": "person"}, 4),
+    "few groups": ({"group": "person"}, 50),
 }
 RATES = ["selection_rate", "false_positive_rate", "false_negative_rate"]
 
@@ -80,7 +81,7 @@ def figures(table, design):
         "predictions"
     ]["p"]
     found = {
-        ("scores", name): [each[key] for key in ("score", "low", "high")]
+        (f"score: {name}", name): [each[key] for key in ("score", "low", "high")]
         for name, each in {"auc": classes["p"], "rmse": numbers, "accuracy": accuracy}.items()
     }
     found["paired differences", "auc"] = list(classes["rival"]["against_best"].values())
@@ -98,19 +99,21 @@ def figures(table, design):
     return pd.DataFrame(found, ["figure", "low", "high"], dtype=float).T, claims
 
 
-def coverage(runs=150):
+def coverage(runs=300, *names):
     """The true figures are those of a million rows."""
     true, results = figures(audited(1_000_000, 0, 0.2), {})[0].figure, {}
-    for name, design in DESIGNS.items():
-        held, claims, per_person = [], [], 4 if "group" in design else 1
+    for name, (design, per_person) in DESIGNS.items():
+        if names and name not in names:
+            continue
+        held, claims = [], []
         for seed in range(1, int(runs) + 1):
-            rows = (500, 2_000)[seed % 2] * per_person // (1 + (per_person > 1))
+            rows = (500, 2_000)[seed % 2] * (1 + (per_person > 1))
             found = figures(audited(rows, seed, 0.2, per_person), design)[0].dropna(subset="low")
             held.append(true[found.index].between(found.low, found.high.fillna(np.inf)))
             claims.append(figures(audited(rows, 10_000 + seed, 0, per_person), design)[1])
         results[name] = pd.concat(held).groupby(level=0).mean()
         results[name]["claims: classes"], results[name]["claims: numbers"] = np.mean(claims, axis=0)
-    print(pd.DataFrame(results).round(3))
+        print(name, results[name].round(3), sep="\n", flush=True)
 
 
 def tariff(runs=60):

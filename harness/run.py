@@ -322,17 +322,17 @@ def export(to: Path, format: str | None, model: str | None, interval: float | No
 
 
 @cli.command(
-    keys=(
-        "target",
-        "question",
-        "weight",
-        "group",
-        "time_column",
-        "protected",
-        "reference",
-        "slices",
-        "dialect",
-    )
+    keys=("question", "reference", "slices", "dialect"),
+    helps={
+        "target": "The column of true values.",
+        "metric": "Any that `all` takes. Default: one that suits the predictions, such as roc_auc or rmse.",
+        "at": "With --event, the times by which the columns give the risk.",
+        "quantiles": "The quantiles that the columns hold, such as 0.1,0.5,0.9.",
+        "weight": "How much each row counts.",
+        "group": "Rows that share its value are alike, as one person's are. The intervals allow for that.",
+        "time_column": "Rows of one period are alike. The intervals allow for that.",
+        "protected": "Results are compared between these columns' groups, such as women and men.",
+    },
 )
 @click.argument("file", type=PATH)
 @option("--predictions", "C,C", "The columns to judge. May be repeated.", required=True, multiple=True)

@@ -79,7 +79,7 @@ def exported_case(name):
     assert main(["predict", str(save("new.csv", rows)), "--to", "predicted.csv", "--out", "run"]) == 0
     expected = pd.read_csv("predicted.csv")
     if "features" in asked:
-        rows = rows.assign(ratio=rows.x / 3, is_big=rows.x > 1)
+        rows = rows.assign(ratio=rows.x / 3, is_big=(rows.x > 1).astype(int))
     return run.export(Path("model.sql"), format="sql").read_text("utf-8"), rows, expected
 
 

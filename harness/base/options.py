@@ -1,6 +1,7 @@
 """Turns the settings into options of the command line."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -88,12 +89,19 @@ def _flag(name: str, flag: "Flag") -> click.Option:
 class Command(click.Command):
     """A command with a flag for each setting that `keys` names, where some, such as "all", stand for many.
 
-    The settings are loaded only when the command is used, since every worker imports this module.
+    `helps` replaces the help of some. The settings are loaded only when the command is used, since every
+    worker imports this module.
     """
 
-    def __init__(self, *arguments: Any, keys: tuple[str, ...] = (), **keywords: Any) -> None:
+    def __init__(
+        self,
+        *arguments: Any,
+        keys: tuple[str, ...] = (),
+        helps: dict[str, str] | None = None,
+        **keywords: Any,
+    ) -> None:
         super().__init__(*arguments, **keywords)
-        self._keys = keys
+        self._keys, self._helps = (*keys, *(helps or ())), helps or {}
 
     @cached_property
     def _flags(self) -> list[click.Option]:
@@ -105,9 +113,10 @@ class Command(click.Command):
             "question": _QUESTION.split(),
             "dialect": Dialect.model_fields,
         }
-        keys = [key for name in self._keys for key in named.get(name, [name]) if key in FLAGS]
+        keys = dict.fromkeys(key for name in self._keys for key in named.get(name, [name]) if key in FLAGS)
+        flags = {key: replace(FLAGS[key], help=self._helps.get(key, FLAGS[key].help)) for key in keys}
         return [
-            _flag(flag_name(key), FLAGS[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)
+            _flag(flag_name(key), flags[key]) for key in sorted(keys, key=Dialect.model_fields.__contains__)
         ]
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -73,8 +73,14 @@ def group_rates(protected: pd.DataFrame, found: Predicted, left_out: Container[s
             for measure, is_rate in are_rates.items():
                 figures = _mean_with_interval(measures[measure].astype(float), weights, own_units, is_rate)
                 line |= dict(zip((measure, f"{measure}_low", f"{measure}_high"), figures, strict=True))
-            lines.append(line)
+            lines.append(line | {"units": round(_kish(weights, own_units))})
     return pd.DataFrame(lines)
+
+
+def _kish(weights: Array, units: Array) -> float:
+    """Return how many independent units of equal weight would tell as much."""
+    totals = np.bincount(units, weights / (weights.max() or 1))
+    return float(totals.sum() ** 2 / max(totals @ totals, 1))
 
 
 def _is_rate(values: Array) -> bool:
@@ -88,7 +94,7 @@ def _mean_with_interval(values: Array, weights: Array, units: Array, is_rate: bo
         return np.nan, np.nan, np.nan
     values, weights, units = values[counted], weights[counted] / weights[counted].sum(), units[counted]
     mean, number = float(weights @ values), int(np.count_nonzero(np.bincount(units)))
-    kish = 1 / (np.bincount(units, weights) ** 2).sum()
+    kish = _kish(weights, units)
     variance = float((np.bincount(units, weights * (values - mean)) ** 2).sum())
     # Few or uneven units understate their own spread.
     variance *= (t_value(round(kish)) / 1.96) ** 2 * kish / (kish - 1) if number > 1 and kish > 1 else np.nan

@@ -4,6 +4,7 @@ The intervals are recovered from those of the two groups (Newcombe; Donner and Z
 """
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,8 @@ _SIGNED = ("bias",)  # These lie on either side of 0, and so have no ratio.
 
 
 def measures_in(groups: pd.DataFrame) -> list[str]:
-    """Each has three columns: itself, and the ends of its interval. Comparisons follow `reference`."""
-    return list(groups.columns[3 : [*groups.columns, "reference"].index("reference") : 3])
+    """Each has three columns: itself, and the ends of its interval. `units` and the comparisons follow."""
+    return list(takewhile(lambda name: f"{name}_low" in groups, groups.columns[3::3]))
 
 
 def stated_references(stated: list[str], groups: Mapping[str, list[str]], is_strict: bool) -> dict[str, str]:
@@ -52,14 +53,17 @@ def stated_references(stated: list[str], groups: Mapping[str, list[str]], is_str
 def with_gaps(groups: pd.DataFrame, stated: list[str], models: int = 1) -> pd.DataFrame:
     """Return groups.csv. `differs` lists the figures whose gap is beyond chance, on a page of `models`."""
     names = measures_in(groups)
-    groups = groups.iloc[:, : 3 + 3 * len(names)].reset_index(drop=True)
+    units = groups.get("units", groups["rows"])  # A run may have stored its lines without them.
+    groups = groups.iloc[:, : 3 + 3 * len(names)].assign(units=units).reset_index(drop=True)
     reference = groups.loc[_reference_lines(groups, stated)].reset_index(drop=True)
     is_other = (groups["value"] != reference["value"]).to_numpy()
-    rows = np.minimum(groups["rows"].to_numpy(), reference["rows"].to_numpy())
+    rows, fewest = (
+        np.minimum(groups[name].to_numpy(), reference[name].to_numpy()) for name in ("rows", "units")
+    )
     is_tested = is_other & (rows >= _LEAST_ROWS)
     # A page makes many comparisons, so a claim needs a wider interval than any one of them does.
     tail = _FALSE_ALARMS / 2 / max(1, is_tested.sum() * len(names) * models)
-    widening = np.array([t_value(each, tail) / t_value(each) for each in rows])
+    widening = np.array([t_value(each, tail) / t_value(each) for each in fewest])
     added, differs = {"reference": reference["value"].to_numpy()}, []
     for name in names:
         own, base = (

@@ -65,7 +65,7 @@ class Resamples:
             by_period = period_scores(truth, tallies)
             out_of_bag += self._shocks @ (by_period - by_period.mean(axis=0))
         best, chosen = goal.best_threshold(cv), (np.arange(len(in_bag)), goal.best_threshold(in_bag))
-        widening = _tail_widening(truth, predictions) if goal.metric.squares_errors else 1.0
+        widening = tail_widening(truth, predictions) if goal.metric.squares_errors else 1.0
         if truth.crossed:
             margins = origin_margins(truth, predictions)
         else:
@@ -90,7 +90,7 @@ def _period_shocks(crossed: Crossed, resamples: int) -> Array:
     )
 
 
-def _tail_widening(truth: Truth, predictions: Array) -> float:
+def tail_widening(truth: Truth, predictions: Array) -> float:
     """New rows will bring larger errors than any so far, which no resample can. Uses Hill's tail index."""
     sizes, rows = np.sqrt(truth.weights) * np.abs(predictions - truth.y), len(truth.y)
     tail = min(int(2 * np.sqrt(rows)), rows // 4)

@@ -15,6 +15,7 @@ from harness.stats.resampling import (
     leaving_out_each,
     standard_error,
     t_value,
+    tail_widening,
 )
 from harness.stats.slices import Worsened, worsened_slices
 
@@ -23,6 +24,7 @@ MIN_EXTRA_ERROR = 0.05  # As a share of the expected error.
 _MIN_BIAS = 0.32  # In standard deviations of the residuals. It adds as much to their root mean square.
 _MIN_RELATIVE_BIAS = 0.15  # Of a rate or an amount, if that is less.
 _BIAS_FALSE_ALARMS = 0.015  # The expected range adds at most 0.025.
+_ENOUGH_WRONG = 15
 MIN_BLOCKS = 10  # With fewer groups or periods, the rows are taken as independent.
 
 
@@ -110,9 +112,22 @@ def _with_allowances(
 def score_with_interval(found: Predicted) -> tuple[float, float, float]:
     metric, (score, without_each) = found.rows.goal.metric, _scores(_blocked(found.rows), found)
     half = t_value(len(without_each)) * standard_error(without_each)
-    ends = at_least_wilson(metric, score, score - half, score + half, found.rows.effective_size)
+    low, high = score - half, score + half
+    if metric.sign < 0 < score:  # A mean of losses is skewed, so its bad side is found on the log scale.
+        high = score * np.exp(min(half / score, 1)) + max(half - score, 0)
+    if metric.squares_errors:
+        extra = (tail_widening(found.rows.truth, found.values) - 1) * half
+        low, high = (low, high + extra) if metric.sign < 0 else (low - extra, high)
+    ends = at_least_wilson(metric, score, low, high, _units(found.rows, score, half))
     low, high = np.clip(ends, metric.low, metric.high).tolist()
     return score, low, high
+
+
+def _units(rows: Rows, score: float, half: float) -> float:
+    """Return as many independent rows as the interval implies, if enough are wrong to show the spread."""
+    wrong = _ungrouped(rows).effective_size * min(score, 1 - score)
+    implied = score * (1 - score) * (1.96 / half) ** 2 if wrong >= _ENOUGH_WRONG and half > 0 else 0
+    return max(rows.effective_size, implied)
 
 
 def paired_difference(first: Predicted, second: Predicted) -> tuple[float, float, float]:
@@ -124,9 +139,11 @@ def paired_difference(first: Predicted, second: Predicted) -> tuple[float, float
 
 
 def _blocked(rows: Rows) -> Truth:
-    if rows.truth.blocks >= MIN_BLOCKS:
-        return rows.truth
-    return replace(rows, metadata=RowMetadata(rows.metadata.weights)).truth
+    return (rows if rows.truth.blocks >= MIN_BLOCKS else _ungrouped(rows)).truth
+
+
+def _ungrouped(rows: Rows) -> Rows:
+    return replace(rows, metadata=RowMetadata(rows.metadata.weights))
 
 
 def _scores(truth: Truth, predicted: Predicted) -> tuple[float, Array]:

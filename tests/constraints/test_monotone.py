@@ -45,6 +45,8 @@ def test_no_recipe_of_any_family_steps_against_a_constraint(name, recipe):
     table, asked = wavy("regression"), {}
     if name.startswith("cox"):
         table, asked = table.assign(y=40 - table.y, died=table.index % 4 > 0), {"event": "died"}
+    if name == "glm":
+        table, asked = table.assign(y=np.exp(table.y / 5)), {"metric": "gamma_deviance"}
     workspace = workspace_for(table, monotone="a:+,b:-", models=name, folds=2, **asked)
     family, features = workspace.problem.families[name], workspace.problem.features
     rounds = {family.space.declared.early_stopping.rounds: 30} if family.space.declared.early_stopping else {}

@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 import harness
+from harness.stats.gaps import measures_in
 from harness.train import diagnosing
 from harness.train.diagnosing import EFFORTS
 from tests.test_pairs import DEFAULT_SCORES, GRADES, QUESTIONS, table
@@ -312,7 +313,7 @@ def test_the_figures_are_those_of_the_held_out_predictions(question, monkeypatch
 
     for _, line in run.groups.iterrows():
         expected = group_figures(question, rows[rows.sex == line.value])
-        assert line[run.groups.columns[3::3]].to_dict() == pytest.approx(expected)
+        assert line[measures_in(run.groups)].to_dict() == pytest.approx(expected)
     shown = page.table("sex", "rows")
     agree(shown.iloc[0, 1], run.groups.iloc[0, 3])
     assert shown.rows.astype(int).to_dict() == rows.sex.value_counts().to_dict()

@@ -79,7 +79,8 @@ def test_requirements_are_those_of_the_one_model_and_only_an_export_is_replaced(
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--to train.csv", "not an earlier export"),
+        ("--to train.csv", "does not write"),
+        ("--to train.csv --format sql", "does not write"),
         ("--to .", "not an earlier export"),
         ("--to run", "not an earlier export"),
         ("--to run/models/x", "part of the run"),

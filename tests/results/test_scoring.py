@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import harness
+from harness.kinds.classes.metrics import METRICS
 from tests.cohort import brier, concordance, make_cohort
 from tests.support import save
 
@@ -37,24 +38,44 @@ def figure(table, predictions, **asked):
     return next(iter(harness.score(table, "y", predictions, **asked)["predictions"].values()))["score"]
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_scores_of_classes_are_those_of_scikit_learn(weight):
-    table = loans()
-    y, weights = table.y == "yes", table[weight] if weight else None
+OF_LABELS = {
+    "accuracy": metrics.accuracy_score,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "f1": metrics.f1_score,
+    "f1_macro": partial(metrics.f1_score, average="macro"),
+    "mcc": metrics.matthews_corrcoef,
+    "quadratic_kappa": partial(metrics.cohen_kappa_score, weights="quadratic"),
+    "recall": metrics.recall_score,
+}
+OF_SCORES = {"roc_auc": metrics.roc_auc_score, "average_precision": metrics.average_precision_score}
+OF_SIZES = {
+    "rmsle": metrics.root_mean_squared_log_error,
+    "mape": metrics.mean_absolute_percentage_error,
+    "gamma_deviance": metrics.mean_gamma_deviance,
+}
+OF_PROBABILITIES = {"log_loss": metrics.log_loss, "brier": metrics.brier_score_loss}
+
+
+@pytest.mark.parametrize(("weight", "positive"), [(None, "yes"), ("w", "no")])
+def test_scores_of_classes_are_those_of_scikit_learn(weight, positive):
+    assert {*OF_LABELS, *OF_SCORES, *OF_PROBABILITIES} > {*METRICS}
+    table = loans(200)[["y", "w", "p", "decile", "rule", "flag"]]
+    y, weights = table.y == positive, table[weight] if weight else None
     cases = [
-        ("decile", {}, metrics.roc_auc_score, table.decile),
-        ("fico", {"metric": "average_precision"}, metrics.average_precision_score, table.fico),
-        ("p", {"metric": "log_loss"}, metrics.log_loss, table.p),
-        ("p", {"metric": "brier"}, metrics.brier_score_loss, table.p),
-        ("p", {"metric": "mcc"}, metrics.matthews_corrcoef, table.p >= 0.5),
-        ("decile", {"metric": "f1", "threshold": 5}, metrics.f1_score, table.decile >= 5),
-        ("rule", {}, metrics.accuracy_score, table.flag),
-        ("flag", {"metric": "balanced_accuracy"}, metrics.balanced_accuracy_score, table.flag),
-        ("p", {"metric": "recall", "threshold": 0.3}, metrics.recall_score, table.p >= 0.3),
+        ("p", None, OF_LABELS, table.p >= 0.5),
+        ("p", 0.3, OF_LABELS, table.p >= 0.3),
+        ("decile", 5, OF_LABELS, table.decile >= 5),
+        ("rule", None, OF_LABELS | OF_SCORES, table.rule.str.lower() == positive),
+        ("decile", 5, OF_SCORES, table.decile),
+        ("p", None, OF_SCORES | OF_PROBABILITIES, table.p),
     ]
-    for column, asked, function, predicted in cases:
-        expected = function(y, predicted, sample_weight=weights)
-        assert figure(table, column, weight=weight, **asked) == pytest.approx(expected, abs=1e-12), asked
+    for column, threshold, functions, predicted in cases:
+        for name, function in functions.items():
+            asked = {"metric": name, "threshold": threshold, "weight": weight, "positive": positive}
+            found = figure(table[["y", "w", column]], column, **asked)
+            assert found == pytest.approx(function(y, predicted, sample_weight=weights), abs=1e-12), asked
+    y = table.y == "yes"
+    assert figure(table, "flag") == pytest.approx(metrics.accuracy_score(y, table.flag), abs=1e-12)
     cost = np.average(np.where(y, 4 * (table.p < 0.2), table.p >= 0.2), weights=weights)
     assert figure(table, "p", cost="fn=4,fp=1", weight=weight) == pytest.approx(cost, abs=1e-12)
 
@@ -76,6 +97,10 @@ def test_scores_of_other_kinds_are_too():
     for asked, function in cases:
         expected = function(table.y, table["mean"], sample_weight=table.w)
         assert figure(table, "mean", weight="w", **asked) == pytest.approx(expected, abs=1e-12), asked
+    sizes = table.assign(y=table.y + 0.5)
+    for name, function in OF_SIZES.items():
+        expected = function(sizes.y, sizes["mean"], sample_weight=sizes.w)
+        assert figure(sizes, "mean", weight="w", metric=name) == pytest.approx(expected, abs=1e-12), name
     both = [
         metrics.mean_pinball_loss(table.y, table[name], alpha=level)
         for name, level in (("low", 0.1), ("high", 0.9))
@@ -91,6 +116,11 @@ def test_scores_of_other_kinds_are_too():
     )
     assert figure(table, "p_c,p_a,p_b") == pytest.approx(metrics.log_loss(table.y, chances), abs=1e-12)
     table["label"] = np.array([*"abc"])[chances.argmax(axis=1)]
+    for name in ("accuracy", "balanced_accuracy", "f1_macro", "mcc"):
+        expected = pytest.approx(OF_LABELS[name](table.y, table.label), abs=1e-12)
+        assert [figure(table, each, metric=name) for each in ("label", "p_a,p_b,p_c")] == [expected] * 2
+    expected = metrics.roc_auc_score(table.y, chances, multi_class="ovr")
+    assert figure(table, "p_a,p_b,p_c", metric="roc_auc") == pytest.approx(expected, abs=1e-12)
     kappa = metrics.cohen_kappa_score(table.y, table.label, weights="quadratic")
     assert figure(table, "label", order="a,b,c") == pytest.approx(kappa, abs=1e-12)
 
@@ -136,7 +166,7 @@ def test_the_page_its_groups_and_its_comparisons(cli):
     )
     assert (
         crossed.reference.startswith("White × ")
-        and "differ by race." in said
+        and "differ by race:" in said
         and "No difference by sex" in said
     )
     # A score is never taken for a probability, and without a threshold it flags no row.
@@ -170,7 +200,7 @@ def test_a_weak_slice_is_named_and_blank_predictions_are_left_out_of_all():
 
 
 def test_copies_in_a_group_do_not_narrow_the_interval():
-    table = loans(200).assign(person=np.arange(200))
+    table = loans(600).assign(person=np.arange(600))
     once, copied = (
         harness.score(each, "y", "p", group="person", protected="sex")["predictions"]["p"]
         for each in (table, pd.concat([table] * 9))
@@ -203,3 +233,14 @@ def test_copies_in_a_group_do_not_narrow_the_interval():
 def test_what_cannot_be_judged_gets_its_error(predictions, asked, message):
     with pytest.raises(harness.InputError, match=message):
         harness.score(loans(100), predictions=predictions, **{"target": "y"} | asked)
+
+
+def test_the_interval_of_roc_auc_is_as_wide_as_delongs_and_never_of_no_width():
+    table = loans(3_000)[["y", "p"]]
+    yes, no = (table.p[table.y == each].to_numpy() for each in ("yes", "no"))
+    wins = yes[:, None] > no
+    error = np.sqrt(wins.mean(1).var() / len(yes) + wins.mean(0).var() / len(no))
+    found = harness.score(table, "y", "p")["predictions"]["p"]
+    assert found["high"] - found["low"] == pytest.approx(3.92 * error, rel=0.15)
+    perfect = harness.score(table[:40].assign(p=lambda rows: (rows.y == "yes") / 2 + 0.2), "y", "p")
+    assert perfect["predictions"]["p"]["low"] < 0.9

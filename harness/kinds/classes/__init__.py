@@ -288,7 +288,9 @@ class TwoClasses(Classes):
     def tally(self, truth: Truth, predictions: Array, threshold: float | None) -> Array:
         if threshold is None or truth.goal.metric.needs == "probabilities":
             return super().tally(truth, predictions, None)
-        return (pseudo_values if truth.goal.scorer else confusion_counts)(truth, predictions, threshold)
+        if truth.goal.scorer:
+            return pseudo_values(truth, predictions, threshold)
+        return super().tally(truth, self.perfect(self.decide(predictions, threshold)), None)
 
     def tallies(self, truth: Truth, predictions: Array) -> Tallied:
         if truth.goal.metric.tunes_threshold:

@@ -43,8 +43,7 @@ def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
             continue
         gaps = [gap for key, measure in compared.items() for gap in _clearest_gap(own, key, measure)]
         if gaps:
-            reference = quoted(own["reference"].iloc[0])
-            yield f"**The results differ by {name}.** Against “{reference}”, {'; '.join(gaps)}."
+            yield f"**The results differ by {name}:** {'; '.join(gaps)}."
         elif CROSSED not in str(column):
             titles = listing((each.title for each in compared.values()), 10)
             yield (
@@ -64,7 +63,7 @@ def _clearest_gap(groups: pd.DataFrame, key: str, measure: Measure) -> Iterator[
         meaning = " (the share predicted as positive)" if key == "selection_rate" else ""
         yield (
             f"the {measure.title}{meaning} is {_text(measure, line[key])} for “{quoted(line['value'])}”, "
-            f"and not {_text(measure, base[key])}"
+            f"against {_text(measure, base[key])} for “{quoted(base['value'])}”"
         )
 
 

@@ -60,6 +60,8 @@ class Input:
             return "true or false" if self._column.kind == "boolean" else "a number of days"
         if not self.is_number:
             return "a category"
+        if self._column.kind == "made":  # Its type is not known, and PostgreSQL casts no boolean to a double.
+            return "a number, with true as 1 and false as 0"
         units = self._column.written.units - {""} if self._column.written else set()
         if "%" in units:
             return "a number, without its unit, and with 50% as 0.5"
