@@ -26,6 +26,7 @@ SAME = {
     "old mac": CLEAN.replace("\n", "\r"),
     "saved index": make_table(40).to_csv(),
     "row with only its name": make_table(40).to_csv() + "40,NA,NA,NA,NA,NA\n",
+    "a column twice": make_table(40)[["id", "a", "b", "colour", "a", "y"]].to_csv(index=False),
     "total": CLEAN + "Total,1.5,2.5,,\n",
     "repeated header": CLEAN.replace("\n0_0020", f"\n{HEAD}\n0_0020"),
 }
@@ -94,7 +95,7 @@ def test_random_tables_in_random_dialects_read_back_equal(seed, blocks):
         (CLEAN[:-1] + '\n9,9,9,red,"no\n', "line 42: a quote is opened"),
         (HEAD + "\n" + BODY.replace("\n", ",7\n"), "line 2: 6 fields"),
         (CLEAN.replace("0_0003,", '"0_0003,'), "line 5: a quote is opened and never closed"),
-        (CLEAN.replace("id,a,b", "id,a,a"), "2 columns have the header 'a'"),
+        (CLEAN.replace("id,a,b", "id,a,a"), "2 columns have the header 'a', and differ on line 2"),
         (f"{HEAD}\n,cm,kg,,\n{BODY}", "line 2, column 'a'.*row of units"),
         (CLEAN.replace("yes", "no"), "one class only"),
         (CLEAN.replace(",y\n", ",yy\n"), "no column 'y'.*Did you mean 'yy'"),

@@ -60,6 +60,8 @@ def frame_cells(frame: pd.DataFrame, source: str, first_row: int = 1) -> Cells:
 
     written = [str(name) for name in frame.columns]
     names, nameless = layout.name_columns(written, source)
+    if repeated := layout.repeated(names):
+        raise layout.repeated_name(repeated[0], names, source)
     columns, categories, zones = {}, {}, {}
     for name, (_, values) in zip(names, frame.items(), strict=True):
         columns[name] = _plain(values)

@@ -32,11 +32,17 @@ def name_columns(header: list[str], source: str) -> tuple[list[str], tuple[str, 
         else name.replace("\n", " ").strip("\ufeff").strip()
         for name in header
     ]
-    for name, times in Counter(names).items():
-        if name and times > 1:
-            raise InputError(f"{source}: {times} columns have the header {name!r}. Rename or remove one.")
     filled = [name or f"(column {position})" for position, name in enumerate(names, 1)]
     return filled, tuple(new for new, old in zip(filled, names, strict=True) if not old)
+
+
+def repeated(names: list[str]) -> list[str]:
+    return [name for name, times in Counter(names).items() if times > 1]
+
+
+def repeated_name(name: str, names: list[str], source: str, detail: str = "") -> InputError:
+    times = names.count(name)
+    return InputError(f"{source}: {times} columns have the header {name!r}{detail}. Rename or remove one.")
 
 
 def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Expected) -> Iterator[Cells]:
@@ -57,6 +63,9 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
     width = max(named, *lengths) if is_sheet else _width(lengths, named, len(header))
     names, nameless = name_columns((header + [""] * width)[:width], start.source)
     start = replace(start, nameless=nameless, written_names=[*header, *start.written_names])
+
+    for name in repeated(names):
+        start.notes.append(f"{start.name}: the column {name!r} is repeated, and was read once.")
 
     def is_row(line: int, fields: list[str]) -> bool:
         if is_blank(fields):
@@ -79,17 +88,17 @@ def batches(records: Iterator[Record | ArrowRecords], start: Cells, expected: Ex
             and not pc.any(pc.equal(item.table[0], header[0])).as_py()
         )
         if waiting and (is_arrow or len(waiting) * width >= BATCH_CELLS):
-            yield replace(start, frame=_record_frame(waiting, names))
+            yield _of_records(start, waiting, names)
             waiting = []
         if not isinstance(item, ArrowRecords):
             waiting += [item] if is_row(*item) else []
         elif is_arrow:
             columns = [_tidied(cells, item.padded) for cells in item.table.columns]
-            yield replace(start, frame=_frame(columns, item.line + np.arange(item.table.num_rows), names))
+            yield _filled(start, columns, item.line + np.arange(item.table.num_rows), names)
         else:
             waiting += [record for record in item.records() if is_row(*record)]
     if waiting or not is_arrow:
-        yield replace(start, frame=_record_frame(waiting, names))
+        yield _of_records(start, waiting, names)
 
 
 def _head(records: Iterator[Record | ArrowRecords]) -> tuple[list[Record], list[Record]]:
@@ -124,11 +133,12 @@ def _header_position(rows: list[list[str]], expected: set[str]) -> int:
     return next((number for number in wide if len(filled[number]) >= usual - 1), wide[0])
 
 
-def _record_frame(records: list[Record], names: list[str]) -> pd.DataFrame:
+def _of_records(start: Cells, records: list[Record], names: list[str]) -> Cells:
     width, lines = len(names), np.array([line for line, _ in records], dtype=int)
     rows = (fields if len(fields) == width else (fields + [""] * width)[:width] for _, fields in records)
     cells = _tidied(pa.array(list(chain.from_iterable(rows)), pa.large_string()), padded=True)
-    return _frame([cells.take(np.arange(first, len(cells), width)) for first in range(width)], lines, names)
+    columns = [cells.take(np.arange(first, len(cells), width)) for first in range(width)]
+    return _filled(start, columns, lines, names)
 
 
 def _tidied(cells: pa.Array, padded: bool) -> pa.Array:
@@ -138,9 +148,16 @@ def _tidied(cells: pa.Array, padded: bool) -> pa.Array:
     return pc.if_else(blank, None, cells) if blank.any() else cells
 
 
-def _frame(columns: list[pa.Array], lines: Array, names: list[str]) -> pd.DataFrame:
-    arrays = dict(zip(names, map(TEXT.__from_arrow__, columns), strict=True))
-    return pd.DataFrame(arrays, index=pd.Index(lines), copy=False)
+def _filled(start: Cells, columns: list[pa.Array], lines: Array, names: list[str]) -> Cells:
+    """The export of a join often has a column twice. That is ambiguous only if the two differ."""
+    by_name: dict[str, pa.Array] = {}
+    for name, cells in zip(names, columns, strict=True):
+        first = by_name.setdefault(name, cells)
+        if first is not cells and not first.equals(cells):
+            place = pc.index(pc.equal(first.fill_null(""), cells.fill_null("")), False).as_py()
+            raise repeated_name(name, names, start.source, f", and differ on {start.unit} {lines[place]}")
+    arrays = {name: TEXT.__from_arrow__(cells) for name, cells in by_name.items()}
+    return replace(start, frame=pd.DataFrame(arrays, index=pd.Index(lines), copy=False))
 
 
 def data_rows(cells: Cells, expected: Expected, is_first: bool, is_last: bool) -> Cells:
