@@ -81,8 +81,8 @@ def _terms(found: Scoring) -> str:
     metric = found.goal.metric
     return (
         f"{capitalised(metric.title)} {metric.meaning}. The baseline, the best guess that ignores every "
-        f"column, scores {score(found.goal, found.baseline)}. **A score holds only if its model was not "
-        "trained on these rows,** which harness cannot see."
+        f"column, scores {score(found.goal, found.baseline)}. These figures hold only if no model was "
+        "trained on these rows, which harness cannot see."
     )
 
 

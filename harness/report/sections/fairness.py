@@ -86,8 +86,9 @@ def sections(
     yield (
         f"These figures are for {rows}, with 95% intervals in brackets. They describe the model, and do not "
         "certify that it is fair or lawful. groups.csv has them all.\nEach group is compared with the "
-        "reference group: a difference is its figure less the reference's, and a ratio its figure over the "
-        "reference's. A difference in **bold** is more than chance, even allowing for how many are shown."
+        "reference group: a difference is its figure less the reference's (for a share, in percentage "
+        "points), and a ratio its figure over the reference's. A difference in **bold** is more than "
+        "chance, even allowing for how many are shown."
     )
     for column, own in groups.groupby("column", sort=False):
         size = own["rows"].mask(own["value"] == own["reference"], own["rows"].max() + 1)
