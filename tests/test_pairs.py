@@ -6,6 +6,7 @@ from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,6 +60,18 @@ CONSTRAINTS = {
     "readable": {"readable": True, "protected": "colour"},
     "limits": {"max_columns": 2, "max_size": 50},
 }
+SCORED_BY = (
+    "weight",
+    "group",
+    "time_column",
+    "cost",
+    "metric",
+    "order",
+    "exposure",
+    "quantiles",
+    "event",
+    "at",
+)
 SCORER = """\
 import numpy as np
 from sklearn.metrics import make_scorer
@@ -258,6 +271,19 @@ def test_features_in_pairs(case, cli, exported):
     assert run.leaderboard.set_index("model").cv[family] == pytest.approx(cv)
     checked = whole.check(test, against=whole)
     assert checked.get("targets", {"y": checked})["y"]["score"] == pytest.approx(expected)
+
+    # `score` judges the same predictions alike, and a readable model's SQL gives them.
+    given = pd.DataFrame(np.reshape(predicted, (len(test), -1))).add_prefix("given")
+    asked = {name: value for name, value in keywords(case).items() if name in SCORED_BY}
+    judged = harness.score(test.join(given), "y", list(given), **asked)["predictions"]
+    assert [each["score"] for each in judged.values()] == pytest.approx([expected])
+    if case["constraint"] == "readable":
+        rows = test.assign(ab=test.a * test.b.mask(test.b == -999), w=test.w * (1 + case["features"]))
+        sql = whole.export("model.sql").read_text("utf-8")
+        assert ("a gap wherever b held" in sql) == (case["traps"] and case["features"])
+        with duckdb.connect() as database:
+            found = database.register("rows", rows).sql(sql).df()
+        assert flat(found[columns]) == pytest.approx(flat(predicted))
 
     # A refit on the same table gives the same model.
     save("factor.txt", "2")

@@ -36,7 +36,9 @@ def test_the_query_gives_what_predict_does(cli, name):
     for found in in_both(sql, rows):
         assert_same(found, expected)
     assert expected.iloc[:, 1].nunique() > 1
-    assert ("ratio: a number. The features file makes it" in sql) == (name == "costs")
+    assert ("ratio: a number, with true as 1 and false as 0. The features file makes it" in sql) == (
+        name == "costs"
+    )
 
 
 def test_a_dates_parts_are_those_of_the_recipe():

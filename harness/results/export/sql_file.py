@@ -70,6 +70,8 @@ def _needs(runs: list[StoredRun], query: Query) -> Iterator[str]:
     if parser.features:
         file = Path(parser.features.path).name
         yield f"This query does not run the features file {file}. Give every column as that file returns it."
+        for column in (each for each in parser.columns if each.codes):
+            yield f"That file was given a gap wherever {column.name} held a code for one."
     for name, low, high in parser.bounds:
         yield f"That file was given {name} within {low:g} and {high:g}, which keeps the model monotone."
     yield "A category that training lacks gets the points for any other value."
