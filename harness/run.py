@@ -328,9 +328,10 @@ def export(to: Path, format: str | None, model: str | None, interval: float | No
         "metric": "Any that `all` takes. Default: one that suits the predictions, such as roc_auc or rmse.",
         "at": "With --event, the times by which the columns give the risk.",
         "quantiles": "The quantiles that the columns hold, such as 0.1,0.5,0.9.",
-        "weight": "How much each row counts.",
+        "weight": "How much each row matters.",
+        "keep": "Read no value in these columns as a code such as -999, and group no rows by them.",
         "group": "Rows that share its value are alike, as one person's are. The intervals allow for that.",
-        "time_column": "Rows of one period are alike. The intervals allow for that.",
+        "time_column": "Rows that are close in time are alike. The intervals allow for that.",
         "protected": "Results are compared between these columns' groups, such as women and men.",
     },
 )
@@ -347,21 +348,20 @@ def export(to: Path, format: str | None, model: str | None, interval: float | No
     "DIR",
     "The folder for score.html, score.json and groups.csv. Without it, the verdict is only printed.",
 )
-def score(
-    file: Path, predictions: tuple[str, ...], threshold: tuple[str, ...], to: Path | None, **flags: Any
-) -> None:
+@option("--reverse", "C,C", "Scores in which lower means riskier, as in a credit score.", multiple=True)
+def score(file: Path, to: Path | None, **flags: Any) -> None:
     """Judge predictions that were made elsewhere. Trains nothing.
 
     Example: harness score loans.csv --target default --predictions vendor,rule --to audit
     """
     from harness.report.pages.score import for_terminal
     from harness.results import scoring
+    from harness.results.given_table import Judging
 
     if isinstance(flags["target"], list):
         raise InputError("`score` takes one --target. Run it for each.")
-    stdout.write(
-        for_terminal(scoring.score(file, as_settings(flags), list(predictions), list(threshold), to))
-    )
+    judged = Judging(*(list(flags.pop(name)) for name in ("predictions", "threshold", "reverse")))
+    stdout.write(for_terminal(scoring.score(file, as_settings(flags), judged, to)))
     if to:
         _tell(["", f"The page to send is {to / 'score.html'}, and score.json is beside it."], to)
 

@@ -31,7 +31,7 @@ _COMMANDS = {
     "Study the method": "reproduce audit",
 }
 _SECTIONS = {
-    "Start here": "train target predictions threshold test time out to",
+    "Start here": "train target predictions threshold reverse test time out to",
     "Say what is predicted, and how it is scored": f"{_QUESTION} weight",
     "Say how rows belong together": "group time_column gap known_after shuffle",
     "Choose and add columns": "drop keep id columns features related came_first embeddings",

@@ -1,6 +1,7 @@
 """Reads the table that `score` judges: the truth, the predictions, and what each row counts for."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,18 +10,19 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, count
+from harness.base.setting_types import NUMBER
 from harness.base.settings import NUMBER_ROLES, Settings
 from harness.question.rows import Rows
 from harness.question.scorers import Scorer
 from harness.question.truth import Truth
+from harness.results.given_rows import counted, possible_ids, typed, with_group
 from harness.results.new_rows import RandomRows
 from harness.stats.fairness import check_references
 from harness.tables.dataset.choosing import choose, implied, is_numeric, refuse_without_event
 from harness.tables.dataset.given import Given, GivenColumns
 from harness.tables.dataset.target import Hints, reader_of
-from harness.tables.files.batches import joined
+from harness.tables.files.batches import whole
 from harness.tables.files.cells import (
-    GAP_WORDS,
     Cells,
     Expected,
     as_text,
@@ -33,13 +35,22 @@ from harness.tables.files.cells import (
 )
 from harness.tables.files.formats import read_batches
 from harness.tables.files.frames import Source
-from harness.tables.parsing.metadata import checked_weights, read_metadata
+from harness.tables.parsing.metadata import read_metadata
 from harness.tables.parsing.roles import cast, infer_role, named_like_id
-from harness.tables.typed.columns import infer_column, with_codes
+from harness.tables.typed.columns import infer_column
 
 _MOST_PREDICTIONS, _LEAST_ROWS = 400, 5
 _SLICED_ROWS, _SLICED_COLUMNS = 20_000, 30
 _UNITS = ("weight", "group", "time_column", "exposure")
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The flags that only `score` has."""
+
+    predictions: list[str]
+    thresholds: list[str]
+    reverse: list[str]
 
 
 @dataclass(frozen=True)
@@ -53,9 +64,8 @@ class GivenTable:
     warnings: list[str]
 
 
-def read_given(
-    source: Source, settings: Settings, predictions: list[str], thresholds: list[str]
-) -> GivenTable:
+def read_given(source: Source, settings: Settings, judged: Judging) -> GivenTable:
+    predictions = judged.predictions
     if not (settings.target and predictions):
         raise InputError(
             "Name the column of true values with --target, and those to judge with --predictions."
@@ -65,7 +75,7 @@ def read_given(
     target = require_name(settings.target, header, "the target", cells.source)
     names = list(dict.fromkeys(str(cells.find(each)) for each in named(predictions, header)))
     _refuse_unusable(names, target, settings, cells)
-    cells = _counted(cells, names, settings, warnings)
+    cells = counted(cells, target, names, settings, warnings)
     stated, scorer = implied(_with_task(settings, cells, target, names))
     refuse_without_event(settings)
     asked, read = choose(cells, target, stated, scorer, Hints(), warnings)
@@ -76,8 +86,9 @@ def read_given(
         raise InputError(
             f"{cells.source} has only {count(len(cells.frame), 'row')} to score. Give at least {_LEAST_ROWS}."
         )
+    settings = with_group(cells, {target, *names}, settings, warnings)
     units = {
-        name: _typed(cells, name, settings, warnings)
+        name: typed(cells, name, settings, warnings)
         for key in _UNITS
         if (name := cells.find(getattr(settings, key) or ""))
     }
@@ -90,10 +101,15 @@ def read_given(
     if scorer:
         goal = reader_of(goal).under_scorer(scorer, Truth.plain(goal, y, metadata.weights), asked)
     goal = reader_of(goal).completed(asked, read.values, header)
-    columns = GivenColumns(cells, names, settings, _thresholds(thresholds, names), warnings)
+    reverse = [
+        require_name(each, names, "--reverse", "--predictions") for each in named(judged.reverse, names)
+    ]
+    columns = GivenColumns(cells, names, settings, _thresholds(judged.thresholds, names), reverse, warnings)
     if columns.thresholds:  # These may be on any scale, so ask only whether this kind takes one.
         goal.objective.check_threshold(0.5)
     goal, given = reader_of(goal).given(columns, y, _is_stated(settings, scorer))
+    for name in {*reverse} - {each.name for each in given if each.sign < 0}:
+        raise InputError(f"--reverse is for a score of two classes or of a time, and {name!r} is not one.")
     protected = _categories(cells, named(settings.protected, header), settings, warnings)
     check_references(settings.reference, protected)
     rows = Rows(goal, y, np.zeros((1, len(y)), np.int8), metadata)
@@ -110,7 +126,8 @@ def _is_stated(settings: Settings, scorer: Scorer | None) -> bool:
 def _read(source: Source, settings: Settings, predictions: list[str]) -> tuple[Cells, pd.DataFrame]:
     """Return the columns that the settings name, and every column of a sample of the rows."""
     sample, batches, needed = RandomRows(_SLICED_ROWS), [], list[str]()
-    for cells in read_batches(source, settings.dialect, Expected([settings.target or ""])):
+    expected = Expected([settings.target or ""])
+    for cells in read_batches(source, settings.dialect, expected):
         if not needed:
             header = list(cells.frame.columns)
             purposes = {
@@ -127,9 +144,10 @@ def _read(source: Source, settings: Settings, predictions: list[str]) -> tuple[C
                 for name in names
                 if name
             ]
+            needed = list(dict.fromkeys([*needed, *possible_ids(header, settings)]))
         sample.add(cells.frame)
-        batches.append(replace(cells, frame=cells.frame[list(dict.fromkeys(needed))], nameless=()))
-    return joined(batches), sample.table()
+        batches.append(replace(cells, frame=cells.frame[needed], nameless=()))
+    return whole(batches, expected), sample.table()
 
 
 def _refuse_unusable(names: list[str], target: str, settings: Settings, cells: Cells) -> None:
@@ -149,30 +167,6 @@ def _refuse_unusable(names: list[str], target: str, settings: Settings, cells: C
         raise InputError(f"The target {target!r} is named by another flag too. Leave it out of that one.")
 
 
-def _counted(cells: Cells, names: list[str], settings: Settings, warnings: list[str]) -> Cells:
-    """Return the rows that have a weight, and all the predictions, so that those are compared alike."""
-    if name := cells.find(settings.weight or ""):
-        weights = checked_weights(_typed(cells, name, settings, []), cells)
-        cells = cells if weights.all() else replace(cells, frame=cells.frame[weights > 0])
-    classes = set(as_text(even_sample(cells.frame[cells.find(settings.target or "")])).str.lower())
-    is_kept = np.ones(len(cells.frame), bool)
-    for name in names:
-        values = cells.frame[name]
-        is_blank = values.isna() | (
-            values.str.lower().isin(GAP_WORDS - classes) if is_text(values) else False
-        )
-        if is_blank.all():
-            raise InputError(f"{cells.source}: the column {name!r} has no predictions. Name another.")
-        if is_blank.any():
-            warnings.append(
-                f"{name!r} has no prediction for {count(int(is_blank.sum()), 'row')} "
-                f"({is_blank.mean():.1%}). They are left out of every figure. If they are the hard ones, "
-                "its score is too good."
-            )
-        is_kept &= ~is_blank.to_numpy()
-    return cells if is_kept.all() else replace(cells, frame=cells.frame[is_kept])
-
-
 def _with_task(settings: Settings, cells: Cells, target: str, names: list[str]) -> Settings:
     """A few whole numbers may be classes. But they are amounts if the predictions lie between them."""
     is_open = not (
@@ -184,7 +178,7 @@ def _with_task(settings: Settings, cells: Cells, target: str, names: list[str]) 
         or settings.event
     )
     truths = as_text(even_sample(cells.frame[target]))
-    classes = set(map(label_key, truths.unique()))
+    classes = {key for key in map(label_key, truths.dropna().unique()) if re.fullmatch(NUMBER, key)}
     if not (is_open and len(classes) > 2 and is_numeric(truths)):
         return settings
     samples = [as_text(even_sample(cells.frame[name])) for name in names]
@@ -202,6 +196,7 @@ def _with_task(settings: Settings, cells: Cells, target: str, names: list[str]) 
 def _thresholds(stated: list[str], names: list[str]) -> dict[str, float]:
     """One without a column is for all the columns that have none of their own."""
     found: dict[str, float] = {}
+    stated = [part for item in stated for part in re.split(r"(?<=\d),(?=[^,=]+=)", item)]
     for item in sorted(stated, key=lambda each: "=" in each):
         column, _, text = item.rpartition("=")
         try:
@@ -222,17 +217,12 @@ def _thresholds(stated: list[str], names: list[str]) -> dict[str, float]:
     return found
 
 
-def _typed(cells: Cells, name: str, settings: Settings, warnings: list[str]) -> pd.Series:
-    column = with_codes(infer_column(cells, name, None, []), settings)
-    return column.fit(cells, settings.decimal, warnings)[1].rename(name)
-
-
 def _categories(cells: Cells, stated: list[str], settings: Settings, warnings: list[str]) -> pd.DataFrame:
     """Return these columns as categories or numbers."""
     columns = {}
     for name in filter(None, map(cells.find, stated)):
         is_flag = infer_column(cells, name, None, []).kind == "boolean"
-        values = as_text(cells.frame[name]) if is_flag else _typed(cells, name, settings, warnings)
+        values = as_text(cells.frame[name]) if is_flag else typed(cells, name, settings, warnings)
         columns[name] = (cast(values, "categorical", name) if is_text(values) else values).array
     return pd.DataFrame(columns, pd.RangeIndex(len(cells.frame)))
 
@@ -256,7 +246,7 @@ def _worth_slicing(sample: Cells, used: set[str], settings: Settings) -> Iterato
         : 3 * _SLICED_COLUMNS
     ]:
         with suppress(InputError):  # No figure needs it.
-            if infer_role(name, _typed(sample, name, settings, []), False).name in (
+            if infer_role(name, typed(sample, name, settings, []), False).name in (
                 *NUMBER_ROLES,
                 "categorical",
                 "date",

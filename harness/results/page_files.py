@@ -27,8 +27,8 @@ class PageFiles:
         return [f"{self.command}.json", f"{self.command}.html"]
 
     def refuse_overwriting(self, source: Path | None, to: Path, has_groups: bool) -> None:
-        if to.is_file():
-            raise InputError(f"--to {to} is a file. Name a folder.")
+        if to.is_file() or (to.suffix.lower() in (".html", ".json", ".csv") and not to.is_dir()):
+            raise InputError(f"--to {to} names a file. Name a folder, which will get {self._names[1]}.")
         for path in (to / name for name in [*self._names, *([_GROUPS] if has_groups else [])]):
             is_input = source and path.exists() and source.exists() and source.samefile(path)
             if is_input or (path.exists() and path.name not in self._written_before(to)):

@@ -11,7 +11,7 @@ from harness.base.settings import Settings
 from harness.question.rows import Predicted
 from harness.report.pages.score import Judged, Scoring, content, page, question
 from harness.report.render.html import html
-from harness.results.given_table import GivenTable, read_given
+from harness.results.given_table import GivenTable, Judging, read_given
 from harness.results.page_files import PageFiles
 from harness.stats.fairness import group_rates
 from harness.stats.gaps import with_gaps
@@ -22,15 +22,13 @@ from harness.tables.dataset.target import reader_of
 from harness.tables.files.frames import Source
 
 _FILES = PageFiles("score", "predictions", "predictions")
-_LEVELS, _MOST_MODELS = 40, 20
+_LEVELS, _MOST_MODELS, _FEW_ROWS = 40, 20, 100
 
 
-def score(
-    source: Source, settings: Settings, predictions: list[str], thresholds: list[str], to: Path | None
-) -> Scoring:
+def score(source: Source, settings: Settings, judged: Judging, to: Path | None) -> Scoring:
     if to:
         _FILES.refuse_overwriting(source if isinstance(source, Path) else None, to, bool(settings.protected))
-    table = read_given(source, settings, predictions, thresholds)
+    table = read_given(source, settings, judged)
     if len(table.predictions) > _MOST_MODELS:
         raise InputError(f"One page judges at most {_MOST_MODELS} models. Name fewer --predictions.")
     found = _scoring(table, settings)
@@ -66,6 +64,11 @@ def _scoring(table: GivenTable, settings: Settings) -> Scoring:
         warnings.append(
             f"With under {MIN_BLOCKS} groups, the scores' intervals take the rows as independent, and are "
             "too narrow."
+        )
+    if settings.weight and len(rows.y) < _FEW_ROWS:
+        warnings.append(
+            f"The intervals rest on {len(rows.y)} rows, since a weight says only how much a row matters. If "
+            "a row stands for many cases, give a row for each."
         )
     judged = [
         Judged(

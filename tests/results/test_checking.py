@@ -144,7 +144,7 @@ def test_a_few_rows_give_valid_json_and_text_stays_text(cli, rows):
     assert json.loads(Path("few/check.json").read_text())["score"] is None
     assert name not in Path("few/check.html").read_text()
     assert "a part of the run" in cli("check few.csv --to run/store --out run", 2).err
-    assert "is a file" in cli("check few.csv --to few.csv --out run", 2).err
+    assert "names a file" in cli("check few.csv --to few.csv --out run", 2).err
 
 
 def test_new_groups_are_no_shift_although_their_rows_are_alike(inline):

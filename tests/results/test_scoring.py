@@ -213,7 +213,7 @@ def test_copies_in_a_group_do_not_narrow_the_interval():
 @pytest.mark.parametrize(
     ("predictions", "asked", "message"),
     [
-        ("decile", {"metric": "log_loss"}, "is for probabilities, and 'decile' has values outside"),
+        ("decile", {"metric": "log_loss"}, "is for probabilities, and 'decile' is read as a score"),
         ("rule", {"metric": "brier"}, "holds labels"),
         ("decile", {"metric": "accuracy"}, "Pass --threshold"),
         ("decile", {"cost": "fn=2,fp=1"}, "Pass --threshold"),
@@ -244,3 +244,48 @@ def test_the_interval_of_roc_auc_is_as_wide_as_delongs_and_never_of_no_width():
     assert found["high"] - found["low"] == pytest.approx(3.92 * error, rel=0.15)
     perfect = harness.score(table[:40].assign(p=lambda rows: (rows.y == "yes") / 2 + 0.2), "y", "p")
     assert perfect["predictions"]["p"]["low"] < 0.9
+
+
+def test_a_reversed_score_flags_its_low_values_and_leaves_the_other_columns_alone():
+    table = loans().assign(fico=lambda rows: rows.fico.round())
+    found = harness.score(
+        table, "y", "p,fico", reverse="FICO", threshold={"fico": 700}, protected="sex", to="audit"
+    )["predictions"]
+    y, fico, page = table.y == "yes", found["fico"], Path("audit/score.html").read_text("utf-8")
+    assert [found["p"]["score"], fico["score"]] == pytest.approx(
+        [metrics.roc_auc_score(y, each) for each in (table.p, -table.fico)]
+    )
+    assert [each["selection_rate"] for each in fico["groups"]] == pytest.approx(
+        (table.fico <= 700).groupby(table.sex).mean().tolist()
+    )
+    assert fico["threshold"] == 700 and not fico["points_the_wrong_way"]
+    assert "at or below 700" in page and "-700" not in page
+    with pytest.raises(harness.InputError, match="--reverse is for a score"):
+        harness.score(table, "y", "rule", reverse="rule")
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("p", -1), ("fico", -999), ("fico", 9999), ("y", "pending"), ("y", -999)]
+)
+def test_a_code_or_a_stray_word_is_no_value(column, cell):
+    table = loans()[["y", "p", "fico"]].assign(y=lambda rows: (rows.y == "yes").astype(int))
+    marked = table.assign(**{column: table[column].astype(object).mask(table.index < 12, cell)})
+    found, clean = (harness.score(save("t.csv", each), "y", "p,fico") for each in (marked, table[12:]))
+    assert found["predictions"] == clean["predictions"] and str(cell) in found["warnings"][0]
+    if column == "fico":
+        assert harness.score(marked, "y", "fico", keep="fico")["rows"] == len(table)
+
+
+def test_percentages_a_total_and_a_repeated_id_are_read_as_they_are_meant():
+    table = loans()[["y", "p"]].assign(y=lambda rows: (rows.y == "yes").astype(int)).round(3)
+    clean = harness.score(table, "y", "p", metric="brier")["predictions"]["p"]["score"]
+    assert figure(table.assign(p=table.p.map("{:.1%}".format)), "p", metric="brier") == pytest.approx(clean)
+    with_total = f"{table.to_csv(index=False)}{table.y.sum()},{table.p.sum():.3f}\n"
+    assert figure(save("t.csv", with_total), "p", metric="brier") == pytest.approx(clean)
+
+    copies = pd.concat([table.assign(client_id=table.index)] * 5)
+    found, grouped, kept = (
+        harness.score(copies, "y", "p", **asked)["predictions"]["p"]["low"]
+        for asked in ({}, {"group": "client_id"}, {"keep": "client_id"})
+    )
+    assert found == grouped < kept

@@ -63,7 +63,7 @@ def test_what_cannot_be_exported_is_refused_with_the_way_to_it(cli):
     save("t.csv", make_table(300, "regression").assign(y=lambda rows: rows.a.abs()))
     cli("all --train t.csv --target y --models knn,ridge --trials 1 --folds 2 --out run")
     said = cli("export --format sql --to m.sql --out run", 2).err
-    assert re.search(r"--readable may cost about 0\.\d+ RMSE", said)
+    assert re.search(r"--readable costs 0\.\d+ RMSE", said)
     save("mine.sql", "SELECT 1")
     for flags, words in {
         "--to m.onnx": ".onnx file",

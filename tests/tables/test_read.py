@@ -26,6 +26,7 @@ SAME = {
     "old mac": CLEAN.replace("\n", "\r"),
     "saved index": make_table(40).to_csv(),
     "row with only its name": make_table(40).to_csv() + "40,NA,NA,NA,NA,NA\n",
+    "total without a label": CLEAN + f",{make_table(40).a.sum():.6f},{make_table(40).b.sum():.6f},,\n",
     "a column twice": make_table(40)[["id", "a", "b", "colour", "a", "y"]].to_csv(index=False),
     "total": CLEAN + "Total,1.5,2.5,,\n",
     "repeated header": CLEAN.replace("\n0_0020", f"\n{HEAD}\n0_0020"),

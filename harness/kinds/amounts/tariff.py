@@ -58,6 +58,7 @@ def tariff(
             base += points[largest]
             logs[own] -= points[largest]
 
+    constant = {names[term.place] for term in terms if isinstance(term, Slope)}
     is_estimated = ~is_base & (exposures > 0)
     errors = _errors(design, is_main & is_estimated, model.predict(features), features, rows)
     totals = float(row_exposures.sum()), float(weights @ rows.y)
@@ -67,7 +68,7 @@ def tariff(
         factor, low, high = np.exp(logs[place] + np.array([0, -1.96, 1.96]) * errors[place]).tolist()
         ends = (low, high) if is_estimated[place] else (None, None)
         totals = float(exposures[place]), float(observed[place])
-        if line.term:
+        if line.term and (line.column not in constant or is_estimated[place]):
             found.append(Factor._make([*_described(line, ordered), factor, *ends, *totals]))
     return found
 

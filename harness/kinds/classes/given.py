@@ -64,8 +64,8 @@ def _labels(table: GivenColumns, name: str, objective: Classes) -> Array | None:
 
 def _of_two(table: GivenColumns, name: str, objective: TwoClasses) -> Given:
     """A score takes the place of the positive class's probability, for whatever only ranks or flags rows."""
-    scores, threshold = table.matrix([name])[:, 0], table.thresholds.get(name)
-    values = np.column_stack([1 - scores, scores] if objective.positive else [scores, 1 - scores])
+    scores, threshold, sign = table.matrix([name], True)[:, 0], table.thresholds.get(name), table.sign(name)
+    values = np.column_stack([1 - sign * scores, sign * scores][:: 1 if objective.positive else -1])
     is_probability = scores.min() >= 0 and scores.max() <= 1
     if threshold is not None and not scores.min() <= threshold <= scores.max():
         finding = f"{name!r} runs from {scores.min():g} to {scores.max():g}, so the threshold {threshold:g}"
@@ -73,10 +73,12 @@ def _of_two(table: GivenColumns, name: str, objective: TwoClasses) -> Given:
             raise InputError(
                 f"{finding} is not on its scale. Give each column its own, as in --threshold {name}=0.5."
             )
-        table.warnings.append(f"{finding} flags {'no' if threshold > scores.max() else 'every'} row.")
-    if not is_probability:
+        table.warnings.append(
+            f"{finding} flags {'no' if sign * (threshold - scores[0]) > 0 else 'every'} row."
+        )
+    if not is_probability or sign < 0:
         left_out = _OF_PROBABILITIES + _OF_LABELS * (threshold is None)
-        return Given([name], values, SCORES, threshold, False, left_out)
+        return Given([name], values, SCORES, threshold and sign * threshold, False, left_out, sign)
     if threshold is None:
         regrets = objective.regrets if objective.costs else np.ones(2)
         threshold = float(regrets[1 - objective.positive] / regrets.sum())
@@ -97,10 +99,13 @@ def _of_several(table: GivenColumns, names: list[str], objective: Classes) -> It
             f"p_{objective.labels[0]} does. If the target is an amount, pass --task regression."
         )
     for own in whole:
-        values = table.matrix([own[place] for place in sorted(own)])
+        values = table.matrix([own[place] for place in sorted(own)], True)
         is_faulty = (values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _ROUNDING)
         table.refuse(
-            own[0], is_faulty, "and those beside it are no probabilities that add up to 1", "Correct them."
+            own[0],
+            is_faulty,
+            "and those beside it are no probabilities that add up to 1",
+            "Correct them or, if they are percentages, divide them by 100.",
         )
         yield Given(list(own.values()), values, PROBABILITIES)
 
@@ -121,7 +126,7 @@ def refuse_unsuited(given: Given, goal: Goal) -> None:
                 "the lowest score that is flagged, or --metric roc_auc."
             )
     elif not given.is_on_scale and goal.metric_name not in _RANKING:
-        why = "holds labels" if given.form == LABELS else "has values outside 0 to 1"
+        why = "holds labels" if given.form == LABELS else "is read as a score"
         raise InputError(
             f"{goal.metric.title} is for probabilities, and {given.name!r} {why}. Choose --metric roc_auc, "
             "which needs only the order. If the values are percentages, divide them by 100."

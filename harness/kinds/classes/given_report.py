@@ -20,15 +20,19 @@ from harness.tables.levels import levels_of
 _FLAGGED_SHARES, _BANDS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7), 10
 
 
+def _side(given: Given) -> str:
+    return "at or above" if given.sign > 0 else "at or below"
+
+
 def flagging(outcome: str, truth: Truth, classes: TwoClasses, given: Given) -> Iterator[str]:
-    name, scores = quoted(given.name), given.values[:, classes.positive]
+    name, scores = quoted(given.name), given.sign * given.values[:, classes.positive]
     if given.form == SCORES:
         yield (
-            f"{name} runs from {scores.min():g} to {scores.max():g}, so it is no probability. It is read as "
-            f"a score: the higher, the likelier {outcome}."
+            f"{name} runs from {scores.min():g} to {scores.max():g}. It is read as a score, and not as a "
+            f"probability: the {'higher' if given.sign > 0 else 'lower'}, the likelier {outcome}."
         )
         if given.threshold is None:
-            yield "To see its error rates, pass --threshold with the lowest score that is flagged."
+            yield f"To see its error rates, pass --threshold. Rows {_side(given)} that score are flagged."
             return
     is_flagged, is_positive = (
         classes.decide(given.values, given.threshold) == classes.positive,
@@ -36,7 +40,7 @@ def flagging(outcome: str, truth: Truth, classes: TwoClasses, given: Given) -> I
     )
     flagged, right = truth.weights @ is_flagged, truth.weights @ (is_flagged & is_positive)
     line = f"{name} flags {count(int(is_flagged.sum()), 'row')} as {outcome}"
-    line += "" if given.threshold is None else f", those at or above {given.threshold:.6g}"
+    line += "" if given.threshold is None else f", those {_side(given)} {given.sign * given.threshold:.6g}"
     if flagged:
         line += (
             f". Of those, {right / flagged:.1%} really are (the precision), which is "
@@ -65,7 +69,7 @@ def by_threshold(truth: Truth, classes: TwoClasses, given: Given) -> Table:
         rates = [percentage(point[name]) for name in ("flagged", "recall", "precision")]
         cost = [number(point["cost"], True)] if classes.costs else []
         lines[point["rows"]] = [
-            f"{cut:.12g}" if cut != given.threshold else f"{cut:.6g}",
+            f"{given.sign * cut + 0:.{6 if cut == given.threshold else 12}g}",
             *rates,
             *cost,
             note,
@@ -78,13 +82,13 @@ def by_threshold(truth: Truth, classes: TwoClasses, given: Given) -> Table:
         *(["cost per row"] if classes.costs else []),
         "",
     ]
-    caption = f"What flagging the rows at or above each threshold would do{weighting(truth.goal)}."
+    caption = f"What flagging the rows {_side(given)} each threshold would do{weighting(truth.goal)}."
     caption += " The cheapest on these rows is partly luck." if classes.costs else ""
     return Table(header, [lines[rows] for rows in sorted(lines)], (), "Thresholds", caption)
 
 
 def rate_by_score(rated: str, truth: Truth, classes: TwoClasses, given: Given) -> Plot:
-    levels = levels_of(pd.Series(given.values[:, classes.positive]), _BANDS, _BANDS)
+    levels = levels_of(pd.Series(given.sign * given.values[:, classes.positive]), _BANDS, _BANDS)
     rates = np.bincount(levels.codes, truth.weights * (truth.y == classes.positive)) / np.bincount(
         levels.codes, truth.weights
     )

@@ -174,7 +174,7 @@ METRICS = {
         "probabilities",
         _auc,
         mean_of_sums,
-        meaning="says how well the rows are ranked by their probability: 0.5 for guessing, 1 for perfect",
+        meaning="says how well the rows are ranked by their predictions: 0.5 for guessing, 1 for perfect",
     ),
     "average_precision": _by_class(
         "average precision",

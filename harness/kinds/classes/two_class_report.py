@@ -169,8 +169,8 @@ class TwoClassWording(ClassWording):
 
     def wrong_way(self, target: str) -> str:
         return (
-            f"its higher values go with fewer rows of {self._outcome(target)}. If it rates the other class, "
-            "as a credit score does, name that class with --positive."
+            f"its higher values go with fewer rows of {self._outcome(target)}. If it is meant so, "
+            "as a credit score is, name it with --reverse."
         )
 
     def given_facts(self, target: str, truth: Truth, given: Given) -> Iterable[str]:

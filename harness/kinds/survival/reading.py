@@ -124,11 +124,21 @@ class SurvivalTarget(TargetReader):
                 )
             left_out = ("mean_predicted", "error")
             found = [
-                Given([name], table.matrix([name]).repeat(times, 1), "scores", None, False, left_out)
-                for name in table.names
+                Given(
+                    [name],
+                    sign * table.matrix([name]).repeat(times, 1),
+                    "scores",
+                    None,
+                    False,
+                    left_out,
+                    sign,
+                )
+                for name, sign in zip(table.names, map(table.sign, table.names), strict=True)
             ]
             return replace(self.goal, metric_name=CONCORDANCE), found
-        found = [Given(names, table.matrix(names), "risks") for names in table.in_sets(times, "time of --at")]
+        found = [
+            Given(names, table.matrix(names, True), "risks") for names in table.in_sets(times, "time of --at")
+        ]
         for each in found:
             for name, risks in zip(each.columns, each.values.T, strict=True):
                 table.refuse(

@@ -117,7 +117,7 @@ class SurvivalWording(Wording):
         )
 
     def wrong_way(self, target: str) -> str:
-        return "its higher values go with a later event, where a higher risk should mean an earlier one."
+        return "its higher values go with a later event. If it is meant so, name it with --reverse."
 
     def adjustment(self, output_kind: str) -> list[str]:
         return ["Its risks are calibrated, by a logistic regression on held-out rows."] * (

@@ -196,7 +196,8 @@ def for_terminal(found: Scoring) -> str:
         _table(found),
     ]
     for model in found.models:
-        blocks += [f"{quoted(model.given.name)}:", Bullets(list(_findings(found, model, wording)))]
+        if findings := list(_findings(found, model, wording)):
+            blocks += [f"{quoted(model.given.name)}:", Bullets(findings)]
     return terminal(blocks)
 
 
@@ -219,7 +220,7 @@ def _content(found: Scoring, model: Judged, wording: Wording) -> dict[str, Any]:
     return {
         **defined(("score", "low", "high"), (model.score, model.low, model.high)),
         "read_as": model.given.form,
-        "threshold": model.given.threshold,
+        "threshold": model.given.threshold and model.given.sign * model.given.threshold,
         "points_the_wrong_way": model.points_the_wrong_way,
         "beats_baseline": found.side(model.less_baseline) > 0,
         "tied": not found.side(model.less_best),

@@ -73,6 +73,7 @@ def whole_model(summary: Summary, entry: Entry, is_drawn: bool) -> Iterator[Bloc
             start,
             "From each table below, add the points for the row's value. A column that has no table adds "
             "nothing.",
+            *_date_parts(summary, lines),
             *steps,
         ]
     )
@@ -86,6 +87,16 @@ def whole_model(summary: Summary, entry: Entry, is_drawn: bool) -> Iterator[Bloc
     )
     continuous = [name for name, role in summary.manifest.roles.items() if role.name == "continuous"]
     yield from _split(_worked_example(lines, made_up_row(lines, continuous)))
+
+
+def _date_parts(summary: Summary, lines: list[Line]) -> Iterator[str]:
+    dates = [name for name, role in summary.manifest.roles.items() if role.name == "date"]
+    if any(line.column.startswith(f"{name}_") for name in dates for line in lines):
+        yield (
+            "A date is used through its parts. Its days are counted from 1 January 1970, and its weekday "
+            "from 0 for Monday. Its year's sine and cosine are those of 2π times the day of the year ÷ "
+            "365.25."
+        )
 
 
 def _step(line: Line) -> str:

@@ -8,7 +8,7 @@ from harness.base.errors import InputError, listing
 from harness.base.resources import VERSION, bundled
 from harness.base.shell import command_line
 from harness.question.output import free_name, row_header
-from harness.report.phrases import called, expectation, interval, score
+from harness.report.phrases import called, expectation, score
 from harness.report.render.content import as_plain
 from harness.report.sections.printed import lines_of, printed_entry
 from harness.report.summary import Entry, Summary
@@ -80,24 +80,23 @@ def _needs(runs: list[StoredRun], query: Query) -> Iterator[str]:
 
 
 def _refusal(run: StoredRun, summary: Summary, entry: Entry) -> str:
-    cannot = f"SQL needs a model that can be printed whole, and {as_plain(called(entry.name))} is not one."
     if run.parser.reads_rows_together:
         return "A forecast cannot be written as SQL. Leave out --format, and export it as an MLflow folder."
     if run.manifest.constraints.readable:
         printed = printed_entry(summary)
-        return f"{cannot} " + (
+        return f"SQL needs a model that is printed whole, and {as_plain(called(entry.name))} is not. " + (
             f"Pass {command_line(['--model', printed.name])}."
             if printed
             else "No readable model has a final fit here."
         )
-    command = re.sub(r" --out ('[^']*'|\S+)", "", run.manifest.command)
+    command = re.sub(r" --(out|models) ('[^']*'|\S+)", "", run.manifest.command)
     folder = command_line([f"{run.home.path}_readable"]) if run.name else "FOLDER"
     way = (
         f"{command} --readable --out {folder}"
         if command.startswith("harness all") and run.name
         else "the same comparison with --readable"
     )
-    return f"{cannot} {_cost(summary)} To get such a model, run: {way}"
+    return f"Only a run with --readable can be written as SQL. {_cost(summary)} To get one, run: {way}"
 
 
 def _cost(summary: Summary) -> str:
@@ -109,13 +108,12 @@ def _cost(summary: Summary) -> str:
     if not (entry and standing and standing.gap and summary.ranking):
         return "What --readable costs is not known yet, and the new run will say."
     if entry is summary.entries[0]:
-        return f"--readable should cost little, since {entry.name} is of a family that can be printed."
-    cost, *ends = (goal.metric.sign * each for each in standing.gap)
+        return f"--readable should cost little, since {entry.name} has a readable form."
     return (
-        f"--readable may cost about {score(goal, max(cost, 0))} {goal.metric.title} (95% interval "
-        f"{interval(goal, *sorted(ends))}): {entry.name}, the best family here that can be printed, has "
-        f"{score(goal, standing.estimate)} against {score(goal, summary.ranking.estimate)}. The new run "
-        "will measure it."
+        f"As a rough guide, --readable costs {score(goal, max(goal.metric.sign * standing.gap[0], 0))} "
+        f"{goal.metric.title}: {entry.name}, the best family here with a readable form, has "
+        f"{score(goal, standing.estimate)} against {score(goal, summary.ranking.estimate)}. That form may do "
+        "better or worse, and the new run will say."
     )
 
 

@@ -64,7 +64,7 @@ class Input:
             return "a number, with true as 1 and false as 0"
         units = self._column.written.units - {""} if self._column.written else set()
         if "%" in units:
-            return "a number, without its unit, and with 50% as 0.5"
+            return "a number, without its unit, and with 50% as 50"
         return "a number, without its unit" if units else "a number"
 
     @property

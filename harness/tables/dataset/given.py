@@ -22,6 +22,7 @@ class Given:
     threshold: float | None = None
     is_on_scale: bool = True  # Or else only their order, or the answer that they give, means anything.
     left_out: tuple[str, ...] = ()  # The figures by group that they do not have.
+    sign: int = 1  # Under --reverse, the values and the threshold are the column's times -1.
 
     @property
     def name(self) -> str:
@@ -36,16 +37,21 @@ class GivenColumns:
     names: list[str]
     settings: DataSettings
     thresholds: dict[str, float]  # By column.
+    reverse: list[str]
     warnings: list[str] = field(default_factory=list)
 
-    def numbers(self, name: str) -> pd.Series:
-        """An unreadable cell is NaN."""
-        column = with_codes(Column(name, "number"), self.settings)
-        return column.fit(self.cells, self.settings.decimal, self.warnings)[1]
+    def sign(self, name: str) -> int:
+        return -1 if name in self.reverse else 1
 
-    def matrix(self, names: list[str]) -> Array:
+    def numbers(self, name: str, as_shares: bool = False) -> pd.Series:
+        """An unreadable cell is NaN. `as_shares` reads 12% as 0.12."""
+        column = with_codes(Column(name, "number"), self.settings)
+        column, values = column.fit(self.cells, self.settings.decimal, self.warnings)
+        return values / 100 if as_shares and column.written and "%" in column.written.units else values
+
+    def matrix(self, names: list[str], as_shares: bool = False) -> Array:
         """Return (rows, names)."""
-        columns = [self.numbers(name) for name in names]
+        columns = [self.numbers(name, as_shares) for name in names]
         for name, values in zip(names, columns, strict=True):
             self.refuse(
                 name, values.isna().to_numpy(), "is not a number", "Correct it, or leave the cell blank."

@@ -52,7 +52,7 @@ def codes(case: Case) -> Iterator[Decision]:
         columns[target] = true_values.to_numpy(float)
     source = data.parser.features.source if data.parser.features else ""
     for name, values in columns.items():
-        found = _date_codes(values) if values.dtype.kind == "M" else _number_codes(values, name == target)
+        found = _date_codes(values) if values.dtype.kind == "M" else number_codes(values, name == target)
         # A features file that names the value deals with it already.
         found = {code: rows for code, rows in found.items() if not re.search(rf"(?<![\d.]){code}\b", source)}
         if not found or case.is_kept(name) or codes_in(case.settings, name):
@@ -71,7 +71,7 @@ def _is_measured(case: Case, name: str) -> bool:
     return (feeds_derive or role.name in ("continuous", "discrete", "date")) and not names.is_id(name)
 
 
-def _number_codes(values: Array, is_target: bool) -> dict[str, int]:
+def number_codes(values: Array, is_target: bool) -> dict[str, int]:
     """Return the values that stand apart at either end, each with its number of rows."""
     ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if not any(end and (end % 1 == 0 or _NINES.fullmatch(f"{end:g}")) for end in ends):

@@ -12,6 +12,7 @@ from harness.base.errors import InputError
 from harness.base.settings import Dialect
 from harness.tables.files import layout, limits
 from harness.tables.files.cells import ERROR_CELLS, Cells, Expected, as_arrow, as_text, is_text, table_of
+from harness.tables.files.totals import without_totals
 
 # A spreadsheet writes an error in its user's language: #WERT!, #¡VALOR!, #NOM?. Only "not available" has no
 # closing mark. A column that is too narrow gives ####.
@@ -30,6 +31,12 @@ def checked(batches: Iterable[Cells], dialect: Dialect, expected: Expected) -> I
         limits.refuse_past(limits.CELLS, rows * cells.frame.shape[1], "cells", cells.source)
         cells = layout.data_rows(_with_english_errors(cells), expected, is_first, following is None)
         yield _with_gaps(cells, dialect)
+
+
+def whole(batches: list[Cells], expected: Expected) -> Cells:
+    """Return the table of all its batches. Only now can a total without a label be found, by adding up."""
+    cells = joined(batches)
+    return without_totals(cells, expected, is_whole=True) if len(batches) > 1 and not cells.typed else cells
 
 
 def joined(batches: list[Cells]) -> Cells:

@@ -16,7 +16,7 @@ from harness.base.errors import InputError, describe, listing
 from harness.base.settings import Dialect
 from harness.base.table_paths import is_in_database
 from harness.tables.files import layout, limits
-from harness.tables.files.batches import checked, joined
+from harness.tables.files.batches import checked, whole
 from harness.tables.files.cells import Cells, Expected, File
 from harness.tables.files.databases import database_frame
 from harness.tables.files.delimited import text_records
@@ -32,7 +32,7 @@ _DAMAGE = (EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.Ar
 
 
 def read_table(source: Path | pd.DataFrame, dialect: Dialect, expected: Expected) -> Cells:
-    return joined(list(read_batches(source, dialect, expected)))
+    return whole(list(read_batches(source, dialect, expected)), expected)
 
 
 def read_batches(

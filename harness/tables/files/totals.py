@@ -80,18 +80,21 @@ def _summarises(frame: pd.DataFrame, place: int, is_labelled: bool) -> bool:
     """Whether most of the row's numbers are their columns' sums or, with a label, another one statistic."""
     row, recent = frame.iloc[place].dropna(), frame.iloc[max(0, place - _COMPARED_ROWS) : place]
     numbers = row[row.str.fullmatch(r"\W*\d[\d., ']*\W*")].iloc[-_COMPARED_COLUMNS:]
-    matches = []
+    candidates = []
     for name, cell in numbers.items():
         mark = "," if re.search(r",(\d{1,2}|\d{4,})\W*$", cell) else "."
         value, decimals = _numbers([cell], mark)[0], len(re.sub(r"\D", "", cell.partition(mark)[2]))
-        # A sum stands out, which spares ordinary tables the adding up.
-        if is_labelled or abs(value) > np.abs(_numbers(recent[str(name)].dropna().tolist(), mark)).max(
-            initial=0
-        ):
-            above = _numbers(frame[str(name)].iloc[:place].dropna().tolist(), mark)
-            found = _statistics(above[~np.isnan(above)], is_labelled)
-            matches.append(np.abs(found - value) <= 0.501 * 10.0**-decimals)
-    agreeing = int(np.sum(matches, axis=0).max(initial=0)) if matches else 0
+        largest = np.abs(_numbers(recent[str(name)].dropna().tolist(), mark)).max(initial=0)
+        if is_labelled or abs(value) > largest:
+            candidates.append((str(name), mark, value, decimals))
+    if len(candidates) <= len(numbers) / 2:  # A sum stands out, which spares ordinary tables the adding up.
+        return False
+    matches = []
+    for name, mark, value, decimals in candidates:
+        above = _numbers(frame[name].iloc[:place].dropna().tolist(), mark)
+        found = _statistics(above[~np.isnan(above)], is_labelled)
+        matches.append(np.abs(found - value) <= 0.501 * 10.0**-decimals)
+    agreeing = int(np.sum(matches, axis=0).max())
     # One sum alone is enough only in a row that is otherwise blank or labelled.
     is_bare = len(numbers) == 1 and (is_labelled or len(row) == 1)
     return agreeing > len(numbers) / 2 and (agreeing > 1 or is_bare)
