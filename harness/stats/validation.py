@@ -24,7 +24,7 @@ MIN_EXTRA_ERROR = 0.05  # As a share of the expected error.
 _MIN_BIAS = 0.32  # In standard deviations of the residuals. It adds as much to their root mean square.
 _MIN_RELATIVE_BIAS = 0.15  # Of a rate or an amount, if that is less.
 _BIAS_FALSE_ALARMS = 0.015  # The expected range adds at most 0.025.
-_ENOUGH_WRONG = 15
+_ENOUGH_WRONG, _SKEW = 15, 2.2
 MIN_BLOCKS = 10  # With fewer groups or periods, the rows are taken as independent.
 
 
@@ -112,15 +112,23 @@ def _with_allowances(
 def score_with_interval(found: Predicted) -> tuple[float, float, float]:
     metric, (score, without_each) = found.rows.goal.metric, _scores(_blocked(found.rows), found)
     half = t_value(len(without_each)) * standard_error(without_each)
-    low, high = score - half, score + half
-    if metric.sign < 0 < score:  # A mean of losses is skewed, so its bad side is found on the log scale.
-        high = score * np.exp(min(half / score, 1)) + max(half - score, 0)
-    if metric.squares_errors:
-        extra = (tail_widening(found.rows.truth, found.values) - 1) * half
-        low, high = (low, high + extra) if metric.sign < 0 else (low - extra, high)
+    bad = half * _skewing(found)
+    low, high = (score - half, score + bad) if metric.sign < 0 else (score - bad, score + half)
     ends = at_least_wilson(metric, score, low, high, _units(found.rows, score, half))
     low, high = np.clip(ends, metric.low, metric.high).tolist()
     return score, low, high
+
+
+def _skewing(found: Predicted) -> float:
+    """Return how much longer an interval's bad side is. A few rows or groups seldom show the worst losses.
+
+    This is Johnson's correction of a t interval, for losses as skewed as the squares of normal errors.
+    """
+    metric = found.rows.goal.metric
+    if metric.sign > 0 and not metric.squares_errors:
+        return 1.0
+    for_tail = tail_widening(found.rows.truth, found.values) if metric.squares_errors else 1.0
+    return for_tail + _SKEW / float(np.sqrt(found.rows.effective_size))
 
 
 def _units(rows: Rows, score: float, half: float) -> float:
