@@ -21,7 +21,7 @@ from harness.stats.fairness import WITHOUT_LABELS, group_rates
 from harness.stats.gaps import stated_references, with_gaps
 from harness.stats.overlap import Overlap
 from harness.stats.ranking import Standing
-from harness.stats.validation import paired_difference
+from harness.stats.validation import Jackknife
 from harness.tables.dataset.restricting import protected_columns
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.cells import name_key
@@ -210,4 +210,4 @@ def _compared(labelled: Labelled, goal: Goal, rival: StoredRun, source: Source, 
 
     theirs = replace(ours, values=values.reshape(ours.values.shape), threshold=None)
     errors = [goal.objective.calibration_error(each.values, ours.rows.truth) for each in (ours, theirs)]
-    return Rival(standing.name, *paired_difference(ours, theirs), errors[0], errors[1])
+    return Rival(standing.name, *Jackknife(ours).less(Jackknife(theirs)), errors[0], errors[1])

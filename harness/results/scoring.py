@@ -16,7 +16,7 @@ from harness.results.page_files import PageFiles
 from harness.stats.fairness import group_rates
 from harness.stats.gaps import with_gaps
 from harness.stats.slices import Slices, find_slices, members_of
-from harness.stats.validation import MIN_BLOCKS, paired_difference, score_with_interval
+from harness.stats.validation import MIN_BLOCKS, Jackknife
 from harness.tables.dataset.given import Given
 from harness.tables.dataset.target import reader_of
 from harness.tables.files.frames import Source
@@ -48,17 +48,16 @@ def _scoring(table: GivenTable, settings: Settings) -> Scoring:
     rows, reader = table.rows, reader_of(table.rows.goal)
     sign, truth = rows.goal.metric.sign, rows.truth
     models = [Predicted(rows, each.values, each.threshold, table.features) for each in table.predictions]
-    scores = list(map(score_with_interval, models))
-    for given in (
-        given for given, own in zip(table.predictions, scores, strict=True) if not np.isfinite(own[0])
-    ):
-        raise InputError(
-            f"{rows.goal.metric.title} is undefined for {given.name!r} on these rows. Choose another "
-            "--metric."
-        )
-    constants = [Predicted(rows, each, None, pd.DataFrame()) for each in reader.constants(rows)]
-    baseline = max(constants, key=lambda each: np.nan_to_num(sign * truth.score(each.values), nan=-np.inf))
-    best = int(np.argmax([sign * each[0] for each in scores]))
+    scores = list(map(Jackknife, models))
+    for given, own in zip(table.predictions, scores, strict=True):
+        if not np.isfinite(own.score):
+            title = rows.goal.metric.title
+            raise InputError(
+                f"{title} is undefined for {given.name!r} on these rows. Choose another --metric."
+            )
+    constants = [Jackknife(Predicted(rows, each, None, pd.DataFrame())) for each in reader.constants(rows)]
+    baseline = max(constants, key=lambda each: np.nan_to_num(sign * each.score, nan=-np.inf))
+    best = int(np.argmax([sign * each.score for each in scores]))
     warnings = list(table.warnings)
     if settings.group and truth.blocks < MIN_BLOCKS:
         warnings.append(
@@ -73,16 +72,16 @@ def _scoring(table: GivenTable, settings: Settings) -> Scoring:
     judged = [
         Judged(
             given,
-            *figures,
-            paired_difference(own, baseline),
-            paired_difference(own, models[best]),
+            *figures.with_interval(),
+            figures.less(baseline),
+            figures.less(scores[best]),
             reader.points_the_wrong_way(given, truth),
             _slices(own, given),
             _groups(table, own, given, settings, len(models)),
         )
         for given, own, figures in zip(table.predictions, models, scores, strict=True)
     ]
-    return Scoring(table.name, table.target, rows, truth.score(baseline.values), judged, best, warnings)
+    return Scoring(table.name, table.target, rows, baseline.score, judged, best, warnings)
 
 
 def _slices(predicted: Predicted, given: Given) -> Slices | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.question.rows import Predicted
 from harness.stats.resampling import Expectation
-from harness.stats.validation import paired_difference, score_with_interval
+from harness.stats.validation import Jackknife
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class LearningCurve:
 
 def learning_curve(model: str, by_size: dict[int, Predicted], expected: Expectation) -> LearningCurve:
     """The model was chosen on these rows, so the curve is moved to end at the run's own estimate."""
-    *_, before, last = by_size.values()
-    truth, metric = last.rows.truth, last.rows.goal.metric
-    scores = np.array([score_with_interval(each) for each in by_size.values()])
+    rows, points = by_size[max(by_size)].rows, list(map(Jackknife, by_size.values()))
+    truth, metric, (before, last) = rows.truth, rows.goal.metric, points[-2:]
+    scores = np.array([each.with_interval() for each in points])
     estimate, sides = expected.estimate, scores - scores[:, :1]  # (points, 3)
     wanted = np.array(expected[:3]) - estimate
     sides = np.where(np.abs(sides[-1]) > 1e-12, sides * wanted / np.where(sides[-1], sides[-1], 1), wanted)
     scores = (scores[:, :1] + estimate - scores[-1, 0] + sides).clip(metric.low, metric.high)
-    gain = paired_difference(*((last, before) if metric.sign > 0 else (before, last)))
+    gain = last.less(before) if metric.sign > 0 else before.less(last)
     error = abs(truth.score(truth.objective.perfect(truth.y)) - estimate)
     return LearningCurve(
         model,

@@ -63,7 +63,7 @@ class Validation:
 
 def validate(old: Predicted, estimate: Expectation, new: Predicted) -> Validation:
     """`old` are the out-of-fold predictions, and `estimate` is the run's, with its interval."""
-    metric, (score, low, high) = old.rows.goal.metric, score_with_interval(new)
+    metric, (score, low, high) = old.rows.goal.metric, Jackknife(new).with_interval()
     trained = len(np.unique(old.rows.predicted))
     relative_size = _relative_size(old.rows, new.rows)
     expected = expected_range(estimate, metric, old.rows.interval_rows, trained * relative_size)
@@ -109,14 +109,30 @@ def _with_allowances(
     return Expectation(middle, *ends), tuple(ends.tolist())
 
 
-def score_with_interval(found: Predicted) -> tuple[float, float, float]:
-    metric, (score, without_each) = found.rows.goal.metric, _scores(_blocked(found.rows), found)
-    half = t_value(len(without_each)) * standard_error(without_each)
-    bad = half * _skewing(found)
-    low, high = (score - half, score + bad) if metric.sign < 0 else (score - bad, score + half)
-    ends = at_least_wilson(metric, score, low, high, _units(found.rows, score, half))
-    low, high = np.clip(ends, metric.low, metric.high).tolist()
-    return score, low, high
+class Jackknife:
+    """A score, and the score without each block of rows."""
+
+    def __init__(self, found: Predicted) -> None:
+        self._found, truth = found, for_jackknife(_blocked(found.rows))
+        self.score, self._without_each = leaving_out_each(truth, truth.tally(found.values, found.threshold))
+
+    def with_interval(self) -> tuple[float, float, float]:
+        rows, score = self._found.rows, self.score
+        metric, half = rows.goal.metric, _half_width(self._without_each)
+        bad = half * _skewing(self._found)
+        low, high = (score - half, score + bad) if metric.sign < 0 else (score - bad, score + half)
+        ends = at_least_wilson(metric, score, low, high, _units(rows, score, half))
+        low, high = np.clip(ends, metric.low, metric.high).tolist()
+        return score, low, high
+
+    def less(self, other: "Jackknife") -> tuple[float, float, float]:
+        """Return this score less another on the same rows, and its 95% interval."""
+        gap, half = self.score - other.score, _half_width(self._without_each - other._without_each)
+        return gap, gap - half, gap + half
+
+
+def _half_width(without_each: Array) -> float:
+    return t_value(len(without_each)) * standard_error(without_each)
 
 
 def _skewing(found: Predicted) -> float:
@@ -138,26 +154,12 @@ def _units(rows: Rows, score: float, half: float) -> float:
     return max(rows.effective_size, implied)
 
 
-def paired_difference(first: Predicted, second: Predicted) -> tuple[float, float, float]:
-    """Return the first's score less the second's, on the same rows, and its 95% interval."""
-    truth = _blocked(first.rows)
-    (one, without_each), (other, others_without) = _scores(truth, first), _scores(truth, second)
-    half = t_value(len(without_each)) * standard_error(without_each - others_without)
-    return one - other, one - other - half, one - other + half
-
-
 def _blocked(rows: Rows) -> Truth:
     return (rows if rows.truth.blocks >= MIN_BLOCKS else _ungrouped(rows)).truth
 
 
 def _ungrouped(rows: Rows) -> Rows:
     return replace(rows, metadata=RowMetadata(rows.metadata.weights))
-
-
-def _scores(truth: Truth, predicted: Predicted) -> tuple[float, Array]:
-    """Return the score, and the score without each block."""
-    truth = for_jackknife(truth)
-    return leaving_out_each(truth, truth.tally(predicted.values, predicted.threshold))
 
 
 def _relative_size(old: Rows, new: Rows) -> float:

@@ -10,7 +10,7 @@ from harness.fitting.results import Proposal, Trial
 from harness.fitting.trial import run_trial
 from harness.question.rows import Predicted, Rows
 from harness.stats.resampling import Resamples
-from harness.stats.validation import paired_difference
+from harness.stats.validation import Jackknife
 from harness.store.conclusion import Contribution
 from harness.store.manifest import Manifest
 from harness.train.final_fits import FinalFitter
@@ -57,7 +57,7 @@ def measure_contributions(
         # Where a table gives every column, the model without it is the baseline.
         without = calls[name].result().value if name in calls else next(iter(successes["baseline"]), None)
         if without is not None and without.status == "ok":
-            ends = paired_difference(_held_out(rows, model), _held_out(rows, without))
+            ends = Jackknife(_held_out(rows, model)).less(Jackknife(_held_out(rows, without)))
             gain, *interval = (rows.goal.metric.sign * each + 0.0 for each in ends)
             found.append(Contribution(name, model.family, gain, min(interval), max(interval)))
     return found

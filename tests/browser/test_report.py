@@ -11,8 +11,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 
+import harness
 from harness.report.sections.printed import points_text
+from tests.constraints.test_tariff import QUICK, policies
 from tests.report.awkward import CASES, printed_classes, protected_groups, run_of, wide_grid
+from tests.results.test_scoring import loans
 
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 A4 = 718  # In pixels, less margins of a centimetre.
@@ -31,18 +34,29 @@ def opened(browser, width):
     return page
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_every_label_is_distinct_readable_and_in_reach_and_nothing_is_fetched(browser, inline, case):
-    run_of(case)
-    address = Path("run/report.html").resolve().as_uri()
+def assert_legible(browser, file, plots):
+    address = Path(file).resolve().as_uri()
     for width, media in [(360, "screen"), (768, "screen"), (1280, "screen"), (A4, "print")]:
         page, requests = browser.new_page(viewport={"width": width, "height": 740}), []
         page.on("request", lambda request, requests=requests: requests.append(request.url))
         page.emulate_media(media=media)
         page.goto(address)
         assert page.evaluate(LAYOUT_FAULTS) == [] and requests == [address], width
-        assert page.locator(".plot").count() > 3
+        assert page.locator(".plot").count() >= plots
         page.close()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_label_is_distinct_readable_and_in_reach_and_nothing_is_fetched(browser, inline, case):
+    run_of(case)
+    assert_legible(browser, "run/report.html", 4)
+
+
+def test_so_it_is_on_the_page_of_score_and_in_a_tariff(browser, inline):
+    harness.score(loans(), "y", "p,decile,rule", threshold={"decile": 5}, protected="race,sex", to="audit")
+    assert_legible(browser, "audit/score.html", 2)
+    harness.compare(policies(), models="glm", **QUICK)
+    assert_legible(browser, "run/report.html", 4)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from harness.question.rows import Predicted, RowMetadata, Rows
 from harness.question.truth import Goal
 from harness.stats.overlap import Overlap
 from harness.stats.resampling import Resamples, estimate
-from harness.stats.validation import paired_difference, validate
+from harness.stats.validation import Jackknife, validate
 
 
 def predicted(goal, y, values, **metadata):
@@ -59,7 +59,7 @@ def test_a_paired_interval_is_wider_when_groups_share_their_errors():
     random, groups, goal = np.random.default_rng(0), np.arange(2_000) // 50, Goal(Mean(), "rmse")
     pair = random.normal(size=(2, 40))[:, groups]
     (_, *alone), (_, *grouped) = (
-        paired_difference(*(predicted(goal, np.zeros(2_000), each, groups=codes) for each in pair))
+        Jackknife.less(*(Jackknife(predicted(goal, np.zeros(2_000), each, groups=codes)) for each in pair))
         for codes in (None, groups)
     )
     assert np.ptp(grouped) > 4 * np.ptp(alone)
