@@ -99,7 +99,9 @@ def _mean_with_interval(values: Array, weights: Array, units: Array, is_rate: bo
     # Few or uneven units understate their own spread.
     variance *= (t_value(round(kish)) / 1.96) ** 2 * kish / (kish - 1) if number > 1 and kish > 1 else np.nan
     if is_rate:
-        size = mean * (1 - mean) / variance if variance > 1e-15 and number >= _MIN_UNITS else kish
+        is_plain = np.isclose(kish, len(values))  # Single rows of equal weight.
+        shows_spread = variance > 1e-15 and number >= _MIN_UNITS
+        size = mean * (1 - mean) / variance if shows_spread and not is_plain else kish
         return mean, *wilson(mean, size)
     half = 1.96 * np.sqrt(variance)
     return mean, mean - half, mean + half

@@ -13,9 +13,11 @@ from pypdf import PdfReader
 
 import harness
 from harness.report.sections.printed import points_text
+from tests.cohort import make_cohort
 from tests.constraints.test_tariff import QUICK, policies
 from tests.report.awkward import CASES, printed_classes, protected_groups, run_of, wide_grid
 from tests.results.test_scoring import loans
+from tests.support import make_table
 
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 A4 = 718  # In pixels, less margins of a centimetre.
@@ -57,6 +59,16 @@ def test_so_it_is_on_the_page_of_score_and_in_a_tariff(browser, inline):
     assert_legible(browser, "audit/score.html", 2)
     harness.compare(policies(), models="glm", **QUICK)
     assert_legible(browser, "run/report.html", 4)
+
+
+def test_so_it_is_for_a_time_to_an_event_and_a_forecast(browser, inline):
+    quick = {"models": "ridge", "trials": 1, "folds": 2}
+    harness.compare(make_cohort(), "y", event="died", out="cohort", **quick)
+    assert_legible(browser, "cohort/report.html", 3)
+    days = pd.date_range("2024-01-01", periods=200)
+    sales = pd.DataFrame({"day": days, "y": 20 + 3 * days.day_of_week + make_table(200).a.to_numpy()})
+    harness.compare(sales, "y", time_column="day", horizon=7, out="sales", **quick)
+    assert_legible(browser, "sales/report.html", 2)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,8 @@ def points(lines, row):
         return by_term["missing"]
     if first.term == "slope":
         return first.points * cell
+    if first.term == "band":
+        return sum(each.points for each in lines.itertuples() if matches(cell, each.value))
     if first.term == "curve":
         curve, exact = (lines[lines.term == term] for term in ("curve", "exact"))
         extra = exact.points[exact.value.astype(float) == cell].sum()

@@ -98,6 +98,7 @@ def group_figures(question, rows):
             "selection_rate": flagged.mean(),
             "false_positive_rate": flagged[~happened].mean(),
             "false_negative_rate": 1 - flagged[happened].mean(),
+            "precision": happened[flagged].mean(),
             "mean_predicted": rows.y_yes.mean(),
             "mean_observed": happened.mean(),
             "bias": rows.y_yes.mean() - happened.mean(),
@@ -230,7 +231,7 @@ def check_binary(page):
         happened[flagged].mean(),
         flagged[happened].mean(),
     )
-    page.says("is {} where sex is “f”, and {} where", *flagged.groupby(rows.sex).mean())
+    page.says("is {} for “f”, against {} for", *flagged.groupby(rows.sex).mean())
     caught = happened[rows.y_yes.nlargest(100).index].sum() / happened.sum()
     page.says("20% of rows with the highest probability catches {}", caught)
     for _, line in page.table("follow up").iterrows():
@@ -287,7 +288,8 @@ OWN_FIGURES = {
 }
 
 
-@pytest.mark.parametrize("question", QUESTIONS)
+# The page of a time to an event has other figures, which tests/kinds/test_survival.py checks.
+@pytest.mark.parametrize("question", [name for name in QUESTIONS if name != "event"])
 @pytest.mark.slow(one_in=4)
 def test_the_figures_are_those_of_the_held_out_predictions(question, monkeypatch):
     monkeypatch.setattr(diagnosing, "EFFORTS", EFFORTS)  # Other tests measure importance on one fold.

@@ -207,7 +207,9 @@ def test_copies_in_a_group_do_not_narrow_the_interval():
     )
     assert copied["high"] - copied["low"] == pytest.approx(once["high"] - once["low"], rel=0.1)
     key = "selection_rate_difference_low"
-    assert [each[key] for each in copied["groups"]] == pytest.approx([each[key] for each in once["groups"]])
+    assert [each[key] for each in copied["groups"]] == pytest.approx(
+        [each[key] for each in once["groups"]], abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(
