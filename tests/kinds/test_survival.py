@@ -122,8 +122,10 @@ def test_a_family_learns_risks_that_are_calibrated_and_never_fall(family, unit):
         assert (np.diff(risks) >= 0).all() and risks.min() >= 0 and risks.max() <= 1
 
 
-def test_hazards_from_a_sample_of_the_periods_need_no_calibration(monkeypatch):
-    monkeypatch.setattr("harness.kinds.survival.hazards._MOST_SURVIVED", 0)
+@pytest.mark.parametrize("limits", [{"_MOST_SURVIVED": 0}, {"_MOST_CELLS": 0, "_ENOUGH_ROWS": 2_000}])
+def test_hazards_from_a_sample_of_the_periods_need_no_calibration(monkeypatch, limits):
+    for name, limit in limits.items():
+        monkeypatch.setattr(f"harness.kinds.survival.hazards.{name}", limit)
     monkeypatch.setattr(Survival, "adjusted", lambda self, values, numbers: values)
     table = make_cohort(3_000)
     workspace = workspace_for(table, event="died", at=AT, models="logistic_regression", folds=2)

@@ -17,6 +17,7 @@ from harness.model.deadline import Deadline
 from harness.question.output import free_name
 
 _HIGHEST, _MOST_SURVIVED, _AT_ONCE = 1 - 1e-6, 120_000, 20_000
+_MOST_CELLS, _ENOUGH_ROWS = 10_000_000, 100_000  # These bound the memory, since estimators copy the matrix.
 _OUTCOMES = TwoClasses(("0", "1"), (0, 1))
 
 
@@ -37,8 +38,10 @@ class HazardLearner(Learner):
         is_survived = (reached >= 0.5) & ~is_event
         # Of very many periods with no event, a sample says nearly as much. Its share then corrects the odds.
         self.kept_ = min(1.0, max(_MOST_SURVIVED, is_event.sum()) / max(1, is_survived.sum()))
-        is_survived &= np.random.default_rng(self.inner.seed).random(is_survived.shape) < self.kept_
-        rows, periods = np.nonzero(is_event | is_survived)
+        draws = np.random.default_rng(self.inner.seed).random(is_survived.shape)
+        chances = is_event + self.kept_ * is_survived
+        most = max(_ENOUGH_ROWS, _MOST_CELLS * len(y) / max(1, X.size))
+        rows, periods = np.nonzero(draws < chances * min(1, most / max(1, chances.sum())))
         groups = rows if self.inner.groups is None else self.inner.groups[rows]
         inner = replace(self.inner, stratify=True, groups=groups, times=None)
         own = {"objective": _OUTCOMES, "inner": inner, "calibration": None, "seeds": 1}
