@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import InputError, count, listing
+from harness.base.errors import InputError, listing
 from harness.question.rows import Predicted, RowMetadata, Rows
 from harness.question.truth import Goal
 from harness.report.pages.check import Check, Rival, Shift, content, page, question
@@ -15,11 +15,11 @@ from harness.report.render.html import html
 from harness.results.monitoring import Labelled, Monitor
 from harness.results.new_rows import NewRows, RandomRows
 from harness.results.page_files import PageFiles
+from harness.results.seen_rows import SeenRows
 from harness.results.stored import StoredRun
 from harness.stats.drift import Reference
 from harness.stats.fairness import WITHOUT_LABELS, group_rates
 from harness.stats.gaps import stated_references, with_gaps
-from harness.stats.overlap import Overlap
 from harness.stats.ranking import Standing
 from harness.stats.validation import Jackknife
 from harness.tables.dataset.restricting import protected_columns
@@ -69,14 +69,14 @@ def _check(
 ) -> Check:
     predictor, standing = run.predictor(model), run.standing(model)
     batches, monitor = NewRows(run, predictor.parser, source), Monitor(run, model, run.sliced_columns)
-    overlap, predictions = Overlap(run.sample.table[run.manifest.features]), RandomRows(_COMPARED_PREDICTIONS)
+    seen, predictions = SeenRows(run), RandomRows(_COMPARED_PREDICTIONS)
     protected = _Protected(run, standing.threshold)
     for rows in batches:
         values = predictor.values(rows.features)
         weights = weights_of(run.settings.weight, predictor.parser, rows.cells, rows.derived)
         protected.add(protected_columns(predictor.parser, rows.cells, rows.derived), values, weights)
         monitor.add(rows, values)
-        overlap.add(rows.features)
+        seen.add(rows.features, rows.cells.frame.index)
         predictions.add(pd.DataFrame(predictor.objective.as_rates(values, rows.features)))
     batches.require_rows()
     labelled, moved = monitor.labelled(), batches.changes(with_wild_values=False)
@@ -85,7 +85,13 @@ def _check(
             f"--against compares two models' scores, which needs the true values. Add the column "
             f"{run.manifest.target!r} to the rows."
         )
-    warnings = [*run.cautions(model), *_trained_on(overlap, "This run's"), *batches.reading_warnings()]
+    warnings = [*run.cautions(model), *batches.reading_warnings()]
+    is_flattered = False
+    if labelled and seen.are_among(labelled):
+        unseen = seen.left_out(model, source)
+        warnings.append(seen.warning("This run's", are_left_out=bool(unseen)))
+        monitor, labelled = unseen or (monitor, labelled)
+        is_flattered = seen.are_many and not unseen
     wild = batches.changes(with_wild_values=True).items()
     warnings += [f"{name!r} {change}." for name, change in wild if name not in moved]
     warnings += labelled.warnings if labelled else []
@@ -114,6 +120,7 @@ def _check(
         bool(moved and Reference(old).changes(predictions.table(), {}, None)),
         labelled.validation if labelled else None,
         bool(labelled and labelled.is_sample),
+        is_flattered,
         labelled.new_classes if labelled else [],
         labelled.new_class_share if labelled else 0.0,
         _lead_over_baseline(run, standing),
@@ -181,33 +188,31 @@ def _reliance(run: StoredRun, model: str | None, column: str) -> float | None:
     return losses.get(column, 0) / total if total else None
 
 
-def _trained_on(overlap: Overlap, whose: str) -> list[str]:
-    if not overlap.rows:
-        return []
-    return [
-        f"{whose} model was trained on at least {count(overlap.rows, 'row')} among these, so its score here "
-        "is too good. Check it on rows that it has not seen."
-    ]
-
-
 def _compared(labelled: Labelled, goal: Goal, rival: StoredRun, source: Source, warnings: list[str]) -> Rival:
     """The other model reads the rows in its own way, and is scored by this run's metric."""
-    predictor, overlap = rival.predictor(None), Overlap(rival.sample.table[rival.manifest.features])
+    predictor, seen = rival.predictor(None), SeenRows(rival)
     parts = []
     for rows in NewRows(rival, predictor.parser, source):
-        overlap.add(rows.features)
         lines = rows.cells.frame.index
         if (is_scored := lines.isin(labelled.lines)).any():
+            seen.add(rows.features[is_scored], lines[is_scored])
             parts.append(pd.DataFrame(predictor.values(rows.features[is_scored]), lines[is_scored]))
     if sum(map(len, parts)) < len(labelled.lines):
         raise InputError(
             "The two runs find different rows in this file. Save it as a plain table, with one header."
         )
-    warnings += _trained_on(overlap, "The other run's")
+    if is_flattered := seen.are_among(labelled):
+        warnings.append(seen.warning("The other run's", are_left_out=False))
     ours, standing = labelled.predicted, rival.standing(None)
     values = pd.concat(parts).loc[labelled.lines].to_numpy()
     values = reader_of(goal).from_rival(predictor.objective, values, standing.threshold)
 
     theirs = replace(ours, values=values.reshape(ours.values.shape), threshold=None)
     errors = [goal.objective.calibration_error(each.values, ours.rows.truth) for each in (ours, theirs)]
-    return Rival(standing.name, *Jackknife(ours).less(Jackknife(theirs)), errors[0], errors[1])
+    return Rival(
+        standing.name,
+        *Jackknife(ours).less(Jackknife(theirs)),
+        errors[0],
+        errors[1],
+        is_flattered and seen.are_many,
+    )

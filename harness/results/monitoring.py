@@ -41,11 +41,13 @@ class Monitor:
         self._cells: Cells | None = None
         self._rows, self._is_weighted, self._row_shape = 0, False, tuple[int, ...]()
 
-    def add(self, rows: ParsedRows, predictions: Array) -> None:
+    def add(self, rows: ParsedRows, predictions: Array, is_wanted: Array | bool = True) -> None:
         frame, settings = rows.cells.frame, self._run.settings
-        if not (target := rows.cells.find(self._parser.target)) or not frame[target].count():
+        if not (target := rows.cells.find(self._parser.target)):
             return
-        filled = frame[target].notna().to_numpy()
+        filled = frame[target].notna().to_numpy() & is_wanted
+        if not filled.any():
+            return
         self._cells = replace(rows.cells, frame=frame.iloc[:0])
         self._rows, self._row_shape = self._rows + int(filled.sum()), predictions.shape[1:]
         objective = self._run.manifest.goal.objective

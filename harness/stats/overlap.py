@@ -1,32 +1,52 @@
-"""Counts the new rows that a model was trained on."""
+"""Finds the new rows that a model was trained on."""
 
 import numpy as np
 import pandas as pd
 
 from harness.tables.levels import row_hashes
 
+_CORRECTED = 0.1  # Of the outcomes that would differ by chance, so many may, as corrections do.
+
 
 class Overlap:
-    """Only training rows that have no twin are looked for, since a common row recurs by chance."""
+    """Only training rows that have no twin count as evidence, since a common row recurs by chance."""
 
     def __init__(self, trained: pd.DataFrame) -> None:
-        hashes, counts = np.unique(row_hashes(trained), return_counts=True)
-        self._columns, self._singles = trained.columns, pd.Index(hashes[counts == 1])
-        self._is_found = np.zeros(len(self._singles), bool)
-        # How often a new row equals a given one of those by chance (Good and Turing).
-        self._chance = 2 * (counts == 2).sum() / len(trained) / max(1, len(self._singles))
-        self._new_rows = 0
+        hashes, first, self._counts = np.unique(row_hashes(trained), return_index=True, return_counts=True)
+        self._columns, self._hashes, self._rows = trained.columns, pd.Index(hashes), trained.index[first]
+        self._places = pd.Series([], dtype=int)  # Among the hashes, by the new row's line.
+        self.new_rows = 0
 
-    def add(self, features: pd.DataFrame) -> None:
-        places = self._singles.get_indexer(pd.Index(row_hashes(features[self._columns])))
-        self._is_found[places[places >= 0]] = True
-        self._new_rows += len(features)
+    def add(self, features: pd.DataFrame, lines: pd.Index) -> None:
+        """A training row accounts for one new row only."""
+        places = pd.Series(self._hashes.get_indexer(pd.Index(row_hashes(features[self._columns]))), lines)
+        places = pd.concat([self._places, places[places >= 0]])
+        self._places = places[places.groupby(places).cumcount() < self._counts[places]]
+        self.new_rows += len(features)
+
+    @property
+    def lines(self) -> pd.Index:
+        """Of the new rows that have a training row's features, whether or not by chance."""
+        return self._places.index
+
+    @property
+    def _singles(self) -> pd.Series:
+        return self._places.loc[self._places.isin(np.flatnonzero(self._counts == 1))]
 
     @property
     def rows(self) -> int:
         """The training rows that were found, or 0 if chance explains them."""
-        by_chance = len(self._singles) * -np.expm1(-self._chance * self._new_rows)
-        found = int(self._is_found.sum())
+        singles, found = (self._counts == 1).sum(), len(self._singles)
+        # How often a new row equals a given one of those by chance (Good and Turing).
+        chance = 2 * (self._counts == 2).sum() / self._counts.sum() / max(1, singles)
+        by_chance = singles * -np.expm1(-chance * self.new_rows)
         return (
-            found if found > max(1.2 * by_chance + 4 * np.sqrt(by_chance), 2 + 0.002 * self._new_rows) else 0
+            found if found > max(1.2 * by_chance + 4 * np.sqrt(by_chance), 2 + 0.002 * self.new_rows) else 0
         )
+
+    def has_old_outcomes(self, old: pd.Series, new: pd.Series) -> bool:
+        """Or else these are the same customers in a later period. `old` is by training row, `new` by line."""
+        singles = self._singles[self._singles.index.isin(new.index)]
+        then, now = old[self._rows[singles]].to_numpy(), new[singles.index].to_numpy()
+        shuffled = np.random.default_rng(0).permutation(then)
+        return bool(len(now) and (now != then).sum() <= _CORRECTED * (now != shuffled).sum())

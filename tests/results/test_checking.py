@@ -103,6 +103,11 @@ def test_two_runs_are_compared_on_the_same_rows_with_a_warning_of_rows_that_they
     said = cli("check known.csv --against poor --out good").out
     assert "other run's model was trained on at least 900 rows" in said and "This run's model was" not in said
     assert "This run's model was trained" in cli("check known.csv --against good --out poor").out
+    shifted = rows.assign(y=rows.y + 3)
+    knowing = harness.compare(shifted, **QUICK)
+    for found in (good.check(shifted, knowing), knowing.check(shifted, good)):
+        assert found["against"]["low"] * found["against"]["high"] > 0 and found["against"]["better"] is None
+    assert poor.check("known.csv", good)["against"]["better"] == "other"
     save("bare.csv", rows.drop(columns="y"))
     assert "needs the true values" in cli("check bare.csv --against poor --out good", 2).err
     with pytest.raises(harness.InputError, match="different things"):
@@ -189,3 +194,20 @@ def test_a_comparison_says_whose_probabilities_are_nearer(inline):
     rows = make_table(2_000, seed=1)
     assert run.check(rows, against=other)["against"]["better_calibrated"] == "this"
     assert other.check(rows, against=run)["against"]["better_calibrated"] == "other"
+
+
+def test_training_rows_among_the_new_ones_cannot_hide_a_change(inline, monkeypatch):
+    old, new = make_table(900), more_often(make_table(200, seed=1))
+    run = harness.compare(old, metric="roc_auc", **QUICK)
+    both, alone = run.check(pd.concat([old, new])), run.check(new)
+    assert both["score"] == pytest.approx(metrics.roc_auc_score(new.y == "yes", run.predict_proba(new)[:, 1]))
+    assert (both["holds"], both["reasons"], both["scored_rows"]) == (False, alone["reasons"], 200)
+    assert "trained on 900 rows" in both["warnings"][0]
+    assert run.check(old)["advice"] == "check again"
+    assert not run.check(old.drop(columns="y"))["warnings"]
+    a_year_later = run.check(pd.concat([more_often(old), new]))
+    assert a_year_later["scored_rows"] == 1_100 and not a_year_later["warnings"]
+
+    monkeypatch.setattr("harness.store.sample._CELLS", 0)  # The run then knows only some of its rows.
+    found = harness.compare(old, **QUICK).check(pd.concat([old, make_table(200, seed=1)]))
+    assert (found["advice"], found["scored_rows"]) == ("check again", 1_100)

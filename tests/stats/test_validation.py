@@ -70,6 +70,6 @@ def test_rows_that_recur_by_chance_are_not_taken_for_training_rows():
     trained, fresh = (pd.DataFrame(random.integers(0, 6, (2_000, 5)).astype(float)) for _ in range(2))
     found = []
     for rows in (fresh, trained[:500]):
-        (overlap := Overlap(trained)).add(rows)
+        (overlap := Overlap(trained)).add(rows, rows.index)
         found.append(overlap.rows)
     assert found[0] == 0 and found[1] > 300

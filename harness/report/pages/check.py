@@ -43,6 +43,7 @@ class Rival:
     high: float
     own_calibration: float  # As `Objective.calibration_error` gives it.
     its_calibration: float
+    is_flattered: bool  # It was trained on many of the scored rows.
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Check:
     predictions_moved: bool
     validation: Validation | None
     is_sample: bool  # Only some of the labelled rows were scored.
+    is_flattered: bool  # The model was trained on many of the scored rows.
     new_classes: list[str]
     new_class_share: float
     lead: float | None  # How much more error the baseline had than the model, as a share of the model's.
@@ -78,7 +80,7 @@ class Check:
         if self.misrecorded:
             return "mend the data"
         if self.holds:
-            return "keep"
+            return "check again" if self.is_flattered else "keep"
         if found and found.is_worse and self.lead is not None and not (found.biased or self.new_classes):
             return "search again" if found.extra_error > _LOST_LEAD * self.lead else "refit"
         return "refit"
@@ -95,14 +97,20 @@ class Check:
         gap = self.rival.its_calibration - self.rival.own_calibration
         if abs(gap) < max(_MIN_CALIBRATION_GAP, 0.7 / np.sqrt(self.validation.rows)):
             return None
-        return "this" if gap > 0 else "other"
+        return self._unless_flattered("this" if gap > 0 else "other")
 
     @property
     def better(self) -> str | None:
         """Which run is better by more than chance: "this" or "other"."""
         if not self.rival or not (self.rival.low > 1e-12 or self.rival.high < -1e-12):
             return None
-        return "this" if self.manifest.goal.metric.sign * self.rival.difference > 0 else "other"
+        is_ahead = self.manifest.goal.metric.sign * self.rival.difference > 0
+        return self._unless_flattered("this" if is_ahead else "other")
+
+    def _unless_flattered(self, winner: str) -> str | None:
+        """A win on a model's own training rows shows nothing. A loss on them does."""
+        is_flattered = self.is_flattered if winner == "this" else self.rival and self.rival.is_flattered
+        return None if is_flattered else winner
 
 
 def _reasons(check: Check) -> Iterator[str]:
@@ -157,8 +165,10 @@ def question(check: Check) -> str:
 
 
 def _headline(check: Check) -> str:
-    rows = count(check.rows, "new row") + (f" from {quoted(check.file)}" if check.file else "")
-    verdict = "The model holds." if check.holds else "THE MODEL DOES NOT HOLD."
+    rows = count(check.rows, "row" if check.is_flattered else "new row")
+    rows += f" from {quoted(check.file)}" if check.file else ""
+    verdict = "These rows cannot show whether the model holds." if check.is_flattered else "The model holds."
+    verdict = verdict if check.holds else "THE MODEL DOES NOT HOLD."
     return f"**{verdict}** This is a check of {called(check.model)} on {rows}."
 
 
@@ -212,7 +222,11 @@ def _against(check: Check, rival: Rival) -> str:
     verdict = {
         "this": "This run's model is better than the other run's.",
         "other": "The other run's model is better than this run's.",
-        None: "Neither run's model is clearly better.",
+        None: (
+            "These rows cannot show which model is better, since they hold training rows."
+            if check.is_flattered or rival.is_flattered
+            else "Neither run's model is clearly better."
+        ),
     }[check.better]
     sign, side = (1, "higher") if rival.difference >= 0 else (-1, "lower")
     span = interval(goal, *sorted([sign * rival.low, sign * rival.high]))
@@ -245,6 +259,8 @@ def _advice(check: Check) -> str:
             f"**Advice: refit.** {first}Train the same models again with `harness refit`, on a table that "
             f"includes {rows}. If the change will last, leave out the oldest rows."
         )
+    elif check.advice == "check again":
+        text = "**Advice: check again,** on rows that the model was not trained on."
     elif check.labels_decide:
         text = "**Advice: keep the model.**"
     else:
@@ -270,7 +286,8 @@ def _about(check: Check) -> str:
 
 def page(check: Check) -> Iterator[Block]:
     yield Heading(question(check), 1)
-    yield Box("decision" if check.holds else "caution", "", [_headline(check), _advice(check)])
+    is_sound = check.holds and not check.is_flattered
+    yield Box("decision" if is_sound else "caution", "", [_headline(check), _advice(check)])
     yield _about(check)
     if warnings := _warnings(check):
         yield Box("warnings", "Warnings", [Bullets(warnings)])
