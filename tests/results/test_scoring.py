@@ -291,3 +291,14 @@ def test_percentages_a_total_and_a_repeated_id_are_read_as_they_are_meant():
         for asked in ({}, {"group": "client_id"}, {"keep": "client_id"})
     )
     assert found == grouped < kept
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1_macro", "mcc"])
+def test_a_predicted_class_that_no_row_has_is_wrong_and_a_misspelt_one_is_refused(metric):
+    table = loans().assign(y=lambda rows: rows.race)
+    table["rule"] = table.race.where(table.p < 0.8, "White").where(table.index > 9, "Asian")
+    found = harness.score(table, "y", "rule", metric=metric, protected="sex", to="audit")
+    assert found["predictions"]["rule"]["score"] == pytest.approx(OF_LABELS[metric](table.y, table.rule))
+    assert "predicts 'Asian' for 10 rows" in found["warnings"][0]
+    with pytest.raises(harness.InputError, match="'Wite' is no class"):
+        harness.score(table.assign(rule=table.race.replace("White", "Wite")), "y", "rule")

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.base.errors import InputError, listing
+from harness.base.errors import InputError, count, listing
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.deciding import DOMINANT
 from harness.kinds.classes.submission import class_headers
@@ -22,6 +23,28 @@ _OF_PROBABILITIES = ("mean_predicted", "bias")
 _OF_LABELS = ("selection_rate", "false_positive_rate", "false_negative_rate", "precision")
 _RANKING = ("roc_auc", "average_precision")
 _MOST_SPELLINGS, _ROUNDING = 1_000, 0.02
+_RARE = 0.05  # Of the rows, so many may be predicted as a class that no row has.
+
+
+def with_absent_classes(table: GivenColumns, objective: Classes) -> Classes:
+    """Add the classes that are only predicted. A column that names every true class misspells none."""
+    if type(objective) is not Classes or objective.costs or table.settings.scorer:
+        return objective
+    known, absent = set(map(label_key, objective.labels)), dict[str, str]()
+    for name in table.names:
+        if (cells := table.cells.frame[name]).nunique() > _MOST_SPELLINGS:
+            continue
+        counts = as_text(cells).value_counts()
+        keys = counts.index.map(label_key)
+        others = counts[~keys.isin(known)]
+        if len(others) and known <= set(keys) and others.sum() <= _RARE * len(cells):
+            absent |= {label_key(label): label for label in others.index}
+            table.warnings.append(
+                f"{name!r} predicts {listing(map(repr, others.index))} for "
+                f"{count(int(others.sum()), 'row')}, but no row has that class. They count as wrong."
+            )
+    added = tuple(absent.values())
+    return replace(objective, labels=objective.labels + added, typed_labels=objective.typed_labels + added)
 
 
 def given_classes(table: GivenColumns, objective: Classes) -> list[Given]:
@@ -57,7 +80,9 @@ def _labels(table: GivenColumns, name: str, objective: Classes) -> Array | None:
     if found.min() >= 0:
         return np.asarray(found)
     if not is_numeric(cells):
-        remedy = "Spell it as the target does. Give grades such as low and high as numbers."
+        remedy = (
+            "Spell it as the target does, or leave it blank. Give grades such as low and high as numbers."
+        )
         table.refuse(name, found < 0, f"is no class ({listing(objective.labels)})", remedy)
     return None
 

@@ -16,7 +16,7 @@ from harness.base.errors import InputError, count, listing
 from harness.kinds.classes import Classes, TwoClasses
 from harness.kinds.classes.costs import with_costs
 from harness.kinds.classes.deciding import DOMINANT, amounts, rare_class
-from harness.kinds.classes.given import given_classes, refuse_unsuited, usual_metric
+from harness.kinds.classes.given import given_classes, refuse_unsuited, usual_metric, with_absent_classes
 from harness.kinds.classes.metrics import COST, METRICS
 from harness.kinds.classes.scorer import under_scorer
 from harness.kinds.classes.submission import class_headers, one_column, probability_columns
@@ -151,16 +151,17 @@ class ClassTarget(TargetReader):
             )
 
     def given(self, table: GivenColumns, y: Array, has_metric: bool) -> tuple[Goal, list[Given]]:
-        found, goal = given_classes(table, self.objective), self.goal
+        objective = with_absent_classes(table, self.objective)
+        found, goal = given_classes(table, objective), replace(self.goal, objective=objective)
         if not has_metric:
-            goal = replace(goal, metric_name=usual_metric(found, self.objective, y))
+            goal = replace(goal, metric_name=usual_metric(found, objective, y))
         for each in found:
             refuse_unsuited(each, goal)
         return goal, found
 
     def constants(self, rows: Rows) -> list[Array]:
         truth = rows.truth
-        shares = np.bincount(truth.y, truth.weights) / truth.weights.sum()
+        shares = np.bincount(truth.y, truth.weights, len(self.objective.labels)) / truth.weights.sum()
         lines = np.eye(len(shares)) if self.goal.metric.needs == "labels" else [shares]
         return [np.broadcast_to(each, (len(truth.y), len(each))) for each in lines]
 
