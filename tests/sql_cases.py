@@ -11,7 +11,7 @@ from harness.run import main
 from tests.support import save
 
 AGE, SHOP, ORDER = 'age"; DROP TABLE rows; --', "it's a shop", "select"
-SHOPS = ["O'Hara; --", 'say "NULL"', "Ünï \\ 名", "from"]
+SHOPS = ["O'Hara; --", 'say "NULL"', "Ünï \\ 名", "from Ltd."]
 GRADES = ["low", "mid's", "top"]
 DERIVE = "def derive(table):\n    return table.assign(ratio=table['x'] / 3, is_big=table['x'] > 1)\n"
 CASES = {
@@ -42,6 +42,7 @@ def table_of(kind, rows, seed):
     table[AGE], table[SHOP] = random.integers(18, 80, rows).astype(float), random.choice(SHOPS, rows)
     table[ORDER], table["when"] = random.choice(GRADES, rows), moments
     table["zip"], table["member"] = random.choice([1001, 2002, 75001, 90210], rows), random.random(rows) < 0.4
+    table["when_month"], table["renewal"] = moments.month % 3, moments.to_period("Y").start_time
     table["years"] = random.choice([0.5, 1, 2], rows)
     signal = table.x + (table[AGE] < 35) + (table[SHOP] == SHOPS[0]) * (1 + 2 * (table.x > 0)) + table.member
     signal += (table[ORDER] == "top") + (table.zip == 2002) + (moments.day_of_week > 4) + moments.hour / 24
@@ -56,7 +57,7 @@ def table_of(kind, rows, seed):
     table = table.assign(
         **{"y'": targets[kind]}, **({"died": random.random(rows) < 0.8} if kind == "time" else {})
     )
-    for place, name in enumerate(["x", SHOP, "when", ORDER]):
+    for place, name in enumerate(["x", SHOP, "when", ORDER, "renewal"]):
         table[name] = table[name].mask(table.index % 11 == place)
     table[AGE] = table[AGE].mask(table.index % 13 == 0, -999)
     return table
@@ -73,13 +74,15 @@ def exported_case(name):
         train, models=model, readable=True, trials=1, folds=2, shuffle=True, out="run", **asked
     )
     rows = table_of(kind, 40, 1).drop(columns=["y'", "died"], errors="ignore")
-    rows.loc[5:8, SHOP], rows.loc[8:9, "x"] = ["new", " FROM ", "", "NA"], [-1e4, 1e4]
+    rows.loc[5:8, SHOP], rows.loc[8:9, "x"] = ["new", " FROM  ltd", "", "NA"], [-1e4, 1e4]
+    rows.loc[17, SHOP], rows.loc[18:19, "x"] = SHOPS[2].upper(), [np.inf, 1e20]
+    rows.loc[20, "when"] = pd.Timestamp("9999-12-31")
     rows.loc[9:10, "zip"], rows.loc[10:11, ORDER] = [1500, 1], ["TOP", "other"]
     rows.loc[15:16, "when"] = [pd.Timestamp("2024-02-29"), pd.Timestamp("1969-12-31 23:59:59")]
     assert main(["predict", str(save("new.csv", rows)), "--to", "predicted.csv", "--out", "run"]) == 0
     expected = pd.read_csv("predicted.csv")
     if "features" in asked:
-        rows = rows.assign(ratio=rows.x / 3, is_big=(rows.x > 1).astype(int))
+        rows = rows.assign(ratio=(x := rows.x.where(rows.x < 1e15)) / 3, is_big=(x > 1).astype(int))
     return run.export(Path("model.sql"), format="sql").read_text("utf-8"), rows, expected
 
 

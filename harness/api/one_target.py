@@ -317,7 +317,6 @@ class Run:
             to: A new or empty folder, a new SQL file, or an earlier export.
             model: The name of a row of the leaderboard. By default, the first row.
             interval: For a regression, a level such as 0.9. The served model then gives each row's range too.
-
             format: "mlflow" or, for a readable model, "sql". By default "sql" if `to` ends in .sql.
 
         Returns:

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from harness.base.arrays import Array
 from harness.base.model_table import NUMBER, RANGE, Line, is_in, points_of, worked_out
-from harness.recipes.steps import without_prefix
+from harness.recipes.steps import printed_names, without_prefix
 from harness.recipes.terms import LinearTerms, Term
 
 _LISTED_COEFFICIENTS = 60
@@ -21,7 +21,7 @@ _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 def model_table(model: Pipeline, features: pd.DataFrame) -> list[Line]:
     """Return the whole model, once its lines are seen to give its own predictions for these rows."""
     learner, table = model[-1], model[0].transform(features)
-    names = [without_prefix(name) for name in table.columns]
+    names = printed_names(table.columns, features.columns)
     estimator = learner.estimator_
     terms = (model[-2] if isinstance(model[-2], LinearTerms) else estimator).terms_
     # (outputs, 1 + the terms' widths), with the intercept first.

@@ -1,6 +1,6 @@
 """The few preprocessing steps that scikit-learn lacks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,6 +23,15 @@ from harness.tables.parsing.own_types import OwnTypes
 def without_prefix(name: object) -> str:
     """A ColumnTransformer puts its part's name before each column's, as in `continuous__age`."""
     return str(name).partition("__")[2] or str(name)
+
+
+def part_name(name: str, features: Container[str]) -> str:
+    """Return what a date's part is printed as. The table may have a `start_month` of its own."""
+    return f"{name} (from the date)" if name in features else name
+
+
+def printed_names(made: Iterable[str], features: Container[str]) -> list[str]:
+    return [part_name(without_prefix(name), features if name.startswith("date__") else ()) for name in made]
 
 
 class Step(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -12,6 +12,7 @@ from harness.base.model_table import Line, exactly, is_number
 from harness.recipes.steps import Step
 
 MAX_LEVELS = 150
+_ROUNDING = 1e-10  # A column whose spread is so small a share of its mean has one value.
 
 
 def _indicators(places: Array, width: int) -> Any:
@@ -40,7 +41,8 @@ class Slope:
 
     @classmethod
     def of(cls, place: int, values: pd.Series) -> "Slope":
-        return cls(place, *np.nan_to_num([values.mean(), values.std() or 1], nan=1).tolist())
+        mean, spread = np.nan_to_num([values.mean(), values.std()], nan=1).tolist()
+        return cls(place, mean, spread if spread > _ROUNDING * abs(mean) else 1)
 
     def design(self, table: pd.DataFrame) -> Any:
         scaled = (table.iloc[:, self.place].to_numpy(float) - self.mean) / self.scale

@@ -105,8 +105,14 @@ def _check(
     values = held_out.values[held_out.features.index] if len(held_out.features) else held_out.values
     old = pd.DataFrame(predictor.objective.as_rates(values, held_out.features))
     groups = monitor.group_rates(labelled) if labelled else protected.rates()
-    named = {} if groups is None else groups.groupby("column")["value"].agg(list).to_dict()
-    stated_references(references, {str(name): each for name, each in named.items()}, is_strict=True)
+    by_column = () if groups is None else groups.groupby("column")["value"]
+    named = {str(name): list(values) for name, values in by_column}
+    stated_references(references, named, is_strict=True)
+    warnings += [
+        f"These rows lack the group of --reference {each}, so the others are compared with the largest."
+        for each in (run.settings.reference if named and not references else ())
+        if not stated_references([each], named, is_strict=False)
+    ]
     return Check(
         run.manifest,
         run.name,

@@ -11,6 +11,7 @@ from sklearn.linear_model import TweedieRegressor
 
 import harness
 from harness.model.linear import GeneralisedLinear
+from harness.tables.parsing.names import is_postcode
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"target": "claims", "exposure": "years", "readable": True, "trials": 1, "folds": 2, "out": "run"}
@@ -91,3 +92,9 @@ def test_the_glm_is_that_of_scikit_learn(power):
     assert GeneralisedLinear(power, 0.05).fit(X, y, weights).predict(X) == pytest.approx(
         theirs.predict(X), rel=1e-4
     )
+
+
+def test_a_postcode_is_known_by_its_name():
+    codes = "ZIP5 zip_cd POSTCD zip_code_home postnummer area_code code_postal CodigoPostal postcode_area"
+    assert all(map(is_postcode, codes.split()))
+    assert not any(map(is_postcode, ["zip_income", "area", "post", "floor_area", "postal_charge"]))

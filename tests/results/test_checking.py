@@ -211,3 +211,11 @@ def test_training_rows_among_the_new_ones_cannot_hide_a_change(inline, monkeypat
     monkeypatch.setattr("harness.store.sample._CELLS", 0)  # The run then knows only some of its rows.
     found = harness.compare(old, **QUICK).check(pd.concat([old, make_table(200, seed=1)]))
     assert (found["advice"], found["scored_rows"]) == ("check again", 1_100)
+
+
+def test_a_reference_group_that_the_new_rows_lack_is_named(inline):
+    run, rows = run_on(protected="colour", reference="colour=blue"), make_table(300, seed=1)
+    assert not run.check(rows)["warnings"]
+    assert (
+        "lack the group of --reference colour=blue" in run.check(rows[rows.colour != "blue"])["warnings"][0]
+    )

@@ -77,3 +77,60 @@ def test_what_cannot_be_exported_is_refused_with_the_way_to_it(cli):
     cli([*shlex.split(said.partition("run: harness ")[2]), "--models", "additive"])
     for _ in range(2):
         assert "Exported additive" in cli("export --to m.sql --out run_readable").out
+
+
+def fitted_on(cells, name="k", rows=300):
+    random = np.random.default_rng(0)
+    places = random.integers(0, len(cells), rows)
+    table = pd.DataFrame({name: np.array(cells)[places], "x": random.normal(size=rows)})
+    table["y"] = table.x + 3 * places / len(cells) + random.normal(size=rows)
+    save("t.csv", table)
+    return table, harness.compare(
+        "t.csv", "y", models="ridge", readable=True, trials=1, folds=2, shuffle=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "used"),
+    [
+        (["T", "F"], 2),
+        (["yes", "no", "maybe"], 2),
+        (["1.10", "2.50", "3.00", "x1", "x2", "x3"], 3),
+        ([f"2023-{month:02}" for month in range(1, 13)], 12),
+        ([f"2023-01-{day:02}T09:10:00Z" for day in range(1, 29)], 28),
+        ([*map(str, range(40)), "refused", "see 2b"], 42),
+    ],
+)
+def test_a_file_gives_the_same_whatever_types_a_database_finds_in_it(inline, cells, used):
+    table, run = fitted_on(cells)
+    rows = save("new.csv", table[table.k.isin(cells[:used])])
+    sql, expected = run.export("m.sql").read_text("utf-8"), run.predict(rows).tolist()
+    with duckdb.connect() as database:
+        database.execute("SET TimeZone = 'UTC'; CREATE TABLE rows AS FROM 'new.csv'")
+        loaded = database.execute(sql).df()
+    for found in (loaded, *in_both(sql, pd.read_csv(rows, dtype={"k": str}))):
+        assert found.y.tolist() == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("cells", "plain", "others"),
+    [
+        ([f"${n},000" for n in range(1, 40)], "12000", ["$12,000", "12,000", "12%"]),
+        (
+            [f"{day}/01/2023" for day in range(1, 29)],
+            "2023-01-14",
+            ["14/01/2023", "44940", "2023-14-01", "2023-01-14 1:05 PM", "2023-01-14 10:00:00-05:00"],
+        ),
+    ],
+)
+def test_a_cell_that_the_query_cannot_read_gives_no_prediction(inline, capsys, cells, plain, others):
+    run = fitted_on(cells)[1]
+    sql, rows = run.export("m.sql").read_text("utf-8"), pd.DataFrame({"k": [plain, *others], "x": 0.5})
+    assert "Store 'k' as a" in capsys.readouterr().err
+    for found in in_both(sql, rows):
+        assert found.y[0] == pytest.approx(run.predict(rows[:1])[0]) and found.y[1:].isna().all()
+
+
+def test_names_that_differ_only_in_case_are_refused(inline):
+    with pytest.raises(harness.InputError, match="differ only in letter case"):
+        fitted_on(["a", "b"], "X")[1].export("m.sql")

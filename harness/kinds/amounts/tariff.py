@@ -10,7 +10,7 @@ import scipy
 from harness.base.arrays import Array
 from harness.base.model_table import Line, is_in
 from harness.question.rows import Rows
-from harness.recipes.steps import without_prefix
+from harness.recipes.steps import printed_names
 from harness.recipes.terms import Bands, Categories, Slope, design_of
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def tariff(
 ) -> list[Factor]:
     """Each column's band with the most exposure has the factor 1. `ordered` has levels, by column."""
     learner, table = model[-1], model[0].transform(features)
-    names, terms = list(map(without_prefix, table.columns)), learner.estimator_.terms_
+    names, terms = printed_names(table.columns, features.columns), learner.estimator_.terms_
     design, points = design_of(terms, table).tocsc(), np.ravel(learner.estimator_.coef_)
     weights = rows.unsplit_truth.weights
     row_exposures = weights if rows.metadata.exposures is None else weights * rows.metadata.exposures

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.recipes.steps import without_prefix
+from harness.recipes.steps import printed_names
 from harness.recipes.terms import Categories, Slope
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Ratio(NamedTuple):
 
 def hazard_ratios(model: "Pipeline", row: pd.DataFrame) -> Iterator[Ratio]:
     """A level is compared with its column's commonest, and a gap in a number with its mean."""
-    learner, names, start = model[-1], list(map(without_prefix, model[0].transform(row).columns)), 0
+    learner, names, start = model[-1], printed_names(model[0].transform(row).columns, row.columns), 0
 
     def figures(places: list[int], contrast: Array) -> list[float]:
         error = np.sqrt(max(0, contrast @ learner.covariance_[np.ix_(places, places)] @ contrast))

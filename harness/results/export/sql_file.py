@@ -10,6 +10,7 @@ from harness.base.shell import command_line
 from harness.question.output import free_name, row_header
 from harness.report.phrases import called, expectation, score
 from harness.report.render.content import as_plain
+from harness.report.render.text import say
 from harness.report.sections.printed import lines_of, printed_entry
 from harness.report.summary import Entry, Summary
 from harness.results.collecting import collect
@@ -46,9 +47,17 @@ def export_sql(runs: list[StoredRun], model: str | None, to: Path) -> str:
             for each in [*sentences, *summary.wording.decision(standing.threshold)]
         ]
         names.append(entry.name)
+    _refuse_alike_names(runs, query)
     header += map(comment, _needs(runs, query))
     with output(to) as stream:
         stream.write("\n".join([*header, "", query.text(results), ""]))
+    if otherwise := [
+        f"{name!r} as {each.holds}" for name, each in query.inputs.items() if each.is_written_otherwise
+    ]:
+        say(
+            "Warning: The query cannot read every cell as the training table writes it. Store "
+            f"{listing(otherwise, 5, '; ')}."
+        )
     exported = listing(dict.fromkeys(names))
     return f"Exported {exported} to {to}. Its first lines say what the table `rows` must hold."
 
@@ -74,9 +83,21 @@ def _needs(runs: list[StoredRun], query: Query) -> Iterator[str]:
             yield f"That file was given a gap wherever {column.name} held a code for one."
     for name, low, high in parser.bounds:
         yield f"That file was given {name} within {low:g} and {high:g}, which keeps the model monotone."
+    yield "A row gets NULL if one of its numbers or dates is written in another way."
     yield "A category that training lacks gets the points for any other value."
     if any(each.role == "date" for each in query.inputs.values()):
         yield "Write times in UTC if the training times had a zone."
+
+
+def _refuse_alike_names(runs: list[StoredRun], query: Query) -> None:
+    """DuckDB would read one of the two for both, and give no error."""
+    names = {*query.inputs, *(name for run in runs for name in run.parser.names)}
+    for name in query.inputs:
+        for other in (each for each in names if each != name and each.lower() == name.lower()):
+            raise InputError(
+                f"The columns {name!r} and {other!r} differ only in letter case, which most databases "
+                "ignore. Rename one in the table, and run the comparison again."
+            )
 
 
 def _refusal(run: StoredRun, summary: Summary, entry: Entry) -> str:

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 
 from harness.base.model_table import RANGE, Line, outputs_of
 from harness.base.sql_text import DOUBLE, at_largest, case, double, quoted_name
+from harness.recipes.steps import DateParts, part_name
 from harness.report.render.text import plain
 from harness.results.export.sql_inputs import TABLE, Input, date_fields, date_parts
 from harness.tables.parsing.parser import TableParser
@@ -67,18 +68,12 @@ class Query:
         self.inputs |= inputs
         for name in (name for name, role in parser.roles.items() if role == "date"):
             date = Input(parser, name)
-            wanted = [
-                part for part in date_parts(date_fields("")) if f"{name}_{part}" in {*used} - inputs.keys()
-            ]
-            if wanted:
+            parts = {part: part_name(f"{name}_{part}", parser.roles) for part in DateParts.PARTS}
+            if wanted := {part: printed for part, printed in parts.items() if printed in used}:
                 self.inputs[name] = date
                 fields = date_fields(self._named(date.value, 0))
                 parts = date_parts(dict(zip(fields, self._stage(list(fields.values())), strict=True)))
-                values |= zip(
-                    (f"{name}_{part}" for part in wanted),
-                    self._stage([parts[part] for part in wanted]),
-                    strict=True,
-                )
+                values |= zip(wanted.values(), self._stage([parts[part] for part in wanted]), strict=True)
         return values, inputs
 
     def _after(self, step: Line, found: list[str], outputs: list[str], values: dict[str, str]) -> list[str]:
@@ -115,6 +110,9 @@ class Query:
         ]
 
     def text(self, results: dict[str, str]) -> str:
+        """The first of the results is the id. The others are NULL for a row that cannot be read."""
+        faults = [(fault, "0") for each in self.inputs.values() if (fault := each.is_unreadable)]
+        is_read = self._named(case(faults, "1"), 0)
         stages, source = [], TABLE
         for number, columns in enumerate(self._stages):
             # Numbering the rows also keeps a database from copying a stage's expressions into the next one's.
@@ -128,7 +126,10 @@ class Query:
                 f"stage{number} AS (\n  SELECT\n    " + ",\n    ".join(items) + f"\n  FROM {source}\n)"
             )
             source = f"stage{number}"
-        items = [f"{each} AS {quoted_name(name)}" for name, each in results.items()]
+        items = [
+            f"{case([(f'{is_read} = 1', each)], 'NULL') if place else each} AS {quoted_name(name)}"
+            for place, (name, each) in enumerate(results.items())
+        ]
         return (
             "WITH "
             + ",\n".join(stages)

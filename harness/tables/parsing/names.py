@@ -48,19 +48,21 @@ _SERIALS = vocabulary(
 )
 
 
+_POSTCODE = re.compile(
+    r"(^|_)((zip|post|postal|pin|area|district|region|county|territory|municipality)_?(codes?|cd|nr|nummer)"
+    r"|zip|plz|cep|fips|postleitzahl|postal)"
+    r"(_(prefix|area|district|sector|home|work|from|to|billing|shipping))?$"
+)
+
+
 def words(name: str) -> list[str]:
     """Return the words of `orderDate2` or `ORDER_DATE`, in lower case."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def is_postcode(name: str) -> bool:
-    """`home_zip` and `PostalCode` are, and `zip_income` is not."""
-    return bool(
-        re.search(
-            r"(^|_)(zip|plz|cep|postleitzahl|(zip|post|postal|pin)_?codes?|code_postal|postal)(_(prefix|area|district|sector))?$",
-            "_".join(words(name)),
-        )
-    )
+    """`home_zip`, `PostalCode` and `area_code` are, and `zip_income` is not."""
+    return bool(_POSTCODE.search("_".join(words(name))))
 
 
 def subject(name: str) -> str:

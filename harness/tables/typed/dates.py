@@ -29,7 +29,8 @@ _YEAR_AND_MONTH = rf"(?i)^(\d{{4}})[- ]({_MONTH})$"
 _CLOCK = r"\d:\d\d"
 _ZONE = r"(\d:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 # Databases write the first or last date that they can hold for "not yet" and "never".
-_NO_YEAR = r"(?:000[01]|1753|2999|[3-9]\d{3})"
+FIRST_PLACEHOLDERS, LAST_PLACEHOLDER = ("0000", "0001", "1753"), "2999"  # Any later year is one too.
+_NO_YEAR = rf"(?:{'|'.join(FIRST_PLACEHOLDERS)}|{LAST_PLACEHOLDER}|[3-9]\d{{3}})"
 _NO_DATE = rf"{_NO_YEAR}[-/.]\d|\d\d?[-/.]\d\d?[-/.]{_NO_YEAR}\b"
 # From 1973 on, and before 1967, a count of milliseconds is no other kind of number for a date.
 _MILLISECONDS = r"-?\d{12,13}"

@@ -29,6 +29,11 @@ class NumberStyle:
     units: frozenset[str] = frozenset()  # Currencies and "%" too; "" for a bare number.
     largest: float = np.inf
 
+    @property
+    def limit(self) -> float:
+        """A new number of this size is a gap."""
+        return max(HUGE, _HUGE_RATIO * self.largest)
+
 
 @dataclass(frozen=True)
 class NumberReader:
@@ -62,7 +67,7 @@ class NumberReader:
         style = replace(style, units=frozenset(found), largest=np.abs(numbers[usable]).max(initial=0))
         if self.trained:
             numbers = self._in_trained_units(numbers, units, style, self.trained)
-            usable = np.abs(numbers) < max(HUGE, _HUGE_RATIO * self.trained.largest)
+            usable = np.abs(numbers) < self.trained.limit
 
         unread = _NO_CELLS if usable.all() else values[~usable].dropna()
         parsed = pd.Series(np.where(usable, numbers, np.nan), index=values.index, copy=False)
