@@ -376,3 +376,13 @@ def test_a_dataset_file_asks_the_same_question(cli):
         for _, own in rows.groupby("fold")
     ]
     assert min(by_fold) < harness.load("run").leaderboard.cv[0] < max(by_fold)
+
+
+def test_a_schema_that_filters_columns_keeps_the_status(cli):
+    schema = "SCHEMA = pa.DataFrameSchema({'a': pa.Column()}, strict='filter')"
+    save("checks.py", f"import pandera.pandas as pa\n{schema}")
+    save(
+        "t.csv", pd.DataFrame({"a": np.arange(200) % 7, "y": np.arange(200) + 1, "ended": np.arange(200) % 2})
+    )
+    save("t.toml", 'train = "t.csv"\ntarget = "y"\nevent = "ended"\nchecks = "checks.py"')
+    assert "time to an event" in cli("validate --dataset t.toml").out

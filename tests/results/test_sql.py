@@ -14,7 +14,7 @@ import pytest
 import harness
 from harness.base.sql_text import case
 from harness.recipes.steps import DateParts
-from harness.results.export.sql_inputs import date_fields, date_parts
+from harness.results.export.sql_dates import date_fields, date_parts
 from tests.sql_cases import CASES, assert_same, exported_case
 from tests.support import make_table, save
 

@@ -14,6 +14,7 @@ from harness.report.render.text import say
 from harness.report.sections.printed import lines_of, printed_entry
 from harness.report.summary import Entry, Summary
 from harness.results.collecting import collect
+from harness.results.export.sql_inputs import Date
 from harness.results.export.sql_query import Query, comment
 from harness.results.stored import StoredRun
 from harness.spaces.family import copies_of_rows
@@ -85,7 +86,7 @@ def _needs(runs: list[StoredRun], query: Query) -> Iterator[str]:
         yield f"That file was given {name} within {low:g} and {high:g}, which keeps the model monotone."
     yield "A row gets NULL if one of its numbers or dates is written in another way."
     yield "A category that training lacks gets the points for any other value."
-    if any(each.role == "date" for each in query.inputs.values()):
+    if any(isinstance(each, Date) for each in query.inputs.values()):
         yield "Write times in UTC if the training times had a zone."
 
 

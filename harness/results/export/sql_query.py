@@ -8,7 +8,8 @@ from harness.base.model_table import RANGE, Line, outputs_of
 from harness.base.sql_text import DOUBLE, at_largest, case, double, quoted_name
 from harness.recipes.steps import DateParts, part_name
 from harness.report.render.text import plain
-from harness.results.export.sql_inputs import TABLE, Input, date_fields, date_parts
+from harness.results.export.sql_dates import date_fields, date_parts
+from harness.results.export.sql_inputs import TABLE, Category, Input, input_of
 from harness.tables.parsing.parser import TableParser
 
 _MOST_EXPONENT = 300  # PostgreSQL refuses a result that is too large or too small.
@@ -63,11 +64,11 @@ class Query:
 
     def _read(self, parser: TableParser, used: list[str]) -> tuple[dict[str, str], dict[str, Input]]:
         """Return the name of each column's value, and the input behind each that is no part of a date."""
-        inputs = {name: Input(parser, name) for name in used if name in parser.roles}
+        inputs = {name: input_of(parser, name) for name in used if name in parser.roles}
         values = {name: self._named(each.value, 0) for name, each in inputs.items()}
         self.inputs |= inputs
         for name in (name for name, role in parser.roles.items() if role == "date"):
-            date = Input(parser, name)
+            date = input_of(parser, name)
             parts = {part: part_name(f"{name}_{part}", parser.roles) for part in DateParts.PARTS}
             if wanted := {part: printed for part, printed in parts.items() if printed in used}:
                 self.inputs[name] = date
@@ -176,7 +177,7 @@ def _sum(lines: list[Line], values: dict[str, str], inputs: dict[str, Input]) ->
 
     def holds(column: str, level: str) -> str:
         value, ends = values[column], RANGE.fullmatch(level)
-        if not ends or (column in inputs and not inputs[column].is_number):
+        if not ends or isinstance(inputs.get(column), Category):
             return inputs[column].has_level(value, level)
         limits = [
             f"{value} {sign} {double(float(end))}"

@@ -42,9 +42,13 @@ def checked_cells(cells: Cells, checks: Code, settings: Settings, warnings: list
         settings.weight,
         settings.time_column,
         settings.exposure,
+        settings.event,
         *settings.drop,
         *settings.other_targets,
-        *named([*settings.slices, *settings.protected, *settings.keep], list(cells.frame.columns)),
+        *named(
+            [*settings.slices, *settings.protected, *settings.keep, *settings.series, *settings.known],
+            list(cells.frame.columns),
+        ),
     ]
     kept = {cells.find(name) for name in [*mentioned, *settings.columns] if name}
     extra = [name for name in cells.frame.columns if name not in found and name not in kept]
