@@ -161,7 +161,7 @@ class Wording:
             f"and the true mean was {number(found.observed, True)}."
         )
 
-    def wrong_way(self, target: str) -> str:
+    def wrong_way(self, target: str, given: "Given") -> str:
         """Return what it means that predictions from elsewhere point the wrong way."""
         return f"its higher values go with lower values of {quoted(target)}."
 

@@ -36,11 +36,14 @@ from harness.tables.files.cells import (
 from harness.tables.files.formats import read_batches
 from harness.tables.files.frames import Source
 from harness.tables.parsing.metadata import read_metadata
+from harness.tables.parsing.names import names_people
 from harness.tables.parsing.roles import cast, infer_role, named_like_id
 from harness.tables.typed.columns import infer_column
 
 _MOST_PREDICTIONS, _LEAST_ROWS = 400, 5
 _SLICED_ROWS, _SLICED_COLUMNS = 20_000, 30
+_FEW_VALUES = 4  # As in a column `student` that holds yes and no.
+_PERSONAL_TEXT = r"\w@\w|(?:\d[- ]?){9}|.{50}"  # An email address, a long number, or a sentence.
 _UNITS = ("weight", "group", "time_column", "exposure")
 
 
@@ -241,14 +244,17 @@ def _features(sample: Cells, scored: pd.Index, used: set[str], settings: Setting
 
 
 def _worth_slicing(sample: Cells, used: set[str], settings: Settings) -> Iterator[str]:
-    """An id or a text would put a person on the page."""
-    for name in [each for each in sample.frame.columns if each not in used and not named_like_id(each)][
-        : 3 * _SLICED_COLUMNS
-    ]:
+    """A text, or a column that tells people apart, would put a person on the page."""
+    names = [name for name in sample.frame.columns if name not in used and not named_like_id(name)]
+    for name in names[: 3 * _SLICED_COLUMNS]:
         with suppress(InputError):  # No figure needs it.
-            if infer_role(name, typed(sample, name, settings, []), False).name in (
-                *NUMBER_ROLES,
-                "categorical",
-                "date",
-            ):
+            values = typed(sample, name, settings, [])
+            role = infer_role(name, values, False).name
+            if role in (*NUMBER_ROLES, "categorical", "date") and not _is_personal(name, values):
                 yield name
+
+
+def _is_personal(name: str, values: pd.Series) -> bool:
+    if names_people(name) and values.nunique() > _FEW_VALUES:
+        return True
+    return is_text(values) and bool(values.drop_duplicates().str.contains(_PERSONAL_TEXT).any())

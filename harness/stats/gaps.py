@@ -18,7 +18,7 @@ CROSSED = " × "  # It joins two columns' names, and their values.
 # Of the pages on which no group differs, the share that may say so. It is half of the 5% that is promised,
 # since a small group's interval is only approximate so far into its tails.
 _FALSE_ALARMS = 0.025
-_LEAST_ROWS = 10  # A smaller group's interval is too rough to claim a difference by.
+LEAST_ROWS = 10  # A smaller group's interval is too rough to claim a difference by.
 _SIGNED = ("bias",)  # These lie on either side of 0, and so have no ratio.
 
 
@@ -60,7 +60,7 @@ def with_gaps(groups: pd.DataFrame, stated: list[str], models: int = 1) -> pd.Da
     rows, fewest = (
         np.minimum(groups[name].to_numpy(), reference[name].to_numpy()) for name in ("rows", "units")
     )
-    is_tested = is_other & (rows >= _LEAST_ROWS)
+    is_tested = is_other & (rows >= LEAST_ROWS)
     # A page makes many comparisons, so a claim needs a wider interval than any one of them does.
     tail = _FALSE_ALARMS / 2 / max(1, is_tested.sum() * len(names) * models)
     widening = np.array([t_value(each, tail) / t_value(each) for each in fewest])

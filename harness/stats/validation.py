@@ -127,8 +127,14 @@ class Jackknife:
 
     def less(self, other: "Jackknife") -> tuple[float, float, float]:
         """Return this score less another on the same rows, and its 95% interval."""
-        gap, half = self.score - other.score, _half_width(self._without_each - other._without_each)
-        return gap, gap - half, gap + half
+        gap, gaps = self.score - other.score, self._without_each - other._without_each
+        rows, units = _as_blocked(self._found.rows), len(gaps)
+        metric = rows.goal.metric
+        if metric.by_class:  # A few rows of a rare class show little of their own spread, and one shows none.
+            units = min(units, round(rows.effective_size))
+        half = t_value(units) * standard_error(gaps) if units > 1 else np.inf
+        widest = metric.high - metric.low
+        return gap, max(gap - half, -widest), min(gap + half, widest)
 
 
 def _half_width(without_each: Array) -> float:
@@ -155,7 +161,11 @@ def _units(rows: Rows, score: float, half: float) -> float:
 
 
 def _blocked(rows: Rows) -> Truth:
-    return (rows if rows.truth.blocks >= MIN_BLOCKS else _ungrouped(rows)).truth
+    return _as_blocked(rows).truth
+
+
+def _as_blocked(rows: Rows) -> Rows:
+    return rows if rows.truth.blocks >= MIN_BLOCKS else _ungrouped(rows)
 
 
 def _ungrouped(rows: Rows) -> Rows:

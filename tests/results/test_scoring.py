@@ -302,3 +302,64 @@ def test_a_predicted_class_that_no_row_has_is_wrong_and_a_misspelt_one_is_refuse
     assert "predicts 'Asian' for 10 rows" in found["warnings"][0]
     with pytest.raises(harness.InputError, match="'Wite' is no class"):
         harness.score(table.assign(rule=table.race.replace("White", "Wite")), "y", "rule")
+
+
+@pytest.mark.parametrize(
+    ("cells", "threshold"), [(np.float32([0.1, 0.7, 0.1, 0.9]), 0.7), (["1%", "19.9%", "1%", "90%"], 0.199)]
+)
+def test_a_row_at_the_threshold_is_flagged_however_its_number_is_stored(cells, threshold):
+    table = pd.DataFrame({"y": [0, 1] * 20, "p": np.tile(cells, 10)})
+    assert figure(table, "p", threshold=threshold, metric="accuracy") == 1
+
+
+@pytest.mark.parametrize("positives", [1, 2, 3])
+def test_noise_seldom_beats_the_baseline_on_a_few_positive_rows(positives):
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 20))).add_prefix("p")
+    found = harness.score(table.assign(y=(table.index < positives) * 1), "y", list(table))["predictions"]
+    assert sum(each["beats_baseline"] for each in found.values()) <= 1
+
+
+def test_no_slice_names_a_person():
+    table = loans(1_000)[["y", "p"]]
+    person = table.index % 25
+    table["p"] = table.p.mask(person == 3, 0.99)
+    forms = {
+        "contact": "ann{}@x.com",
+        "last_name": "Ann{}",
+        "patient": "P{}",
+        "tax": "123-45-67{:02}",
+        "region": "R{}",
+    }
+    table = table.assign(**{name: person.map(form.format) for name, form in forms.items()})
+    found = harness.score(table, "y", "p")["predictions"]["p"]
+    assert {each["column"] for each in found["weak_slices"]} == {"region"}
+
+
+def test_a_verdict_says_what_was_not_compared():
+    table = pd.DataFrame(
+        {"y": [0, 1] * 101, "p": [0.9] * 100 + [0.1] * 102, "g": [*"A" * 100, *"B" * 100, *"CC"]}
+    )
+    said = harness.score(table, "y", "p", protected="g", reference="g=C")["predictions"]["p"]["findings"]
+    assert "the reference group has under 10 rows" in said[-1] and "**" not in "".join(said)
+    said = harness.score(table[100:], "y", "p", protected="g")["predictions"]["p"]["findings"]
+    assert "needs two groups of at least 10 rows" in said[-1]
+
+
+def test_no_threshold_is_called_cheapest_where_flagging_nobody_is():
+    table = pd.DataFrame({"y": [0, 1, 0, 0, 1] * 20, "p": [1, 2, 3, 4, 4] * 20})
+    harness.score(table, "y", "p", threshold=3, cost="fn=1,fp=10", to="audit")
+    page = Path("audit/score.html").read_text("utf-8")
+    assert "cheapest here" not in page and "no row is cheaper than any of these, at 0.4000" in page
+
+
+def test_predictions_that_do_not_fit_the_target_are_refused():
+    shares = pd.DataFrame(
+        softmax(np.random.default_rng(0).normal(size=(40, 3)), 1), columns=["p_a", "p_b", "p_c"]
+    )
+    with pytest.raises(harness.InputError, match="only two classes"):
+        harness.score(shares.assign(y=["a", "b"] * 20), "y", list(shares))
+    table = shares.assign(y=shares.p_a.map("{:.1%}".format))
+    for target, predictions in (("y", "p_a"), ("p_a", "y")):
+        with pytest.raises(harness.InputError, match="Write both in the same way"):
+            harness.score(table, target, predictions)
+    assert figure(table.assign(p_a=100 * table.p_a), "p_a") < 0.05

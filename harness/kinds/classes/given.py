@@ -23,6 +23,7 @@ _OF_PROBABILITIES = ("mean_predicted", "bias")
 _OF_LABELS = ("selection_rate", "false_positive_rate", "false_negative_rate", "precision")
 _RANKING = ("roc_auc", "average_precision")
 _MOST_SPELLINGS, _ROUNDING = 1_000, 0.02
+_SINGLE = 1e6  # Below this, single precision rounds a threshold to no other whole number.
 _RARE = 0.05  # Of the rows, so many may be predicted as a class that no row has.
 
 
@@ -55,6 +56,7 @@ def given_classes(table: GivenColumns, objective: Classes) -> list[Given]:
     ]
     others = [name for name in table.names if name not in labels]
     if isinstance(objective, TwoClasses):
+        _refuse_more_classes(table, others, objective)
         found += [_of_two(table, name, objective) for name in others]
     else:
         found += _of_several(table, others, objective)
@@ -87,12 +89,27 @@ def _labels(table: GivenColumns, name: str, objective: Classes) -> Array | None:
     return None
 
 
+def _refuse_more_classes(table: GivenColumns, names: list[str], objective: TwoClasses) -> None:
+    if len(names) > 2 and (np.abs(table.matrix(names, True).sum(axis=1) - 1) <= _ROUNDING).all():
+        raise InputError(
+            f"{listing(names)} add up to 1, as one model's probabilities of {len(names)} classes do, but "
+            f"the rows have only two classes ({listing(objective.labels)}). Add rows of every class, or "
+            "name only the column of the positive one."
+        )
+
+
 def _of_two(table: GivenColumns, name: str, objective: TwoClasses) -> Given:
     """A score takes the place of the positive class's probability, for whatever only ranks or flags rows."""
     scores, threshold, sign = table.matrix([name], True)[:, 0], table.thresholds.get(name), table.sign(name)
-    values = np.column_stack([1 - sign * scores, sign * scores][:: 1 if objective.positive else -1])
     is_probability = scores.min() >= 0 and scores.max() <= 1
-    if threshold is not None and not scores.min() <= threshold <= scores.max():
+    is_stated = threshold is not None
+    if is_probability and sign > 0 and not is_stated:
+        regrets = objective.regrets if objective.costs else np.ones(2)
+        threshold = float(regrets[1 - objective.positive] / regrets.sum())
+    if threshold is not None and abs(threshold) < _SINGLE:  # In single precision, 0.7 is just under 0.7.
+        scores = np.where(scores == float(np.float32(threshold)), threshold, scores)
+    values = np.column_stack([1 - sign * scores, sign * scores][:: 1 if objective.positive else -1])
+    if is_stated and threshold is not None and not scores.min() <= threshold <= scores.max():
         finding = f"{name!r} runs from {scores.min():g} to {scores.max():g}, so the threshold {threshold:g}"
         if is_probability and not 0 <= threshold <= 1:
             raise InputError(
@@ -104,9 +121,6 @@ def _of_two(table: GivenColumns, name: str, objective: TwoClasses) -> Given:
     if not is_probability or sign < 0:
         left_out = _OF_PROBABILITIES + _OF_LABELS * (threshold is None)
         return Given([name], values, SCORES, threshold and sign * threshold, False, left_out, sign)
-    if threshold is None:
-        regrets = objective.regrets if objective.costs else np.ones(2)
-        threshold = float(regrets[1 - objective.positive] / regrets.sum())
     return Given([name], values, PROBABILITIES, threshold)
 
 

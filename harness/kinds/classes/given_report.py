@@ -40,7 +40,9 @@ def flagging(outcome: str, truth: Truth, classes: TwoClasses, given: Given) -> I
     )
     flagged, right = truth.weights @ is_flagged, truth.weights @ (is_flagged & is_positive)
     line = f"{name} flags {count(int(is_flagged.sum()), 'row')} as {outcome}"
-    line += "" if given.threshold is None else f", those {_side(given)} {given.sign * given.threshold:.6g}"
+    line += (
+        "" if given.threshold is None else f", those {_side(given)} {given.sign * given.threshold + 0:.6g}"
+    )
     if flagged:
         line += (
             f". Of those, {right / flagged:.1%} really are (the precision), which is "
@@ -57,8 +59,14 @@ def by_threshold(truth: Truth, classes: TwoClasses, given: Given) -> Table:
         for share in _FLAGGED_SHARES
         for line in points.index[points["flagged"].between(1e-12, share + 1e-9)][:1]
     }
+    remark = ""
     if classes.costs:
-        notes[int(points["cost"].argmin())] = "cheapest here"
+        of_none = np.average(np.array(classes.costs)[truth.y, 1 - classes.positive], weights=truth.weights)
+        if of_none < points["cost"].min() - 1e-12:
+            remark = f" Flagging no row is cheaper than any of these, at {number(of_none, True)} a row."
+        else:
+            notes[int(points["cost"].argmin())] = "cheapest here"
+            remark = " The cheapest on these rows is partly luck."
     notes |= dict.fromkeys(points.index[points["threshold"] == given.threshold], "**in use**")
     lines = {}
     for line, note in sorted(notes.items(), key=lambda pair: len(pair[1])):
@@ -83,7 +91,7 @@ def by_threshold(truth: Truth, classes: TwoClasses, given: Given) -> Table:
         "",
     ]
     caption = f"What flagging the rows {_side(given)} each threshold would do{weighting(truth.goal)}."
-    caption += " The cheapest on these rows is partly luck." if classes.costs else ""
+    caption += remark
     return Table(header, [lines[rows] for rows in sorted(lines)], (), "Thresholds", caption)
 
 

@@ -167,7 +167,9 @@ class TwoClassWording(ClassWording):
             confusion_table(truth, self.objective.decide(predictions, standing.threshold)),
         ]
 
-    def wrong_way(self, target: str) -> str:
+    def wrong_way(self, target: str, given: Given) -> str:
+        if given.form == LABELS:
+            return f"the rows that it flags are less often {self._outcome(target)}. Check how it is coded."
         return (
             f"its higher values go with fewer rows of {self._outcome(target)}. If it is meant so, "
             "as a credit score is, name it with --reverse."

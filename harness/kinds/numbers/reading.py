@@ -117,6 +117,7 @@ class NumberTarget(TargetReader):
                 f"The columns {listing(names)} do not rise. Name them from the lowest quantile to the "
                 "highest."
             )
+        _refuse_other_unit(table, names[0], values[:, 0], y)
         if objective.exposure:
             exposures = table.numbers(objective.exposure).to_numpy()
             as_totals, as_rates = (
@@ -151,6 +152,18 @@ class NumberTarget(TargetReader):
             plain = replace(plain, floor=_FLOOR * float(truth.y.mean()))
         kind = Median if _forgives_outliers(sample) else Scored
         return replace(sample.goal, objective=kind(**vars(plain)))
+
+
+def _refuse_other_unit(table: GivenColumns, name: str, values: Array, y: Array) -> None:
+    """12% is read as 12, so 0.12 beside it would be a hundred times too small."""
+    target = table.cells.find(table.settings.target or "") or ""
+    sizes = {target: np.abs(y).mean(), name: np.abs(values).mean()}
+    for percent, plain in ((target, name), (name, target)):
+        if table.is_in_percent(percent) > table.is_in_percent(plain) and sizes[percent] > 10 * sizes[plain]:
+            raise InputError(
+                f"{percent!r} is written with %, and {plain!r} seems to hold fractions, as 0.12 is for 12%. "
+                "Write both in the same way."
+            )
 
 
 def _kinds() -> dict[str, type[Mean]]:

@@ -21,6 +21,7 @@ from harness.report.sections.printed import printed_entry
 from harness.report.summary import Summary
 from harness.report.wording import Measure, Wording
 from harness.stats.validation import Agreement
+from harness.tables.dataset.given import Given
 
 
 class SurvivalWording(Wording):
@@ -116,7 +117,9 @@ class SurvivalWording(Wording):
             f"observed risk is {percentage(found.observed)}."
         )
 
-    def wrong_way(self, target: str) -> str:
+    def wrong_way(self, target: str, given: Given) -> str:
+        if given.is_on_scale:
+            return "its higher values go with a later event. If it is the chance of no event, give 1 less it."
         return "its higher values go with a later event. If it is meant so, name it with --reverse."
 
     def adjustment(self, output_kind: str) -> list[str]:

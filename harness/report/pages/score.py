@@ -101,7 +101,8 @@ def _agreements(found: Scoring, model: Judged) -> list[Agreement]:
 def _findings(found: Scoring, model: Judged, wording: Wording) -> Iterator[str]:
     goal, name = found.goal, quoted(model.given.name)
     if model.points_the_wrong_way:
-        yield f"**{name} points the wrong way:** {wording.wrong_way(found.target)} It is scored as it stands."
+        meaning = wording.wrong_way(found.target, model.given)
+        yield f"**{name} points the wrong way:** {meaning} It is scored as it stands."
     yield from wording.given_facts(found.target, found.rows.truth, model.given)
     if model is not found.models[found.best]:
         best, (gap, low, high) = quoted(found.models[found.best].given.name), model.less_best

@@ -33,7 +33,8 @@ def unquoted(sentence: str, render: Callable[[str, str | None], str]) -> str:
 
 
 def as_plain(sentence: str) -> str:
-    return unquoted(sentence, lambda text, _: text)
+    """Return it without its bold. Users' text keeps any asterisks of its own."""
+    return re.sub(rf"{_MARKED.pattern}|\*\*", lambda found: found[1] or "", sentence)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def widths_of(table: Table) -> Widths:
 
 def _least_width(cell: str, is_text: bool) -> float:
     """Return the width of the longest word. An interval in brackets counts as one."""
-    text = as_plain(cell.replace("**", ""))
+    text = as_plain(cell)
     least = max(map(_width, re.findall(r"\(\S+ to \S+\)|[^ ]+", text)), default=0)
     if is_text:
         least = max(least, min(_width(text), _SHORTEST_LINE))

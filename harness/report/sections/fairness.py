@@ -11,7 +11,7 @@ from harness.report.render.content import Block, Bullets, Heading, Table, quoted
 from harness.report.render.text import number, percentage, span
 from harness.report.wording import Measure, Wording
 from harness.stats.fairness import Proxy
-from harness.stats.gaps import CROSSED, measures_in
+from harness.stats.gaps import CROSSED, LEAST_ROWS, measures_in
 
 _LISTED_GROUPS = 20
 
@@ -34,12 +34,21 @@ def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
     """Yield, for each protected column, the figures in which a group clearly differs from the reference."""
     for column, own in groups.groupby("column", sort=False):
         name = quoted(column)
+        is_large, is_reference = own["rows"] >= LEAST_ROWS, own["value"] == own["reference"]
         compared = {
-            key: each for key, each in _measures(groups, wording).items() if own[f"{key}_low"].count() > 1
+            key: each
+            for key, each in _measures(groups, wording).items()
+            if own[f"{key}_difference_low"][is_large & ~is_reference].count()
         }
-        if not compared:
-            why = "they all belong to one group" if len(own) < 2 else "that needs the target column"
-            yield f"These rows were not compared by {name}: {why}."
+        why = ""
+        if is_large.sum() < 2:
+            why = f"that needs two groups of at least {LEAST_ROWS} rows"
+        elif not is_large[is_reference].all():
+            why = f"the reference group has under {LEAST_ROWS} rows. Name another with --reference"
+        elif not compared:
+            why = "that needs the target column"
+        if why:
+            yield from [f"These rows were not compared by {name}: {why}."] * (CROSSED not in str(column))
             continue
         gaps = [gap for key, measure in compared.items() for gap in _clearest_gap(own, key, measure)]
         if gaps:
@@ -49,7 +58,7 @@ def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
             yield (
                 f"No difference by {name} is clear on these rows, in {titles}. That does not prove that "
                 "there is none."
-            )
+            ) + ("" if is_large.all() else f" Groups of under {LEAST_ROWS} rows were not compared.")
 
 
 def _clearest_gap(groups: pd.DataFrame, key: str, measure: Measure) -> Iterator[str]:

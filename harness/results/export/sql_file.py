@@ -44,8 +44,7 @@ def export_sql(runs: list[StoredRun], model: str | None, to: Path) -> str:
             expectation(summary.goal, *run.expected(model)[:3], "on new rows"),
         ]
         header += [
-            comment(as_plain(each).replace("**", ""))
-            for each in [*sentences, *summary.wording.decision(standing.threshold)]
+            comment(as_plain(each)) for each in [*sentences, *summary.wording.decision(standing.threshold)]
         ]
         names.append(entry.name)
     _refuse_alike_names(runs, query)

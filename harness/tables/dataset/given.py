@@ -8,7 +8,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import InputError, count, listing
 from harness.base.settings import DataSettings
-from harness.tables.files.cells import Cells
+from harness.tables.files.cells import Cells, even_sample, is_text
 from harness.tables.typed.columns import Column, with_codes
 
 
@@ -47,7 +47,12 @@ class GivenColumns:
         """An unreadable cell is NaN. `as_shares` reads 12% as 0.12."""
         column = with_codes(Column(name, "number"), self.settings)
         column, values = column.fit(self.cells, self.settings.decimal, self.warnings)
-        return values / 100 if as_shares and column.written and "%" in column.written.units else values
+        is_percent = as_shares and column.written and "%" in column.written.units
+        return (values / 100).round(14) if is_percent else values  # 19.9 / 100 is just under 0.199.
+
+    def is_in_percent(self, name: str) -> bool:
+        cells = self.cells.frame[name]
+        return is_text(cells) and bool(even_sample(cells).str.contains("%").any())
 
     def matrix(self, names: list[str], as_shares: bool = False) -> Array:
         """Return (rows, names)."""

@@ -18,6 +18,9 @@ PEOPLE = vocabulary(
     "policyholder policy visitor guest player athlete driver speaker author writer rater animal mouse rat "
     "dog cow pig chick litter plant tree specimen session device machine engine vehicle mrn email pid uid"
 )
+_PERSONAL = vocabulary(
+    "surname firstname lastname fullname username ssn nhs passport phone address iban note notes"
+)
 # New rows often come from the same ones, later.
 PLACES = vocabulary(
     "store shop branch outlet hotel station site sensor meter product item sku article firm company school "
@@ -79,6 +82,13 @@ def subject(name: str) -> str:
 def is_id(name: str) -> bool:
     found = words(name)
     return named_like_id(name) or (len(found) == 1 and subject(name) != found[0])
+
+
+def names_people(name: str) -> bool:
+    """Whether it may say who a row is about, as `patient`, `last_name` and `phone` do."""
+    found = words(name)
+    is_name = found[-1:] == ["name"] and subject(name) not in PLACES | CATEGORIES
+    return is_name or subject(name) in PEOPLE | _PERSONAL
 
 
 def is_serial(name: str) -> bool:
