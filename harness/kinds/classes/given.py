@@ -56,8 +56,8 @@ def given_classes(table: GivenColumns, objective: Classes) -> list[Given]:
     ]
     others = [name for name in table.names if name not in labels]
     if isinstance(objective, TwoClasses):
-        _refuse_more_classes(table, others, objective)
         found += [_of_two(table, name, objective) for name in others]
+        _refuse_more_classes([each for each in found if each.form == PROBABILITIES], objective)
     else:
         found += _of_several(table, others, objective)
     return sorted(found, key=lambda each: table.names.index(each.columns[0]))
@@ -89,8 +89,10 @@ def _labels(table: GivenColumns, name: str, objective: Classes) -> Array | None:
     return None
 
 
-def _refuse_more_classes(table: GivenColumns, names: list[str], objective: TwoClasses) -> None:
-    if len(names) > 2 and (np.abs(table.matrix(names, True).sum(axis=1) - 1) <= _ROUNDING).all():
+def _refuse_more_classes(found: list[Given], objective: TwoClasses) -> None:
+    names = [each.name for each in found]
+    totals = sum(each.values[:, objective.positive] for each in found)
+    if len(names) > 2 and np.all(np.abs(totals - 1) <= _ROUNDING):
         raise InputError(
             f"{listing(names)} add up to 1, as one model's probabilities of {len(names)} classes do, but "
             f"the rows have only two classes ({listing(objective.labels)}). Add rows of every class, or "
