@@ -128,10 +128,9 @@ class Jackknife:
     def less(self, other: "Jackknife") -> tuple[float, float, float]:
         """Return this score less another on the same rows, and its 95% interval."""
         gap, gaps = self.score - other.score, self._without_each - other._without_each
-        rows, units = _as_blocked(self._found.rows), len(gaps)
-        metric = rows.goal.metric
-        if metric.by_class:  # A few rows of a rare class show little of their own spread, and one shows none.
-            units = min(units, round(rows.effective_size))
+        rows = _as_blocked(self._found.rows)
+        # A few rows of a rare class show little of their own spread, and one shows none.
+        units, metric = min(len(gaps), round(rows.effective_size)), rows.goal.metric
         half = t_value(units) * standard_error(gaps) if units > 1 else np.inf
         widest = metric.high - metric.low
         return gap, max(gap - half, -widest), min(gap + half, widest)
