@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from harness.base.errors import count
+from harness.base.errors import InputError, count
 from harness.question.rows import Rows
 from harness.results.monitoring import Labelled, Monitor
 from harness.results.new_rows import NewRows
@@ -33,12 +33,16 @@ class SeenRows(Overlap):
     def left_out(self, model: str | None, source: Source) -> tuple[Monitor, Labelled] | None:
         """Score the other rows alone, if there are enough, and if the run can tell all its training rows."""
         run = self._run
-        if len(run.sample.table) < len(run.rows.y):
+        # A forecaster also learns from values that are no row of its own.
+        if len(run.sample.table) < len(run.rows.y) or run.parser.reads_rows_together:
             return None
         predictor, monitor = run.predictor(model), Monitor(run, model, run.sliced_columns)
         for rows in NewRows(run, predictor.parser, source):
             monitor.add(rows, predictor.values(rows.features), ~rows.cells.frame.index.isin(self.lines))
-        labelled = monitor.labelled()
+        try:
+            labelled = monitor.labelled()
+        except InputError:  # All the rows could be scored, but these cannot: their weights may all be 0.
+            return None
         return (monitor, labelled) if labelled and len(labelled.lines) >= _LEAST_UNSEEN_ROWS else None
 
     def warning(self, whose: str, are_left_out: bool) -> str:

@@ -219,3 +219,12 @@ def test_a_reference_group_that_the_new_rows_lack_is_named(inline):
     assert (
         "lack the group of --reference colour=blue" in run.check(rows[rows.colour != "blue"])["warnings"][0]
     )
+
+
+def test_training_rows_alone_prove_nothing_with_weights_or_in_a_forecast(inline):
+    table = make_table(400).assign(w=np.arange(400) % 3)
+    assert harness.compare(table, weight="w", **QUICK).check(table)["advice"] == "check again"
+    days = pd.DataFrame({"t": pd.date_range("2020", periods=340), "y": make_table(340, "regression").y})
+    days["y"] += 3 * (days.index % 7)
+    run = harness.compare(days, "y", time_column="t", horizon=7, models="ridge", trials=1)
+    assert run.check(days)["advice"] == "check again"
