@@ -105,14 +105,7 @@ def _check(
     values = held_out.values[held_out.features.index] if len(held_out.features) else held_out.values
     old = pd.DataFrame(predictor.objective.as_rates(values, held_out.features))
     groups = monitor.group_rates(labelled) if labelled else protected.rates()
-    by_column = () if groups is None else groups.groupby("column")["value"]
-    named = {str(name): list(values) for name, values in by_column}
-    stated_references(references, named, is_strict=True)
-    warnings += [
-        f"These rows lack the group of --reference {each}, so the others are compared with the largest."
-        for each in (run.settings.reference if named and not references else ())
-        if not stated_references([each], named, is_strict=False)
-    ]
+    warnings += _about_references(groups, references, run.settings.reference)
     return Check(
         run.manifest,
         run.name,
@@ -134,6 +127,20 @@ def _check(
         redacted(warnings, run.manifest.roles),
         None if groups is None else with_gaps(groups, [*run.settings.reference, *references]),
     )
+
+
+def _about_references(groups: pd.DataFrame | None, stated: list[str], of_run: list[str]) -> list[str]:
+    """Refuse a `stated` reference group that the rows lack, and warn if they lack one of the run's own."""
+    by_column = () if groups is None else groups.groupby("column")["value"]
+    named = {str(name): list(values) for name, values in by_column}
+    stated_references(stated, named, is_strict=True)
+    if stated or not named:
+        return []
+    return [
+        f"These rows lack the group of --reference {each}, so the others are compared with the largest."
+        for each in of_run
+        if not stated_references([each], named, is_strict=False)
+    ]
 
 
 def _lead_over_baseline(run: StoredRun, standing: Standing) -> float | None:

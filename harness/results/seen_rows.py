@@ -20,6 +20,7 @@ class SeenRows(Overlap):
         self._run = run
 
     def are_among(self, labelled: Labelled) -> bool:
+        """Whether training rows, with their old outcomes, are among the scored rows."""
         if not self.rows:
             return False
         new = _outcomes(labelled.predicted.rows).set_axis(labelled.lines)

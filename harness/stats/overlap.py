@@ -5,7 +5,7 @@ import pandas as pd
 
 from harness.tables.levels import row_hashes
 
-_CORRECTED = 0.1  # Of the outcomes that would differ by chance, so many may, as corrections do.
+_CORRECTED = 0.1  # Some old outcomes may have been corrected: this share of those that chance would change.
 
 
 class Overlap:
@@ -26,7 +26,7 @@ class Overlap:
 
     @property
     def lines(self) -> pd.Index:
-        """Of the new rows that have a training row's features, whether or not by chance."""
+        """The lines of the new rows that have a training row's features, whether or not by chance."""
         return self._places.index
 
     @property
@@ -45,8 +45,12 @@ class Overlap:
         )
 
     def has_old_outcomes(self, old: pd.Series, new: pd.Series) -> bool:
-        """Or else these are the same customers in a later period. `old` is by training row, `new` by line."""
-        singles = self._singles[self._singles.index.isin(new.index)]
+        """Whether the matched rows still have their outcomes of training, and so are not of a later period.
+
+        `old` is indexed by training row, and `new` by line.
+        """
+        singles = self._singles
+        singles = singles[singles.index.isin(new.index)]
         then, now = old[self._rows[singles]].to_numpy(), new[singles.index].to_numpy()
         shuffled = np.random.default_rng(0).permutation(then)
         return bool(len(now) and (now != then).sum() <= _CORRECTED * (now != shuffled).sum())

@@ -104,8 +104,8 @@ def _tariff(summary: Summary) -> Iterator[Block]:
         f"{quoted(entry.name)}, unless the rate passes {highest.factor:.5g}, where it is capped. "
         f"{link('tariff.csv', 'tariff.csv')} has every digit.\nIn each column, the band with the most "
         f"{exposure or 'rows'} has the factor 1, and the others are relative to it. The factors are "
-        "smoothed: a band with little data is pulled towards the others. The intervals take no credit for "
-        f"that. The last two columns are each band's totals{weighting(summary.goal)}."
+        "smoothed: a band with little data is pulled towards the others. Smoothing does not narrow the "
+        f"intervals. The last two columns are each band's totals{weighting(summary.goal)}."
     )
     by_column = groupby(factors, lambda each: each.column)
     header = ["band", "factor", "95% interval", exposure or "rows", target]

@@ -17,6 +17,7 @@ from harness.report.render.json import as_records, defined
 from harness.report.render.markdown import terminal
 from harness.report.render.plots import Bar, bars
 from harness.report.sections import fairness
+from harness.report.sections.validation import slices_found
 from harness.report.wording import Wording, wording_of
 from harness.stats.slices import Slices
 from harness.stats.validation import Agreement
@@ -153,13 +154,8 @@ def _table(found: Scoring) -> Table:
 def _weak_slices(slices: Slices, wording: Wording) -> Iterator[Block]:
     flagged, columns = slices.flagged, count(len({each.column for each in slices.found}), "other column")
     yield Heading("Where it fails", 3)
-    yield (
-        f"A slice is the rows that share a value, or a range of values, in one column. In {columns}, on "
-        f"{count(slices.rows, 'row')}, {count(len(flagged), 'slice') if flagged else 'no slice'} "
-        f"{'are' if len(flagged) > 1 else 'is'} predicted clearly worse than the rest, or too high or too "
-        "low."
-        + (f" These are the {_LISTED_SLICES} that cost the most." if len(flagged) > _LISTED_SLICES else "")
-    )
+    fault = "clearly worse than the rest, or too high or too low"
+    yield slices_found(f"{columns}, on {count(slices.rows, 'row')}", len(flagged), _LISTED_SLICES, fault)
     yield Bullets(
         [
             f"**{quoted(each.column)}: {quoted(each.value)}** ({count(each.rows, 'row')}): "

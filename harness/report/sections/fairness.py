@@ -33,7 +33,7 @@ def _measures(groups: pd.DataFrame, wording: Wording) -> dict[str, Measure]:
 def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
     """Yield, for each protected column, the figures in which a group clearly differs from the reference."""
     for column, own in groups.groupby("column", sort=False):
-        name = quoted(column)
+        name, is_crossed = quoted(column), CROSSED in str(column)
         is_large, is_reference = own["rows"] >= LEAST_ROWS, own["value"] == own["reference"]
         compared = {
             key: each
@@ -48,12 +48,13 @@ def facts(groups: pd.DataFrame, wording: Wording) -> Iterator[str]:
         elif not compared:
             why = "that needs the target column"
         if why:
-            yield from [f"These rows were not compared by {name}: {why}."] * (CROSSED not in str(column))
+            if not is_crossed:
+                yield f"These rows were not compared by {name}: {why}."
             continue
         gaps = [gap for key, measure in compared.items() for gap in _clearest_gap(own, key, measure)]
         if gaps:
             yield f"**The results differ by {name}:** {'; '.join(gaps)}."
-        elif CROSSED not in str(column):
+        elif not is_crossed:
             titles = listing((each.title for each in compared.values()), 10)
             yield (
                 f"No difference by {name} is clear on these rows, in {titles}. That does not prove that "

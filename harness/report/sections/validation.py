@@ -83,15 +83,20 @@ def _score(manifest: Manifest, found: Validation) -> Iterator[Block]:
     )
 
 
+def slices_found(where: str, found: int, listed: int, fault: str) -> str:
+    """Return the sentences before a list of slices."""
+    return (
+        f"A slice is the rows that share a value, or a range of values, in one column. In {where}, "
+        f"{count(found, 'slice') if found else 'no slice'} {'are' if found > 1 else 'is'} predicted {fault}."
+        + (f" These are the {listed} that cost the most." if found > listed else "")
+    )
+
+
 def _slices(manifest: Manifest, found: Validation) -> Iterator[Block]:
     goal, slices = manifest.goal, found.slices or []
     columns = count(len(found.known.features.columns), "leading column")
-    yield (
-        f"A slice is the rows that share a value, or a range of values, in one column. In the {columns}, "
-        f"{count(len(slices), 'slice') if slices else 'no slice'} {'are' if len(slices) > 1 else 'is'} "
-        "predicted clearly worse than in training, beyond any change that all rows share."
-        + (f" These are the {_LISTED_SLICES} that cost the most." if len(slices) > _LISTED_SLICES else "")
-    )
+    fault = "clearly worse than in training, beyond any change that all rows share"
+    yield slices_found(f"the {columns}", len(slices), _LISTED_SLICES, fault)
     yield Bullets(
         [
             f"**{quoted(each.column)}: {quoted(each.value)}** ({count(each.rows, 'row')}): "

@@ -13,11 +13,12 @@ from harness.base.settings import NUMBER_ROLES
 from harness.base.sql_text import DOUBLE, case, double, literal, quoted_name
 from harness.tables.files.cells import ERROR_CELLS, GAP_WORDS, value_key
 from harness.tables.parsing.parser import TableParser
-from harness.tables.typed.columns import Column
+from harness.tables.typed.columns import TRUTH, Column
 from harness.tables.typed.dates import FIRST_PLACEHOLDERS, LAST_PLACEHOLDER
 
 TABLE = quoted_name("rows")
-_TRUE, _FALSE = ("true", "yes", "1", "1.0"), ("false", "no", "0", "0.0")
+_TRUE = (*(word for word, value in TRUTH.items() if value), "1.0")
+_FALSE = (*(word for word, value in TRUTH.items() if not value), "0.0")
 _ANSWERS = {"true": ("true", "yes", "t", "y"), "false": ("false", "no", "f", "n")}
 # Some databases read a backslash as an escape.
 _GAP_WORDS = {word for word in GAP_WORDS | ERROR_CELLS if "\\" not in word}

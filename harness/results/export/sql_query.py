@@ -69,8 +69,8 @@ class Query:
         self.inputs |= inputs
         for name in (name for name, role in parser.roles.items() if role == "date"):
             date = input_of(parser, name)
-            parts = {part: part_name(f"{name}_{part}", parser.roles) for part in DateParts.PARTS}
-            if wanted := {part: printed for part, printed in parts.items() if printed in used}:
+            printed = {part: part_name(f"{name}_{part}", parser.roles) for part in DateParts.PARTS}
+            if wanted := {part: column for part, column in printed.items() if column in used}:
                 self.inputs[name] = date
                 fields = date_fields(self._named(date.value, 0))
                 parts = date_parts(dict(zip(fields, self._stage(list(fields.values())), strict=True)))

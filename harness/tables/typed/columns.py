@@ -28,7 +28,7 @@ from harness.tables.typed.durations import holds_durations
 from harness.tables.typed.number_cells import holds_numbers
 from harness.tables.typed.numbers import HUGE, NumberReader, NumberStyle
 
-_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
+TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 _MAX_MERGED_LEVELS, _MAX_STRAYS = 100_000, 1_000
 _PROSE_CHARACTERS, _MAX_MERGED_PROSE = 80, 100  # Merging the spellings of long texts takes long, for nothing.
 _UNREAD_SHARE = 0.25
@@ -64,7 +64,7 @@ class Column:
                 cells, name, decimal, self.written, warnings, self.kind == "duration"
             ).read()
             if len(unread) and self.written and self.written.largest == 1 and not self.written.marks:
-                truths = map_values(as_text(unread), lambda cell: _TRUTH.get(value_key(cell))).astype(float)
+                truths = map_values(as_text(unread), lambda cell: TRUTH.get(value_key(cell))).astype(float)
                 values, unread = values.fillna(truths), unread[truths.isna()]
             return self._without_codes(values, cells), unread, style
         if self.kind == "date":
@@ -76,7 +76,7 @@ class Column:
                 text = map_to_text(text, self._code_of_number)
             values = map_to_text(text, self._respell) if self.kind == "text" else text
             return values, text.iloc[:0], None
-        codes = _TRUTH if self.kind == "boolean" else {key: rank for rank, key in enumerate(self.levels)}
+        codes = TRUTH if self.kind == "boolean" else {key: rank for rank, key in enumerate(self.levels)}
         values = map_values(text, lambda cell: codes.get(value_key(cell))).astype(float)
         unread = text[values.isna()].dropna()
         return values, unread[~unread.str.lower().isin(GAP_WORDS)], None
@@ -112,9 +112,9 @@ class Column:
             key = value_key(cell)
             # A file that harness writes has a quote before text that a spreadsheet would run.
             known = self.levels.get(key) or self.levels.get(key.removeprefix("'"))
-            if known is None and key in _TRUTH and self.levels.keys() <= _TRUTH.keys():
+            if known is None and key in TRUTH and self.levels.keys() <= TRUTH.keys():
                 known = next(
-                    (level for word, level in self.levels.items() if _TRUTH[word] == _TRUTH[key]), None
+                    (level for word, level in self.levels.items() if TRUTH[word] == TRUTH[key]), None
                 )
             if known is None and cell.lower() in GAP_WORDS:
                 return None
